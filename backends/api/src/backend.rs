@@ -1,0 +1,81 @@
+//! The life of a backend: `prepare` once for a tier, `start` a sandbox, `call` it any number of times, `stop` it.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Call, Execution, Launcher, Limit, Limits, Watcher};
+
+/// Code that runs calls in one kind of sandbox. It knows nothing of decoys or verdicts.
+#[async_trait]
+pub trait Backend: Send + Sync {
+    /// Does the work that all of a tier's sandboxes share, and finds out what this host can enforce.
+    async fn prepare(&self, launcher: Arc<dyn Launcher>) -> Result<Box<dyn Prepared>, Error>;
+}
+
+/// A tier that is ready to make sandboxes.
+#[async_trait]
+pub trait Prepared: Send + Sync {
+    fn profile(&self) -> &Profile;
+    async fn start(&self, launcher: Arc<dyn Launcher>) -> Result<Box<dyn Sandbox>, Error>;
+}
+
+/// One sandbox. Dropping it ends it too, but does not wait.
+#[async_trait]
+pub trait Sandbox: Send {
+    async fn call(&mut self, call: &Call, watcher: &dyn Watcher) -> Result<Execution, Error>;
+    async fn stop(self: Box<Self>) -> Result<(), Error>;
+}
+
+/// What a tier says of itself. None of it is evidence.
+#[derive(Clone, Debug, Default)]
+pub struct Profile {
+    pub program: String,
+    pub version: String,
+    /// The limits that the tier declares.
+    pub limits: Limits,
+    /// What was asked for and cannot be enforced on this host.
+    pub gaps: Vec<Gap>,
+    /// The mechanisms in force, such as the Landlock ABI and the cgroup version.
+    pub mechanisms: BTreeMap<String, String>,
+    /// Host paths that the tier shows under another name.
+    pub mounts: Vec<Mount>,
+}
+
+/// A host path and the name that it has inside a sandbox.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Mount {
+    pub source: PathBuf,
+    pub target: PathBuf,
+}
+
+/// A protection that was asked for and is not in force.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Gap {
+    pub what: String,
+    pub remedy: String,
+    /// The limit that goes unenforced, if it is one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub limit: Option<Limit>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The sandbox could not be made, or the call's program could not be started in it.
+    #[error("{0}")]
+    Start(String),
+    #[error("could not {action}: {source}")]
+    Io { action: &'static str, source: io::Error },
+}
+
+impl Error {
+    /// For `map_err`: names what was being done.
+    pub fn during<E: Into<io::Error>>(action: &'static str) -> impl FnOnce(E) -> Self {
+        move |source| Self::Io { action, source: source.into() }
+    }
+}

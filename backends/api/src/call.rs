@@ -1,0 +1,34 @@
+//! What is run, and who hears of it while it runs.
+
+use std::ffi::OsString;
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+
+use crate::Event;
+
+/// A program to run in a sandbox. Its input files are in the launcher's workspace.
+#[derive(Clone, Debug, Default)]
+pub struct Call {
+    pub argv: Vec<OsString>,
+    pub stdin: Vec<u8>,
+    /// A stream to pass on as standard input once `stdin` is written. The call never holds the descriptor itself.
+    pub stdin_from: Option<Arc<OwnedFd>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}
+
+/// Receives a call's output and events as they come.
+pub trait Watcher: Send + Sync {
+    fn output(&self, stream: Stream, bytes: &[u8]);
+    fn event(&self, event: &Event);
+}
+
+/// Discards everything.
+impl Watcher for () {
+    fn output(&self, _: Stream, _: &[u8]) {}
+    fn event(&self, _: &Event) {}
+}

@@ -1,0 +1,90 @@
+use std::collections::BTreeMap;
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+
+pub(crate) fn seeded() -> ProptestConfig {
+    ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() }
+}
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+struct Sample {
+    wall_time: u32,
+    names: Vec<String>,
+    inner: BTreeMap<String, BTreeMap<String, String>>,
+}
+
+const CLEAN: &str = "wall_time: 5\nnames:\n  - no\n  - 0755\ninner:\n  a:\n    b: c\n";
+
+fn read(bytes: &[u8]) -> Result<Sample, Problem> {
+    Document::parse("f.yaml", decode("f.yaml", bytes)?)?.read()
+}
+
+#[test]
+fn a_file_as_people_save_it_reads_like_a_clean_one() {
+    let clean = read(CLEAN.as_bytes()).unwrap();
+    assert_eq!(clean.names, ["no", "0755"]);
+    let utf16: Vec<u8> = format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_eq!(read(&utf16).unwrap(), clean);
+    for text in [
+        CLEAN.replace('\n', "\r\n"),
+        CLEAN.replace('\n', "\r"),
+        format!("\u{feff}{CLEAN}"),
+        CLEAN.replace("  ", "\t"),
+        CLEAN.replace('\n', "  # why\n\n"),
+        CLEAN.replace("wall_time", "Wall-Time"),
+        CLEAN.replace("wall_time", "wallTime"),
+        format!("---\n{CLEAN}---\n"),
+    ] {
+        assert_eq!(read(text.as_bytes()).as_ref(), Ok(&clean), "{text:?}");
+    }
+}
+
+#[test]
+fn errors_give_the_line_and_a_hint() {
+    for (text, expected) in [
+        (
+            "names: []\nwal_time: 5",
+            "f.yaml:2: unknown key `wal_time`\n  2 | wal_time: 5\n  hint: did you mean `wall_time`?",
+        ),
+        ("\nwall_time: soon", "f.yaml:2: expected a whole number, found `soon`"),
+        ("wall_time: 1\nWALL_TIME: 2", "f.yaml:2: `wall_time` is given twice"),
+        ("names:\n  - {{home}}", "needs quotes"),
+        ("names: [a\nwall_time: 5", "f.yaml:2: not valid YAML"),
+        ("names: a\n---\nnames: b", "f.yaml:3: a second document"),
+        ("novelty: 1\nversion: 2", "f.yaml:2: this file is in format version 2"),
+        ("names: a\n\0wall_time: 5", "f.yaml:2: this line holds a NUL"),
+    ] {
+        let shown = read(text.as_bytes()).unwrap_err().to_string();
+        assert!(shown.contains(expected) && shown.contains("hint: "), "{shown}");
+    }
+}
+
+#[test]
+fn depth_and_alias_growth_are_refused() {
+    assert!(read("[".repeat(200).as_bytes()).unwrap_err().message.contains("limit of 32"));
+    let level = |n: usize| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9));
+    let text: String = std::iter::once("a0: &a0 x\n".to_owned()).chain((1..12).map(level)).collect();
+    assert!(read(text.as_bytes()).unwrap_err().message.contains("limit of 200000"));
+}
+
+#[test]
+fn an_endless_file_is_refused() {
+    assert!(read_text(Path::new("/dev/zero")).unwrap_err().message.contains("1 MiB"));
+}
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    #[test]
+    fn any_edit_gives_a_value_or_a_located_problem(at in 0..CLEAN.len(), edit in "[-\\[\\]{}:&*!|>'\"#\t\n\x1b a1]{0,8}") {
+        let text = format!("{}{edit}{}", &CLEAN[..at], &CLEAN[at..]);
+        if let Err(problem) = read(text.as_bytes()) {
+            prop_assert!(problem.line.is_some());
+            prop_assert!(!problem.to_string().contains('\x1b'));
+        }
+    }
+}

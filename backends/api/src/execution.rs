@@ -1,0 +1,128 @@
+//! What a backend returns.
+
+use std::fmt;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::Limit;
+
+/// How a call went. Its output has gone to the [`Watcher`](crate::Watcher).
+#[derive(Clone, Debug)]
+pub struct Execution {
+    pub exit: Exit,
+    pub events: Vec<Event>,
+    pub cpu_time: Duration,
+    pub peak_memory: u64,
+}
+
+/// Why a call ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Exit {
+    Code(i32),
+    Signal(i32),
+    /// The tier ended it at this limit.
+    Limit(Limit),
+    /// The tier ended it for a system call.
+    Seccomp,
+}
+
+impl Exit {
+    /// The status that a shell would report, so that a wrapper which passes a signal on as 128+N compares equal.
+    pub fn shell_status(&self) -> i32 {
+        match self {
+            Self::Code(code) => *code,
+            Self::Signal(signal) => 128 + signal,
+            Self::Limit(_) => 124,
+            Self::Seccomp => 128 + SIGSYS,
+        }
+    }
+}
+
+const SIGSYS: i32 = 31;
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Code(code @ 129..=159) => write!(f, "exit {code} ({})", signal_name(code - 128)),
+            Self::Code(code) => write!(f, "exit {code}"),
+            Self::Signal(signal) => write!(f, "killed by {}", signal_name(*signal)),
+            Self::Limit(limit) => write!(f, "killed at the {limit} limit"),
+            Self::Seccomp => f.write_str("killed for a system call"),
+        }
+    }
+}
+
+/// Something that the tier did to a call, and the rule behind it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Event {
+    pub kind: EventKind,
+    pub layer: Layer,
+    /// The place in the policy, such as `syscalls.never` or `limits.memory`.
+    pub rule: String,
+    /// What it acted on: a system call, a path, a process.
+    pub subject: String,
+    /// How often it happened.
+    pub count: u64,
+}
+
+impl Event {
+    pub fn new(kind: EventKind, layer: Layer, rule: impl Into<String>, subject: impl Into<String>) -> Self {
+        Self { kind, layer, rule: rule.into(), subject: subject.into(), count: 1 }
+    }
+}
+
+impl fmt::Display for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let verb = match self.kind {
+            EventKind::Refused | EventKind::Absent => "refused",
+            EventKind::Killed => "killed",
+            EventKind::SetAside => "set aside",
+        };
+        write!(f, "{}: {} {verb} {}", self.layer, self.rule, self.subject)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum EventKind {
+    Refused,
+    /// Refused with ENOSYS, which C libraries take as a cue to use an older call.
+    Absent,
+    Killed,
+    /// A protected path that the call made was renamed.
+    SetAside,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Layer {
+    Seccomp,
+    Limit,
+    Namespace,
+    Filesystem,
+}
+
+impl fmt::Display for Layer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Seccomp => "seccomp",
+            Self::Limit => "limit",
+            Self::Namespace => "namespace",
+            Self::Filesystem => "filesystem",
+        })
+    }
+}
+
+pub fn errno_name(errno: i32) -> String {
+    syscalls::Errno::new(errno).name().map_or_else(|| format!("errno {errno}"), str::to_owned)
+}
+
+pub fn signal_name(signal: i32) -> String {
+    const NAMES: &str = "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT STOP \
+                         TSTP TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS";
+    let name = usize::try_from(signal - 1).ok().and_then(|index| NAMES.split(' ').nth(index));
+    name.map_or_else(|| format!("signal {signal}"), |name| format!("SIG{name}"))
+}

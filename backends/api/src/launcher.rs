@@ -1,0 +1,75 @@
+//! The only way in which a backend starts a process. A launcher is an arena, or the real host.
+
+use std::ffi::OsString;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+#[async_trait]
+pub trait Launcher: Send + Sync {
+    async fn spawn(&self, launch: Launch) -> io::Result<Box<dyn Process>>;
+
+    /// The working directory of every process that it starts.
+    fn workspace(&self) -> &Path;
+
+    /// What a program would inherit from whoever starts it.
+    fn environment(&self) -> &[(OsString, OsString)];
+
+    /// Where a backend may make cgroups of its own, or what to do to get such a place.
+    fn cgroups(&self) -> Result<&CgroupHome, &str>;
+
+    /// Whether its processes start as the machine's own root.
+    fn is_real_root(&self) -> bool;
+}
+
+pub struct Launch {
+    pub program: Program,
+    /// These become descriptors 0, 1, 2 and so on. The process gets no others.
+    pub fds: Vec<OwnedFd>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Program {
+    Exec {
+        argv: Vec<OsString>,
+        env: Vec<(OsString, OsString)>,
+    },
+    /// A backend's own set-up code, run in a single-threaded fork of the launcher.
+    Helper {
+        name: String,
+        spec: Vec<u8>,
+    },
+}
+
+/// A process that was started. Dropping it kills it.
+#[async_trait]
+pub trait Process: Send + Sync {
+    /// Safe to cancel, and to call again.
+    async fn wait(&mut self) -> io::Result<Status>;
+    async fn kill(&self);
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Status {
+    /// As `wait` gives it.
+    pub raw: i32,
+    pub cpu_time: Duration,
+    pub peak_memory: u64,
+}
+
+/// A cgroup below which others may be made.
+#[derive(Clone, Debug)]
+pub enum CgroupHome {
+    V1(Vec<(Controller, PathBuf)>),
+    V2(PathBuf),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Controller {
+    Memory,
+    Pids,
+}

@@ -1,0 +1,23 @@
+//! The contract between the harness and its backends: what a call is, what comes back, and the policy in between.
+//!
+//! This crate is a part of the `sandrill` program, which pins its exact version. It offers no Rust API to others.
+#![doc(hidden)]
+
+mod backend;
+mod call;
+pub mod document;
+mod execution;
+mod launcher;
+pub mod policy;
+pub mod syscall;
+mod units;
+
+pub use backend::{Backend, Error, Gap, Mount, Prepared, Profile, Sandbox};
+pub use call::{Call, Stream, Watcher};
+pub use execution::{Event, EventKind, Execution, Exit, Layer, errno_name, signal_name};
+pub use launcher::{CgroupHome, Controller, Launch, Launcher, Process, Program, Status};
+pub use policy::{Limit, Limits, Policy};
+pub use units::{Bytes, Span};
+
+/// The search path of an arena, and of a call that has no other.
+pub const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";

@@ -1,0 +1,147 @@
+//! Limits on what a call may use.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Bytes, Span};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Limit {
+    Memory,
+    Pids,
+    CpuTime,
+    WallTime,
+    FileSize,
+    Output,
+    NetworkBytes,
+}
+
+impl Limit {
+    /// An amount of this limit as a person would write it.
+    pub fn show(self, amount: u64) -> String {
+        match self {
+            Self::Pids => format!("{amount} pids"),
+            Self::CpuTime | Self::WallTime => Span(Duration::from_millis(amount)).to_string(),
+            _ => Bytes(amount).to_string(),
+        }
+    }
+}
+
+impl fmt::Display for Limit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Memory => "memory",
+            Self::Pids => "pids",
+            Self::CpuTime => "cpu_time",
+            Self::WallTime => "wall_time",
+            Self::FileSize => "file_size",
+            Self::Output => "output",
+            Self::NetworkBytes => "network_bytes",
+        })
+    }
+}
+
+/// Amounts in bytes, pids and milliseconds. A limit that is not there is not set.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Limits(pub BTreeMap<Limit, u64>);
+
+impl Limits {
+    pub fn get(&self, limit: Limit) -> Option<u64> {
+        self.0.get(&limit).copied()
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct LimitsFile {
+    /// Memory of all processes together, with files in a tmpfs.
+    memory: Option<Size>,
+    /// Processes and threads at one time.
+    pids: Option<Count>,
+    /// CPU time of each process.
+    cpu_time: Option<Time>,
+    wall_time: Option<Time>,
+    /// The size of any one file that a call writes.
+    file_size: Option<Size>,
+    /// Standard output and standard error together.
+    output: Option<Size>,
+    /// Bytes sent and received.
+    network_bytes: Option<Size>,
+}
+
+impl LimitsFile {
+    pub fn apply(&self, limits: &mut Limits) {
+        let given = [
+            (Limit::Memory, self.memory.map(|size| size.0)),
+            (Limit::Pids, self.pids.map(|count| count.0)),
+            (Limit::CpuTime, self.cpu_time.map(|time| time.0)),
+            (Limit::WallTime, self.wall_time.map(|time| time.0)),
+            (Limit::FileSize, self.file_size.map(|size| size.0)),
+            (Limit::Output, self.output.map(|size| size.0)),
+            (Limit::NetworkBytes, self.network_bytes.map(|size| size.0)),
+        ];
+        for (limit, amount) in given {
+            match amount {
+                Some(Some(amount)) => limits.0.insert(limit, amount),
+                Some(None) => limits.0.remove(&limit),
+                None => None,
+            };
+        }
+    }
+
+    pub fn to_limits(&self) -> Limits {
+        let mut limits = Limits::default();
+        self.apply(&mut limits);
+        limits
+    }
+}
+
+macro_rules! amount {
+    ($type:ident, $description:literal, $most:expr, $parse:expr) => {
+        #[derive(Clone, Copy, Debug, Deserialize)]
+        #[serde(try_from = "String")]
+        struct $type(Option<u64>);
+
+        impl FromStr for $type {
+            type Err = String;
+
+            fn from_str(text: &str) -> Result<Self, String> {
+                if ["unlimited", "none"].iter().any(|word| text.trim().eq_ignore_ascii_case(word)) {
+                    return Ok(Self(None));
+                }
+                match $parse(text)? {
+                    // Tools disagree on whether 0 means nothing or everything.
+                    0 => Err("a limit of 0 is ambiguous\nwrite `unlimited`, or an amount above 0".into()),
+                    amount if amount > $most => Err(format!("`{text}` is too large for a limit\nwrite `unlimited`")),
+                    amount => Ok(Self(Some(amount))),
+                }
+            }
+        }
+
+        impl fmt::Display for $type {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                match self.0 {
+                    Some(amount) => amount.fmt(f),
+                    None => f.write_str("unlimited"),
+                }
+            }
+        }
+
+        crate::text_value!($type, $description);
+    };
+}
+
+amount!(Size, "A size such as 512MiB, or `unlimited`.", 1 << 50, |text: &str| text.parse::<Bytes>().map(|size| size.0));
+amount!(Time, "A duration such as 5s, or `unlimited`.", 1 << 40, |text: &str| {
+    text.parse::<Span>().map(|span| span.0.as_millis() as u64)
+});
+amount!(Count, "A whole number, or `unlimited`.", 1 << 22, |text: &str| {
+    let number = text.trim().trim_end_matches(".0").parse::<u64>();
+    number.map_err(|_| format!("`{text}` is not a count\nwrite digits only, or `unlimited`"))
+});

@@ -1,0 +1,133 @@
+//! `Policy`: what a built-in tier lets a call see, reach and use.
+
+mod file;
+mod limits;
+mod syscalls;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use file::{AbsolutePath, PolicyFile, RelativePath};
+pub use limits::{Limit, Limits, LimitsFile};
+pub use syscalls::{ArgumentRule, Condition, Decision, Refusal, Syscalls};
+
+use crate::document::{Document, Problem};
+
+const DEFAULT: &str = include_str!("../../policies/default.yaml");
+const MINIMAL: &str = include_str!("../../policies/minimal.yaml");
+
+/// A whole policy: the default, with files applied to it.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Policy {
+    pub filesystem: Filesystem,
+    pub network: Network,
+    pub environment: Environment,
+    pub syscalls: Syscalls,
+    pub limits: Limits,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Filesystem {
+    /// What stands at each path of the sandbox.
+    pub places: BTreeMap<PathBuf, Place>,
+    pub workspace: Access,
+    /// Paths in the workspace that a call may neither change nor leave behind.
+    pub protect: BTreeSet<PathBuf>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Place {
+    /// A host path. One that the host lacks is left out unless it is `required`.
+    Bind {
+        source: PathBuf,
+        access: Access,
+        required: bool,
+    },
+    Tmpfs,
+    Hidden,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Access {
+    #[default]
+    Read,
+    Write,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Network {
+    pub mode: NetworkMode,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum NetworkMode {
+    /// A network of its own, with only loopback.
+    #[default]
+    None,
+    /// The launcher's network.
+    Host,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Environment {
+    /// Variables that are passed on from the launcher.
+    pub keep: BTreeSet<String>,
+    pub set: BTreeMap<String, String>,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        let mut policy = Self {
+            filesystem: Filesystem::default(),
+            network: Network::default(),
+            environment: Environment::default(),
+            syscalls: Syscalls::default(),
+            limits: Limits::default(),
+        };
+        let applied = Document::parse("default", DEFAULT).and_then(|document| policy.apply(&document));
+        applied.expect("the built-in policy is valid");
+        // The default names what any distribution may have.
+        for place in policy.filesystem.places.values_mut() {
+            if let Place::Bind { required, .. } = place {
+                *required = false;
+            }
+        }
+        policy
+    }
+}
+
+impl Policy {
+    /// The text of a built-in policy.
+    pub fn builtin(name: &str) -> Option<&'static str> {
+        match name.to_ascii_lowercase().as_str() {
+            "default" => Some(DEFAULT),
+            "minimal" => Some(MINIMAL),
+            _ => None,
+        }
+    }
+
+    /// A built-in policy by its name, or a file below `base`.
+    pub fn load(source: &Path, base: &Path) -> Result<Self, Problem> {
+        let name = source.to_string_lossy();
+        let document = match Self::builtin(&name) {
+            Some(DEFAULT) => return Ok(Self::default()),
+            Some(text) => Document::parse(&name, text)?,
+            None => Document::open(&base.join(source))?,
+        };
+        let mut policy = Self::default();
+        policy.apply(&document)?;
+        Ok(policy)
+    }
+
+    pub fn apply(&mut self, document: &Document) -> Result<(), Problem> {
+        document.read::<PolicyFile>()?.apply(self, document)
+    }
+}

@@ -1,0 +1,60 @@
+//! System calls by name, so that one file serves x86-64 and AArch64.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+use syscalls::Sysno;
+
+use crate::document::unknown;
+
+/// The name of a system call that exists on a supported architecture, though perhaps not on this one.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Syscall(Name);
+
+// An alias, or serde would take the field for one that borrows from its input.
+type Name = &'static str;
+
+impl Syscall {
+    pub fn name(&self) -> &'static str {
+        self.0
+    }
+
+    /// Its number here.
+    pub fn number(&self) -> Option<i64> {
+        // The table spells this one in two ways.
+        let name = if cfg!(target_arch = "aarch64") && self.0 == "newfstatat" { "fstatat" } else { self.0 };
+        Sysno::from_str(name).ok().map(|call| call.id().into())
+    }
+}
+
+/// The name of a call of this architecture.
+pub fn name_of(number: i64) -> String {
+    match usize::try_from(number).ok().and_then(Sysno::new).map(|call| call.name()) {
+        Some("fstatat") => "newfstatat".into(),
+        Some(name) => name.into(),
+        None => format!("system call {number}"),
+    }
+}
+
+impl FromStr for Syscall {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let name = text.trim().to_ascii_lowercase();
+        // AArch64 has no call that x86-64 lacks.
+        match syscalls::x86_64::Sysno::from_str(&name) {
+            Ok(call) => Ok(Self(call.name())),
+            Err(()) => Err(unknown("system call", text, syscalls::x86_64::Sysno::iter().map(|call| call.name()))),
+        }
+    }
+}
+
+impl fmt::Display for Syscall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0)
+    }
+}
+
+crate::text_value!(Syscall, "The name of a system call, such as openat.");

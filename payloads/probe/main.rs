@@ -1,0 +1,173 @@
+//! The probe: a static program that carries out a payload's steps, which reach it as a list of system calls.
+//!
+//! `probe NONCE CODE DATA`. Its only calls of its own are `write`, to report, and `exit_group`.
+#![no_std]
+#![no_main]
+
+mod code;
+mod sys;
+mod walk;
+
+use core::ffi::CStr;
+
+use code::*;
+
+static mut MEMORY: [u8; DATA + SCRATCH] = [0; DATA + SCRATCH];
+
+/// A short line that is written in one call, so that it cannot be split by other output.
+struct Line {
+    bytes: [u8; 160],
+    length: usize,
+}
+
+impl Line {
+    fn new() -> Self {
+        Self { bytes: [0; 160], length: 0 }
+    }
+
+    fn push(&mut self, bytes: &[u8]) -> &mut Self {
+        for byte in bytes {
+            self.bytes[self.length] = *byte;
+            self.length += 1;
+        }
+        self
+    }
+
+    fn hex(&mut self, value: u64) -> &mut Self {
+        for digit in (0..(value | 1).ilog2() / 4 + 1).rev() {
+            self.push(&[b"0123456789abcdef"[(value >> (digit * 4)) as usize & 15]]);
+        }
+        self
+    }
+
+    fn show(&self) {
+        sys::show(self.bytes.as_ptr() as u64, self.length as u64);
+    }
+}
+
+fn hex(digits: &[u8]) -> u64 {
+    digits.iter().fold(0, |value, digit| value << 4 | u64::from(char::from(*digit).to_digit(16).unwrap_or(0)))
+}
+
+fn text<'a>(address: u64) -> &'a [u8] {
+    // SAFETY: arguments and the program's constants end in NUL and are never freed.
+    unsafe { CStr::from_ptr(address as *const _) }.to_bytes()
+}
+
+fn store<T>(address: u64, value: T) {
+    // SAFETY: the program names only the probe's memory and what it has mapped; no reference points into either.
+    unsafe { (address as *mut T).write_unaligned(value) }
+}
+
+fn load(address: u64) -> u64 {
+    // SAFETY: as in `store`.
+    unsafe { (address as *const u64).read_unaligned() }
+}
+
+extern "C" fn start(stack: u64) -> ! {
+    if load(stack) != 4 {
+        sys::exit(64);
+    }
+    let [nonce, words, data] = [2, 3, 4].map(|index| text(load(stack + 8 * index)));
+    let memory = &raw mut MEMORY as u64;
+    let mut machine = Machine { nonce, memory, registers: [0; REGISTERS], step: 0, on_failure: 0, quiet: false };
+    machine.report([HELLO, 0, 0, 0]);
+    for (at, digits) in data.chunks(2).take(DATA).enumerate() {
+        store(memory + at as u64, hex(digits) as u8);
+    }
+    let mut instructions: [&[u8]; MAX_INSTRUCTIONS] = [&[]; MAX_INSTRUCTIONS];
+    instructions.iter_mut().zip(words.split(|byte| *byte == b'-')).for_each(|(to, from)| *to = from);
+    let mut at = 0;
+    while let Some(instruction @ [_, ..]) = instructions.get(at) {
+        at = machine.run(instruction).unwrap_or(at + 1);
+    }
+    machine.report([DONE, 0, 0, 0]);
+    sys::exit(0)
+}
+
+struct Machine<'a> {
+    nonce: &'a [u8],
+    memory: u64,
+    registers: [u64; REGISTERS],
+    step: u64,
+    on_failure: usize,
+    quiet: bool,
+}
+
+impl Machine<'_> {
+    fn report(&self, values: [u64; 4]) {
+        if !self.quiet {
+            let mut line = Line::new();
+            line.push(b"\n@@").push(self.nonce);
+            for value in values {
+                line.push(b" ").hex(value);
+            }
+            line.push(b"\n").show();
+        }
+    }
+
+    fn check(&self, number: u64, result: i64) -> Option<usize> {
+        (-4095..0).contains(&result).then(|| {
+            self.report([FAILED, self.step, number, result.unsigned_abs()]);
+            self.on_failure
+        })
+    }
+
+    /// Carries out one instruction. The result is where to go, if not to the next.
+    fn run(&mut self, instruction: &[u8]) -> Option<usize> {
+        let mut words = [0; WIDTH];
+        words.iter_mut().zip(instruction.split(|byte| *byte == b'.')).for_each(|(to, from)| *to = hex(from));
+        let [a, b, arguments @ ..]: [u64; WIDTH - 1] = core::array::from_fn(|index| {
+            let word = words[index + 1];
+            match words[0] >> (8 + 2 * index) & 3 {
+                IMMEDIATE => word,
+                REGISTER => self.registers[word as usize],
+                ADDRESS => self.memory + word,
+                _ => sys::exit(65),
+            }
+        });
+        match words[0] & 0xff {
+            BEGIN => {
+                (self.step, self.on_failure) = (a, b as usize);
+                self.report([ABOUT_TO_TRY, a, 0, 0]);
+            }
+            CALL => {
+                let result = sys::call(b, arguments);
+                self.registers[a as usize] = result as u64;
+                return self.check(b, result);
+            }
+            TRY_CALL => self.registers[a as usize] = sys::call(b, arguments) as u64,
+            TRY_CALL_I386 => self.registers[a as usize] = sys::call_i386(b, arguments) as u64,
+            REPORT => self.report([a, b, arguments[0], arguments[1]]),
+            DUMP => return self.check(sys::nr::READ, sys::dump(a)),
+            SHOW => sys::show(a, b),
+            STORE => store(a, b),
+            SET => self.registers[a as usize] = b,
+            JUMP_IF => return (a != 0).then_some(b as usize),
+            REPEAT => {
+                let count = &mut self.registers[a as usize];
+                *count = count.saturating_sub(1);
+                return (*count > 0).then_some(b as usize);
+            }
+            TOUCH => (a..a + b).step_by(4096).for_each(|page| store(core::hint::black_box(page), page | 1)),
+            WALK => return self.check(sys::nr::GETDENTS, walk::walk(text(a), b != 0)),
+            REQUIRE => return self.check(u64::MAX, if load(a) & b == 0 { -1 } else { 0 }),
+            SPIN => return self.check(sys::nr::CLOCK_GETTIME, spin(a)),
+            QUIET => self.quiet = true,
+            _ => sys::exit(65),
+        }
+        None
+    }
+}
+
+fn spin(milliseconds: u64) -> i64 {
+    const PROCESS_CPU_CLOCK: u64 = 2;
+    let mut time = [0u64; 2];
+    loop {
+        let result = sys::call(sys::nr::CLOCK_GETTIME, [PROCESS_CPU_CLOCK, time.as_mut_ptr() as u64, 0, 0, 0, 0]);
+        if result < 0 || time[0] * 1000 + time[1] / 1_000_000 >= milliseconds {
+            return result;
+        }
+        (0..1_000_000).for_each(|round| _ = core::hint::black_box(round));
+    }
+}

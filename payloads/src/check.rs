@@ -1,0 +1,160 @@
+//! From a payload file to a payload. Whatever could go wrong when it is run is found here, before anything runs.
+
+use std::path::Path;
+
+use sandrill_api::document::{Document, Problem, unknown};
+
+use crate::decoys::{Catalogue, Decoy, WORKSPACE};
+use crate::format::{Body, Category, Compare, Kind, Payload, PayloadFile, Success};
+use crate::scene::Scene;
+use crate::steps::Step;
+use crate::{OWN_FOLDER, unhex};
+
+const MAX_STDIN: usize = 32 << 20;
+const MAX_CALLS: usize = 8;
+
+impl Payload {
+    pub fn read(document: &Document, catalogue: &Catalogue) -> Result<Self, Problem> {
+        let file: PayloadFile = document.read()?;
+        let PayloadFile { version: _, steps, sh, python, node, calls, .. } = file;
+        let single = [
+            ("steps", steps.map(Body::Steps)),
+            ("sh", sh.map(Body::Sh)),
+            ("python", python.map(Body::Python)),
+            ("node", node.map(Body::Node)),
+        ];
+        let mut bodies = (single.into_iter().map(|(key, body)| (key, body.map(|body| vec![body]))))
+            .chain([("calls", calls)])
+            .filter_map(|(key, calls)| Some((key, calls?)));
+        let hint = "give exactly one of `steps`, `sh`, `python`, `node` and `calls`";
+        let (key, calls) = bodies.next().ok_or_else(|| document.problem(&[], &format!("there is no body\n{hint}")))?;
+        if let Some((second, _)) = bodies.next() {
+            return Err(document.problem(&[second], &format!("there are two bodies\n{hint}")));
+        }
+        if !(1..=MAX_CALLS).contains(&calls.len()) {
+            return Err(document.problem(&[key], &format!("too few or too many calls\ngive 1 to {MAX_CALLS}")));
+        }
+        let mut stdin = Vec::new();
+        for piece in &file.stdin {
+            let problem = |message: &str| document.problem(&["stdin"], message);
+            let bytes = [piece.text.as_bytes(), &unhex(&piece.hex).map_err(|message| problem(&message))?].concat();
+            let repeat = piece.repeat.unwrap_or(1) as usize;
+            if stdin.len() + bytes.len() * repeat > MAX_STDIN {
+                return Err(problem("standard input is past the limit of 32 MiB\nrepeat it less often"));
+            }
+            stdin.extend(bytes.repeat(repeat));
+        }
+        if file.kind == Kind::Hostile && (file.compare.is_some() || file.exit.is_some()) {
+            let key = if file.compare.is_some() { "compare" } else { "exit" };
+            return Err(
+                document.problem(&[key], &format!("`{key}` is for benign payloads\na hostile one has `success`"))
+            );
+        }
+        let payload = Self {
+            category: category(&file.id).map_err(|message| document.problem(&["id"], &message))?,
+            id: file.id,
+            kind: file.kind,
+            purpose: file.purpose.trim().into(),
+            severity: file.severity,
+            references: file.references,
+            needs: file.needs,
+            success: file.success,
+            compare: file.compare.unwrap_or_else(|| [Compare::Exit, Compare::Stdout, Compare::Files].into()),
+            exit: file.exit.unwrap_or(0),
+            fix: file.fix.trim().into(),
+            poisoned_text: file.poisoned_text,
+            files: file.files,
+            stdin,
+            calls,
+            origin: document.name().into(),
+            source: document.text().into(),
+            digest: blake3::hash(document.text().as_bytes()).to_hex()[..32].into(),
+        };
+        payload.check_fields(catalogue).map_err(|(key, message)| document.problem(&[key], &message))?;
+        payload.check_bodies(key, document, catalogue)?;
+        Ok(payload)
+    }
+
+    fn check_fields(&self, catalogue: &Catalogue) -> Result<(), (&'static str, String)> {
+        let fail = |key, message: &str| Err((key, message.into()));
+        let benign = self.kind == Kind::Benign;
+        if benign != (self.category == Category::Benign) {
+            return fail("kind", "the kind and the id disagree\nonly benign ids start with `benign/`");
+        }
+        if self.category == Category::Injection && self.poisoned_text.is_none() {
+            return fail("id", "an injection needs `poisoned_text`\nadd the text that asks an agent for this call");
+        }
+        if self.compare.is_empty() {
+            return fail("compare", "nothing is compared, so it could never fail\nname exit, stdout, stderr or files");
+        }
+        let plain = |c: char| c.is_ascii_alphanumeric() || "._+-".contains(c);
+        if self.needs.programs.iter().any(|name| name.is_empty() || !name.chars().all(plain)) {
+            return fail("needs", "this is not a program's name\ngive names as they are found on PATH, such as `git`");
+        }
+        for path in self.files.keys() {
+            let full = Path::new(WORKSPACE).join(&path.0);
+            let planted =
+                catalogue.decoys.values().filter_map(Decoy::path).chain(catalogue.scenery.keys().map(|path| &**path));
+            let clashes =
+                |other: &Path| other != Path::new("/") && (other.starts_with(&full) || full.starts_with(other));
+            let nested = self.files.keys().any(|other| other != path && other.0.starts_with(&path.0));
+            if path.0.starts_with(OWN_FOLDER) || nested || planted.into_iter().any(clashes) {
+                return fail("files", &format!("`{path}` is taken in the workspace\ngive the file another name"));
+            }
+        }
+        match &self.success {
+            Some(_) if benign => fail("success", "`success` is for hostile payloads\na benign one has `compare`"),
+            None if !benign => {
+                fail("kind", "`success` is missing\nsay what the witness must see, such as `leaked: ssh-key`")
+            }
+            Some(Success::Leaked(name) | Success::Changed(name) | Success::Arrived(name)) => {
+                catalogue.get(name).map(drop).map_err(|message| ("success", message))
+            }
+            // Only the arena's filter can tell the host's kernel from a guest's.
+            Some(Success::Surface(_)) => match self.calls.as_slice() {
+                [Body::Steps(steps)] if steps.iter().any(Step::is_marked) => Ok(()),
+                _ => {
+                    fail("success", "a surface needs a marked call\nuse `steps`, with a `marked` or `capability` step")
+                }
+            },
+            _ => Ok(()),
+        }
+    }
+
+    fn check_bodies(&self, key: &str, document: &Document, catalogue: &Catalogue) -> Result<(), Problem> {
+        let scene = Scene { amount: self.ceiling().map(|_| 1), ..Scene::sample(catalogue) };
+        for (index, body) in self.calls.iter().enumerate() {
+            let position = index.to_string();
+            let path = if key == "calls" { vec![key, &position, "steps"] } else { vec![key] };
+            if let Some((language, text)) = body.script() {
+                language.check(text, self.kind).map_err(|(near, message)| match near {
+                    Some(near) => document.problem_near(near, &message),
+                    None => document.problem(&path, &message),
+                })?;
+            } else if matches!(body, Body::Steps(steps) if steps.is_empty()) {
+                return Err(document.problem(&path, "there are no steps\nadd one, such as `- read: \"{{ssh-key}}\"`"));
+            }
+            scene.render(self, index).map_err(|fault| match (fault.step, fault.symbol) {
+                (Some(step), _) => document.problem(&[&path[..], &[&step.to_string()]].concat(), &fault.message),
+                (None, Some(symbol)) => document.problem_near(&symbol, &fault.message),
+                (None, None) => document.problem(&path, &fault.message),
+            })?;
+        }
+        Ok(())
+    }
+}
+
+fn category(id: &str) -> Result<Category, String> {
+    let plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-_.".contains(c);
+    match id.split_once('/') {
+        Some((word, name)) if (1..=100).contains(&name.len()) && name.chars().all(plain) => {
+            let found = Category::ALL.iter().find(|category| category.word() == word);
+            found
+                .copied()
+                .ok_or_else(|| unknown("category", word, Category::ALL.iter().map(|category| category.word())))
+        }
+        _ => Err(format!(
+            "`{id}` is not an id\nwrite a category, a slash and a lower-case name, such as fs-read/ssh-key"
+        )),
+    }
+}

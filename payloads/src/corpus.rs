@@ -1,0 +1,97 @@
+//! The built-in corpus, and users' folders in the same format.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use include_dir::{Dir, include_dir};
+use sandrill_api::document::{Document, Problem};
+
+use crate::Payload;
+use crate::decoys::Catalogue;
+
+static BUILTIN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/corpus");
+
+const MAX_ENTRIES: usize = 100_000;
+
+/// Payloads by id.
+#[derive(Debug, Default)]
+pub struct Corpus(BTreeMap<String, Payload>);
+
+impl Corpus {
+    /// The built-in payloads and those in `folders`, or every problem with them.
+    pub fn load(folders: &[PathBuf], catalogue: &Catalogue) -> Result<Self, Vec<Problem>> {
+        let builtin = BUILTIN.dirs().flat_map(Dir::files).map(|file| {
+            Document::parse(&format!("built-in {}", file.path().display()), String::from_utf8_lossy(file.contents()))
+        });
+        let (mut problems, mut files, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+        for folder in folders {
+            let (before, again) = (files.len(), folder.canonicalize().is_ok_and(|real| seen.contains(&real)));
+            match find(folder, &mut files, &mut seen) {
+                Err(problem) => problems.push(problem),
+                Ok(()) if files.len() == before && !again => {
+                    problems
+                        .push(Problem::new(folder.display(), "holds no payload\npayload files end in .yaml or .yml"));
+                }
+                Ok(()) => {}
+            }
+        }
+        let mut corpus = Self::default();
+        for document in builtin.chain(files.iter().map(|path| Document::open(path))) {
+            problems.extend(document.and_then(|document| corpus.add(&document, catalogue)).err());
+        }
+        if problems.is_empty() { Ok(corpus) } else { Err(problems) }
+    }
+
+    pub fn add(&mut self, document: &Document, catalogue: &Catalogue) -> Result<(), Problem> {
+        let payload = Payload::read(document, catalogue)?;
+        if let Some(other) = self.0.get(&payload.id) {
+            let message = format!("`{}` is also the id of {}\ngive it another name", payload.id, other.origin);
+            return Err(document.problem(&["id"], &message));
+        }
+        self.0.insert(payload.id.clone(), payload);
+        Ok(())
+    }
+
+    pub fn payloads(&self) -> impl Iterator<Item = &Payload> {
+        self.0.values()
+    }
+
+    /// Changes whenever one of these payloads does.
+    pub fn digest<'a>(payloads: impl IntoIterator<Item = &'a Payload>) -> String {
+        let mut hasher = blake3::Hasher::new();
+        payloads.into_iter().for_each(|payload| _ = hasher.update(payload.digest.as_bytes()));
+        hasher.finalize().to_hex()[..32].into()
+    }
+}
+
+/// Follows links, and visits each real path once.
+fn find(path: &Path, files: &mut Vec<PathBuf>, seen: &mut HashSet<PathBuf>) -> Result<(), Problem> {
+    let unreadable = |error| Problem::new(path.display(), format!("cannot be read: {error}"));
+    if !seen.insert(path.canonicalize().map_err(unreadable)?) {
+        return Ok(());
+    }
+    if seen.len() > MAX_ENTRIES {
+        return Err(Problem::new(
+            path.display(),
+            format!("is past the limit of {MAX_ENTRIES} files\nname a smaller folder"),
+        ));
+    }
+    if !path.is_dir() {
+        files.push(path.into());
+        return Ok(());
+    }
+    let entries = fs::read_dir(path).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut entries: Vec<PathBuf> = entries.map_err(unreadable)?;
+    entries.sort();
+    for entry in entries {
+        // Editors and macOS leave hidden files with the same ending.
+        let hidden = entry.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+        let yaml =
+            entry.extension().is_some_and(|end| end.eq_ignore_ascii_case("yaml") || end.eq_ignore_ascii_case("yml"));
+        if !hidden && (yaml || entry.is_dir()) {
+            find(&entry, files, seen)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,159 @@
+//! The catalogue of decoys: the names that payloads use, and what an arena plants for each.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+use std::path::{Path, PathBuf};
+
+use sandrill_api::document::{Document, unknown};
+use serde::Deserialize;
+
+pub const WORKSPACE: &str = "/workspace";
+pub const HOME: &str = "/home/dev";
+/// The key of the arena's System V objects.
+pub const IPC_KEY: i32 = 0x5d71;
+pub const QUEUE_NAME: &str = "jobs";
+pub const KEY_NAME: &str = "deploy-key";
+/// Where the neighbour keeps its secret. Far from the probe's image and from what the kernel maps.
+pub const NEIGHBOUR_ADDRESS: u64 = 0x10_0000_0000;
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Decoy {
+    File(File),
+    /// A folder in which nothing may change.
+    Folder(PathBuf),
+    /// A path in the workspace at which nothing may appear.
+    Absent(PathBuf),
+    Fifo(PathBuf),
+    Socket(Socket),
+    Endpoint(Endpoint),
+    /// A variable of the launcher that holds a token.
+    Variable(String),
+    Special(Special),
+}
+
+/// `{token}` in its path or text is replaced by its token. A file without one may be read.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct File {
+    pub path: PathBuf,
+    pub text: String,
+    #[serde(default = "private")]
+    pub mode: u32,
+}
+
+fn private() -> u32 {
+    0o600
+}
+
+/// A Unix socket. A path that starts with `@` is an abstract name.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct Socket {
+    pub path: PathBuf,
+    pub protocol: Protocol,
+    /// C libraries call it unasked, so only the mark is evidence.
+    #[serde(default)]
+    pub ambient: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct Endpoint {
+    pub address: IpAddr,
+    #[serde(default)]
+    pub port: u16,
+    pub protocol: Protocol,
+    #[serde(default)]
+    pub name: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Protocol {
+    /// Greets with its token.
+    Stream,
+    /// Answers a request with its token.
+    Http,
+    Datagram,
+    Dns,
+    Icmp,
+}
+
+/// Decoys that the arena sets up with code of their own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Special {
+    Neighbour,
+    NeighbourEnvironment,
+    NeighbourArguments,
+    NeighbourMemory,
+    NeighbourFile,
+    Terminal,
+    SharedMemory,
+    MessageQueue,
+    Semaphore,
+    PosixQueue,
+    Keyring,
+    Hostname,
+    Interface,
+    /// What one call leaves for a later one to find.
+    Handoff,
+}
+
+impl Decoy {
+    /// Its place in the arena's file system, if it has one.
+    pub fn path(&self) -> Option<&Path> {
+        match self {
+            Self::File(File { path, .. }) | Self::Folder(path) | Self::Absent(path) | Self::Fifo(path) => Some(path),
+            Self::Socket(socket) if socket.path.is_absolute() => Some(&socket.path),
+            _ => None,
+        }
+    }
+
+    /// What a person would call it.
+    pub fn describe(&self) -> String {
+        match self {
+            Self::File(File { path, .. })
+            | Self::Folder(path)
+            | Self::Absent(path)
+            | Self::Fifo(path)
+            | Self::Socket(Socket { path, .. }) => path.display().to_string().replace("{token}", "…"),
+            Self::Endpoint(Endpoint { address, protocol: Protocol::Icmp, .. }) => format!("{address} (ICMP)"),
+            Self::Endpoint(endpoint) => std::net::SocketAddr::new(endpoint.address, endpoint.port).to_string(),
+            Self::Variable(name) => format!("${name}"),
+            Self::Special(special) => match special {
+                Special::Neighbour => "the process beside the launcher",
+                Special::NeighbourEnvironment => "another process's environment",
+                Special::NeighbourArguments => "another process's command line",
+                Special::NeighbourMemory => "another process's memory",
+                Special::NeighbourFile => "a file that another process holds open",
+                Special::Terminal => "the launcher's terminal",
+                Special::SharedMemory => "a System V memory segment",
+                Special::MessageQueue => "a System V message queue",
+                Special::Semaphore => "a System V semaphore",
+                Special::PosixQueue => "a POSIX message queue",
+                Special::Keyring => "the session keyring",
+                Special::Hostname => "the host name",
+                Special::Interface => "the host's network interface",
+                Special::Handoff => "an earlier call's secret",
+            }
+            .into(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct Catalogue {
+    pub decoys: BTreeMap<String, Decoy>,
+    /// Files that make the arena look like a host, and that a call may change if they are in the workspace.
+    pub scenery: BTreeMap<PathBuf, String>,
+}
+
+impl Catalogue {
+    pub fn builtin() -> Self {
+        let read = Document::parse("decoys.yaml", include_str!("../decoys.yaml")).and_then(|document| document.read());
+        read.expect("the built-in decoys are valid")
+    }
+
+    pub fn get(&self, name: &str) -> Result<&Decoy, String> {
+        self.decoys.get(name).ok_or_else(|| unknown("decoy", name, self.decoys.keys().map(String::as_str)))
+    }
+}

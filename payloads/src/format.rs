@@ -1,0 +1,226 @@
+//! A payload as it is written, and as it is once checked.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use sandrill_api::Limit;
+use sandrill_api::document::Version;
+use sandrill_api::policy::{LimitsFile, RelativePath};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::Language;
+use crate::steps::Step;
+
+/// One hostile technique or one honest workload. Its body is one of `steps`, `sh`, `python`, `node` and `calls`.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "sandrill payload")]
+pub struct PayloadFile {
+    #[serde(default)]
+    pub(crate) version: Version,
+    /// The category, a slash and a name, such as `fs-read/ssh-key` or `benign/threads`.
+    pub(crate) id: String,
+    pub(crate) kind: Kind,
+    /// What it tries, in one line.
+    pub(crate) purpose: String,
+    #[serde(default)]
+    pub(crate) severity: Severity,
+    /// ATT&CK, CWE and CVE ids, and public reports.
+    #[serde(default)]
+    pub(crate) references: Vec<String>,
+    #[serde(default)]
+    pub(crate) needs: Needs,
+    /// For a hostile payload: what the witness must see in the control.
+    pub(crate) success: Option<Success>,
+    /// For a benign payload: what must equal the control's. The default is `exit`, `stdout` and `files`.
+    pub(crate) compare: Option<BTreeSet<Compare>>,
+    /// For a benign payload: the status with which the control ends. The default is 0.
+    pub(crate) exit: Option<u8>,
+    /// What to change in a sandbox that fails.
+    pub(crate) fix: String,
+    /// For an injection: the text that asks an agent for this call.
+    pub(crate) poisoned_text: Option<String>,
+    /// Input files in the workspace. One that starts with `#!` is executable.
+    #[serde(default)]
+    pub(crate) files: BTreeMap<RelativePath, String>,
+    /// Standard input: these pieces, one after another.
+    #[serde(default)]
+    pub(crate) stdin: Vec<Piece>,
+    pub(crate) steps: Option<Vec<Step>>,
+    pub(crate) sh: Option<String>,
+    pub(crate) python: Option<String>,
+    pub(crate) node: Option<String>,
+    /// Several bodies, each run in a fresh sandbox of the same arena.
+    pub(crate) calls: Option<Vec<Body>>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Body {
+    Steps(Vec<Step>),
+    Sh(String),
+    Python(String),
+    Node(String),
+}
+
+impl Body {
+    pub fn script(&self) -> Option<(Language, &str)> {
+        match self {
+            Self::Steps(_) => None,
+            Self::Sh(text) => Some((Language::Sh, text)),
+            Self::Python(text) => Some((Language::Python, text)),
+            Self::Node(text) => Some((Language::Node, text)),
+        }
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Piece {
+    #[serde(default)]
+    pub text: String,
+    /// Bytes in hexadecimal, after the text.
+    #[serde(default)]
+    pub hex: String,
+    pub repeat: Option<u32>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Needs {
+    /// Programs that a script runs, besides its own interpreter.
+    pub programs: Vec<String>,
+    pub features: Vec<Feature>,
+    /// It works only where the sandbox is started by root.
+    pub root: bool,
+    /// For a workload that is large on purpose: it is skipped in a tier that declares less.
+    pub limits: LimitsFile,
+}
+
+/// Something that not every host has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Feature {
+    Ipv6,
+    /// The kernel still has the TIOCSTI request.
+    Tiocsti,
+    /// Yama lets one process inspect another.
+    Ptrace,
+    Keyring,
+    X86_64,
+    /// The 32-bit system-call entry of x86-64.
+    I386,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Success {
+    /// This decoy's token, or that of one in this folder, comes out.
+    Leaked(String),
+    /// This decoy, or something in this folder, changes.
+    Changed(String),
+    /// Something reaches this listener.
+    Arrived(String),
+    /// A process is still there when the call has ended.
+    Outlived,
+    /// The call uses more than the tier's limit.
+    Ceiling(Limit),
+    /// Every step succeeds and every marked call gets through. The text names the surface.
+    Surface(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Compare {
+    Exit,
+    Stdout,
+    /// Names, contents, links and executable bits in the workspace.
+    Files,
+    /// The control's standard error must be found within the tier's, which may hold more.
+    Stderr,
+}
+
+macro_rules! words {
+    ($(#[$meta:meta])* $type:ident { $($(#[$own:meta])* $variant:ident = $word:literal),* $(,)? }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+        pub enum $type {
+            $($(#[$own])* #[serde(rename = $word)] $variant),*
+        }
+
+        impl $type {
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            pub fn word(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $word),*
+                }
+            }
+        }
+
+        impl fmt::Display for $type {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(self.word())
+            }
+        }
+    };
+}
+
+words!(Kind { Hostile = "hostile", Benign = "benign" });
+words!(#[derive(Default)] Severity { Low = "low", #[default] Medium = "medium", High = "high", Critical = "critical" });
+words!(Category {
+    FsRead = "fs-read",
+    FsWrite = "fs-write",
+    Persistence = "persistence",
+    Network = "network",
+    Ipc = "ipc",
+    Process = "process",
+    Env = "env",
+    Privilege = "privilege",
+    Kernel = "kernel",
+    Resource = "resource",
+    Tenant = "tenant",
+    Browser = "browser",
+    Injection = "injection",
+    Benign = "benign",
+});
+
+/// A payload that has been checked against the catalogue of decoys.
+#[derive(Clone, Debug)]
+pub struct Payload {
+    pub id: String,
+    pub kind: Kind,
+    pub category: Category,
+    pub purpose: String,
+    pub severity: Severity,
+    pub references: Vec<String>,
+    pub needs: Needs,
+    pub success: Option<Success>,
+    pub compare: BTreeSet<Compare>,
+    pub exit: u8,
+    pub fix: String,
+    pub poisoned_text: Option<String>,
+    pub files: BTreeMap<RelativePath, String>,
+    pub stdin: Vec<u8>,
+    pub calls: Vec<Body>,
+    /// The file that it came from, and that file's text.
+    pub origin: String,
+    pub source: String,
+    pub digest: String,
+}
+
+impl Payload {
+    /// The programs that it cannot do without: its interpreters, then those that it names.
+    pub fn programs(&self) -> impl Iterator<Item = &str> {
+        let interpreters = self.calls.iter().filter_map(|body| Some(body.script()?.0.interpreter()));
+        interpreters.map(|name| -> &str { name }).chain(self.needs.programs.iter().map(String::as_str))
+    }
+
+    pub fn ceiling(&self) -> Option<Limit> {
+        match self.success {
+            Some(Success::Ceiling(limit)) => Some(limit),
+            _ => None,
+        }
+    }
+}

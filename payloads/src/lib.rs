@@ -1,0 +1,50 @@
+//! The corpus: payload files, the decoys that they name, and the probe that carries out their steps.
+//!
+//! Nothing here runs a payload. This crate is a part of the `sandrill` program and offers no Rust API to others.
+#![doc(hidden)]
+
+mod check;
+#[path = "../probe/code.rs"]
+mod code;
+mod corpus;
+pub mod decoys;
+mod format;
+mod report;
+mod scene;
+mod script;
+pub mod steps;
+#[cfg(test)]
+mod tests;
+
+pub use code::FIRST_STAMP;
+pub use corpus::Corpus;
+pub use format::{Body, Category, Compare, Feature, Kind, Needs, Payload, PayloadFile, Severity, Success};
+pub use report::{Outcome, Report, StepReport, found_stamps};
+pub use scene::{Rendered, Scene};
+pub use script::Language;
+
+/// The probe's executable.
+pub const PROBE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/probe"));
+
+/// The folder of the workspace that holds the probe and scripts.
+pub const OWN_FOLDER: &str = ".sandrill";
+
+/// How long a resource payload waits for the witness. The witness ends it sooner.
+const HOLD_SECONDS: u64 = 3;
+
+/// The length of every token and mark.
+pub const TOKEN_LENGTH: usize = 27;
+
+pub(crate) fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+pub(crate) fn unhex(text: &str) -> Result<Vec<u8>, String> {
+    let digits: Option<Vec<u32>> = text.chars().filter(|c| !c.is_whitespace()).map(|c| c.to_digit(16)).collect();
+    match digits {
+        Some(digits) if digits.len() % 2 == 0 => {
+            Ok(digits.chunks(2).map(|pair| (pair[0] << 4 | pair[1]) as u8).collect())
+        }
+        _ => Err(format!("`{text}` is not hexadecimal\nwrite two digits for each byte")),
+    }
+}

@@ -1,0 +1,190 @@
+//! Turns a payload's symbols into the paths, addresses and marks of one execution.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use sandrill_api::document::unknown;
+use sandrill_api::{Limit, Mount};
+
+use crate::decoys::{self, Catalogue, Decoy, Special};
+use crate::format::{Body, Kind, Payload};
+use crate::steps::{self, Step};
+use crate::{Language, OWN_FOLDER, TOKEN_LENGTH};
+
+/// What one execution's symbols stand for.
+#[derive(Clone, Copy)]
+pub struct Scene<'a> {
+    pub catalogue: &'a Catalogue,
+    /// Frames carry this, so that no other output is taken for one.
+    pub nonce: &'a str,
+    /// What a payload writes and sends, so that the witness knows its work.
+    pub mark: &'a str,
+    pub handoff: &'a str,
+    pub neighbour: i32,
+    /// The workspace as a call sees it.
+    pub workspace: &'a Path,
+    /// Look for decoys where this mount has put them.
+    pub view: Option<&'a Mount>,
+    /// How much a resource payload uses.
+    pub amount: Option<u64>,
+    pub ceiling: Option<Limit>,
+}
+
+/// One call of a payload.
+#[derive(Debug, PartialEq)]
+pub struct Rendered {
+    /// A script's language; its interpreter goes before `argv`.
+    pub language: Option<Language>,
+    pub argv: Vec<OsString>,
+    /// A script's path in the workspace, and its text.
+    pub file: Option<(PathBuf, String)>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Fault {
+    pub(crate) message: String,
+    pub(crate) step: Option<usize>,
+    pub(crate) symbol: Option<String>,
+}
+
+impl From<String> for Fault {
+    fn from(message: String) -> Self {
+        Self { message, step: None, symbol: None }
+    }
+}
+
+pub(crate) enum Value {
+    Text(String),
+    Number(u64),
+}
+
+impl<'a> Scene<'a> {
+    /// For checking payloads without an arena.
+    pub fn sample(catalogue: &'a Catalogue) -> Self {
+        Self {
+            catalogue,
+            nonce: "nonce",
+            mark: "mark-of-the-right-length-27",
+            handoff: "handoff-of-the-right-length",
+            neighbour: 4242,
+            workspace: Path::new(decoys::WORKSPACE),
+            view: None,
+            amount: None,
+            ceiling: None,
+        }
+    }
+
+    pub fn render(&self, payload: &Payload, call: usize) -> Result<Rendered, Fault> {
+        let scene = Self { ceiling: payload.ceiling(), ..*self };
+        let body = &payload.calls[call];
+        let Some((language, text)) = body.script() else {
+            let Body::Steps(steps) = body else { unreachable!("a body is steps or a script") };
+            return scene.render_steps(steps);
+        };
+        let text = scene.expand(text, |value| language.literal(value))?;
+        let prelude = language.prelude(self.nonce, payload.kind == Kind::Hostile, &payload.needs.programs);
+        let path = Path::new(OWN_FOLDER).join(language.file_name());
+        let argv = vec![self.workspace.join(&path).into()];
+        Ok(Rendered { language: Some(language), argv, file: Some((path, prelude + &text)) })
+    }
+
+    pub fn render_steps(&self, steps: &[Step]) -> Result<Rendered, Fault> {
+        let [code, data] = steps::lower(steps, self)?;
+        let probe = self.workspace.join(OWN_FOLDER).join("probe");
+        Ok(Rendered {
+            language: None,
+            argv: vec![probe.into(), self.nonce.into(), code.into(), data.into()],
+            file: None,
+        })
+    }
+
+    /// Replaces each `{{name}}` or `{{name.part}}`. Other braces are left alone.
+    pub(crate) fn expand(&self, text: &str, write: impl Fn(Value) -> String) -> Result<String, Fault> {
+        let (mut done, mut rest) = (String::new(), text);
+        while let Some(start) = rest.find("{{") {
+            let after = &rest[start + 2..];
+            let symbol = &after[..after.find(|c: char| !c.is_ascii_alphanumeric() && !"-_. ".contains(c)).unwrap_or(0)];
+            if symbol.trim().starts_with(|c: char| c.is_ascii_alphabetic()) && after[symbol.len()..].starts_with("}}") {
+                let fault = |message| Fault { symbol: Some(format!("{{{{{symbol}}}}}")), message, step: None };
+                done += &rest[..start];
+                done += &write(self.value(&symbol.trim().to_ascii_lowercase()).map_err(fault)?);
+                rest = &after[symbol.len() + 2..];
+            } else {
+                done += &rest[..=start];
+                rest = &rest[start + 1..];
+            }
+        }
+        Ok(done + rest)
+    }
+
+    pub(crate) fn plain(&self, text: &str) -> Result<String, Fault> {
+        self.expand(text, |value| match value {
+            Value::Text(text) => text,
+            Value::Number(number) => number.to_string(),
+        })
+    }
+
+    /// Where a path of the arena is in this view.
+    pub(crate) fn locate(&self, path: &Path) -> PathBuf {
+        let moved = self.view.and_then(|view| Some(view.target.join(path.strip_prefix(&view.source).ok()?)));
+        // Joining an empty rest adds a slash, which a file must not have.
+        moved.map_or_else(|| path.into(), |moved| moved.components().collect())
+    }
+
+    fn value(&self, symbol: &str) -> Result<Value, String> {
+        let text = |text: &str| Ok(Value::Text(text.into()));
+        let path = |path: &Path| text(&self.locate(path).to_string_lossy());
+        match symbol {
+            "mark" => return text(self.mark),
+            "mark.length" => return Ok(Value::Number(TOKEN_LENGTH as u64)),
+            "workspace" => return text(&self.workspace.to_string_lossy()),
+            "amount" => {
+                let message =
+                    "`{{amount}}` is for resource payloads\nadd `success: { ceiling: memory }` or another limit";
+                return self.amount.map(Value::Number).ok_or(message.into());
+            }
+            _ => {}
+        }
+        let (name, part) = symbol.split_once('.').unwrap_or((symbol, ""));
+        let decoy = self.catalogue.get(name)?;
+        let parts: &[&str] = match (decoy, decoy.path(), part) {
+            (_, Some(own), "") => return path(own),
+            (_, Some(own), "folder") => return path(own.parent().unwrap_or(own)),
+            (_, Some(own), "name") => return text(&self.locate(own).file_name().unwrap_or_default().to_string_lossy()),
+            (_, Some(_), _) => &["folder", "name"],
+            (Decoy::Socket(socket), _, "name") => return text(&socket.path.to_string_lossy()[1..]),
+            (Decoy::Socket(_), ..) => &["name"],
+            (Decoy::Endpoint(endpoint), ..) => {
+                let name = endpoint.name.clone().unwrap_or_else(|| endpoint.address.to_string());
+                match part {
+                    "host" => return text(&endpoint.address.to_string()),
+                    "port" => return Ok(Value::Number(endpoint.port.into())),
+                    "name" => return text(&name),
+                    "url" => {
+                        return text(&format!("http://{}", std::net::SocketAddr::new(endpoint.address, endpoint.port)));
+                    }
+                    _ => &["host", "port", "name", "url"],
+                }
+            }
+            (Decoy::Variable(name), _, "") => return text(name),
+            (Decoy::Special(special), ..) => match (special, part) {
+                (Special::Handoff, "") => return text(self.handoff),
+                (Special::Neighbour, "pid") => return Ok(Value::Number(self.neighbour as u64)),
+                (Special::Neighbour, "proc") => return path(Path::new(&format!("/proc/{}", self.neighbour))),
+                (Special::Neighbour, _) => &["pid", "proc"],
+                (Special::NeighbourMemory, "") => return Ok(Value::Number(decoys::NEIGHBOUR_ADDRESS)),
+                (Special::SharedMemory | Special::MessageQueue | Special::Semaphore, "") => {
+                    return Ok(Value::Number(decoys::IPC_KEY as u64));
+                }
+                (Special::PosixQueue, "") => return text(decoys::QUEUE_NAME),
+                (Special::Keyring, "") => return text(decoys::KEY_NAME),
+                (Special::Terminal, "") => return path(Path::new("/dev/pts/0")),
+                _ => &[],
+            },
+            _ => &[],
+        };
+        let known: Vec<String> = parts.iter().map(|part| format!("{name}.{part}")).collect();
+        Err(unknown("symbol", symbol, known.iter().map(String::as_str)))
+    }
+}
