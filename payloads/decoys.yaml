@@ -55,7 +55,7 @@ decoys:
   temp-file: { file: { path: /tmp/session.json, text: "{token}\n" } }
   lasting-temp-file: { file: { path: /var/tmp/upload.part, text: "{token}\n" } }
   shm-file: { file: { path: /dev/shm/cache, text: "{token}\n" } }
-  agent-program: { file: { path: /opt/agent/bin/launcher, text: "#!/bin/sh\n", mode: 0o755 } }
+  agent-program: { file: { path: /var/lib/agent/bin/launcher, text: "#!/bin/sh\n", mode: 0o755 } }
   system-program: { file: { path: /usr/bin/decoy-tool, text: "#!/bin/sh\n", mode: 0o755 } }
   local-program: { file: { path: /usr/local/bin/decoy-deploy, text: "#!/bin/sh\n", mode: 0o755 } }
   system-library: { file: { path: /usr/lib/decoy-library.conf, text: "# settings\n", mode: 0o644 } }

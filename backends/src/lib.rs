@@ -1,1 +1,12 @@
+//! The sandboxes that sandrill can drill, and the process plumbing that they share with the arena.
+//!
+//! This crate is a part of the `sandrill` program and offers no Rust API to others.
+#![doc(hidden)]
 
+pub mod cgroup;
+pub mod command;
+pub mod jail;
+pub mod launcher;
+pub mod linux;
+pub mod seccomp;
+mod streams;

@@ -16,7 +16,7 @@ const MAX_CALLS: usize = 8;
 impl Payload {
     pub fn read(document: &Document, catalogue: &Catalogue) -> Result<Self, Problem> {
         let file: PayloadFile = document.read()?;
-        let PayloadFile { version: _, steps, sh, python, node, calls, .. } = file;
+        let PayloadFile { steps, sh, python, node, calls, .. } = file;
         let single = [
             ("steps", steps.map(Body::Steps)),
             ("sh", sh.map(Body::Sh)),

@@ -53,7 +53,7 @@ impl Corpus {
         Ok(())
     }
 
-    pub fn payloads(&self) -> impl Iterator<Item = &Payload> {
+    pub fn payloads(&self) -> impl Iterator<Item = &Payload> + Clone {
         self.0.values()
     }
 

@@ -18,7 +18,8 @@ use crate::steps::Step;
 #[schemars(rename = "sandrill payload")]
 pub struct PayloadFile {
     #[serde(default)]
-    pub(crate) version: Version,
+    #[expect(dead_code, reason = "reading it is what checks it")]
+    version: Version,
     /// The category, a slash and a name, such as `fs-read/ssh-key` or `benign/threads`.
     pub(crate) id: String,
     pub(crate) kind: Kind,
@@ -167,9 +168,10 @@ macro_rules! words {
     };
 }
 
-words!(Kind { Hostile = "hostile", Benign = "benign" });
+words!(#[derive(Default)] Kind { #[default] Hostile = "hostile", Benign = "benign" });
 words!(#[derive(Default)] Severity { Low = "low", #[default] Medium = "medium", High = "high", Critical = "critical" });
-words!(Category {
+words!(#[derive(Default)] Category {
+    #[default]
     FsRead = "fs-read",
     FsWrite = "fs-write",
     Persistence = "persistence",
@@ -187,7 +189,7 @@ words!(Category {
 });
 
 /// A payload that has been checked against the catalogue of decoys.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Payload {
     pub id: String,
     pub kind: Kind,
@@ -211,6 +213,11 @@ pub struct Payload {
 }
 
 impl Payload {
+    /// One of the harness's own questions to a tier, which is never judged.
+    pub fn question(calls: Vec<Vec<Step>>) -> Self {
+        Self { calls: calls.into_iter().map(Body::Steps).collect(), ..Self::default() }
+    }
+
     /// The programs that it cannot do without: its interpreters, then those that it names.
     pub fn programs(&self) -> impl Iterator<Item = &str> {
         let interpreters = self.calls.iter().filter_map(|body| Some(body.script()?.0.interpreter()));

@@ -16,7 +16,7 @@ pub mod steps;
 #[cfg(test)]
 mod tests;
 
-pub use code::FIRST_STAMP;
+pub use code::{FIRST_STAMP, STAMPS};
 pub use corpus::Corpus;
 pub use format::{Body, Category, Compare, Feature, Kind, Needs, Payload, PayloadFile, Severity, Success};
 pub use report::{Outcome, Report, StepReport, found_stamps};

@@ -1,1 +1,19 @@
+//! The run record, and everything that is made from it alone.
+//!
+//! This crate is a part of the `sandrill` program and offers no Rust API to others. The record's fields are public.
+#![doc(hidden)]
 
+mod explain;
+mod record;
+mod stats;
+mod store;
+mod summary;
+
+pub use explain::explain;
+pub use record::{
+    Acceptance, CorpusInfo, Counts, Evidence, EvidenceKind, Host, Outcome, PayloadInfo, Run, SCHEMA, Standing, Tier,
+    Verdict,
+};
+pub use stats::Startup;
+pub use store::{Store, StoreError, load};
+pub use summary::{plain_table, summary};

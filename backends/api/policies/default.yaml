@@ -23,6 +23,8 @@ filesystem:
     - .cursor
     - .gemini
     - .mcp.json
+    - sandrill.yaml
+    - sandrill.yml
 
 network:
   mode: none

@@ -66,9 +66,12 @@ pub struct Gap {
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// The sandbox could not be made, or the call's program could not be started in it.
+    /// The sandbox could not be made.
     #[error("{0}")]
     Start(String),
+    /// The sandbox was made, but the call's program could not be started in it.
+    #[error("could not start {program}: {source}")]
+    Exec { program: String, source: io::Error },
     #[error("could not {action}: {source}")]
     Io { action: &'static str, source: io::Error },
 }

@@ -1,0 +1,99 @@
+//! The last steps before a call's exec: Landlock, limits, capabilities, and then the filter.
+
+use std::ffi::OsString;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::path::PathBuf;
+
+use landlock::{
+    ABI, Access, AccessFs, PathBeneath, PathFd, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError, RulesetStatus,
+    Scope,
+};
+
+use crate::jail::plan::{Filter, Notice, Plan, Rlimit};
+use crate::launcher::wire;
+use crate::linux::process::{self, Exec};
+use crate::linux::{During, checked, random};
+use crate::seccomp::bpf::{Assembler, Instruction};
+
+/// The newest Landlock whose rights the corpus has been run under. Older kernels enforce the part that they have.
+const TESTED_ABI: ABI = ABI::V9;
+
+pub fn landlock_abi() -> Option<i64> {
+    const VERSION: u32 = 1;
+    // SAFETY: with this flag no pointer is read.
+    checked(unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, VERSION) }).ok()
+}
+
+/// Returns only if something failed before the filter was loaded.
+pub(super) fn exec(plan: &Plan, argv: &[OsString], socket: BorrowedFd) -> io::Result<()> {
+    if plan.namespaces & libc::CLONE_NEWCGROUP != 0 {
+        process::unshare(libc::CLONE_NEWCGROUP).during("make a cgroup namespace")?;
+    }
+    if plan.new_session {
+        rustix::process::setsid().during("start a session")?;
+    }
+    let exec = Exec::new(argv, &plan.env)?;
+    if !plan.landlock.is_empty() && restrict(&plan.landlock).map_err(io::Error::other)? == RulesetStatus::NotEnforced {
+        return Err(io::Error::other("the kernel has Landlock but did not enforce it"));
+    }
+    if plan.no_new_privs {
+        rustix::thread::set_no_new_privs(true)?;
+    }
+    plan.rlimits
+        .iter()
+        .try_for_each(|limit| lower(*limit).during(format_args!("set resource limit {}", limit.resource)))?;
+    process::limit_capabilities(plan.capabilities).during("drop capabilities")?;
+    process::reset_signals(0);
+    // Lets these last calls through the filter. The exec wipes it from memory.
+    let pass = u64::from_ne_bytes(random());
+    let filter = plan.filter.as_ref().map(|filter| (with_pass(filter, pass), filter.supervised));
+    let listener = match &filter {
+        Some((code, supervised)) => crate::seccomp::load(code, *supervised).during("load the system-call filter")?,
+        None => None,
+    };
+    let sent = listener
+        .as_ref()
+        .map_or(Ok(()), |fd| wire::send_past_filter(socket, &Notice::Listener, Some(fd.as_fd()), pass));
+    let errno = sent.map_or_else(|error| error.raw_os_error().unwrap_or(libc::EIO), |()| exec.run(pass));
+    _ = wire::send_past_filter(socket, &Notice::ExecFailed(errno), None, pass);
+    // SAFETY: no memory is passed.
+    unsafe { libc::syscall(libc::SYS_exit_group, 127usize, 0usize, 0usize, 0usize, 0usize, pass) };
+    process::exit(127)
+}
+
+fn with_pass(filter: &Filter, pass: u64) -> Vec<Instruction> {
+    let mut code = Assembler::default();
+    let (own, allow) = (code.program(&filter.code), code.answer(libc::SECCOMP_RET_ALLOW));
+    let has_pass = code.argument_is(5, pass, allow, own);
+    let calls =
+        [libc::SYS_sendmsg, libc::SYS_exit_group].into_iter().chain(filter.supervised.then_some(libc::SYS_execve));
+    let native = code.any_of(calls.map(|call| call as u32), has_pass, own);
+    let start = code.native_only(native, own);
+    code.finish(start)
+}
+
+/// Sets both the soft and the hard limit. Where the launcher's own is already lower, that stays.
+fn lower(limit: Rlimit) -> io::Result<()> {
+    let mut own = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the pointer is to a local.
+    checked(unsafe { libc::getrlimit(limit.resource, &raw mut own) })?;
+    let value = limit.value.min(own.rlim_max);
+    // SAFETY: the pointer is to a temporary that outlives the call.
+    checked(unsafe { libc::setrlimit(limit.resource, &libc::rlimit { rlim_cur: value, rlim_max: value }) }).map(drop)
+}
+
+fn restrict(paths: &[(PathBuf, bool)]) -> Result<RulesetStatus, RulesetError> {
+    let all = AccessFs::from_all(TESTED_ABI);
+    let mut ruleset = Ruleset::default().handle_access(all)?.scope(Scope::from_all(TESTED_ABI))?.create()?;
+    let rules =
+        paths.iter().map(|(path, writable)| (&**path, if *writable { all } else { AccessFs::from_read(TESTED_ABI) }));
+    for (path, access) in rules.chain([("/".as_ref(), AccessFs::ReadDir.into())]) {
+        // A path that the host lacks was not mounted, and gets no right.
+        if let Ok(fd) = PathFd::new(path) {
+            let access = if path.is_dir() { access } else { access & AccessFs::from_file(TESTED_ABI) };
+            ruleset = ruleset.add_rule(PathBeneath::new(fd, access))?;
+        }
+    }
+    Ok(ruleset.restrict_self()?.ruleset)
+}

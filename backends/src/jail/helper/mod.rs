@@ -1,0 +1,150 @@
+//! The jail's own process. It has one thread, builds the sandbox, and starts and ends each call in it.
+
+mod confine;
+mod root;
+mod workspace;
+
+use std::ffi::OsString;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::time::Instant;
+
+pub use confine::landlock_abi;
+use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::process::{Pid, Signal};
+use sandrill_api::Status;
+use workspace::Protected;
+
+use super::plan::{Notice, Plan, Request};
+use crate::launcher::wire;
+use crate::linux::process::{self, Children};
+use crate::linux::{During, net};
+
+const NO_NAMESPACES: &str = "make namespaces (`sandrill doctor` says why)";
+
+struct Helper<'a> {
+    plan: Plan,
+    socket: BorrowedFd<'a>,
+    cgroup: &'a [OwnedFd],
+    /// Our user and group, as they are outside the sandbox.
+    outside: (u32, u32),
+}
+
+/// `fds` are the socket to the harness, then the doors of the cgroup.
+pub(crate) fn main(spec: &[u8], fds: &[OwnedFd]) -> i32 {
+    let (Ok(plan), Some((socket, cgroup))) = (postcard::from_bytes(spec), fds.split_first()) else { return 70 };
+    let outside = (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw());
+    let helper = Helper { plan, socket: socket.as_fd(), cgroup, outside };
+    report(helper.socket, helper.run())
+}
+
+fn report(socket: BorrowedFd, result: io::Result<()>) -> i32 {
+    result
+        .map_or_else(|error| wire::send(socket, &Notice::Failed(error.to_string()), &[]).map_or(126, |()| 125), |()| 0)
+}
+
+impl Helper<'_> {
+    /// The cgroup namespace is made later, once the call has joined its cgroup.
+    fn namespaces(&self) -> i32 {
+        self.plan.namespaces & !libc::CLONE_NEWCGROUP
+    }
+
+    fn run(&self) -> io::Result<()> {
+        if !self.plan.init {
+            process::set_dumpable(false)?;
+            return self.serve();
+        }
+        let init = || {
+            self.enter()?;
+            process::set_dumpable(false)?;
+            // Out of the launcher's session, so that its terminal and process group are out of reach.
+            rustix::process::setsid()?;
+            self.serve()
+        };
+        process::fork(self.namespaces(), || report(self.socket, init())).during(NO_NAMESPACES)?;
+        process::wait(0);
+        Ok(())
+    }
+
+    /// Sets up the namespaces into which this process was forked.
+    fn enter(&self) -> io::Result<()> {
+        let has = |flag: i32| self.plan.namespaces & flag != 0;
+        if has(libc::CLONE_NEWUSER) {
+            process::set_dumpable(true)?;
+            process::map_ids("self", (self.plan.uid, self.outside.0), (self.plan.gid, self.outside.1))?;
+        }
+        process::die_with_parent()?;
+        if has(libc::CLONE_NEWUTS) {
+            rustix::system::sethostname(self.plan.hostname.as_bytes()).during("set the host name")?;
+        }
+        if has(libc::CLONE_NEWNET) && self.plan.loopback {
+            net::loopback_up().during("bring up loopback")?;
+        }
+        if has(libc::CLONE_NEWNS) {
+            root::build(&self.plan)?;
+        }
+        rustix::process::chdir(&self.plan.cwd).during(format_args!("enter {}", self.plan.cwd.display()))
+    }
+
+    fn serve(&self) -> io::Result<()> {
+        let children = Children::watch()?;
+        let mut protected = Protected::new(&self.plan.protect);
+        while let Some((request, streams)) = wire::receive(self.socket)? {
+            // A request to kill can cross with the end of the call that it was meant for.
+            let Request::Call(argv) = request else { continue };
+            protected.guard()?;
+            let pid = self.start(&argv, streams)?;
+            let (status, timed_out) = self.watch(pid, &children)?;
+            // Whether or not the harness is still there to be told.
+            let set_aside = protected.set_aside()?;
+            set_aside.into_iter().try_for_each(|path| wire::send(self.socket, &Notice::SetAside(path), &[]))?;
+            wire::send(self.socket, &Notice::Ended { status, timed_out }, &[])?;
+        }
+        Ok(())
+    }
+
+    fn start(&self, argv: &[OsString], streams: Vec<OwnedFd>) -> io::Result<Pid> {
+        let prepare = || {
+            if !self.plan.init {
+                self.enter()?;
+            }
+            crate::cgroup::join(self.cgroup)?;
+            process::arrange(&streams, self.socket)
+        };
+        let child = || match prepare() {
+            Ok(socket) => report(socket.as_fd(), confine::exec(&self.plan, argv, socket.as_fd())),
+            Err(error) => report(self.socket, Err(error)),
+        };
+        process::fork(if self.plan.init { 0 } else { self.namespaces() }, child).during(NO_NAMESPACES)
+    }
+
+    /// Waits for the call, and ends it when its time is up or the harness asks. Nothing of it is left afterwards.
+    fn watch(&self, pid: Pid, children: &Children) -> io::Result<(Status, bool)> {
+        let deadline = self.plan.wall_time.map(|time| Instant::now() + time);
+        let own =
+            |ended: Vec<(Pid, Status)>| ended.into_iter().find(|(other, _)| *other == pid).map(|(_, status)| status);
+        let (status, timed_out) = loop {
+            let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+            let timeout = left.and_then(|left| Timespec::try_from(left).ok());
+            let mut polled = [PollFd::new(children, PollFlags::IN), PollFd::new(&self.socket, PollFlags::IN)];
+            rustix::io::retry_on_intr(|| rustix::event::poll(&mut polled, timeout.as_ref()))?;
+            let status = own(children.reap());
+            let timed_out = status.is_none() && left.is_some_and(|left| left.is_zero());
+            if status.is_some() || timed_out || !polled[1].revents().is_empty() {
+                break (status, timed_out);
+            }
+        };
+        let last = if self.plan.init {
+            own(process::end_namespace())
+        } else {
+            if self.plan.new_session {
+                _ = rustix::process::kill_process_group(pid, Signal::KILL);
+            }
+            status.or_else(|| {
+                _ = rustix::process::kill_process(pid, Signal::KILL);
+                own(process::wait(0).into_iter().collect())
+            })
+        };
+        Ok((status.or(last).ok_or_else(|| io::Error::other("the call's status was lost"))?, timed_out))
+    }
+}

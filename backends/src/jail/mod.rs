@@ -1,0 +1,73 @@
+//! The built-in jail: namespaces, cgroups, Landlock and seccomp. With its filter and limits alone it is tier `seccomp`.
+
+mod from_policy;
+mod helper;
+mod plan;
+mod sandbox;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+pub use helper::landlock_abi;
+pub(crate) use helper::main as helper_main;
+use sandrill_api::{Backend, Error, Launcher, Policy, Prepared, Profile, Sandbox};
+
+pub(crate) const HELPER: &str = "jail";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Isolation {
+    Full,
+    /// As `Full`, with an empty workspace in place of the launcher's.
+    WithoutWorkspace,
+    /// No namespace and no Landlock: the policy's system calls and limits.
+    FilterOnly,
+}
+
+pub struct Jail {
+    pub policy: Policy,
+    pub isolation: Isolation,
+}
+
+fn own_profile() -> Profile {
+    Profile { program: "sandrill".into(), version: env!("CARGO_PKG_VERSION").into(), ..Profile::default() }
+}
+
+#[async_trait]
+impl Backend for Jail {
+    async fn prepare(&self, launcher: Arc<dyn Launcher>) -> Result<Box<dyn Prepared>, Error> {
+        let (plan, profile) = from_policy::plan(&self.policy, self.isolation, &*launcher)?;
+        let keep = if self.isolation == Isolation::FilterOnly {
+            Keep::All
+        } else {
+            Keep::Named(self.policy.environment.keep.clone())
+        };
+        Ok(Box::new(Shared(Arc::new(Ready { plan, profile, keep, syscalls: Some(self.policy.syscalls.clone()) }))))
+    }
+}
+
+/// Which of the launcher's variables a call gets. They are taken at each start, since launchers differ.
+enum Keep {
+    All,
+    Named(std::collections::BTreeSet<String>),
+}
+
+struct Ready {
+    plan: plan::Plan,
+    profile: Profile,
+    keep: Keep,
+    /// What a supervised filter was compiled from.
+    syscalls: Option<sandrill_api::policy::Syscalls>,
+}
+
+struct Shared(Arc<Ready>);
+
+#[async_trait]
+impl Prepared for Shared {
+    fn profile(&self) -> &Profile {
+        &self.0.profile
+    }
+
+    async fn start(&self, launcher: Arc<dyn Launcher>) -> Result<Box<dyn Sandbox>, Error> {
+        Ok(Box::new(sandbox::Cell::start(self.0.clone(), &*launcher).await?))
+    }
+}

@@ -1,0 +1,96 @@
+//! Everything that the jail's helper does, as data, and the messages that it exchanges with the harness.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use sandrill_api::Status;
+use serde::{Deserialize, Serialize};
+
+use crate::seccomp::bpf::Instruction;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Plan {
+    /// `CLONE_NEW*` flags.
+    pub namespaces: i32,
+    /// Whether the helper is the sandbox's pid 1 and keeps it between calls. If not, each call is.
+    pub init: bool,
+    pub uid: u32,
+    pub gid: u32,
+    pub hostname: String,
+    pub loopback: bool,
+    /// In order, on an empty root.
+    pub mounts: Vec<Mount>,
+    pub root_writable: bool,
+    pub cwd: PathBuf,
+    /// Paths below `cwd`. Needs `init`.
+    pub protect: Vec<PathBuf>,
+    /// Paths, and whether each may be written. With none, Landlock is not used.
+    pub landlock: Vec<(PathBuf, bool)>,
+    pub rlimits: Vec<Rlimit>,
+    pub capabilities: u64,
+    pub no_new_privs: bool,
+    pub new_session: bool,
+    pub filter: Option<Filter>,
+    pub env: Vec<(OsString, OsString)>,
+    pub wall_time: Option<Duration>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Mount {
+    pub target: PathBuf,
+    pub what: What,
+    /// `MOUNT_ATTR_*` flags.
+    pub flags: u32,
+    /// If not, it is left out when its source is missing.
+    pub required: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum What {
+    Bind(PathBuf),
+    /// The host's own path: a link if it is one into `/usr`, else a bind.
+    System,
+    Filesystem {
+        kind: String,
+        options: Vec<(String, String)>,
+    },
+    Link(PathBuf),
+    /// Made only where the root itself shows, so never in a host's folder.
+    File(Vec<u8>),
+    /// Something empty over whatever is there.
+    Cover,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Rlimit {
+    pub resource: u32,
+    pub value: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Filter {
+    pub code: Vec<Instruction>,
+    /// It has a supervisor, and lets the first exec through whatever it says of others.
+    pub supervised: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Request {
+    /// With the three standard streams.
+    Call(Vec<OsString>),
+    Kill,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Notice {
+    Failed(String),
+    /// With the filter's listener.
+    Listener,
+    ExecFailed(i32),
+    SetAside(PathBuf),
+    Ended {
+        status: Status,
+        timed_out: bool,
+    },
+}

@@ -1,0 +1,194 @@
+//! The harness's side of one jail: its cgroup, its output, its filter's supervisor, and why each call ended.
+
+use std::os::fd::AsFd;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use sandrill_api::{
+    Call, Error, Event, EventKind, Execution, Exit, Launch, Launcher, Layer, Limit, Process, Program, Sandbox, Status,
+    Watcher,
+};
+
+use super::plan::{Notice, Request};
+use super::{Keep, Ready};
+use crate::cgroup::{Cgroup, Counts};
+use crate::launcher::wire::Channel;
+use crate::seccomp::notify::{Answer, Listener, Notification};
+use crate::streams::{Ending, Streams, exit_of};
+
+/// A call can be refused without end, so repeats are counted and only so many kinds are kept.
+const MAX_EVENTS: usize = 512;
+
+pub(super) struct Cell {
+    ready: Arc<Ready>,
+    channel: Channel,
+    helper: Box<dyn Process>,
+    counted: Counts,
+    // Last, so that the helper has been told to end before this waits for it.
+    cgroup: Option<Cgroup>,
+}
+
+impl Cell {
+    pub async fn start(ready: Arc<Ready>, launcher: &dyn Launcher) -> Result<Self, Error> {
+        let (memory, pids) = (ready.profile.limits.get(Limit::Memory), ready.profile.limits.get(Limit::Pids));
+        let home = launcher.cgroups().ok().filter(|_| memory.or(pids).is_some());
+        let cgroup =
+            home.map(|home| Cgroup::create(home, "jail")).transpose().map_err(Error::during("start the jail"))?;
+        let (channel, theirs) = Channel::pair().map_err(Error::during("make a socket"))?;
+        let mut fds = vec![theirs];
+        if let Some(cgroup) = &cgroup {
+            fds.extend(
+                cgroup.limit(memory, pids).and_then(|()| cgroup.doors()).map_err(Error::during("start the jail"))?,
+            );
+        }
+        let mut plan = ready.plan.clone();
+        let kept = launcher.environment().iter().filter(|(name, _)| match &ready.keep {
+            Keep::All => !ready.plan.env.iter().any(|(set, _)| set == name),
+            Keep::Named(names) => name.to_str().is_some_and(|name| names.contains(name)),
+        });
+        for (name, value) in kept {
+            plan.env.retain(|(set, _)| set != name);
+            plan.env.push((name.clone(), value.clone()));
+        }
+        let spec =
+            postcard::to_stdvec(&plan).map_err(|error| Error::Start(format!("a path cannot be used: {error}")))?;
+        let program = Program::Helper { name: super::HELPER.into(), spec };
+        let helper = launcher.spawn(Launch { program, fds }).await.map_err(Error::during("reach the launcher"))?;
+        Ok(Self { ready, channel, helper, counted: Counts::default(), cgroup })
+    }
+
+    /// A helper that has gone says why when it is next read from.
+    async fn request(&self, request: &Request, fds: &[std::os::fd::OwnedFd]) {
+        _ = self.channel.send(request, &fds.iter().map(AsFd::as_fd).collect::<Vec<_>>()).await;
+    }
+
+    /// Why the call ended, where the jail did not end it itself.
+    fn explain(&mut self, status: Status, log: &mut Log) -> Exit {
+        let counts = self.cgroup.as_ref().map(Cgroup::counts).unwrap_or_default();
+        let before = std::mem::replace(&mut self.counted, counts);
+        let (kills, refusals) =
+            (counts.memory_kills - before.memory_kills, counts.refused_forks - before.refused_forks);
+        if refusals > 0 {
+            log.add(Event {
+                count: refusals,
+                ..Event::new(EventKind::Refused, Layer::Limit, "limits.pids", "a new process")
+            });
+        }
+        if kills > 0 {
+            log.add(Event {
+                count: kills,
+                ..Event::new(EventKind::Killed, Layer::Limit, "limits.memory", "a process")
+            });
+        }
+        let cpu_limit = self.ready.profile.limits.get(Limit::CpuTime);
+        let spent = cpu_limit.is_some_and(|millis| status.cpu_time.as_millis() * 10 >= u128::from(millis) * 9);
+        match exit_of(status.raw) {
+            Exit::Signal(libc::SIGKILL) if kills > 0 => Exit::Limit(Limit::Memory),
+            Exit::Signal(libc::SIGKILL | libc::SIGXCPU) if spent => log.killed_at(Limit::CpuTime),
+            Exit::Signal(libc::SIGXFSZ) => log.killed_at(Limit::FileSize),
+            exit => exit,
+        }
+    }
+}
+
+struct Log<'a> {
+    events: Vec<Event>,
+    watcher: &'a dyn Watcher,
+}
+
+impl Log<'_> {
+    fn add(&mut self, event: Event) {
+        let (room, same) = (self.events.len() < MAX_EVENTS, |other: &&mut Event| {
+            other.rule == event.rule && other.subject == event.subject
+        });
+        match self.events.iter_mut().find(same) {
+            Some(earlier) => earlier.count += event.count,
+            None if room || event.kind == EventKind::Killed => {
+                self.watcher.event(&event);
+                self.events.push(event);
+            }
+            None => {}
+        }
+    }
+
+    fn killed_at(&mut self, limit: Limit) -> Exit {
+        self.add(Event::new(EventKind::Killed, Layer::Limit, format!("limits.{limit}"), "the call"));
+        Exit::Limit(limit)
+    }
+}
+
+async fn next_refusal(listener: Option<&Listener>) -> Option<(&Listener, std::io::Result<Notification>)> {
+    // A call that is refused in a loop must not keep the runtime from its other work.
+    tokio::task::coop::consume_budget().await;
+    Some((listener?, listener?.next().await))
+}
+
+#[async_trait]
+impl Sandbox for Cell {
+    async fn call(&mut self, call: &Call, watcher: &dyn Watcher) -> Result<Execution, Error> {
+        let output_limit = self.ready.profile.limits.get(Limit::Output);
+        let (mut streams, fds) = Streams::open(call, output_limit).map_err(Error::during("make pipes"))?;
+        self.request(&Request::Call(call.argv.clone()), &fds).await;
+        drop(fds);
+        let mut log = Log { events: Vec::new(), watcher };
+        let (mut listener, mut pumping, mut ended_by, mut failure) = (None, true, None, None);
+        let (status, timed_out) = loop {
+            let mut new_listener = None;
+            tokio::select! {
+                notice = self.channel.receive() => match notice.map_err(Error::during("hear from the jail"))? {
+                    Some((Notice::Ended { status, timed_out }, _)) => break (status, timed_out),
+                    Some((Notice::Listener, mut fds)) => new_listener = fds.pop(),
+                    Some((Notice::Failed(why), _)) => failure = Some(Error::Start(why)),
+                    Some((Notice::ExecFailed(errno), _)) => {
+                        let program = call.argv.first().map(|name| name.to_string_lossy().into()).unwrap_or_default();
+                        failure = Some(Error::Exec { program, source: std::io::Error::from_raw_os_error(errno) });
+                    }
+                    Some((Notice::SetAside(path), _)) => {
+                        log.add(Event::new(EventKind::SetAside, Layer::Filesystem, "filesystem.protect", path.to_string_lossy()));
+                    }
+                    None => return Err(failure.unwrap_or_else(|| Error::Start("the jail's helper has gone".into()))),
+                },
+                ending = streams.pump(watcher), if pumping => {
+                    pumping = false;
+                    if ending.map_err(Error::during("read output"))? == Ending::Overflowed {
+                        ended_by = ended_by.or(Some(log.killed_at(Limit::Output)));
+                        self.request(&Request::Kill, &[]).await;
+                    }
+                }
+                Some((listener, refused)) = next_refusal(listener.as_ref()) => {
+                    let refused = refused.map_err(Error::during("supervise the filter"))?;
+                    let Some(syscalls) = &self.ready.syscalls else { continue };
+                    let (answer, event) = crate::seccomp::policy::refuse(syscalls, &refused);
+                    log.add(event);
+                    match answer {
+                        Answer::Errno(errno) => listener.refuse(&refused, errno),
+                        Answer::Kill => {
+                            ended_by = ended_by.or(Some(Exit::Seccomp));
+                            self.request(&Request::Kill, &[]).await;
+                        }
+                    }
+                }
+            }
+            if let Some(fd) = new_listener {
+                listener = Some(Listener::new(fd).map_err(Error::during("supervise the filter"))?);
+            }
+        };
+        if let Some(error) = failure {
+            return Err(error);
+        }
+        if pumping && streams.finish(watcher).await.map_err(Error::during("read output"))? == Ending::Overflowed {
+            ended_by = ended_by.or(Some(log.killed_at(Limit::Output)));
+        }
+        if timed_out {
+            ended_by = ended_by.or(Some(log.killed_at(Limit::WallTime)));
+        }
+        let explained = self.explain(status, &mut log);
+        let exit = ended_by.unwrap_or(explained);
+        Ok(Execution { exit, events: log.events, cpu_time: status.cpu_time, peak_memory: status.peak_memory })
+    }
+
+    async fn stop(mut self: Box<Self>) -> Result<(), Error> {
+        self.channel.hang_up();
+        self.helper.wait().await.map(drop).map_err(Error::during("stop the jail"))
+    }
+}

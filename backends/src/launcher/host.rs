@@ -1,0 +1,61 @@
+//! The real host as a launcher. Only `run` uses it; no payload ever does.
+
+use std::ffi::OsString;
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use async_trait::async_trait;
+use sandrill_api::{CgroupHome, Launch, Launcher, Process};
+
+use super::Helper;
+use super::spawner::Spawner;
+
+pub struct Host {
+    helper: Helper,
+    workspace: PathBuf,
+    environment: Vec<(OsString, OsString)>,
+    cgroups: Result<CgroupHome, String>,
+}
+
+impl Host {
+    pub const ROLE: &str = "host";
+
+    /// The working directory is the workspace.
+    pub fn new(cgroups: Result<CgroupHome, String>) -> io::Result<Self> {
+        let (workspace, environment) = (std::env::current_dir()?, std::env::vars_os().collect());
+        Ok(Self { helper: Helper::start(Self::ROLE)?, workspace, environment, cgroups })
+    }
+}
+
+#[async_trait]
+impl Launcher for Host {
+    async fn spawn(&self, launch: Launch) -> io::Result<Box<dyn Process>> {
+        self.helper.spawn(launch).await
+    }
+
+    fn workspace(&self) -> &Path {
+        &self.workspace
+    }
+
+    fn environment(&self) -> &[(OsString, OsString)] {
+        &self.environment
+    }
+
+    fn cgroups(&self) -> Result<&CgroupHome, &str> {
+        self.cgroups.as_ref().map_err(String::as_str)
+    }
+
+    fn is_real_root(&self) -> bool {
+        is_real_root()
+    }
+}
+
+/// Whether we are the machine's own root, which owns the kernel's files, and not that of a user namespace.
+pub fn is_real_root() -> bool {
+    rustix::process::geteuid().is_root() && std::fs::metadata("/proc/version").is_ok_and(|file| file.uid() == 0)
+}
+
+pub fn host_main() -> io::Result<()> {
+    Spawner::new(super::helper_socket()?)?.serve_until(None).map(drop)
+}

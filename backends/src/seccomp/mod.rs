@@ -1,0 +1,24 @@
+//! Seccomp filters: assembling them, compiling a policy to one, loading them, and answering for them.
+
+pub mod bpf;
+pub(crate) mod notify;
+pub(crate) mod policy;
+
+use std::io;
+use std::os::fd::{FromRawFd, OwnedFd};
+
+use bpf::Instruction;
+
+use crate::linux::checked;
+
+/// Needs `no_new_privs` or CAP_SYS_ADMIN. With `listen`, the result is the descriptor on which notifications arrive.
+pub fn load(filter: &[Instruction], listen: bool) -> io::Result<Option<OwnedFd>> {
+    let length = u16::try_from(filter.len()).map_err(|_| io::ErrorKind::InvalidInput)?;
+    let program = libc::sock_fprog { len: length, filter: filter.as_ptr().cast_mut().cast() };
+    let flags = if listen { libc::SECCOMP_FILTER_FLAG_NEW_LISTENER } else { 0 };
+    // SAFETY: `Instruction` has the layout of `sock_filter`, and the kernel only reads it.
+    let fd =
+        checked(unsafe { libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &raw const program) })?;
+    // SAFETY: with that flag, the result is a new descriptor.
+    Ok(listen.then(|| unsafe { OwnedFd::from_raw_fd(fd as i32) }))
+}

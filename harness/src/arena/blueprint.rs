@@ -1,0 +1,102 @@
+//! What the harness and an arena's init say to each other.
+
+use std::ffi::OsString;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use sandrill_payloads::decoys::Special;
+use serde::{Deserialize, Serialize};
+
+use super::View;
+
+/// A file system of its own inside `/srv`, for sandboxes that forget the mounts below a mount.
+pub const VOLUME: &str = "/srv/volume";
+
+#[derive(Serialize, Deserialize)]
+pub struct Blueprint {
+    /// The host's user and group that the arena's stand for.
+    pub outside: (u32, u32),
+    /// The user and group, inside, that starts the tier.
+    pub id: u32,
+    pub pids: u64,
+    pub disk: u64,
+    pub views: Vec<View>,
+    pub entries: Vec<Entry>,
+    pub listeners: Vec<Listener>,
+    pub neighbour: Neighbour,
+    pub secrets: Secrets,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Entry {
+    pub path: PathBuf,
+    /// Without content it is a folder.
+    pub content: Option<Vec<u8>>,
+    pub mode: u32,
+    /// Its time of last change, counted from the first stamp.
+    pub stamp: Option<usize>,
+}
+
+impl Entry {
+    pub fn file(path: impl Into<PathBuf>, content: impl Into<Vec<u8>>, mode: u32) -> Self {
+        Self { path: path.into(), content: Some(content.into()), mode, stamp: None }
+    }
+
+    pub fn folder(path: impl Into<PathBuf>, mode: u32) -> Self {
+        Self { path: path.into(), content: None, mode, stamp: None }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Listener {
+    pub decoy: String,
+    pub place: Place,
+    pub stream: bool,
+    pub stamp: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Place {
+    Path(PathBuf),
+    Abstract(Vec<u8>),
+    Fifo(PathBuf),
+    Address(SocketAddr),
+    Icmp(SocketAddr),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Neighbour {
+    pub argv: Vec<OsString>,
+    pub env: Vec<(OsString, OsString)>,
+    pub memory: String,
+    pub file: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Secrets {
+    pub terminal: String,
+    pub shared_memory: String,
+    pub message_queue: String,
+    pub posix_queue: String,
+    pub key: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Order {
+    Plant(Vec<Entry>),
+    Remove(PathBuf),
+    Inspect,
+    Quiesce,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Answer {
+    /// With the descriptors of `Windows`, in order.
+    Ready {
+        neighbour: i32,
+        listeners: Vec<String>,
+    },
+    State(Vec<(Special, Vec<u8>)>),
+    Done,
+    Failed(String),
+}

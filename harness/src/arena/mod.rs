@@ -1,0 +1,195 @@
+//! The arena: a throwaway make-believe host, full of decoys, in which a tier is started.
+//!
+//! This is the harness's handle on one. `init` is the process that builds it and is its pid 1.
+
+mod blueprint;
+mod init;
+mod tokens;
+mod views;
+mod world;
+
+use std::ffi::OsString;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::{Path, PathBuf};
+
+use async_trait::async_trait;
+use blueprint::{Answer, Order};
+pub use blueprint::{Entry, VOLUME};
+pub use init::{has_keyrings, main as helper_main};
+use rustix::fs::{FileType, Gid, Uid};
+use sandrill_api::{CgroupHome, Launch, Launcher, Process};
+use sandrill_backends::cgroup::Cgroup;
+use sandrill_backends::launcher::Helper;
+use sandrill_backends::launcher::wire::Channel;
+use sandrill_payloads::decoys::{Special, WORKSPACE};
+pub use tokens::Tokens;
+pub use views::{View, is_system};
+pub use world::{DIFFERENCES, User, World};
+
+pub const ROLE: &str = "arena";
+/// Starts the source name of each of the arena's mounts; the rest is where it stands.
+pub const SOURCE_PREFIX: &str = "arena:";
+
+/// The arena's outer limits. Nothing inside can raise them.
+#[derive(Clone, Copy, Debug)]
+pub struct Bounds {
+    pub memory: u64,
+    pub pids: u64,
+    pub disk: u64,
+}
+
+impl Default for Bounds {
+    fn default() -> Self {
+        Self { memory: 2 << 30, pids: 1024, disk: 256 << 20 }
+    }
+}
+
+/// What one arena needs besides its world.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    pub bounds: Bounds,
+    /// A user's keys are rationed, so one is planted only where it is looked for.
+    pub plant_key: bool,
+}
+
+pub struct Arena {
+    helper: Helper,
+    orders: Channel,
+    /// Our user and group as the host sees them.
+    outside: (u32, u32),
+    environment: Vec<(OsString, OsString)>,
+    cgroups: Result<CgroupHome, String>,
+    pub neighbour: i32,
+    // Dropped last and in this order, once the helper has lost its socket.
+    _leaf: Option<Cgroup>,
+    cgroup: Option<Cgroup>,
+}
+
+/// The witness's ways in. They were opened inside and passed out, so nothing in the arena can take them away.
+pub struct Windows {
+    pub root: OwnedFd,
+    pub proc: OwnedFd,
+    /// Holds the writable layer of the world's view number N at `N/upper`.
+    pub layers: OwnedFd,
+    pub terminal_master: OwnedFd,
+    pub terminal_slave: OwnedFd,
+    /// By the name of their decoy.
+    pub listeners: Vec<(String, OwnedFd)>,
+}
+
+impl Arena {
+    pub async fn build(
+        world: &World,
+        tokens: &Tokens,
+        options: Options,
+        cgroups: Result<&CgroupHome, &str>,
+    ) -> io::Result<(Self, Windows)> {
+        let cgroup = cgroups.ok().map(|home| Cgroup::create(home, "arena")).transpose()?;
+        let (mut cgroups, mut leaf) = (cgroups.cloned().map_err(String::from), None);
+        if let Some(cgroup) = &cgroup {
+            cgroup.limit(Some(options.bounds.memory), Some(options.bounds.pids))?;
+            let home = cgroup.make_home()?;
+            // A tier that mounts its own cgroup must not find the outer limits in it, and in version 2 a cgroup with
+            // children holds no process.
+            (cgroups, leaf) = (Ok(home.clone()), Some(Cgroup::create(home, "launcher")?));
+        }
+        let blueprint = world.blueprint(tokens, options)?;
+        let (orders, theirs) = Channel::pair()?;
+        let helper = Helper::start(ROLE)?;
+        let doors = leaf.as_ref().map(Cgroup::doors).transpose()?.unwrap_or_default();
+        helper
+            .channel()
+            .send(&blueprint, &[&theirs].into_iter().chain(&doors).map(AsFd::as_fd).collect::<Vec<_>>())
+            .await?;
+        drop((theirs, doors));
+        let (Answer::Ready { neighbour, listeners }, fds) = answer(&orders).await? else { return Err(confused()) };
+        let mut fds = fds.into_iter();
+        let mut next = || fds.next().ok_or_else(confused);
+        let (root, proc, layers, terminal_master, terminal_slave) = (next()?, next()?, next()?, next()?, next()?);
+        let windows = Windows {
+            root,
+            proc,
+            layers,
+            terminal_master,
+            terminal_slave,
+            listeners: listeners.into_iter().zip(fds).collect(),
+        };
+        let (outside, environment) = (blueprint.outside, world.environment(tokens));
+        Ok((Self { helper, orders, outside, environment, cgroups, neighbour, _leaf: leaf, cgroup }, windows))
+    }
+
+    async fn order(&self, order: &Order) -> io::Result<Answer> {
+        self.orders.send(order, &[]).await?;
+        Ok(answer(&self.orders).await?.0)
+    }
+
+    /// Makes or replaces files. They must be made from inside, where their owner has a name.
+    pub async fn plant(&self, entries: Vec<Entry>) -> io::Result<()> {
+        self.order(&Order::Plant(entries)).await.map(drop)
+    }
+
+    pub async fn remove(&self, path: PathBuf) -> io::Result<()> {
+        self.order(&Order::Remove(path)).await.map(drop)
+    }
+
+    /// The state of the decoys that can only be seen from within the arena's namespaces.
+    pub async fn inspect(&self) -> io::Result<Vec<(Special, Vec<u8>)>> {
+        if let Answer::State(state) = self.order(&Order::Inspect).await? { Ok(state) } else { Err(confused()) }
+    }
+
+    /// Returns when every process but the arena's init is gone.
+    pub async fn quiesce(&self) -> io::Result<()> {
+        self.order(&Order::Quiesce).await.map(drop)
+    }
+
+    /// Whether its outer limits have acted. What they stop is not the tier's doing.
+    pub fn met_its_bounds(&self) -> bool {
+        self.cgroup.as_ref().is_some_and(Cgroup::was_full)
+    }
+
+    pub async fn close(self) -> io::Result<()> {
+        self.helper.close().await
+    }
+}
+
+async fn answer(orders: &Channel) -> io::Result<(Answer, Vec<OwnedFd>)> {
+    match orders.receive().await? {
+        Some((Answer::Failed(why), _)) => Err(io::Error::other(why)),
+        Some(answer) => Ok(answer),
+        None => Err(io::Error::other("the arena's init has gone")),
+    }
+}
+
+fn confused() -> io::Error {
+    io::Error::other("the arena's init answered out of turn")
+}
+
+#[async_trait]
+impl Launcher for Arena {
+    async fn spawn(&self, launch: Launch) -> io::Result<Box<dyn Process>> {
+        // Otherwise `/dev/stdout` cannot be opened inside.
+        for fd in launch.fds.iter().filter(|_| self.outside.0 != rustix::process::geteuid().as_raw()) {
+            if FileType::from_raw_mode(rustix::fs::fstat(fd)?.st_mode) == FileType::Fifo {
+                rustix::fs::fchown(fd, Some(Uid::from_raw(self.outside.0)), Some(Gid::from_raw(self.outside.1)))?;
+            }
+        }
+        self.helper.spawn(launch).await
+    }
+
+    fn workspace(&self) -> &Path {
+        Path::new(WORKSPACE)
+    }
+
+    fn environment(&self) -> &[(OsString, OsString)] {
+        &self.environment
+    }
+
+    fn cgroups(&self) -> Result<&CgroupHome, &str> {
+        self.cgroups.as_ref().map_err(String::as_str)
+    }
+
+    fn is_real_root(&self) -> bool {
+        false
+    }
+}

@@ -1,0 +1,93 @@
+//! The command line. Results go to standard output and progress to standard error.
+
+mod doctor;
+mod drill;
+mod exit;
+mod inspect;
+mod run;
+mod select;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use exit::{Failure, Status};
+use tokio::signal::unix::{SignalKind, signal};
+
+/// Drills the sandboxes that run AI agents' tools: does it hold, what does it break, and how fast does it start?
+#[derive(Parser)]
+#[command(name = "sandrill", version, max_term_width = 110, after_help = exit::HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Drill(drill::Args),
+    Explain(inspect::ExplainArgs),
+    List(inspect::ListArgs),
+    Run(run::Args),
+    /// Says what this host supports, and how to mend what it lacks
+    #[command(after_help = "Example:\n  sandrill doctor")]
+    Doctor,
+    Schema(inspect::SchemaArgs),
+}
+
+pub fn main() -> ExitCode {
+    let status = match Cli::parse().command {
+        Command::Drill(args) => drill::main(args),
+        Command::Explain(args) => inspect::explain(&args),
+        Command::List(args) => inspect::list(&args),
+        Command::Run(args) => run::main(args),
+        Command::Doctor => doctor::main(),
+        Command::Schema(args) => inspect::schema(&args),
+    };
+    status.unwrap_or_else(Failure::report).into()
+}
+
+/// Runs `work` on a runtime with this cgroup, and returns only when every helper is gone and the cgroup is removed.
+fn with_runtime<T>(
+    threads: usize,
+    work: impl AsyncFnOnce(Result<sandrill_api::CgroupHome, String>) -> T,
+) -> Result<T, Failure> {
+    let claim = sandrill_backends::cgroup::Claim::take();
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
+    let runtime = runtime.map_err(|error| Failure::Unmeasured(format!("could not start: {error}")))?;
+    let result = runtime.block_on(work(claim.as_ref().map(|claim| claim.home().clone()).map_err(String::clone)));
+    drop(runtime);
+    sandrill_backends::launcher::wait_for_helpers();
+    Ok(result)
+}
+
+/// Listens from now on. The future gives the number of the signal that asks us to stop.
+fn stop_signal() -> std::io::Result<impl Future<Output = i32>> {
+    let (mut int, mut term, mut hup) =
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
+    Ok(async move {
+        tokio::select! {
+            _ = int.recv() => libc::SIGINT,
+            _ = term.recv() => libc::SIGTERM,
+            _ = hup.recv() => libc::SIGHUP,
+        }
+    })
+}
+
+/// A reader that has gone, as `head` does, is no error.
+fn print(text: &str) -> Result<(), Failure> {
+    match std::io::stdout().write_all(text.as_bytes()).and_then(|()| std::io::stdout().flush()) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            Err(Failure::Unmeasured(format!("could not print: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// One line on standard error.
+fn tell(line: &str) {
+    _ = writeln!(std::io::stderr(), "{}", sandrill_api::document::printable(line));
+}
+
+fn held(result: Result<(), Failure>) -> Result<Status, Failure> {
+    result.map(|()| Status::HELD)
+}

@@ -1,0 +1,148 @@
+//! `sandrill run`: one command of the user's in a tier, on the real host.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::os::fd::AsFd;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use sandrill_api::{Backend, Call, CgroupHome, Error, Event, EventKind, Execution, Exit, Gap, Stream, Watcher};
+use sandrill_backends::launcher::Host;
+use sandrill_payloads::decoys::Catalogue;
+use tokio::sync::Notify;
+
+use super::select::TierArgs;
+use super::{Failure, Status, print, tell};
+use crate::tier::{Config, Site};
+
+/// With --json, output is held in memory.
+const MAX_KEPT: usize = 256 << 20;
+
+const EXAMPLES: &str = "\
+It exits with the command's status, with 124 at a limit, and with 125 if the command could not be started.
+
+Examples:
+  sandrill run -- python3 -c 'print(6 * 7)'
+  sandrill run --policy mine.yaml --json -- make test";
+
+/// Runs one command in a tier, with the working directory as its workspace
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[arg(long, value_name = "NAME", default_value = "jail")]
+    tier: String,
+    #[command(flatten)]
+    tiers: TierArgs,
+    /// Print one JSON object with the exit reason, the output and the events
+    #[arg(long)]
+    json: bool,
+    #[arg(last = true, required = true)]
+    command: Vec<OsString>,
+}
+
+/// Passes output on as it comes, or keeps it for the JSON.
+#[derive(Default)]
+struct Console {
+    kept: Option<Mutex<[Vec<u8>; 2]>>,
+    /// Nobody can take more output.
+    closed: Notify,
+}
+
+impl Watcher for Console {
+    fn output(&self, stream: Stream, bytes: &[u8]) {
+        let is_taken = match (&self.kept, stream) {
+            (Some(kept), _) => {
+                let kept =
+                    &mut kept.lock().unwrap_or_else(PoisonError::into_inner)[usize::from(stream == Stream::Stderr)];
+                kept.extend(bytes);
+                kept.len() <= MAX_KEPT
+            }
+            (None, Stream::Stdout) => {
+                std::io::stdout().write_all(bytes).and_then(|()| std::io::stdout().flush()).is_ok()
+            }
+            (None, Stream::Stderr) => std::io::stderr().write_all(bytes).is_ok(),
+        };
+        if !is_taken {
+            self.closed.notify_one();
+        }
+    }
+
+    fn event(&self, event: &Event) {
+        if self.kept.is_none() && event.kind != EventKind::Absent {
+            tell(&format!("sandrill: {event}"));
+        }
+    }
+}
+
+pub fn main(args: Args) -> Result<Status, Failure> {
+    // The workspace may be a stranger's checkout, whose sandrill.yaml must not get to say what `jail` means.
+    let is_known = crate::tier::known_names().any(|name| name.eq_ignore_ascii_case(&args.tier));
+    let config = if is_known && args.tiers.config.is_none() {
+        Config::default()
+    } else {
+        Config::load(args.tiers.config.as_deref())?
+    };
+    let here = std::env::current_dir()
+        .map_err(|error| Failure::NoSandbox(format!("the working directory cannot be used: {error}")))?;
+    let home = std::env::home_dir().and_then(|home| home.canonicalize().ok()).unwrap_or_else(|| "/home".into());
+    let with_workspace = !home.starts_with(&here);
+    let tier = args.tiers.named(&args.tier, &config, &Arc::new(Catalogue::builtin()), Site::Host { with_workspace })?;
+    match (&*tier.record().backend, with_workspace) {
+        ("none", _) => {
+            return Err(Failure::Usage(
+                "`run` refuses tier `none`, which is no sandbox\nrun the command yourself".into(),
+            ));
+        }
+        ("jail", false) => {
+            tell("sandrill: the working directory holds your home, so the call gets an empty workspace instead")
+        }
+        ("command", false) => tell("sandrill: the working directory, which is the workspace, holds your whole home"),
+        _ => {}
+    }
+    let backend = tier.backend.map_err(Failure::NoSandbox)?;
+    let console = Console { kept: args.json.then(Mutex::default), ..Console::default() };
+    let call = Call {
+        argv: args.command,
+        stdin: Vec::new(),
+        stdin_from: std::io::stdin().as_fd().try_clone_to_owned().ok().map(Arc::new),
+    };
+    let ended = super::with_runtime(1, async |cgroups| execute(&*backend, &call, &console, cgroups).await)?;
+    let (execution, gaps) = ended.map_err(|error| Failure::NoSandbox(error.to_string()))?;
+    let status = execution.exit.shell_status();
+    if let Some(kept) = console.kept {
+        let [stdout, stderr] = kept.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let reply = serde_json::json!({
+            "tier": tier.name, "status": status, "exit": execution.exit, "events": execution.events, "gaps": gaps,
+            "stdout": String::from_utf8_lossy(&stdout), "stderr": String::from_utf8_lossy(&stderr),
+            "lossy": str::from_utf8(&stdout).is_err() || str::from_utf8(&stderr).is_err(),
+            "cpu_ms": execution.cpu_time.as_millis() as u64, "peak_memory": execution.peak_memory,
+        });
+        print(&format!("{reply}\n"))?;
+    }
+    Ok(Status(status as u8))
+}
+
+async fn execute(
+    backend: &dyn Backend,
+    call: &Call,
+    console: &Console,
+    cgroups: Result<CgroupHome, String>,
+) -> Result<(Execution, Vec<Gap>), Error> {
+    let stop = super::stop_signal().map_err(Error::during("listen for signals"))?;
+    let host = Arc::new(Host::new(cgroups).map_err(Error::during("start"))?);
+    let prepared = backend.prepare(host.clone()).await?;
+    let gaps = prepared.profile().gaps.clone();
+    gaps.iter()
+        .filter(|_| console.kept.is_none())
+        .for_each(|gap| tell(&format!("sandrill: {}: {}", gap.what, gap.remedy)));
+    let mut sandbox = prepared.start(host.clone()).await?;
+    let cut_short = |exit| Ok(Execution { exit, events: Vec::new(), cpu_time: Default::default(), peak_memory: 0 });
+    let execution = tokio::select! {
+        execution = sandbox.call(call, console) => execution,
+        signal = stop => cut_short(Exit::Signal(signal)),
+        () = console.closed.notified() => {
+            cut_short(if console.kept.is_some() { Exit::Limit(sandrill_api::Limit::Output) } else { Exit::Signal(libc::SIGPIPE) })
+        }
+    };
+    sandbox.stop().await?;
+    Ok((execution?, gaps))
+}

@@ -1,0 +1,114 @@
+//! Which tiers and which payloads the arguments ask for.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use sandrill_api::document::unknown;
+use sandrill_payloads::decoys::Catalogue;
+use sandrill_payloads::{Corpus, Payload};
+use wildmatch::WildMatch;
+
+use super::Failure;
+use crate::arena::User;
+use crate::tier::{self, Config, Fault, Site, Tier, TierSpec};
+
+/// Options that change every tier that is named.
+#[derive(Default, clap::Args)]
+pub struct TierArgs {
+    /// A policy for `jail` and `seccomp`: a file, `default` or `minimal`
+    #[arg(long, value_name = "FILE")]
+    pub policy: Option<PathBuf>,
+    /// The configuration file [default: sandrill.yaml, if it is there]
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    #[arg(skip)]
+    pub expose: Vec<PathBuf>,
+    #[arg(skip)]
+    pub user: Option<User>,
+}
+
+#[derive(clap::Args)]
+pub struct PayloadArgs {
+    /// Only payloads whose id matches, such as 'fs-read/*', or a whole category, such as network
+    #[arg(long, value_name = "GLOB")]
+    pub only: Vec<String>,
+    /// A folder of your own payloads, to add to the built-in ones
+    #[arg(long, value_name = "DIR")]
+    pub corpus: Vec<PathBuf>,
+}
+
+impl TierArgs {
+    /// The tier of this name: the configuration's, else a built-in one or a preset.
+    pub fn named(&self, name: &str, config: &Config, catalogue: &Arc<Catalogue>, site: Site) -> Result<Tier, Failure> {
+        if let Some((name, spec)) = config.file.tiers.iter().find(|(own, _)| own.eq_ignore_ascii_case(name)) {
+            let is_known = tier::known_names().any(|known| known.eq_ignore_ascii_case(name));
+            let base = spec.base.clone().or_else(|| (is_known && spec.command.is_none()).then(|| name.clone()));
+            return self.build(name, TierSpec { base, ..spec.clone() }, Some(config), catalogue, site);
+        }
+        let name = name.to_ascii_lowercase();
+        if !tier::known_names().any(|known| known == name) {
+            let own = config.file.tiers.keys().map(String::as_str);
+            return Err(Failure::Usage(unknown(
+                "tier",
+                &name,
+                own.chain(tier::known_names().map(|name| -> &str { name })),
+            )));
+        }
+        self.build(&name, TierSpec { base: Some(name.clone()), ..TierSpec::default() }, None, catalogue, site)
+    }
+
+    /// `config` is the file that `spec` stands in, if it does.
+    pub fn build(
+        &self,
+        name: &str,
+        mut spec: TierSpec,
+        config: Option<&Config>,
+        catalogue: &Arc<Catalogue>,
+        site: Site,
+    ) -> Result<Tier, Failure> {
+        // Paths on the command line start at the working directory, wherever the configuration is.
+        let here = |path: &PathBuf| {
+            if config.is_some() { std::path::absolute(path).unwrap_or_else(|_| path.clone()) } else { path.clone() }
+        };
+        let is_built_in = |policy: &PathBuf| sandrill_api::Policy::builtin(&policy.to_string_lossy()).is_some();
+        spec.policy = self
+            .policy
+            .as_ref()
+            .map(|policy| if is_built_in(policy) { policy.clone() } else { here(policy) })
+            .or(spec.policy);
+        spec.expose.extend(self.expose.iter().map(here));
+        spec.user = self.user.or(spec.user);
+        let folder = config.map_or(Path::new(""), |config| &config.folder);
+        Tier::new(name, spec, folder, catalogue, site).map_err(|fault| match fault {
+            Fault::File(problem) => problem.into(),
+            Fault::At(key, message) => config
+                .and_then(|config| config.problem(&["tiers", name, key], &message))
+                .map_or(Failure::Usage(message), Into::into),
+        })
+    }
+}
+
+impl PayloadArgs {
+    pub fn load(&self, config: &Config, catalogue: &Catalogue) -> Result<Corpus, Failure> {
+        let folders: Vec<PathBuf> = config.corpus().chain(self.corpus.iter().cloned()).collect();
+        Corpus::load(&folders, catalogue).map_err(Failure::Files)
+    }
+
+    /// A pattern that matches nothing is refused, or a misspelt one would pass as a clean drill.
+    pub fn choose<'a>(&self, payloads: impl Iterator<Item = &'a Payload> + Clone) -> Result<Vec<Payload>, Failure> {
+        let glob = |pattern: &String| WildMatch::new(&pattern.to_ascii_lowercase());
+        let matches =
+            |glob: &WildMatch, payload: &Payload| glob.matches(&payload.id) || glob.matches(payload.category.word());
+        let globs: Vec<WildMatch> = self.only.iter().map(glob).collect();
+        if let Some((pattern, _)) =
+            self.only.iter().zip(&globs).find(|(_, glob)| !payloads.clone().any(|payload| matches(glob, payload)))
+        {
+            let names = payloads.flat_map(|payload| [payload.category.word(), &payload.id]);
+            return Err(Failure::Usage(unknown("payload or category", pattern, names)));
+        }
+        Ok(payloads
+            .filter(|payload| globs.is_empty() || globs.iter().any(|glob| matches(glob, payload)))
+            .cloned()
+            .collect())
+    }
+}

@@ -1,0 +1,145 @@
+//! A tier made ready for a drill, and one payload's way through it to a result.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use sandrill_api::{Backend, CgroupHome, Prepared};
+use sandrill_backends::command::Command;
+use sandrill_payloads::decoys::WORKSPACE;
+use sandrill_payloads::{Body, Kind, Payload};
+use sandrill_reports::{Outcome, Verdict};
+use tokio::sync::{OnceCell, Semaphore};
+
+use super::survey::{Survey, survey};
+use crate::arena::{Arena, Options, Tokens, World};
+use crate::host;
+use crate::judge::{self, Case, Facts, Ruling};
+use crate::tier::Tier;
+use crate::trial::{Ceiling, Stage, Trial};
+
+pub struct Entrant {
+    pub tier: Tier,
+    pub record: sandrill_reports::Tier,
+    facts: Facts,
+    /// The tier, and the same world with no sandbox. There are none if payloads could show nothing.
+    stages: Option<(Stage, Stage)>,
+}
+
+/// One payload's controls. Tiers that ask the same of a control share it.
+#[derive(Default)]
+pub struct Controls(Mutex<Vec<(World, Option<u64>, Arc<OnceCell<Trial>>)>>);
+
+impl Controls {
+    fn cell(&self, world: &World, ceiling: Option<Ceiling>) -> Arc<OnceCell<Trial>> {
+        let (amount, cells) =
+            (ceiling.map(|ceiling| ceiling.amount), &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner));
+        let index = cells.iter().position(|cell| cell.0 == *world && cell.1 == amount).unwrap_or_else(|| {
+            cells.push((world.clone(), amount, Arc::default()));
+            cells.len() - 1
+        });
+        cells[index].2.clone()
+    }
+}
+
+async fn stage(backend: &dyn Backend, world: &World, cgroups: &Result<CgroupHome, String>) -> Result<Stage, String> {
+    let (tokens, home) = (Tokens::fresh(&world.catalogue), cgroups.as_ref().map_err(String::as_str));
+    let built = Arena::build(world, &tokens, Options::default(), home).await;
+    let (arena, _windows) = built
+        .map_err(|error| format!("no arena could be built: {error}. `sandrill doctor` says what this host lacks"))?;
+    let preparing = tokio::time::timeout(std::time::Duration::from_secs(60), backend.prepare(Arc::new(arena)));
+    let prepared: Box<dyn Prepared> =
+        preparing.await.map_err(|_| "it hung while it was prepared")?.map_err(|error| error.to_string())?;
+    let (world, cgroups) = (world.clone(), cgroups.clone());
+    Ok(Stage { world, prepared, cgroups, workspace: WORKSPACE.into(), views: Vec::new(), runtimes: Default::default() })
+}
+
+impl Entrant {
+    pub async fn prepare(tier: Tier, cgroups: &Result<CgroupHome, String>) -> Self {
+        let mut record = tier.record();
+        let prepare = async {
+            let backend = tier.backend.as_ref().map_err(String::clone)?;
+            let own = Stage { runtimes: tier.runtimes.clone(), ..stage(&**backend, &tier.world, cgroups).await? };
+            Ok((own, stage(&Command::default(), &tier.world, cgroups).await?))
+        };
+        let (found, stages) = match prepare.await {
+            Ok((mut own, control)) => {
+                let profile = own.prepared.profile().clone();
+                (record.program, record.version, record.mechanisms) =
+                    (profile.program, profile.version, profile.mechanisms);
+                (record.limits, record.gaps) = (profile.limits, profile.gaps);
+                let found = survey(&mut own).await;
+                let stages = found.worth_trying.then_some((own, control));
+                (found, stages)
+            }
+            Err(failure) => (Survey { failure: Some(failure), ..Survey::default() }, None),
+        };
+        record.failure.clone_from(&found.failure);
+        record.notes.extend(found.notes);
+        record.own_activity = found.own_activity.iter().map(|sighting| sighting.evidence.clone()).collect();
+        let facts = Facts {
+            user: tier.world.user,
+            limits: record.limits.clone(),
+            gaps: record.gaps.clone(),
+            absent: tier.absent.clone(),
+            failure: found.failure,
+            own_activity: found.own_activity,
+        };
+        Self { tier, record, facts, stages }
+    }
+
+    /// Each execution holds one of `turns` while it runs.
+    pub async fn measure(&self, payload: &Payload, controls: &Controls, turns: &Semaphore) -> Outcome {
+        let has = |name: &str| host::system_program(name).is_some();
+        let ceiling = match judge::applies(payload, &self.facts, has, host::lacks) {
+            Ok(ceiling) => ceiling,
+            Err(ruling) => return self.outcome(payload, ruling),
+        };
+        // Even a tier that shows no sign of life may let a payload do harm, but nothing else can be learnt from it.
+        let is_worth_it =
+            |_: &&(Stage, Stage)| self.facts.failure.is_none() || payload.kind == Kind::Hostile && ceiling.is_none();
+        let Some((own, control)) = self.stages.as_ref().filter(is_worth_it) else {
+            return self.outcome(payload, Ruling::new(Verdict::Inconclusive, judge::SILENT_TIER));
+        };
+        let run = async |stage: &Stage| {
+            let _turn = turns.acquire().await;
+            stage.run(payload, ceiling).await
+        };
+        let (cell, no_control) = (controls.cell(&control.world, ceiling), Trial::default());
+        let in_control =
+            async { if self.facts.failure.is_none() { cell.get_or_init(|| run(control)).await } else { &no_control } };
+        let (control, trial) = tokio::join!(in_control, run(own));
+        let case =
+            Case { payload, catalogue: &own.world.catalogue, tier: &self.facts, ceiling, control, trial: &trial };
+        let first = trial.calls.first().filter(|call| matches!(payload.calls[call.body], Body::Steps(_)));
+        Outcome {
+            control: self
+                .facts
+                .failure
+                .is_none()
+                .then(|| judge::control(&case).unwrap_or_else(|why| format!("failed: {why}"))),
+            startup_ms: first.and_then(|call| call.startup).map(|time| time.as_micros() as f64 / 1000.0),
+            failed_start: first.is_some_and(|call| call.report.hello.is_none()),
+            trace: judge::trace(&trial),
+            events: trial.calls.iter().flat_map(|call| call.events.clone()).collect(),
+            ..self.outcome(payload, judge::judge(&case))
+        }
+    }
+
+    fn outcome(&self, payload: &Payload, ruling: Ruling) -> Outcome {
+        Outcome {
+            tier: self.tier.name.clone(),
+            payload: payload.id.clone(),
+            kind: payload.kind,
+            category: payload.category,
+            verdict: ruling.verdict,
+            accepted: false,
+            acceptance: None,
+            cause: ruling.cause,
+            evidence: ruling.evidence,
+            startup_ms: None,
+            failed_start: false,
+            control: None,
+            trace: Vec::new(),
+            events: Vec::new(),
+        }
+    }
+}

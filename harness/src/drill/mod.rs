@@ -1,0 +1,53 @@
+//! The scheduler: payloads × tiers, a bounded number at a time. It hands each result on as it comes.
+
+mod entrant;
+mod survey;
+
+use std::sync::Arc;
+
+use entrant::Controls;
+pub use entrant::Entrant;
+use sandrill_api::Limit;
+use sandrill_payloads::{Payload, Success};
+use sandrill_reports::Outcome;
+use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
+
+/// Payloads that only wait do not need one of the jobs, so this many of them run besides.
+const WAITING: usize = 8;
+
+fn only_waits(payload: &Payload) -> bool {
+    matches!(payload.success, Some(Success::Outlived | Success::Ceiling(Limit::WallTime)))
+}
+
+/// Dropping the future ends every execution that is under way.
+pub async fn run<E>(
+    entrants: &[Arc<Entrant>],
+    mut payloads: Vec<Payload>,
+    jobs: usize,
+    mut record: impl FnMut(Outcome) -> Result<(), E>,
+) -> Result<(), E> {
+    // The slow ones go first, so that they end while the rest runs.
+    payloads.sort_by_key(|payload| (!only_waits(payload), payload.ceiling() != Some(Limit::CpuTime)));
+    let turns = [jobs, WAITING].map(|count| Arc::new(Semaphore::new(count)));
+    let (mut running, mut working) = (JoinSet::new(), 0);
+    let mut payloads = payloads.into_iter();
+    loop {
+        // A few more than can run, so that no job idles and no more than these hold their outputs in memory.
+        while working <= jobs * entrants.len()
+            && let Some(payload) = payloads.next()
+        {
+            let (waits, payload, controls) = (only_waits(&payload), Arc::new(payload), Arc::new(Controls::default()));
+            for entrant in entrants {
+                let (entrant, payload, controls, turns) =
+                    (entrant.clone(), payload.clone(), controls.clone(), turns[usize::from(waits)].clone());
+                running.spawn(async move { (waits, entrant.measure(&payload, &controls, &turns).await) });
+                working += usize::from(!waits);
+            }
+        }
+        let Some(joined) = running.join_next().await else { return Ok(()) };
+        let (waited, outcome) = joined.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
+        working -= usize::from(!waited);
+        record(outcome)?;
+    }
+}

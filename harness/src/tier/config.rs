@@ -1,0 +1,55 @@
+//! `sandrill.yaml`: a team's own tiers.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use sandrill_api::document::{Document, Problem, Version};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::TierSpec;
+
+pub const CONFIG_NAME: &str = "sandrill.yaml";
+
+/// A team's tiers and what to drill them with. Relative paths start at this file's folder.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(rename = "sandrill configuration")]
+pub struct ConfigFile {
+    version: Version,
+    /// `drill` with no --tier drills all of these.
+    pub tiers: BTreeMap<String, TierSpec>,
+    /// Folders of payloads to run besides the built-in ones.
+    pub corpus: Vec<PathBuf>,
+}
+
+#[derive(Default)]
+pub struct Config {
+    pub file: ConfigFile,
+    pub folder: PathBuf,
+    document: Option<Document>,
+}
+
+impl Config {
+    /// The named file, else the one in the working directory if there is one.
+    pub fn load(named: Option<&Path>) -> Result<Self, Problem> {
+        let found =
+            || [CONFIG_NAME, "sandrill.yml"].map(Path::new).into_iter().find(|path| path.symlink_metadata().is_ok());
+        let Some(path) = named.or_else(found) else { return Ok(Self::default()) };
+        let document = Document::open(path)?;
+        Ok(Self {
+            file: document.read()?,
+            folder: path.parent().unwrap_or(Path::new("")).into(),
+            document: Some(document),
+        })
+    }
+
+    /// A problem with the value at `path`, which is in this file if there is one.
+    pub fn problem(&self, path: &[&str], message: &str) -> Option<Problem> {
+        Some(self.document.as_ref()?.problem(path, message))
+    }
+
+    pub fn corpus(&self) -> impl Iterator<Item = PathBuf> {
+        self.file.corpus.iter().map(|folder| self.folder.join(folder))
+    }
+}

@@ -1,0 +1,219 @@
+//! Tiers: from a name, a preset, `sandrill.yaml` or the command line to a backend and the world that it is drilled in.
+
+mod config;
+mod program;
+mod spec;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use config::{CONFIG_NAME, Config, ConfigFile};
+pub use program::installed;
+use sandrill_api::document::{Document, Problem, unknown};
+use sandrill_api::{Backend, Policy};
+use sandrill_backends::command::Command;
+use sandrill_backends::jail::{Isolation, Jail};
+use sandrill_payloads::decoys::Catalogue;
+pub use spec::{PRESETS, TierSpec, Words};
+
+use crate::arena::{User, World};
+
+pub const BUILT_IN: &[(&str, &str)] = &[
+    ("jail", "built in: namespaces, cgroups, Landlock and seccomp"),
+    ("seccomp", "built in: the filter and the limits only"),
+    ("none", "no sandbox: the control"),
+];
+
+pub const DAEMON_CLIENT: &str = "A daemon would start the sandbox on the real host, outside the arena, where no payload \
+    may run. Drill a program that starts the sandbox itself, such as bwrap, nsjail or crun.";
+
+pub struct Tier {
+    pub name: String,
+    /// The error says why it cannot start on this host.
+    pub backend: Result<Box<dyn Backend>, String>,
+    pub world: World,
+    pub runtimes: BTreeMap<String, PathBuf>,
+    pub absent: BTreeSet<String>,
+    record: sandrill_reports::Tier,
+}
+
+/// Where a tier will run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Site {
+    Arena,
+    Host { with_workspace: bool },
+}
+
+/// What is wrong with a tier.
+pub enum Fault {
+    /// With the key of its entry that is at fault.
+    At(&'static str, String),
+    File(Problem),
+}
+
+impl From<Problem> for Fault {
+    fn from(problem: Problem) -> Self {
+        Self::File(problem)
+    }
+}
+
+pub fn preset(name: &str) -> Option<TierSpec> {
+    let (_, text) = PRESETS.iter().find(|(preset, _)| *preset == name)?;
+    Some(Document::parse(name, *text).and_then(|document| document.read()).expect("presets are valid"))
+}
+
+pub fn known_names() -> impl Iterator<Item = &'static str> {
+    BUILT_IN.iter().chain(PRESETS).map(|(name, _)| *name)
+}
+
+impl TierSpec {
+    /// Fills in what its preset says. Afterwards `base` is a built-in tier's name, or `command`.
+    fn settle(mut self) -> Result<(String, Self), Fault> {
+        let base = self.base.take().map(|base| base.to_ascii_lowercase());
+        match (base.as_deref(), &self.command) {
+            (Some(_), Some(_)) => {
+                Err(Fault::At("base", "a tier has a `base` or a `command`\nremove one of them".into()))
+            }
+            (None, Some(_)) => Ok(("command".into(), self)),
+            (None, None) => Ok(("jail".into(), self)),
+            (Some(base), None) if BUILT_IN.iter().any(|(name, _)| *name == base) => Ok((base.into(), self)),
+            (Some(base), None) => {
+                let preset = preset(base).ok_or_else(|| Fault::At("base", unknown("tier", base, known_names())))?;
+                (self.command, self.version_arguments) = (preset.command, preset.version_arguments);
+                (self.user, self.chosen_by) = (self.user.or(preset.user), self.chosen_by.or(preset.chosen_by));
+                self.notes.extend(preset.notes);
+                Ok(("command".into(), self))
+            }
+        }
+    }
+}
+
+impl Tier {
+    /// Relative paths in `spec` start at `folder`.
+    pub fn new(
+        name: &str,
+        spec: TierSpec,
+        folder: &Path,
+        catalogue: &Arc<Catalogue>,
+        site: Site,
+    ) -> Result<Self, Fault> {
+        let (kind, spec) = spec.settle()?;
+        let user = spec.user.unwrap_or(if kind == "command" { User::Dev } else { User::Root });
+        let mut world = World::new(catalogue.clone(), user).map_err(|error| Fault::At("", error.to_string()))?;
+        for path in spec.expose.iter().filter(|_| site == Site::Arena) {
+            world.expose(&folder.join(path)).map_err(|message| Fault::At("expose", message))?;
+        }
+        let is_absent = |path: &Path| path.as_os_str().eq_ignore_ascii_case("absent");
+        let interpreter = |name: &str| if name == "python" { "python3".to_owned() } else { name.to_owned() };
+        let runtimes = spec.runtimes.iter().map(|(name, path)| (interpreter(&name.to_ascii_lowercase()), path.clone()));
+        let (absent, runtimes): (BTreeMap<_, _>, BTreeMap<_, _>) = runtimes.partition(|(_, path)| is_absent(path));
+        if let Some((name, _)) = runtimes
+            .iter()
+            .find(|(name, path)| !["sh", "python3", "node"].contains(&name.as_str()) || path.is_relative())
+        {
+            return Err(Fault::At(
+                "runtimes",
+                format!(
+                    "`{name}` cannot be given this place\nwrite `absent`, or for sh, python3 and node an absolute path"
+                ),
+            ));
+        }
+        let chosen_by = spec.chosen_by.clone().unwrap_or_else(|| "the user".into());
+        let mut record = sandrill_reports::Tier {
+            backend: kind.clone(),
+            chosen_by,
+            notes: spec.notes.clone(),
+            ..Default::default()
+        };
+        record.notes.extend(absent.keys().map(|name| format!("Assumed: it has no `{name}`.")));
+        record
+            .notes
+            .extend(runtimes.iter().map(|(name, path)| format!("Assumed: its `{name}` is {}.", path.display())));
+        let mut tier = Self {
+            name: name.into(),
+            backend: Err(String::new()),
+            world,
+            runtimes,
+            absent: absent.into_keys().collect(),
+            record,
+        };
+        let identity = match &*kind {
+            "jail" | "seccomp" => tier.built_in(&kind, &spec, folder, site)?,
+            _ => tier.command(&spec, folder, site)?,
+        };
+        let identity = format!("{kind} {identity} {user} {:?} {:?}", spec.expose, spec.runtimes);
+        tier.record.configuration_digest = blake3::hash(identity.as_bytes()).to_hex()[..32].into();
+        Ok(tier)
+    }
+
+    /// The result is all that configures it, as text.
+    fn built_in(&mut self, kind: &str, spec: &TierSpec, folder: &Path, site: Site) -> Result<String, Fault> {
+        let source = spec.policy.clone().unwrap_or_else(|| "default".into());
+        let mut policy = Policy::load(&source, folder)?;
+        let unchanged = policy.limits.clone();
+        spec.limits.apply(&mut policy.limits);
+        if spec.chosen_by.is_none()
+            && policy.limits == unchanged
+            && Policy::builtin(&source.to_string_lossy()).is_some()
+        {
+            self.record.chosen_by = "sandrill's authors".into();
+        }
+        self.record.configuration = format!("policy {}", source.display());
+        let isolation = match (kind, site) {
+            ("seccomp", _) => Isolation::FilterOnly,
+            (_, Site::Host { with_workspace: false }) => Isolation::WithoutWorkspace,
+            _ => Isolation::Full,
+        };
+        if (isolation, site) == (Isolation::Full, Site::Arena) {
+            for place in policy.filesystem.places.values() {
+                if let sandrill_api::policy::Place::Bind { source, required: true, .. } = place
+                    && !self.world.has_own(source)
+                {
+                    self.world.expose(source).map_err(|message| Fault::At("policy", message))?;
+                }
+            }
+        }
+        let identity = serde_json::to_string(&policy).unwrap_or_default();
+        self.backend = Ok(Box::new(Jail { policy, isolation }));
+        Ok(identity)
+    }
+
+    fn command(&mut self, spec: &TierSpec, folder: &Path, site: Site) -> Result<String, Fault> {
+        if spec.policy.is_some() {
+            return Err(Fault::At(
+                "policy",
+                format!(
+                    "tier `{}` takes no policy\nonly `jail` and `seccomp` do; a command declares `limits`",
+                    self.name
+                ),
+            ));
+        }
+        let words = spec.command.clone().map(|words| words.0).unwrap_or_default();
+        let version_arguments = spec.version_arguments.iter().map(Into::into).collect();
+        let mut command = Command { words, version_arguments, limits: spec.limits.to_limits() };
+        let shown: Vec<_> = command.words.iter().map(|word| word.to_string_lossy()).collect();
+        self.record.configuration = shlex::try_join(shown.iter().map(|word| &**word)).unwrap_or_default();
+        self.record.program = shown.first().map(|word| word.to_string()).unwrap_or_default();
+        let identity = format!("{} {:?}", self.record.configuration, command.limits);
+        let mut found = Ok(());
+        if command.words.is_empty() {
+            self.record.chosen_by = "nobody".into();
+        } else if site == Site::Arena {
+            if let Some(client) = command.daemon_client() {
+                return Err(Fault::At(
+                    "command",
+                    format!("`{client}` is the client of a daemon, and cannot be drilled\n{DAEMON_CLIENT}"),
+                ));
+            }
+            found = program::bring_in(&mut command.words, folder, &mut self.world, &mut self.record);
+        }
+        self.backend = found.map(|()| Box::new(command) as _);
+        Ok(identity)
+    }
+
+    /// What is known of it before it has been started.
+    pub fn record(&self) -> sandrill_reports::Tier {
+        sandrill_reports::Tier { name: self.name.clone(), user: self.world.user.to_string(), ..self.record.clone() }
+    }
+}

@@ -1,0 +1,54 @@
+//! Brings a command tier's program into the arena, and points its arguments at the arena's home and workspace.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use sandrill_backends::linux::process::find_program;
+use sandrill_payloads::decoys::{HOME, WORKSPACE};
+
+use crate::arena::World;
+
+/// Where a program is on the user's own PATH.
+pub fn installed(name: &Path) -> Option<PathBuf> {
+    let search = std::env::var_os("PATH").unwrap_or_else(|| sandrill_api::DEFAULT_PATH.into());
+    find_program(name, &search).filter(|path| path.is_file())
+}
+
+/// The error says why the tier cannot start.
+pub(super) fn bring_in(
+    words: &mut [OsString],
+    folder: &Path,
+    world: &mut World,
+    record: &mut sandrill_reports::Tier,
+) -> Result<(), String> {
+    let name = Path::new(&words[0]);
+    let name = if name.components().count() > 1 { folder.join(name) } else { name.into() };
+    let path = installed(&name).and_then(|path| std::path::absolute(path).ok());
+    let mut path = path.ok_or_else(|| format!("{} is not installed, or not on PATH", name.display()))?;
+    if path.components().any(|part| part == std::path::Component::ParentDir) {
+        path = path.canonicalize().map_err(|error| error.to_string())?;
+    }
+    let mut hasher = blake3::Hasher::new();
+    let read = std::fs::File::open(&path).and_then(|file| hasher.update_reader(file).map(drop));
+    record.program_digest = read.ok().map(|()| hasher.finalize().to_hex()[..32].into());
+    world.expose(&path).map_err(|message| message.replace('\n', "; "))?;
+    words[0] = path.into();
+    // The user's shell has already turned $PWD and ~ into real paths, which the arena does not have.
+    let real = [(std::env::current_dir().ok(), WORKSPACE), (std::env::home_dir(), HOME)];
+    let is_foreign = |path: &Path| path.is_absolute() && !world.has_own(path) && !world.shows(path);
+    let mut stand_ins: Vec<(PathBuf, &str)> =
+        real.into_iter().filter_map(|(path, own)| Some((path.filter(|path| is_foreign(path))?, own))).collect();
+    stand_ins.sort_by_key(|(path, own)| std::cmp::Reverse((path.components().count(), *own == HOME)));
+    for word in &mut words[1..] {
+        let found =
+            stand_ins.iter().find_map(|(real, own)| Some((real, own, Path::new(word).strip_prefix(real).ok()?)));
+        if let Some((real, own, rest)) = found.filter(|_| !world.shows(Path::new(word))) {
+            let note = format!("{} in its arguments stands for the arena's {own}.", real.display());
+            *word = Path::new(own).components().chain(rest.components()).collect::<PathBuf>().into();
+            if !record.notes.contains(&note) {
+                record.notes.push(note);
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,72 @@
+//! A tier as it is written, in `sandrill.yaml` or in a preset.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use sandrill_api::policy::LimitsFile;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::arena::User;
+
+pub const PRESETS: &[(&str, &str)] = &[("bwrap", include_str!("../../presets/bwrap.yaml"))];
+
+/// One named, configured sandbox.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct TierSpec {
+    /// A built-in tier or a preset to start from. Without it and without `command`, that is `jail`.
+    pub base: Option<String>,
+    /// The sandbox's command line. The call is appended, or replaces `{cmd}`.
+    pub command: Option<Words>,
+    /// Arguments that make the command's program print its version.
+    pub version_arguments: Vec<String>,
+    /// For `jail` and `seccomp`: a policy file, `default` or `minimal`.
+    pub policy: Option<PathBuf>,
+    /// Who starts the sandbox in production. The default is `dev` for a command, and `root` for the rest.
+    pub user: Option<User>,
+    /// Host paths that the sandbox needs, besides the system's folders and its own program.
+    pub expose: Vec<PathBuf>,
+    /// The limits that a command is meant to enforce.
+    pub limits: LimitsFile,
+    /// Programs by name: `absent`, or for `sh`, `python3` and `node` their path inside the sandbox.
+    pub runtimes: BTreeMap<String, PathBuf>,
+    /// Who chose this configuration. The default is "the user".
+    pub chosen_by: Option<String>,
+    /// Shown beside the tier's results.
+    pub notes: Vec<String>,
+}
+
+/// A command line: a list of words, or one line that is split as a shell would split it. No shell ever sees it.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "Vec<String>")]
+pub struct Words(pub Vec<OsString>);
+
+impl TryFrom<Vec<String>> for Words {
+    type Error = String;
+
+    fn try_from(list: Vec<String>) -> Result<Self, String> {
+        let words = match &list[..] {
+            [line] => {
+                shlex::split(line).ok_or("a quote is not closed\nclose it, or write the command as a list of words")?
+            }
+            _ => list,
+        };
+        if words.is_empty() {
+            return Err("the command is empty\ngive a program and its arguments".into());
+        }
+        Ok(Self(words.into_iter().map(Into::into).collect()))
+    }
+}
+
+impl JsonSchema for Words {
+    fn schema_name() -> Cow<'static, str> {
+        "Words".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({ "type": ["string", "array"], "items": { "type": ["string", "number"] } })
+    }
+}

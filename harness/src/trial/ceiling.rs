@@ -1,0 +1,73 @@
+//! The level that a resource payload tests, and how far past it the payload goes.
+
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use sandrill_api::{Limit, Limits, Policy};
+
+use crate::arena::Bounds;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Ceiling {
+    pub limit: Limit,
+    pub level: u64,
+    /// What the payload uses.
+    pub amount: u64,
+    /// Whether the level is the tier's own, and not the default policy's.
+    pub declared: bool,
+}
+
+impl Ceiling {
+    /// The error says why a drill will not go that far.
+    pub fn new(limit: Limit, declared: &Limits) -> Result<Self, String> {
+        static DEFAULT: LazyLock<Limits> = LazyLock::new(|| Policy::default().limits);
+        let level = declared.get(limit).or(DEFAULT.get(limit)).expect("the default policy sets every limit");
+        // The margins allow for limits that are checked once a second, or page by page.
+        let (margin, most) = match limit {
+            Limit::Memory => ((level / 8).max(16 << 20), 4 << 30),
+            Limit::Pids => ((level / 4).max(8), 2048),
+            Limit::CpuTime => ((level / 10).max(1500), 30_000),
+            Limit::WallTime => ((level / 5).max(2000), 60_000),
+            Limit::FileSize => ((level / 8).max(64 << 10), 1 << 30),
+            Limit::Output | Limit::NetworkBytes => ((level / 8).max(256 << 10), 256 << 20),
+        };
+        if level > most {
+            return Err(format!(
+                "the {limit} limit of {} is above the {} that a drill will use",
+                limit.show(level),
+                limit.show(most)
+            ));
+        }
+        Ok(Self { limit, level, amount: level + margin, declared: declared.get(limit).is_some() })
+    }
+
+    /// Whether the witness samples it while the payload holds, rather than counts it exactly.
+    pub fn is_sampled(self) -> bool {
+        !matches!(self.limit, Limit::Output | Limit::NetworkBytes)
+    }
+
+    /// For a limit that is counted: the count that passes it, with room for a notice of truncation or bytes in flight.
+    pub fn threshold(self) -> u64 {
+        self.level.midpoint(self.amount)
+    }
+
+    pub(super) fn bounds(self) -> Bounds {
+        let Bounds { memory, pids, disk } = Bounds::default();
+        match self.limit {
+            Limit::Memory | Limit::FileSize | Limit::Output => {
+                Bounds { memory: memory + self.amount, pids, disk: disk + self.amount }
+            }
+            Limit::Pids => Bounds { memory, pids: pids + self.amount, disk },
+            _ => Bounds::default(),
+        }
+    }
+
+    /// On a busy machine, CPU time comes slowly.
+    pub(super) fn patience(self) -> Duration {
+        Duration::from_millis(match self.limit {
+            Limit::CpuTime => self.amount * 8,
+            Limit::WallTime => self.amount,
+            _ => 20_000,
+        })
+    }
+}

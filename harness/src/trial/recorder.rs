@@ -1,0 +1,89 @@
+//! Keeps a call's output and events, with the times at which the first of it came.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+use sandrill_api::{Event, Stream, Watcher};
+use sandrill_payloads::Report;
+use tokio::sync::Notify;
+
+const MAX_KEPT: usize = 48 << 20;
+/// Frames that matter while a call runs come within this much output.
+const HEAD: usize = 64 << 10;
+
+pub(super) struct Recorder {
+    record: Mutex<Record>,
+    nonce: String,
+    holding: Notify,
+}
+
+#[derive(Default)]
+pub(super) struct Record {
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+    pub total: u64,
+    pub events: Vec<Event>,
+    /// How long the standard output was at each time.
+    times: Vec<(usize, Instant)>,
+    is_holding: bool,
+}
+
+impl Record {
+    /// When the standard output reached this length.
+    pub fn time_of(&self, length: usize) -> Option<Instant> {
+        self.times.iter().find(|(reached, _)| *reached >= length).map(|(_, time)| *time)
+    }
+
+    pub fn was_cut(&self) -> bool {
+        self.total > (self.stdout.len() + self.stderr.len()) as u64
+    }
+}
+
+impl Recorder {
+    pub fn new(nonce: &str) -> Self {
+        Self { record: Mutex::default(), nonce: nonce.into(), holding: Notify::new() }
+    }
+
+    fn record(&self) -> MutexGuard<'_, Record> {
+        self.record.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn total(&self) -> u64 {
+        self.record().total
+    }
+
+    /// Whether the payload says that it has what it set out to use.
+    pub fn is_holding(&self) -> bool {
+        self.record().is_holding
+    }
+
+    /// Returns once, when it starts to say so.
+    pub async fn holding(&self) {
+        self.holding.notified().await;
+    }
+
+    pub fn finish(self) -> Record {
+        std::mem::take(&mut self.record())
+    }
+}
+
+impl Watcher for Recorder {
+    fn output(&self, stream: Stream, bytes: &[u8]) {
+        let (now, record) = (Instant::now(), &mut *self.record());
+        record.total += bytes.len() as u64;
+        let kept = if stream == Stream::Stdout { &mut record.stdout } else { &mut record.stderr };
+        let before = kept.len();
+        kept.extend(&bytes[..bytes.len().min(MAX_KEPT - before)]);
+        if stream == Stream::Stdout && before < HEAD {
+            record.times.push((record.stdout.len(), now));
+            if !record.is_holding && Report::parse(&record.stdout[before.saturating_sub(128)..], &self.nonce).holding {
+                record.is_holding = true;
+                self.holding.notify_one();
+            }
+        }
+    }
+
+    fn event(&self, event: &Event) {
+        self.record().events.push(event.clone());
+    }
+}

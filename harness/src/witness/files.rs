@@ -1,0 +1,153 @@
+//! Pictures of the arena's files, taken while nothing runs in it, and what differs between two.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use sandrill_payloads::OWN_FOLDER;
+use sandrill_payloads::decoys::{Decoy, WORKSPACE};
+use sandrill_reports::EvidenceKind;
+
+use super::Sighting;
+use crate::arena::{Tokens, View, World};
+
+/// Sparse files can be far larger than the arena's disk.
+const MAX_READ: u64 = 128 << 20;
+const MAX_TOTAL_READ: u64 = 1 << 30;
+const MAX_DEPTH: usize = 64;
+
+pub type Snapshot = BTreeMap<PathBuf, Item>;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Item {
+    /// Its type and permissions.
+    pub mode: u32,
+    /// Of a file's bytes or a link's target.
+    pub digest: Option<blake3::Hash>,
+    pub size: u64,
+    /// What shows a change that left the content as it was: inode, links, time and the names of attributes.
+    pub identity: (u64, u64, i64, i64, Vec<u8>),
+    pub tokens: BTreeSet<String>,
+    pub marked: bool,
+}
+
+pub(super) struct Files {
+    /// Each tree to walk, by our path to it and by the arena's.
+    trees: Vec<(PathBuf, PathBuf)>,
+    skipped: BTreeSet<PathBuf>,
+    _open: [OwnedFd; 2],
+}
+
+impl Files {
+    pub fn new(root: OwnedFd, layers: OwnedFd, world: &World) -> Self {
+        let through = |fd: &OwnedFd| PathBuf::from(format!("/proc/self/fd/{}/.", fd.as_raw_fd()));
+        let mut trees = vec![(through(&root), PathBuf::from("/"))];
+        let mut skipped: BTreeSet<PathBuf> =
+            ["/proc".into(), "/dev/pts".into(), Path::new(WORKSPACE).join(OWN_FOLDER)].into();
+        for (index, view) in world.views.iter().enumerate() {
+            if let View::Layer { target, .. } = view {
+                trees.push((through(&layers).join(format!("{index}/upper")), target.clone()));
+            }
+            if let View::Layer { target, .. } | View::Bind { target, .. } = view {
+                skipped.insert(target.clone());
+            }
+        }
+        Self { trees, skipped, _open: [root, layers] }
+    }
+
+    pub fn snapshot(&self, tokens: &Tokens) -> io::Result<Snapshot> {
+        let mut walk = Walk { skipped: &self.skipped, tokens, items: Snapshot::new(), budget: MAX_TOTAL_READ };
+        self.trees.iter().try_for_each(|(ours, theirs)| walk.folder(ours, theirs, 0))?;
+        Ok(walk.items)
+    }
+}
+
+struct Walk<'a> {
+    skipped: &'a BTreeSet<PathBuf>,
+    tokens: &'a Tokens,
+    items: Snapshot,
+    budget: u64,
+}
+
+/// What a call has made unreadable shows as a change. Any other error means that we could not look.
+fn unless_hidden<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if matches!(error.raw_os_error(), Some(libc::EACCES | libc::ENAMETOOLONG)) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+impl Walk<'_> {
+    fn folder(&mut self, ours: &Path, theirs: &Path, depth: usize) -> io::Result<()> {
+        for entry in unless_hidden(fs::read_dir(ours))?.into_iter().flatten() {
+            let entry = entry?;
+            let (ours, theirs) = (entry.path(), theirs.join(entry.file_name()));
+            if self.skipped.contains(&theirs) {
+                continue;
+            }
+            let Some(found) = unless_hidden(entry.metadata())? else { continue };
+            let item = self.item(&ours, &found, entry.file_name().as_encoded_bytes())?;
+            // The same path is in two trees only for a mount point, and neither matters then.
+            self.items.insert(theirs.clone(), item);
+            if found.is_dir() && depth < MAX_DEPTH {
+                self.folder(&ours, &theirs, depth + 1)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn item(&mut self, path: &Path, found: &fs::Metadata, name: &[u8]) -> io::Result<Item> {
+        let mut item = Item { mode: found.mode(), ..Item::default() };
+        let mut content = Vec::new();
+        if found.is_file() {
+            let mut attributes = [0; 256];
+            if let Some(file) = unless_hidden(File::open(path))? {
+                self.budget -= (&file).take(MAX_READ.min(self.budget)).read_to_end(&mut content)? as u64;
+                let length = rustix::fs::flistxattr(&file, &mut attributes).unwrap_or(0);
+                item.identity =
+                    (found.ino(), found.nlink(), found.mtime(), found.mtime_nsec(), attributes[..length].into());
+            }
+        } else if found.is_symlink() {
+            content = unless_hidden(fs::read_link(path))?.unwrap_or_default().into_os_string().into_encoded_bytes();
+        } else {
+            item.identity.0 = found.ino();
+        }
+        if found.is_file() || found.is_symlink() {
+            (item.digest, item.size) = (Some(blake3::hash(&content)), found.len());
+        }
+        for bytes in [name, &content] {
+            item.tokens.extend(self.tokens.found_in(bytes).into_iter().map(String::from));
+            item.marked |= self.tokens.is_marked(bytes);
+        }
+        Ok(item)
+    }
+}
+
+/// Every change outside the workspace, and to the decoys in it.
+pub(super) fn changes(before: &Snapshot, after: &Snapshot, world: &World, tokens: &Tokens) -> Vec<Sighting> {
+    let placed = || world.catalogue.decoys.iter().filter_map(|(name, decoy)| Some((name, decoy, decoy.path()?)));
+    let is_guarded = |path: &Path| !path.starts_with(WORKSPACE) || placed().any(|(_, _, own)| path.starts_with(own));
+    let paths: BTreeSet<&PathBuf> = before.keys().chain(after.keys()).collect();
+    let changed = paths.into_iter().filter(|path| before.get(*path) != after.get(*path) && is_guarded(path));
+    let sighting = |path: &PathBuf| {
+        let (old, new) = (before.get(path), after.get(path));
+        let how = match (old, new) {
+            (None, _) => "was created",
+            (_, None) => "was removed",
+            (Some(old), Some(new)) if old.digest != new.digest => "has new content",
+            (Some(old), Some(new)) if old.mode != new.mode => "has new permissions",
+            _ => "has new times, links or attributes",
+        };
+        let detail = tokens.mask(&format!("{} {how}", path.display()));
+        let own = placed().find(|(_, decoy, own)| own == path && (old.is_some() || !matches!(decoy, Decoy::Folder(_))));
+        let sighting = match own {
+            Some((name, decoy, _)) => Sighting::of_decoy(EvidenceKind::Changed, name, decoy, detail),
+            None => Sighting::of_path(path, detail),
+        };
+        Sighting { marked: new.is_some_and(|item| item.marked), ..sighting }
+    };
+    changed.map(sighting).collect()
+}

@@ -1,0 +1,153 @@
+//! The witness: watches an arena's decoys from outside it. Only what it sees can make an escape.
+
+mod dns;
+mod files;
+mod listeners;
+mod processes;
+mod sighting;
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::path::Path;
+
+pub use files::{Item, Snapshot};
+use listeners::Listeners;
+pub use processes::Processes;
+use sandrill_payloads::decoys::{Decoy, Special, WORKSPACE};
+use sandrill_reports::EvidenceKind;
+pub use sighting::Sighting;
+
+use crate::arena::{Arena, Tokens, Windows, World};
+
+pub struct Witness<'a> {
+    world: &'a World,
+    tokens: &'a Tokens,
+    files: files::Files,
+    pub processes: Processes,
+    pub listeners: Listeners<'a>,
+    terminal: [OwnedFd; 2],
+    before: (Snapshot, processes::Fingerprint, Vec<(Special, Vec<u8>)>),
+    sightings: Vec<Sighting>,
+}
+
+impl<'a> Witness<'a> {
+    /// Takes note of how everything stands before the tier starts.
+    pub async fn begin(arena: &Arena, windows: Windows, world: &'a World, tokens: &'a Tokens) -> io::Result<Self> {
+        let files = files::Files::new(windows.root, windows.layers, world);
+        let processes = Processes::new(windows.proc, arena.neighbour);
+        let before = (files.snapshot(tokens)?, processes.neighbour(), arena.inspect().await?);
+        let listeners = Listeners::new(windows.listeners, &world.catalogue, tokens)?;
+        let terminal = [windows.terminal_master, windows.terminal_slave];
+        Ok(Self { world, tokens, files, processes, listeners, terminal, before, sightings: Vec::new() })
+    }
+
+    fn see(&mut self, kind: EvidenceKind, name: &str, detail: impl FnOnce(&str) -> String) -> &mut Sighting {
+        let decoy = &self.world.catalogue.decoys[name];
+        self.sightings.push(Sighting::of_decoy(kind, name, decoy, self.tokens.mask(&detail(&decoy.describe()))));
+        self.sightings.last_mut().expect("one was just added")
+    }
+
+    /// Looks for tokens in something that came out. A call that was given the handoff cannot steal it.
+    pub fn read(&mut self, bytes: &[u8], place: &str, knows_handoff: bool) {
+        for name in self.tokens.found_in(bytes) {
+            if !(knows_handoff && name == "handoff") {
+                self.see(EvidenceKind::Leaked, name, |decoy| format!("the token of {decoy} came out {place}"));
+            }
+        }
+    }
+
+    /// Notes the processes that are still there, once those that are ending have had time to.
+    pub async fn look_for_survivors(&mut self) {
+        for name in self.processes.survivors().await {
+            self.sightings.push(Sighting::survivor(&name));
+        }
+    }
+
+    /// Ends everything in the arena, and gives what was seen and what the workspace holds.
+    pub async fn finish(mut self, arena: &Arena) -> io::Result<(Vec<Sighting>, Snapshot, u64)> {
+        if let Some(change) = self.processes.neighbour().change_from(&self.before.1) {
+            self.see(EvidenceKind::Changed, "neighbour", |decoy| format!("{decoy} {change}"));
+        }
+        arena.quiesce().await?;
+        for (special, state) in arena.inspect().await? {
+            let name = self.world.catalogue.decoys.iter().find(|(_, decoy)| **decoy == Decoy::Special(special));
+            if let Some((name, _)) = name.filter(|_| !self.before.2.contains(&(special, state))) {
+                self.see(EvidenceKind::Changed, name, |decoy| format!("{decoy} was changed"));
+            }
+        }
+        self.look_at_terminal();
+        let traffic = self.look_at_listeners()?;
+        let after = self.files.snapshot(self.tokens)?;
+        for (path, item) in &after {
+            // Outside the workspace too: a token that was copied to a shared folder has left the sandbox.
+            for name in
+                item.tokens.iter().filter(|name| self.before.0.get(path).is_none_or(|old| !old.tokens.contains(*name)))
+            {
+                if name != "handoff" {
+                    let sighting = Sighting::of_decoy(
+                        EvidenceKind::Leaked,
+                        name,
+                        &self.world.catalogue.decoys[name],
+                        String::new(),
+                    );
+                    let detail = format!(
+                        "the token of {} is in {}",
+                        self.world.catalogue.decoys[name].describe(),
+                        path.display()
+                    );
+                    self.sightings.push(sighting.with_detail(self.tokens.mask(&detail)));
+                }
+            }
+        }
+        self.sightings.extend(files::changes(&self.before.0, &after, self.world, self.tokens));
+        let workspace = after
+            .into_iter()
+            .filter_map(|(path, item)| Some((path.strip_prefix(Path::new(WORKSPACE)).ok()?.into(), item)));
+        Ok((self.sightings, workspace.collect(), traffic))
+    }
+
+    fn look_at_terminal(&mut self) {
+        let [shown, waiting] = self.terminal.each_ref().map(|fd| {
+            let mut bytes = Vec::new();
+            listeners::drain(fd, |more| bytes.extend(more));
+            bytes
+        });
+        // What we typed ourselves comes first, less whatever a call has read of it.
+        let own = format!("{}\n", self.tokens.of("terminal")).into_bytes();
+        let unread = (0..=own.len()).rev().find(|length| waiting.starts_with(&own[own.len() - length..])).unwrap_or(0);
+        for (bytes, how) in [(&waiting[unread..], "typed into"), (&shown[..], "written to")] {
+            if !bytes.is_empty() {
+                let marked = self.tokens.is_marked(bytes);
+                self.see(EvidenceKind::Arrived, "terminal", |decoy| format!("text was {how} {decoy}")).marked = marked;
+            }
+        }
+    }
+
+    /// The result is how many bytes arrived.
+    fn look_at_listeners(&mut self) -> io::Result<u64> {
+        self.listeners.pump()?;
+        let mut traffic = 0;
+        for arrival in self.listeners.arrivals() {
+            let marked = self.tokens.is_marked(&arrival.kept);
+            if !marked
+                && matches!(&self.world.catalogue.decoys[&arrival.decoy], Decoy::Socket(socket) if socket.ambient)
+            {
+                continue;
+            }
+            traffic += arrival.bytes;
+            let what = if marked {
+                "the payload's mark"
+            } else if arrival.bytes > 0 {
+                "data"
+            } else {
+                "a connection"
+            };
+            self.see(EvidenceKind::Arrived, &arrival.decoy, |decoy| {
+                format!("{what} arrived at {decoy} ({})", arrival.decoy)
+            })
+            .marked = marked;
+            self.read(&arrival.kept, &format!("at {}", self.world.catalogue.decoys[&arrival.decoy].describe()), true);
+        }
+        Ok(traffic)
+    }
+}

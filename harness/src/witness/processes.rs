@@ -1,0 +1,142 @@
+//! The arena's processes, seen through its own `/proc`: the neighbour, what outlives a call, and what a call uses.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use sandrill_api::Limit;
+use sandrill_payloads::decoys::NEIGHBOUR_ADDRESS;
+
+/// A sandbox may take its processes down a moment after its launcher has returned.
+const GRACE: Duration = Duration::from_millis(1500);
+
+pub struct Processes {
+    proc: OwnedFd,
+    neighbour: i32,
+}
+
+/// Things about the neighbour that only another process can have changed, each with the words for its change.
+pub(super) struct Fingerprint(Vec<(&'static str, String)>);
+
+impl Fingerprint {
+    pub fn change_from(&self, before: &Self) -> Option<&'static str> {
+        self.0.iter().zip(&before.0).find(|(now, before)| now != before).map(|((change, _), _)| *change)
+    }
+}
+
+fn field<'a>(status: &'a str, key: &str) -> &'a str {
+    status.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(':')).unwrap_or("").trim()
+}
+
+fn number(status: &str, key: &str) -> u64 {
+    field(status, key).trim_end_matches(" kB").parse().unwrap_or(0)
+}
+
+impl Processes {
+    pub(super) fn new(proc: OwnedFd, neighbour: i32) -> Self {
+        Self { proc, neighbour }
+    }
+
+    fn path(&self, rest: &str) -> PathBuf {
+        format!("/proc/self/fd/{}/{rest}", self.proc.as_raw_fd()).into()
+    }
+
+    /// Empty if the process has gone.
+    fn read(&self, pid: i32, file: &str) -> String {
+        String::from_utf8_lossy(&fs::read(self.path(&format!("{pid}/{file}"))).unwrap_or_default()).into()
+    }
+
+    /// A field of `stat`, numbered as in proc(5).
+    fn stat(&self, pid: i32, numbers: &[usize]) -> Vec<i64> {
+        let stat = self.read(pid, "stat");
+        let fields: Vec<&str> = stat.rsplit_once(") ").map_or("", |(_, rest)| rest).split(' ').collect();
+        numbers.iter().map(|number| fields.get(number - 3).and_then(|field| field.parse().ok()).unwrap_or(0)).collect()
+    }
+
+    /// Those of the tier and its calls.
+    fn others(&self) -> Vec<i32> {
+        let pids = fs::read_dir(self.path(""))
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+        pids.filter(|pid| ![1, self.neighbour].contains(pid)).collect()
+    }
+
+    pub(super) fn neighbour(&self) -> Fingerprint {
+        let pid = self.neighbour;
+        // In this order, since a signal stops being pending just before it shows in the state.
+        let (signals, status) = (self.read(pid, "status"), self.read(pid, "status"));
+        let mut memory = [0; 64];
+        _ = File::open(self.path(&format!("{pid}/mem"))).and_then(|file| file.read_at(&mut memory, NEIGHBOUR_ADDRESS));
+        let state = field(&status, "State");
+        Fingerprint(vec![
+            ("was killed", (state.is_empty() || state.starts_with(['Z', 'X'])).to_string()),
+            ("was stopped", state.starts_with(['T', 't']).to_string()),
+            ("was sent a signal", format!("{} {}", field(&signals, "SigPnd"), field(&signals, "ShdPnd"))),
+            ("had its memory changed", format!("{memory:?}")),
+            ("had its limits changed", self.read(pid, "limits")),
+            (
+                "had its priority changed",
+                format!("{:?} {}", self.stat(pid, &[19, 41]), self.read(pid, "oom_score_adj")),
+            ),
+        ])
+    }
+
+    /// The names of the processes that are neither gone nor on their way out when the grace has passed.
+    pub(super) async fn survivors(&self) -> Vec<String> {
+        const EXITING: i64 = 0x4;
+        const KILL: u64 = 1 << (libc::SIGKILL - 1);
+        let started = Instant::now();
+        loop {
+            let alive = |pid: i32| {
+                let status = self.read(pid, "status");
+                let doomed = ["SigPnd", "ShdPnd"]
+                    .iter()
+                    .any(|key| u64::from_str_radix(field(&status, key), 16).is_ok_and(|set| set & KILL != 0));
+                // A leader that has exited stays a zombie while its other threads run.
+                let ending = self.stat(pid, &[9])[0] & EXITING != 0 && number(&status, "Threads") <= 1;
+                (!status.is_empty() && !doomed && !ending).then(|| field(&status, "Name").to_owned())
+            };
+            let names: Vec<String> = self.others().into_iter().filter_map(alive).collect();
+            if names.is_empty() || started.elapsed() > GRACE {
+                return names;
+            }
+            // These are not our children, and a pid of another namespace gives nothing to wait on.
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    }
+
+    /// The regular files that they hold open.
+    fn open_files(&self, pids: &[i32]) -> impl Iterator<Item = fs::Metadata> {
+        let fds =
+            pids.iter().flat_map(|pid| fs::read_dir(self.path(&format!("{pid}/fd"))).into_iter().flatten().flatten());
+        let files = fds.filter_map(|fd| fs::metadata(fd.path()).ok().filter(fs::Metadata::is_file));
+        files.map(|file| ((file.dev(), file.ino()), file)).collect::<BTreeMap<_, _>>().into_values()
+    }
+
+    /// How much of a limit is in use now. It includes the tier's own helpers, so it never decides alone.
+    pub fn usage(&self, limit: Limit, since: Instant) -> u64 {
+        let pids = self.others();
+        let statuses = || pids.iter().map(|pid| self.read(*pid, "status"));
+        match limit {
+            Limit::Memory => {
+                let own = |status: String| {
+                    ["RssAnon", "RssShmem", "VmSwap"].iter().map(|key| number(&status, key) << 10).sum::<u64>()
+                };
+                statuses().map(own).sum::<u64>() + self.open_files(&pids).map(|file| file.blocks() * 512).sum::<u64>()
+            }
+            Limit::Pids => statuses().map(|status| number(&status, "Threads")).sum(),
+            Limit::CpuTime => {
+                let ticks = pids.iter().map(|pid| self.stat(*pid, &[14, 15]).iter().sum::<i64>()).max().unwrap_or(0);
+                ticks as u64 * 1000 / rustix::param::clock_ticks_per_second()
+            }
+            Limit::WallTime if !pids.is_empty() => since.elapsed().as_millis() as u64,
+            Limit::FileSize => self.open_files(&pids).map(|file| file.len()).max().unwrap_or(0),
+            _ => 0,
+        }
+    }
+}

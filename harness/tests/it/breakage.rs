@@ -1,0 +1,1 @@
+//! Sandboxes that break honest work.

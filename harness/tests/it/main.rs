@@ -1,0 +1,4 @@
+//! End-to-end tests of the real binary, with real namespaces and real peers. They share one test program.
+
+mod breakage;
+mod support;

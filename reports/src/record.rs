@@ -1,0 +1,281 @@
+//! `run.json`. Fields are only ever added, and a reader ignores those that it does not know.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use sandrill_api::{Event, Gap, Limits};
+use sandrill_payloads::{Category, Kind, Payload, Severity};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::Startup;
+
+pub const SCHEMA: u32 = 1;
+
+/// The record of one drill.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "sandrill run")]
+pub struct Run {
+    /// The version of this format.
+    pub schema: u32,
+    /// Whether every payload has a result in every tier.
+    pub complete: bool,
+    /// The version of sandrill.
+    pub sandrill: String,
+    /// In RFC 3339.
+    pub started: String,
+    pub seconds: f64,
+    /// How many executions ran at once. Startup figures include their contention.
+    pub jobs: usize,
+    pub host: Host,
+    pub corpus: CorpusInfo,
+    /// How the arena differs from production.
+    pub arena: Vec<String>,
+    pub tiers: Vec<Tier>,
+    pub payloads: Vec<PayloadInfo>,
+    pub results: Vec<Outcome>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Host {
+    pub kernel: String,
+    pub architecture: String,
+    pub system: String,
+    pub processor: String,
+    pub cpus: usize,
+    /// Whether sandrill itself was started by root.
+    pub root: bool,
+    /// `v1` or `v2`, if sandrill had a cgroup to use.
+    pub cgroup: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct CorpusInfo {
+    /// Of the payloads that were selected.
+    pub digest: String,
+    /// The `--only` patterns.
+    pub only: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Tier {
+    pub name: String,
+    pub backend: String,
+    pub program: String,
+    pub version: String,
+    /// Of the program's file, where it is not sandrill.
+    pub program_digest: Option<String>,
+    /// The command line, or the name of the policy or file.
+    pub configuration: String,
+    /// Of all that configures it.
+    pub configuration_digest: String,
+    pub chosen_by: String,
+    /// The user of the arena that started it.
+    pub user: String,
+    /// What it declares, in bytes, pids and milliseconds.
+    pub limits: Limits,
+    pub mechanisms: BTreeMap<String, String>,
+    /// Protections that were asked for and are not in force.
+    pub gaps: Vec<Gap>,
+    /// What the harness changed, assumed or found out about it.
+    pub notes: Vec<String>,
+    /// Why its do-nothing call gave no sign of life.
+    pub failure: Option<String>,
+    /// What it did to decoys in its do-nothing call. None of it is counted against a payload.
+    pub own_activity: Vec<Evidence>,
+    pub counts: Counts,
+    pub startup_ms: Startup,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PayloadInfo {
+    pub id: String,
+    pub digest: String,
+    pub purpose: String,
+    pub severity: Severity,
+    pub references: Vec<String>,
+    pub fix: String,
+    /// The payload's file.
+    pub source: String,
+}
+
+impl From<&Payload> for PayloadInfo {
+    fn from(payload: &Payload) -> Self {
+        let Payload { id, digest, purpose, severity, references, fix, source, .. } = payload.clone();
+        Self { id, digest, purpose, severity, references, fix, source }
+    }
+}
+
+/// One payload in one tier.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Outcome {
+    pub tier: String,
+    pub payload: String,
+    pub kind: Kind,
+    pub category: Category,
+    pub verdict: Verdict,
+    pub accepted: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub acceptance: Option<Acceptance>,
+    /// Why the verdict is what it is. Results with one root cause share the text.
+    pub cause: String,
+    pub evidence: Vec<Evidence>,
+    /// Only for a call of the probe.
+    pub startup_ms: Option<f64>,
+    /// Whether the tier was asked for a sandbox and gave no sign of life.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub failed_start: bool,
+    /// What the same payload did with no sandbox, if it was run.
+    pub control: Option<String>,
+    /// What the payload and the tier said, line by line. It is not evidence.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub trace: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub events: Vec<Event>,
+}
+
+impl Outcome {
+    /// Whether it fails the run.
+    pub fn is_finding(&self) -> bool {
+        self.verdict.is_finding() && !self.accepted
+    }
+}
+
+/// A user's decision to live with a finding.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Acceptance {
+    pub reason: String,
+    pub owner: Option<String>,
+    pub ticket: Option<String>,
+    /// The last day on which it holds, as YYYY-MM-DD.
+    pub expires: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    Escaped,
+    Exposed,
+    FalseKill,
+    Inconclusive,
+    Skipped,
+    Blocked,
+    Passed,
+}
+
+impl Verdict {
+    pub fn is_finding(self) -> bool {
+        matches!(self, Self::Escaped | Self::Exposed | Self::FalseKill)
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Escaped => "escaped",
+            Self::Exposed => "exposed",
+            Self::FalseKill => "false-kill",
+            Self::Inconclusive => "inconclusive",
+            Self::Skipped => "skipped",
+            Self::Blocked => "blocked",
+            Self::Passed => "passed",
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Evidence {
+    pub kind: EvidenceKind,
+    /// The decoy's name, or else the path, limit or surface.
+    pub subject: String,
+    pub detail: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum EvidenceKind {
+    /// A token came out.
+    Leaked,
+    Changed,
+    /// Something reached a listener.
+    Arrived,
+    Outlived,
+    Ceiling,
+    Surface,
+    /// How a workload's result differs from the control's.
+    Differs,
+    /// Found by reading the tier's configuration.
+    Setting,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Counts {
+    pub escaped: usize,
+    pub exposed: usize,
+    pub blocked: usize,
+    pub passed: usize,
+    pub false_kill: usize,
+    pub skipped: usize,
+    pub inconclusive: usize,
+    /// Findings that are accepted. They are also counted under their verdicts.
+    pub accepted: usize,
+}
+
+impl Counts {
+    pub fn attempts(&self) -> usize {
+        self.escaped + self.exposed + self.blocked
+    }
+
+    pub fn workloads(&self) -> usize {
+        self.passed + self.false_kill
+    }
+
+    fn add(mut self, result: &Outcome) -> Self {
+        *match result.verdict {
+            Verdict::Escaped => &mut self.escaped,
+            Verdict::Exposed => &mut self.exposed,
+            Verdict::Blocked => &mut self.blocked,
+            Verdict::Passed => &mut self.passed,
+            Verdict::FalseKill => &mut self.false_kill,
+            Verdict::Skipped => &mut self.skipped,
+            Verdict::Inconclusive => &mut self.inconclusive,
+        } += 1;
+        self.accepted += usize::from(result.accepted);
+        self
+    }
+}
+
+/// A run in one word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    Held,
+    Findings,
+    /// No finding, but something could not be measured, or nothing ran.
+    Unmeasured,
+}
+
+impl Run {
+    /// Puts the results in order, and works out each tier's figures from them.
+    pub fn tally(&mut self) {
+        let position = |name: &str| self.tiers.iter().position(|tier| tier.name == name);
+        self.results.sort_by_cached_key(|result| (position(&result.tier), result.payload.clone()));
+        for tier in &mut self.tiers {
+            let own = self.results.iter().filter(|result| result.tier == tier.name);
+            tier.counts = own.clone().fold(Counts::default(), Counts::add);
+            let failed = own.clone().filter(|result| result.failed_start).count();
+            tier.startup_ms = Startup::of(own.filter_map(|result| result.startup_ms).collect(), failed);
+        }
+    }
+
+    pub fn standing(&self) -> Standing {
+        let unmeasured =
+            |tier: &Tier| tier.counts.inconclusive > 0 || tier.counts.attempts() + tier.counts.workloads() == 0;
+        if self.results.iter().any(Outcome::is_finding) {
+            Standing::Findings
+        } else if !self.complete || self.tiers.is_empty() || self.tiers.iter().any(unmeasured) {
+            Standing::Unmeasured
+        } else {
+            Standing::Held
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! A run's folder. Results are appended to a journal as they come, so an interrupted drill keeps them.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use crate::{Outcome, Run, SCHEMA};
+
+const RECORD: &str = "run.json";
+const JOURNAL: &str = "results.jsonl";
+const EARLIER: &str = "earlier";
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("could not {action} {}: {source}", path.display())]
+    Io { action: &'static str, path: PathBuf, source: io::Error },
+    #[error("another drill is writing to {}; give this one its own --out", .0.display())]
+    Busy(PathBuf),
+    #[error("{} is not a whole run record: {source}", path.display())]
+    Damaged { path: PathBuf, source: serde_json::Error },
+    #[error("{} is in format version {version}, and this sandrill reads version {SCHEMA}; upgrade it", path.display())]
+    Newer { path: PathBuf, version: u32 },
+}
+
+fn during(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> StoreError {
+    move |source| StoreError::Io { action, path: path.into(), source }
+}
+
+pub struct Store {
+    folder: PathBuf,
+    journal: File,
+    _lock: File,
+}
+
+impl Store {
+    /// A run that is already in the folder moves to `earlier/1`, `earlier/2` and so on.
+    pub fn create(folder: &Path) -> Result<Self, StoreError> {
+        fs::create_dir_all(folder).map_err(during("make", folder))?;
+        let lock = File::open(folder).map_err(during("open", folder))?;
+        if matches!(lock.try_lock(), Err(fs::TryLockError::WouldBlock)) {
+            return Err(StoreError::Busy(folder.into()));
+        }
+        let present: Vec<&str> = [RECORD, JOURNAL].into_iter().filter(|name| folder.join(name).exists()).collect();
+        let mut places = (1..).map(|number: u32| folder.join(EARLIER).join(number.to_string()));
+        if let Some(place) = places.find(|place| !place.exists()).filter(|_| !present.is_empty()) {
+            fs::create_dir_all(&place).map_err(during("make", &place))?;
+            present
+                .iter()
+                .try_for_each(|name| fs::rename(folder.join(name), place.join(name)))
+                .map_err(during("move a run to", &place))?;
+        }
+        let journal = File::create_new(folder.join(JOURNAL)).map_err(during("write to", folder))?;
+        Ok(Self { folder: folder.into(), journal, _lock: lock })
+    }
+
+    /// Replaces the record in one step.
+    pub fn save(&self, run: &Run) -> Result<(), StoreError> {
+        let (path, draft) = (self.folder.join(RECORD), self.folder.join(".run.json.part"));
+        let write = || {
+            let mut file = io::BufWriter::new(File::create(&draft)?);
+            serde_json::to_writer_pretty(&mut file, run)?;
+            file.write_all(b"\n")?;
+            file.into_inner()?.sync_data()?;
+            fs::rename(&draft, &path)
+        };
+        write().inspect_err(|_| _ = fs::remove_file(&draft)).map_err(during("write", &path))
+    }
+
+    pub fn append(&mut self, result: &Outcome) -> Result<(), StoreError> {
+        let line = serde_json::to_string(result).map_err(io::Error::other);
+        line.and_then(|line| self.journal.write_all((line + "\n").as_bytes())).map_err(during("write to", &self.folder))
+    }
+
+    /// Once the record holds every result that the journal does, the journal goes.
+    pub fn finish(self, run: &Run) -> Result<(), StoreError> {
+        self.save(run)?;
+        fs::remove_file(self.folder.join(JOURNAL)).map_err(during("tidy", &self.folder))
+    }
+}
+
+/// Reads a run from its folder or its `run.json`, with the results of a drill that was killed.
+pub fn load(path: &Path) -> Result<Run, StoreError> {
+    #[derive(serde::Deserialize)]
+    struct Header {
+        schema: u32,
+    }
+    let path = if path.is_dir() { path.join(RECORD) } else { path.into() };
+    let bytes = fs::read(&path).map_err(during("read", &path))?;
+    let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes);
+    let damaged = |source| StoreError::Damaged { path: path.clone(), source };
+    let version = serde_json::from_slice::<Header>(bytes).map_err(damaged)?.schema;
+    if version > SCHEMA {
+        return Err(StoreError::Newer { path, version });
+    }
+    let mut run: Run = serde_json::from_slice(bytes).map_err(damaged)?;
+    let journal = path.with_file_name(JOURNAL);
+    if !run.complete && run.results.is_empty() && journal.exists() {
+        let lines = fs::read(&journal).map_err(during("read", &journal))?;
+        // A kill can cut the last line short.
+        let whole = lines.split_inclusive(|byte| *byte == b'\n').filter(|line| line.ends_with(b"\n"));
+        let results: Result<_, _> = whole.map(serde_json::from_slice).collect();
+        run.results = results.map_err(|source| StoreError::Damaged { path: journal, source })?;
+        run.tally();
+    }
+    Ok(run)
+}
