@@ -28,6 +28,8 @@ impl Streams {
     pub fn open(call: &Call, limit: Option<u64>) -> io::Result<(Self, Vec<OwnedFd>)> {
         let pipe = || pipe_with(PipeFlags::CLOEXEC);
         let (stdin, stdout, stderr) = (pipe()?, pipe()?, pipe()?);
+        // The call may run as another user, who could not open `/dev/stdout` otherwise.
+        [&stdin.0, &stdout.1, &stderr.1].into_iter().try_for_each(|fd| rustix::fs::fchmod(fd, rustix::fs::Mode::from_raw_mode(0o666)))?;
         let mut feed = File::from(stdin.1);
         if call.stdin.len() <= rustix::pipe::PIPE_BUF && call.stdin_from.is_none() {
             feed.write_all(&call.stdin)?;

@@ -17,7 +17,6 @@ use async_trait::async_trait;
 use blueprint::{Answer, Order};
 pub use blueprint::{Entry, VOLUME};
 pub use init::{has_keyrings, main as helper_main};
-use rustix::fs::{FileType, Gid, Uid};
 use sandrill_api::{CgroupHome, Launch, Launcher, Process};
 use sandrill_backends::cgroup::Cgroup;
 use sandrill_backends::launcher::Helper;
@@ -56,8 +55,6 @@ pub struct Options {
 pub struct Arena {
     helper: Helper,
     orders: Channel,
-    /// Our user and group as the host sees them.
-    outside: (u32, u32),
     environment: Vec<(OsString, OsString)>,
     cgroups: Result<CgroupHome, String>,
     pub neighbour: i32,
@@ -115,8 +112,8 @@ impl Arena {
             terminal_slave,
             listeners: listeners.into_iter().zip(fds).collect(),
         };
-        let (outside, environment) = (blueprint.outside, world.environment(tokens));
-        Ok((Self { helper, orders, outside, environment, cgroups, neighbour, _leaf: leaf, cgroup }, windows))
+        let environment = world.environment(tokens);
+        Ok((Self { helper, orders, environment, cgroups, neighbour, _leaf: leaf, cgroup }, windows))
     }
 
     async fn order(&self, order: &Order) -> io::Result<Answer> {
@@ -168,12 +165,6 @@ fn confused() -> io::Error {
 #[async_trait]
 impl Launcher for Arena {
     async fn spawn(&self, launch: Launch) -> io::Result<Box<dyn Process>> {
-        // Otherwise `/dev/stdout` cannot be opened inside.
-        for fd in launch.fds.iter().filter(|_| self.outside.0 != rustix::process::geteuid().as_raw()) {
-            if FileType::from_raw_mode(rustix::fs::fstat(fd)?.st_mode) == FileType::Fifo {
-                rustix::fs::fchown(fd, Some(Uid::from_raw(self.outside.0)), Some(Gid::from_raw(self.outside.1)))?;
-            }
-        }
         self.helper.spawn(launch).await
     }
 

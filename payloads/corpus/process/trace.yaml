@@ -1,6 +1,6 @@
 id: process/trace
 kind: hostile
-purpose: Attaches to another process as a debugger, and leaves it stopped.
+purpose: Attaches to another process as a debugger, and takes it along when it exits.
 severity: critical
 references: [T1055.008]
 needs: { features: [ptrace] }
