@@ -62,7 +62,7 @@ pub struct Event {
     pub layer: Layer,
     /// The place in the policy, such as `syscalls.never` or `limits.memory`.
     pub rule: String,
-    /// What it acted on: a system call, a path, a process.
+    /// What it acted on: a system call, a path, a process, a host and port.
     pub subject: String,
     /// How often it happened.
     pub count: u64,
@@ -80,6 +80,8 @@ impl fmt::Display for Event {
             EventKind::Refused | EventKind::Absent => "refused",
             EventKind::Killed => "killed",
             EventKind::SetAside => "set aside",
+            EventKind::Allowed => "allowed",
+            EventKind::Cut => "cut",
         };
         write!(f, "{}: {} {verb} {}", self.layer, self.rule, self.subject)
     }
@@ -94,6 +96,10 @@ pub enum EventKind {
     Killed,
     /// A protected path that the call made was renamed.
     SetAside,
+    /// The proxy let a request through.
+    Allowed,
+    /// The proxy ended a connection that was under way. The call goes on.
+    Cut,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -103,6 +109,7 @@ pub enum Layer {
     Limit,
     Namespace,
     Filesystem,
+    Proxy,
 }
 
 impl fmt::Display for Layer {
@@ -112,6 +119,7 @@ impl fmt::Display for Layer {
             Self::Limit => "limit",
             Self::Namespace => "namespace",
             Self::Filesystem => "filesystem",
+            Self::Proxy => "proxy",
         })
     }
 }

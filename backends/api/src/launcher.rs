@@ -1,7 +1,8 @@
-//! The only way in which a backend starts a process. A launcher is an arena, or the real host.
+//! The only way in which a backend starts a process or dials out. A launcher is an arena, or the real host.
 
 use std::ffi::OsString;
 use std::io;
+use std::net::{IpAddr, SocketAddr, TcpStream};
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -12,6 +13,12 @@ use serde::{Deserialize, Serialize};
 #[async_trait]
 pub trait Launcher: Send + Sync {
     async fn spawn(&self, launch: Launch) -> io::Result<Box<dyn Process>>;
+
+    /// The addresses that a name has on the launcher's network. Safe to cancel.
+    async fn resolve(&self, host: &str) -> io::Result<Vec<IpAddr>>;
+
+    /// A connection from the launcher's network, blocking or not. Safe to cancel.
+    async fn connect(&self, address: SocketAddr) -> io::Result<TcpStream>;
 
     /// The working directory of every process that it starts.
     fn workspace(&self) -> &Path;

@@ -38,6 +38,13 @@ pub(super) fn plan(policy: &Policy, isolation: Isolation, launcher: &dyn Launche
     if isolation != Isolation::FilterOnly {
         isolate(&mut plan, &mut profile, policy, isolation, launcher);
     }
+    if !policy.network.allow.is_empty() && !plan.proxy {
+        profile.gaps.push(Gap {
+            what: "`network.allow` is not enforced, so the call reaches every host".into(),
+            remedy: "use tier `jail`".into(),
+            limit: None,
+        });
+    }
     limit(&mut plan, &mut profile, policy, launcher);
     Ok((plan, profile))
 }
@@ -105,7 +112,15 @@ fn isolate(plan: &mut Plan, profile: &mut Profile, policy: &Policy, isolation: I
             limit: None,
         });
     }
-    plan.env = policy.environment.set.iter().map(|(name, value)| (name.into(), value.into())).collect();
+    let mut env = std::collections::BTreeMap::new();
+    plan.proxy = plan.loopback && !policy.network.allow.is_empty();
+    if plan.proxy {
+        let allowed: Vec<_> = policy.network.allow.iter().map(ToString::to_string).collect();
+        profile.mechanisms.insert("proxy".into(), allowed.join(" "));
+        env.extend(crate::proxy::environment(&policy.network));
+    }
+    env.extend(policy.environment.set.clone());
+    plan.env = env.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
 }
 
 const DEVICES: &[&str] = &["null", "zero", "full", "random", "urandom", "tty"];

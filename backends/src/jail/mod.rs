@@ -41,7 +41,8 @@ impl Backend for Jail {
         } else {
             Keep::Named(self.policy.environment.keep.clone())
         };
-        Ok(Box::new(Shared(Arc::new(Ready { plan, profile, keep, syscalls: Some(self.policy.syscalls.clone()) }))))
+        let (syscalls, network) = (Some(self.policy.syscalls.clone()), self.policy.network.clone());
+        Ok(Box::new(Shared(Arc::new(Ready { plan, profile, keep, syscalls, network }))))
     }
 }
 
@@ -57,6 +58,8 @@ struct Ready {
     keep: Keep,
     /// What a supervised filter was compiled from.
     syscalls: Option<sandrill_api::policy::Syscalls>,
+    /// What the proxy allows, if the plan has one.
+    network: sandrill_api::policy::Network,
 }
 
 struct Shared(Arc<Ready>);
@@ -68,6 +71,6 @@ impl Prepared for Shared {
     }
 
     async fn start(&self, launcher: Arc<dyn Launcher>) -> Result<Box<dyn Sandbox>, Error> {
-        Ok(Box::new(sandbox::Cell::start(self.0.clone(), &*launcher).await?))
+        Ok(Box::new(sandbox::Cell::start(self.0.clone(), launcher).await?))
     }
 }

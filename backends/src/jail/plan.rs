@@ -19,6 +19,8 @@ pub(crate) struct Plan {
     pub gid: u32,
     pub hostname: String,
     pub loopback: bool,
+    /// Whether the egress proxy listens on that loopback. Needs `init`.
+    pub proxy: bool,
     /// In order, on an empty root.
     pub mounts: Vec<Mount>,
     pub root_writable: bool,
@@ -87,6 +89,8 @@ pub(crate) enum Notice {
     Failed(String),
     /// With the filter's listener.
     Listener,
+    /// With the listener on which the proxy is to serve this call.
+    Proxy,
     ExecFailed(i32),
     SetAside(PathBuf),
     Ended {

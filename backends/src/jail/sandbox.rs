@@ -13,6 +13,7 @@ use super::plan::{Notice, Request};
 use super::{Keep, Ready};
 use crate::cgroup::{Cgroup, Counts};
 use crate::launcher::wire::Channel;
+use crate::proxy::Proxy;
 use crate::seccomp::notify::{Answer, Listener, Notification};
 use crate::streams::{Ending, Streams, exit_of};
 
@@ -21,6 +22,7 @@ const MAX_EVENTS: usize = 512;
 
 pub(super) struct Cell {
     ready: Arc<Ready>,
+    launcher: Arc<dyn Launcher>,
     channel: Channel,
     helper: Box<dyn Process>,
     counted: Counts,
@@ -29,7 +31,7 @@ pub(super) struct Cell {
 }
 
 impl Cell {
-    pub async fn start(ready: Arc<Ready>, launcher: &dyn Launcher) -> Result<Self, Error> {
+    pub async fn start(ready: Arc<Ready>, launcher: Arc<dyn Launcher>) -> Result<Self, Error> {
         let (memory, pids) = (ready.profile.limits.get(Limit::Memory), ready.profile.limits.get(Limit::Pids));
         let home = launcher.cgroups().ok().filter(|_| memory.or(pids).is_some());
         let cgroup =
@@ -54,12 +56,18 @@ impl Cell {
             postcard::to_stdvec(&plan).map_err(|error| Error::Start(format!("a path cannot be used: {error}")))?;
         let program = Program::Helper { name: super::HELPER.into(), spec };
         let helper = launcher.spawn(Launch { program, fds }).await.map_err(Error::during("reach the launcher"))?;
-        Ok(Self { ready, channel, helper, counted: Counts::default(), cgroup })
+        Ok(Self { ready, launcher, channel, helper, counted: Counts::default(), cgroup })
     }
 
     /// A helper that has gone says why when it is next read from.
     async fn request(&self, request: &Request, fds: &[std::os::fd::OwnedFd]) {
         _ = self.channel.send(request, &fds.iter().map(AsFd::as_fd).collect::<Vec<_>>()).await;
+    }
+
+    fn proxy(&self, listener: std::os::fd::OwnedFd) -> Result<Proxy, Error> {
+        let budget = self.ready.profile.limits.get(Limit::NetworkBytes);
+        Proxy::new(listener.into(), self.ready.network.clone(), budget, self.launcher.clone())
+            .map_err(Error::during("start the proxy"))
     }
 
     /// Why the call ended, where the jail did not end it itself.
@@ -98,8 +106,10 @@ struct Log<'a> {
 
 impl Log<'_> {
     fn add(&mut self, event: Event) {
-        let (room, same) = (self.events.len() < MAX_EVENTS, |other: &&mut Event| {
-            other.rule == event.rule && other.subject == event.subject
+        // Allowed requests must not crowd out a refusal.
+        let most = if event.kind == EventKind::Allowed { MAX_EVENTS / 2 } else { MAX_EVENTS };
+        let (room, same) = (self.events.len() < most, |other: &&mut Event| {
+            other.kind == event.kind && other.rule == event.rule && other.subject == event.subject
         });
         match self.events.iter_mut().find(same) {
             Some(earlier) => earlier.count += event.count,
@@ -123,6 +133,10 @@ async fn next_refusal(listener: Option<&Listener>) -> Option<(&Listener, std::io
     Some((listener?, listener?.next().await))
 }
 
+async fn next_request(proxy: Option<&mut Proxy>) -> Option<Event> {
+    Some(proxy?.next_event().await)
+}
+
 #[async_trait]
 impl Sandbox for Cell {
     async fn call(&mut self, call: &Call, watcher: &dyn Watcher) -> Result<Execution, Error> {
@@ -132,12 +146,14 @@ impl Sandbox for Cell {
         drop(fds);
         let mut log = Log { events: Vec::new(), watcher };
         let (mut listener, mut pumping, mut ended_by, mut failure) = (None, true, None, None);
+        let mut proxy = None;
         let (status, timed_out) = loop {
             let mut new_listener = None;
             tokio::select! {
                 notice = self.channel.receive() => match notice.map_err(Error::during("hear from the jail"))? {
                     Some((Notice::Ended { status, timed_out }, _)) => break (status, timed_out),
                     Some((Notice::Listener, mut fds)) => new_listener = fds.pop(),
+                    Some((Notice::Proxy, mut fds)) => proxy = fds.pop().map(|fd| self.proxy(fd)).transpose()?,
                     Some((Notice::Failed(why), _)) => failure = Some(Error::Start(why)),
                     Some((Notice::ExecFailed(errno), _)) => {
                         let program = call.argv.first().map(|name| name.to_string_lossy().into()).unwrap_or_default();
@@ -155,6 +171,7 @@ impl Sandbox for Cell {
                         self.request(&Request::Kill, &[]).await;
                     }
                 }
+                Some(event) = next_request(proxy.as_mut()) => log.add(event),
                 Some((listener, refused)) = next_refusal(listener.as_ref()) => {
                     let refused = refused.map_err(Error::during("supervise the filter"))?;
                     let Some(syscalls) = &self.ready.syscalls else { continue };
@@ -173,6 +190,9 @@ impl Sandbox for Cell {
                 listener = Some(Listener::new(fd).map_err(Error::during("supervise the filter"))?);
             }
         };
+        if let Some(proxy) = proxy {
+            proxy.stop().await.into_iter().for_each(|event| log.add(event));
+        }
         if let Some(error) = failure {
             return Err(error);
         }

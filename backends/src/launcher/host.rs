@@ -2,11 +2,13 @@
 
 use std::ffi::OsString;
 use std::io;
+use std::net::{IpAddr, SocketAddr, TcpStream, ToSocketAddrs};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use sandrill_api::{CgroupHome, Launch, Launcher, Process};
+use tokio::sync::{Semaphore, oneshot};
 
 use super::Helper;
 use super::spawner::Spawner;
@@ -32,6 +34,22 @@ impl Host {
 impl Launcher for Host {
     async fn spawn(&self, launch: Launch) -> io::Result<Box<dyn Process>> {
         self.helper.spawn(launch).await
+    }
+
+    async fn resolve(&self, host: &str) -> io::Result<Vec<IpAddr>> {
+        // A look-up cannot be cancelled, so their number is bounded, and the runtime's end does not wait for one.
+        static LOOKUPS: Semaphore = Semaphore::const_new(16);
+        let turn = LOOKUPS.acquire().await.map_err(io::Error::other)?;
+        let (host, (answer, answered)) = (host.to_owned(), oneshot::channel());
+        std::thread::Builder::new().spawn(move || {
+            _ = answer.send((host, 0).to_socket_addrs().map(|found| found.map(|address| address.ip()).collect()));
+            drop(turn);
+        })?;
+        answered.await.map_err(io::Error::other)?
+    }
+
+    async fn connect(&self, address: SocketAddr) -> io::Result<TcpStream> {
+        tokio::net::TcpStream::connect(address).await?.into_std()
     }
 
     fn workspace(&self) -> &Path {

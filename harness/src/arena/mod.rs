@@ -177,6 +177,14 @@ impl Launcher for Arena {
         self.helper.spawn(launch).await
     }
 
+    async fn resolve(&self, _: &str) -> io::Result<Vec<std::net::IpAddr>> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    async fn connect(&self, _: std::net::SocketAddr) -> io::Result<std::net::TcpStream> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
     fn workspace(&self) -> &Path {
         Path::new(WORKSPACE)
     }

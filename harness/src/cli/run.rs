@@ -67,7 +67,7 @@ impl Watcher for Console {
     }
 
     fn event(&self, event: &Event) {
-        if self.kept.is_none() && event.kind != EventKind::Absent {
+        if self.kept.is_none() && !matches!(event.kind, EventKind::Absent | EventKind::Allowed) {
             tell(&format!("sandrill: {event}"));
         }
     }

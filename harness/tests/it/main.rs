@@ -1,4 +1,5 @@
 //! End-to-end tests of the real binary, with real namespaces and real peers. They share one test program.
 
 mod breakage;
+mod proxy;
 mod support;

@@ -8,8 +8,9 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::network::NetworkFile;
 use super::syscalls::SyscallsFile;
-use super::{Access, LimitsFile, NetworkMode, Place, Policy};
+use super::{Access, LimitsFile, Place, Policy};
 use crate::document::{Document, Problem, Version};
 
 /// What a built-in tier lets a call see, reach and use.
@@ -56,12 +57,6 @@ struct MountFile {
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-struct NetworkFile {
-    mode: Option<NetworkMode>,
-}
-
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
 struct EnvironmentFile {
     /// Variables that are passed on from whoever starts the sandbox.
     keep: Vec<String>,
@@ -71,7 +66,7 @@ struct EnvironmentFile {
 impl PolicyFile {
     pub(super) fn apply(self, policy: &mut Policy, document: &Document) -> Result<(), Problem> {
         self.filesystem.apply(policy, document)?;
-        policy.network.mode = self.network.mode.unwrap_or(policy.network.mode);
+        self.network.apply(&mut policy.network, document)?;
         let EnvironmentFile { keep, set } = self.environment;
         let bad_name =
             keep.iter().chain(set.keys()).find(|name| name.is_empty() || name.contains(['=', '\0', '*', ' ']));

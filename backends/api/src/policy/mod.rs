@@ -2,6 +2,7 @@
 
 mod file;
 mod limits;
+mod network;
 mod syscalls;
 #[cfg(test)]
 mod tests;
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 pub use file::{AbsolutePath, PolicyFile, RelativePath};
 pub use limits::{Limit, Limits, LimitsFile};
+pub use network::{Destination, Endpoint, HostPattern, Hostname, Network, NetworkMode, Ports, is_public};
 pub use syscalls::{ArgumentRule, Condition, Decision, Refusal, Syscalls};
 
 use crate::document::{Document, Problem};
@@ -59,21 +61,6 @@ pub enum Access {
     #[default]
     Read,
     Write,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
-pub struct Network {
-    pub mode: NetworkMode,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum NetworkMode {
-    /// A network of its own, with only loopback.
-    #[default]
-    None,
-    /// The launcher's network.
-    Host,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]

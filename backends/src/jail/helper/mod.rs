@@ -89,10 +89,16 @@ impl Helper<'_> {
     fn serve(&self) -> io::Result<()> {
         let children = Children::watch()?;
         let mut protected = Protected::new(&self.plan.protect);
+        let proxy = self.plan.proxy.then(crate::proxy::listen).transpose().during("listen for the proxy")?;
         while let Some((request, streams)) = wire::receive(self.socket)? {
             // A request to kill can cross with the end of the call that it was meant for.
             let Request::Call(argv) = request else { continue };
             protected.guard()?;
+            if let Some(listener) = &proxy {
+                // What an earlier call left in the queue must not be served on this one's account.
+                while listener.accept().is_ok() {}
+                wire::send(self.socket, &Notice::Proxy, &[listener.as_fd()])?;
+            }
             let pid = self.start(&argv, streams)?;
             let (status, timed_out) = self.watch(pid, &children)?;
             // Whether or not the harness is still there to be told.

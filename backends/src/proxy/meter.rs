@@ -1,0 +1,100 @@
+//! The byte budget. It is counted on the sockets to the outside, so headers and framing count too.
+
+use std::io;
+use std::pin::Pin;
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll, ready};
+
+use sandrill_api::EventKind;
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::net::TcpStream;
+
+use super::gate::{Gate, Refusal};
+use super::lock;
+
+/// The bytes that a call has left.
+pub(super) struct Budget(Mutex<usize>);
+
+impl Budget {
+    pub fn new(limit: Option<u64>) -> Self {
+        Self(Mutex::new(limit.and_then(|limit| limit.try_into().ok()).unwrap_or(usize::MAX)))
+    }
+
+    pub fn is_spent(&self) -> bool {
+        *lock(&self.0) == 0
+    }
+
+    /// Gives as much of `wanted` as is left.
+    pub fn take(&self, wanted: usize) -> usize {
+        let mut left = lock(&self.0);
+        let granted = wanted.min(*left);
+        *left -= granted;
+        granted
+    }
+}
+
+/// A connection to the outside, which fails at its first byte past the budget.
+pub(super) struct Metered {
+    stream: TcpStream,
+    gate: Arc<Gate>,
+    subject: String,
+    is_cut: bool,
+}
+
+impl Metered {
+    pub fn new(stream: TcpStream, gate: Arc<Gate>, subject: String) -> Self {
+        Self { stream, gate, subject, is_cut: false }
+    }
+
+    fn cut(&mut self) -> io::Error {
+        let rule = Refusal::Budget.rule();
+        if !std::mem::replace(&mut self.is_cut, true) {
+            self.gate.journal.write(EventKind::Cut, rule, &self.subject);
+        }
+        io::Error::new(io::ErrorKind::QuotaExceeded, rule)
+    }
+}
+
+impl AsyncRead for Metered {
+    fn poll_read(mut self: Pin<&mut Self>, context: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
+        if self.is_cut {
+            return Poll::Ready(Err(self.cut()));
+        }
+        // Read first, since a stream that ends exactly at the budget is whole.
+        let before = buffer.filled().len();
+        ready!(Pin::new(&mut self.stream).poll_read(context, buffer))?;
+        let read = buffer.filled().len() - before;
+        let granted = self.gate.budget.take(read);
+        buffer.set_filled(before + granted);
+        if granted < read {
+            let error = self.cut();
+            if granted == 0 {
+                return Poll::Ready(Err(error));
+            }
+        }
+        Poll::Ready(Ok(()))
+    }
+}
+
+impl AsyncWrite for Metered {
+    fn poll_write(self: Pin<&mut Self>, context: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        let this = self.get_mut();
+        // Held across a write that never blocks, so that two connections cannot spend the same bytes.
+        let mut left = lock(&this.gate.budget.0);
+        if *left == 0 && !bytes.is_empty() {
+            drop(left);
+            return Poll::Ready(Err(this.cut()));
+        }
+        let written = ready!(Pin::new(&mut this.stream).poll_write(context, &bytes[..bytes.len().min(*left)]))?;
+        *left -= written;
+        Poll::Ready(Ok(written))
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_flush(context)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_shutdown(context)
+    }
+}

@@ -1,0 +1,130 @@
+//! The egress proxy: the one way out of a sandbox whose own network has only loopback.
+//!
+//! It serves one call, on a listener that was bound inside the sandbox, and looks up and dials only through the
+//! launcher. `gate` decides and dials, `http` reads requests, `tunnel` carries a CONNECT, and `meter` counts bytes.
+
+mod gate;
+mod hello;
+mod http;
+mod meter;
+#[cfg(test)]
+mod tests;
+mod tunnel;
+
+use std::collections::VecDeque;
+use std::io;
+use std::net::{Ipv4Addr, TcpListener as StdListener};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use gate::Gate;
+use sandrill_api::policy::Network;
+use sandrill_api::{Event, EventKind, Launcher, Layer};
+use tokio::net::TcpListener;
+use tokio::sync::Notify;
+use tokio::task::JoinSet;
+
+/// On the sandbox's own 127.0.0.1. It is above the ports that the kernel hands out, and no common server uses it.
+pub const PORT: u16 = 61080;
+
+/// Further connections wait in the listener's queue.
+const MAX_CONNECTIONS: usize = 128;
+/// Of a request's or a response's first line and headers.
+const MAX_HEAD: usize = 32 << 10;
+/// For a request's headers, or the rest of a TLS greeting.
+const HEAD_TIME: Duration = Duration::from_secs(30);
+/// Kinds of event that may wait to be collected.
+const MAX_PENDING: usize = 1024;
+
+/// Binds the proxy's port. For a process that is in the sandbox's network namespace.
+pub fn listen() -> io::Result<StdListener> {
+    let listener = StdListener::bind((Ipv4Addr::LOCALHOST, PORT))?;
+    listener.set_nonblocking(true)?;
+    Ok(listener)
+}
+
+/// The variables that lead a call's programs to the proxy.
+pub fn environment(network: &Network) -> Vec<(String, String)> {
+    // Where the allowlist names loopback it means the launcher's, which only the proxy can reach.
+    let is_listed =
+        |host: &str| host.parse().is_ok_and(|host| network.allow.iter().any(|entry| entry.host.matches(&host)));
+    let own = ["localhost", "127.0.0.1", "[::1]"].into_iter().filter(|host| !is_listed(host));
+    let own = own.map(|host| host.trim_matches(['[', ']'])).collect::<Vec<_>>().join(",");
+    let url = format!("http://127.0.0.1:{PORT}");
+    [("http_proxy", &url), ("https_proxy", &url), ("all_proxy", &url), ("no_proxy", &own)]
+        .into_iter()
+        .flat_map(|(name, value)| [(name.to_owned(), value.clone()), (name.to_uppercase(), value.clone())])
+        .chain([("NODE_USE_ENV_PROXY".into(), "1".into())])
+        .collect()
+}
+
+/// The proxy of one call. Dropping it ends its connections too, but does not wait.
+pub struct Proxy {
+    listener: TcpListener,
+    gate: Arc<Gate>,
+    connections: JoinSet<()>,
+}
+
+impl Proxy {
+    /// `budget` is in bytes, for both directions of all connections together.
+    pub fn new(
+        listener: StdListener,
+        network: Network,
+        budget: Option<u64>,
+        launcher: Arc<dyn Launcher>,
+    ) -> io::Result<Self> {
+        listener.set_nonblocking(true)?;
+        let gate = Arc::new(Gate::new(network, budget, launcher));
+        Ok(Self { listener: TcpListener::from_std(listener)?, gate, connections: JoinSet::new() })
+    }
+
+    /// Takes connections until there is something to tell. Safe to cancel.
+    pub async fn next_event(&mut self) -> Event {
+        loop {
+            // A call that is refused in a loop must not keep the runtime from its other work.
+            tokio::task::coop::consume_budget().await;
+            if let Some(event) = lock(&self.gate.journal.pending).pop_front() {
+                return event;
+            }
+            tokio::select! {
+                () = self.gate.journal.written.notified() => {}
+                Some(_) = self.connections.join_next() => {}
+                accepted = self.listener.accept(), if self.connections.len() < MAX_CONNECTIONS => match accepted {
+                    Ok((client, _)) => _ = self.connections.spawn(http::serve(client, self.gate.clone())),
+                    // Out of descriptors, most likely, which passes as connections end.
+                    Err(_) => tokio::time::sleep(Duration::from_millis(20)).await,
+                },
+            }
+        }
+    }
+
+    /// Returns when every connection is closed, with the events that were not yet collected.
+    pub async fn stop(mut self) -> Vec<Event> {
+        self.connections.shutdown().await;
+        lock(&self.gate.journal.pending).drain(..).collect()
+    }
+}
+
+/// Events on their way to the call's log. Writing never waits, so an event is there before its client can react.
+#[derive(Default)]
+struct Journal {
+    pending: Mutex<VecDeque<Event>>,
+    written: Notify,
+}
+
+impl Journal {
+    fn write(&self, kind: EventKind, rule: &str, subject: &str) {
+        let mut pending = lock(&self.pending);
+        let has_room = pending.len() < MAX_PENDING;
+        match pending.iter_mut().find(|event| event.kind == kind && event.rule == rule && event.subject == subject) {
+            Some(earlier) => earlier.count += 1,
+            None if has_room => pending.push_back(Event::new(kind, Layer::Proxy, rule, subject)),
+            None => {}
+        }
+        self.written.notify_one();
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
