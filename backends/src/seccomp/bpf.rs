@@ -58,6 +58,11 @@ impl Assembler {
         self.0.len() - to.0
     }
 
+    /// The number of instructions so far.
+    pub fn length(&self) -> usize {
+        self.0.len()
+    }
+
     fn step_to(&mut self, to: Label) -> Label {
         match self.0[to.0 - 1] {
             Instruction { code: RETURN, value, .. } => self.push(RETURN, value),

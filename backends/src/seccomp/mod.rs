@@ -1,6 +1,7 @@
 //! Seccomp filters: assembling them, compiling a policy to one, loading them, and answering for them.
 
 pub mod bpf;
+pub mod kafel;
 pub(crate) mod notify;
 pub(crate) mod policy;
 
