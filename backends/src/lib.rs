@@ -8,5 +8,6 @@ pub mod command;
 pub mod jail;
 pub mod launcher;
 pub mod linux;
+pub mod nsjail;
 pub mod seccomp;
 mod streams;

@@ -1,0 +1,3 @@
+//! A team's own nsjail configuration.
+
+pub mod config;
