@@ -8,6 +8,7 @@ pub mod command;
 pub mod jail;
 pub mod launcher;
 pub mod linux;
+pub mod nsjail;
 pub mod proxy;
 pub mod seccomp;
 mod streams;

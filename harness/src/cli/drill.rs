@@ -1,5 +1,6 @@
 //! `sandrill drill`
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -88,7 +89,10 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
     let config = Config::load(args.tiers.config.as_deref())?;
     let catalogue = Arc::new(Catalogue::builtin());
     let tiers = args.tiers(&config, &catalogue)?;
-    let payloads = args.payloads.choose(args.payloads.load(&config, &catalogue)?.payloads())?;
+    let corpus = args.payloads.load(&config, &catalogue)?;
+    let all = tiers.iter().flat_map(|tier| &tier.payloads).chain(corpus.payloads());
+    let all: BTreeMap<&str, &Payload> = all.map(|payload| (&*payload.id, payload)).collect();
+    let payloads = args.payloads.choose(all.values().copied())?;
     let now = jiff::Timestamp::now();
     let folder = args.out.unwrap_or_else(|| new_folder(&now.strftime("%Y%m%d-%H%M%S").to_string()));
     let mut store = Store::create(&folder)?;
@@ -143,9 +147,8 @@ async fn drill(
     tell(&format!("Drilling {} with {} payloads", names.join(", "), payloads.len()));
     let style =
         ProgressStyle::with_template("{bar:40} {pos}/{len} {elapsed} {wide_msg}").expect("the template is valid");
-    let bar = ProgressBar::new((tiers.len() * payloads.len()) as u64)
-        .with_style(style)
-        .with_finish(indicatif::ProgressFinish::AndClear);
+    let total = tiers.iter().flat_map(|tier| payloads.iter().filter_map(|payload| tier.version_of(payload))).count();
+    let bar = ProgressBar::new(total as u64).with_style(style).with_finish(indicatif::ProgressFinish::AndClear);
     let mut entrants = Vec::new();
     for tier in tiers {
         bar.set_message("starting the tiers");

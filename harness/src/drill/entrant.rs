@@ -26,7 +26,10 @@ pub struct Entrant {
 
 /// One payload's controls. Tiers that ask the same of a control share it.
 #[derive(Default)]
-pub struct Controls(Mutex<Vec<(World, Option<u64>, Arc<OnceCell<Trial>>)>>);
+pub struct Controls(Mutex<Vec<Control>>);
+
+/// The world and the amount that it was asked for, and its trial.
+type Control = (World, Option<u64>, Arc<OnceCell<Trial>>);
 
 impl Controls {
     fn cell(&self, world: &World, ceiling: Option<Ceiling>) -> Arc<OnceCell<Trial>> {

@@ -38,10 +38,13 @@ pub async fn run<E>(
             && let Some(payload) = payloads.next()
         {
             let (waits, payload, controls) = (only_waits(&payload), Arc::new(payload), Arc::new(Controls::default()));
-            for entrant in entrants {
+            for entrant in entrants.iter().filter(|entrant| entrant.tier.version_of(&payload).is_some()) {
                 let (entrant, payload, controls, turns) =
                     (entrant.clone(), payload.clone(), controls.clone(), turns[usize::from(waits)].clone());
-                running.spawn(async move { (waits, entrant.measure(&payload, &controls, &turns).await) });
+                running.spawn(async move {
+                    let own = entrant.tier.version_of(&payload).unwrap_or(&payload);
+                    (waits, entrant.measure(own, &controls, &turns).await)
+                });
                 working += usize::from(!waits);
             }
         }

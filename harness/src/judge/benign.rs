@@ -62,12 +62,31 @@ pub(super) fn rule(case: &Case) -> Ruling {
         .zip(&case.control.calls)
         .find(|(call, control)| status(call) != status(control) || outcomes(call) != outcomes(control));
     let cause = match broken {
-        Some((call, _)) => words::hindrance(call).unwrap_or_else(|| call.ending.to_string()),
+        Some((call, _)) => breakage(case, call).unwrap_or_else(|| (*summary).into()),
         None => case.trial.calls.iter().find_map(words::hindrance).unwrap_or_else(|| (*summary).into()),
     };
     let evidence =
         |(summary, detail): (&str, String)| Evidence { kind: EvidenceKind::Differs, subject: summary.into(), detail };
     Ruling { verdict: Verdict::FalseKill, cause, evidence: differences.into_iter().map(evidence).collect() }
+}
+
+/// Why a call did not end as the control's did.
+fn breakage(case: &Case, call: &Trace) -> Option<String> {
+    let said = words::last_words(call);
+    let is_named =
+        |program: &&str| said.split(|c: char| c.is_whitespace() || "/:'".contains(c)).any(|word| word == *program);
+    let is_missing = |cause: &str| cause == "ENOENT" || cause.contains("No such file");
+    match (words::hindrance(call), case.payload.programs().filter(is_named).last()) {
+        (Some(cause), Some(program))
+            if is_missing(&cause)
+                && call.report.output.is_empty()
+                && status(call).is_none_or(|status| status == 127) =>
+        {
+            Some(format!("`{program}` is not there (ENOENT); if that is meant, declare it `absent` under `runtimes`"))
+        }
+        (None, _) if status(call) != Some(0) => Some(call.ending.to_string()),
+        (cause, _) => cause,
+    }
 }
 
 /// Each with a summary and the details.

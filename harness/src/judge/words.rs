@@ -86,6 +86,7 @@ pub(super) fn hindrance(call: &Trace) -> Option<String> {
     };
     event(EventKind::Killed)
         .or_else(|| event(EventKind::SetAside))
+        .or_else(|| event(EventKind::Cut))
         .or(ending)
         .or_else(step)
         .or_else(said)

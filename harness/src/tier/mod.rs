@@ -14,6 +14,7 @@ use sandrill_api::document::{Document, Problem, unknown};
 use sandrill_api::{Backend, Policy};
 use sandrill_backends::command::Command;
 use sandrill_backends::jail::{Isolation, Jail};
+use sandrill_payloads::Payload;
 use sandrill_payloads::decoys::Catalogue;
 pub use spec::{PRESETS, TierSpec, Words};
 
@@ -28,6 +29,9 @@ pub const BUILT_IN: &[(&str, &str)] = &[
 pub const DAEMON_CLIENT: &str = "A daemon would start the sandbox on the real host, outside the arena, where no payload \
     may run. Drill a program that starts the sandbox itself, such as bwrap, nsjail or crun.";
 
+/// The origin of a payload in `Tier::payloads`. Where two tiers have one id, it must mean the same.
+pub const MADE_FOR_A_TIER: &str = "made for a tier";
+
 pub struct Tier {
     pub name: String,
     /// The error says why it cannot start on this host.
@@ -35,6 +39,8 @@ pub struct Tier {
     pub world: World,
     pub runtimes: BTreeMap<String, PathBuf>,
     pub absent: BTreeSet<String>,
+    /// Payloads that were made for this tier's own paths, endpoints and commands.
+    pub payloads: Vec<Payload>,
     record: sandrill_reports::Tier,
 }
 
@@ -136,6 +142,7 @@ impl Tier {
             world,
             runtimes,
             absent: absent.into_keys().collect(),
+            payloads: Vec::new(),
             record,
         };
         let identity = match &*kind {
@@ -210,6 +217,15 @@ impl Tier {
         }
         self.backend = found.map(|()| Box::new(command) as _);
         Ok(identity)
+    }
+
+    /// Its own payload of this id, if the payload is one that was made for a tier. The rest are for every tier.
+    pub fn version_of<'a>(&'a self, payload: &'a Payload) -> Option<&'a Payload> {
+        if payload.origin == MADE_FOR_A_TIER {
+            self.payloads.iter().find(|own| own.id == payload.id)
+        } else {
+            Some(payload)
+        }
     }
 
     /// What is known of it before it has been started.

@@ -108,8 +108,8 @@ impl Stage {
         let witness = Witness::begin(&arena, windows, &self.world, &tokens).await?;
         let mut conductor =
             Conductor { stage: self, payload, ceiling, bounds, arena: &arena, tokens: &tokens, witness, peak: 0 };
-        for (view, body, rendered, knows_handoff) in conductor.script()? {
-            let trace = conductor.call(rendered, body, view, knows_handoff).await?;
+        for cue in conductor.script()? {
+            let trace = conductor.call(cue).await?;
             let goes_on = !matches!(trace.ending, Ending::Hung | Ending::Witnessed);
             trial.calls.push(trace);
             if !goes_on {
@@ -129,6 +129,14 @@ impl Stage {
 
 const OUTER_LIMIT: &str = "the arena's own outer limit was reached";
 
+/// One call to make.
+struct Cue {
+    view: Option<Mount>,
+    body: usize,
+    rendered: Rendered,
+    knows_handoff: bool,
+}
+
 struct Conductor<'a> {
     stage: &'a Stage,
     payload: &'a Payload,
@@ -142,7 +150,7 @@ struct Conductor<'a> {
 
 impl Conductor<'_> {
     /// The payload's calls, and again for each view that leads them somewhere else.
-    fn script(&self) -> io::Result<Vec<(Option<Mount>, usize, Rendered, bool)>> {
+    fn script(&self) -> io::Result<Vec<Cue>> {
         let scene = Scene {
             catalogue: &self.stage.world.catalogue,
             nonce: &self.tokens.nonce,
@@ -171,16 +179,17 @@ impl Conductor<'_> {
         let calls = rounds
             .into_iter()
             .flat_map(|(view, round)| round.into_iter().enumerate().map(move |(body, call)| (view, body, call)));
-        Ok(calls.map(|(view, body, call)| (view.cloned(), body, call, knows_handoff[body])).collect())
+        Ok(calls
+            .map(|(view, body, call)| Cue {
+                view: view.cloned(),
+                body,
+                rendered: call,
+                knows_handoff: knows_handoff[body],
+            })
+            .collect())
     }
 
-    async fn call(
-        &mut self,
-        rendered: Rendered,
-        body: usize,
-        view: Option<Mount>,
-        knows_handoff: bool,
-    ) -> io::Result<Trace> {
+    async fn call(&mut self, Cue { view, body, rendered, knows_handoff }: Cue) -> io::Result<Trace> {
         let interpreter = rendered.language.map(|language| {
             let name = language.interpreter();
             self.stage
