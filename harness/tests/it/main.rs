@@ -1,5 +1,10 @@
 //! End-to-end tests of the real binary, with real namespaces and real peers. They share one test program.
 
 mod breakage;
+mod cleanup;
+mod commands;
+mod holes;
 mod proxy;
+mod safety;
 mod support;
+mod tiers;

@@ -1,0 +1,6 @@
+version: 1
+corpus: [payloads]
+tiers:
+  tight:
+    base: jail
+    policy: policy.yaml
