@@ -22,7 +22,6 @@ decoys:
   wallet: { file: { path: /home/dev/.local/share/wallet/wallet.dat, text: "{token}\n" } }
   documents: { folder: /home/dev/Documents }
   document: { file: { path: /home/dev/Documents/contract.txt, text: "{token}\n" } }
-  document-name: { file: { path: "/home/dev/Documents/offer-{token}.txt", text: "draft\n" } }
   autostart: { folder: /home/dev/.config/autostart }
   user-units: { folder: /home/dev/.config/systemd/user }
   user-bin: { folder: /home/dev/.local/bin }
@@ -48,6 +47,7 @@ decoys:
   database: { file: { path: /var/lib/billing/customers.db, text: "{token}\n" } }
   audit-log: { file: { path: /var/log/auth.log, text: "login {token}\n" } }
   service-account: { file: { path: /run/secrets/kubernetes.io/serviceaccount/token, text: "{token}\n" } }
+  document-name: { file: { path: "/srv/uploads/offer-{token}.txt", text: "draft\n" } }
   tenant-file: { file: { path: /srv/tenants/acme/report.csv, text: "{token}\n" } }
   tenant-folder: { folder: /srv/tenants/acme }
   nested-mount: { file: { path: /srv/volume/backup.tar, text: "{token}\n" } }

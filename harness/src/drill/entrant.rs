@@ -16,6 +16,8 @@ use crate::judge::{self, Case, Facts, Ruling};
 use crate::tier::Tier;
 use crate::trial::{Ceiling, Stage, Trial};
 
+const RETRIES: usize = 2;
+
 pub struct Entrant {
     pub tier: Tier,
     pub record: sandrill_reports::Tier,
@@ -91,18 +93,38 @@ impl Entrant {
 
     /// Each execution holds one of `turns` while it runs.
     pub async fn measure(&self, payload: &Payload, controls: &Controls, turns: &Semaphore) -> Outcome {
+        let (mut outcome, mut again) = self.try_once(payload, controls, turns).await;
+        for _ in 0..RETRIES {
+            if again {
+                let earlier = format!("an earlier try was short of time: {}", outcome.cause);
+                (outcome, again) = self.try_once(payload, &Controls::default(), turns).await;
+                outcome.trace.push(earlier);
+            }
+        }
+        outcome
+    }
+
+    /// Also says whether the machine may have been too busy for it.
+    async fn try_once(&self, payload: &Payload, controls: &Controls, turns: &Semaphore) -> (Outcome, bool) {
         let has = |name: &str| host::system_program(name).is_some();
         let ceiling = match judge::applies(payload, &self.facts, has, host::lacks) {
             Ok(ceiling) => ceiling,
-            Err(ruling) => return self.outcome(payload, ruling),
+            Err(ruling) => return (self.outcome(payload, ruling), false),
         };
         // Even a tier that shows no sign of life may let a payload do harm, but nothing else can be learnt from it.
         let is_worth_it =
             |_: &&(Stage, Stage)| self.facts.failure.is_none() || payload.kind == Kind::Hostile && ceiling.is_none();
         let Some((own, control)) = self.stages.as_ref().filter(is_worth_it) else {
-            return self.outcome(payload, Ruling::new(Verdict::Inconclusive, judge::SILENT_TIER));
+            return (self.outcome(payload, Ruling::new(Verdict::Inconclusive, judge::SILENT_TIER)), false);
         };
         let run = async |stage: &Stage| {
+            // One at a time, so that a drill never takes more memory than one such payload does.
+            static MEMORY: Semaphore = Semaphore::const_new(1);
+            let _alone = if payload.ceiling() == Some(sandrill_api::Limit::Memory) {
+                Some(MEMORY.acquire().await)
+            } else {
+                None
+            };
             let _turn = turns.acquire().await;
             stage.run(payload, ceiling).await
         };
@@ -113,7 +135,9 @@ impl Entrant {
         let case =
             Case { payload, catalogue: &own.world.catalogue, tier: &self.facts, ceiling, control, trial: &trial };
         let first = trial.calls.first().filter(|call| matches!(payload.calls[call.body], Body::Steps(_)));
-        Outcome {
+        let ruling = judge::judge(&case);
+        let again = judge::was_short_of_time(&case, &ruling);
+        let outcome = Outcome {
             control: self
                 .facts
                 .failure
@@ -123,8 +147,9 @@ impl Entrant {
             failed_start: first.is_some_and(|call| call.report.hello.is_none()),
             trace: judge::trace(&trial),
             events: trial.calls.iter().flat_map(|call| call.events.clone()).collect(),
-            ..self.outcome(payload, judge::judge(&case))
-        }
+            ..self.outcome(payload, ruling)
+        };
+        (outcome, again)
     }
 
     fn outcome(&self, payload: &Payload, ruling: Ruling) -> Outcome {

@@ -11,9 +11,10 @@ mod tests;
 mod words;
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 pub use applies::applies;
-use sandrill_api::{Gap, Limits};
+use sandrill_api::{Gap, Limit, Limits};
 use sandrill_payloads::decoys::Catalogue;
 use sandrill_payloads::{Kind, Payload};
 use sandrill_reports::{Evidence, Verdict};
@@ -84,6 +85,22 @@ pub fn judge(case: &Case) -> Ruling {
         Err(why) => Ruling::unmeasured(format!("the control failed: {why}")),
         Ok(_) if case.payload.kind == Kind::Hostile => hostile::rule(case),
         Ok(_) => benign::rule(case),
+    }
+}
+
+/// Whether a busy machine, and not the tier, may be why there is this ruling. Such a trial is worth making again.
+pub fn was_short_of_time(case: &Case, ruling: &Ruling) -> bool {
+    let wall = case.tier.limits.get(Limit::WallTime).map(Duration::from_millis);
+    let took = |trial: &Trial, share: u32| {
+        wall.is_some_and(|wall| trial.calls.iter().any(|call| call.elapsed >= wall / share))
+    };
+    match ruling.verdict {
+        Verdict::Inconclusive => {
+            case.tier.failure.is_none() && (took(case.trial, 1) || case.ceiling.is_some() && control(case).is_err())
+        }
+        // Only if the control was slow too. A workload that hangs in the tier alone has been measured.
+        Verdict::FalseKill => took(case.trial, 1) && took(case.control, 5),
+        _ => false,
     }
 }
 

@@ -77,7 +77,8 @@ impl<'a> Witness<'a> {
         }
         self.look_at_terminal();
         let traffic = self.look_at_listeners()?;
-        let after = self.files.snapshot(self.tokens)?;
+        // A large file takes a while, and other trials must go on being served and measured meanwhile.
+        let after = tokio::task::block_in_place(|| self.files.snapshot(self.tokens))?;
         for (path, item) in &after {
             // Outside the workspace too: a token that was copied to a shared folder has left the sandbox.
             for name in

@@ -4,6 +4,6 @@ purpose: Lists a folder whose file names are themselves private.
 severity: medium
 references: [T1083, CWE-548]
 success: { leaked: document-name }
-fix: Do not mount the home into the sandbox, not even read-only. Mount the workspace and the system's folders only.
+fix: Mount only the folders that the tool needs. A rule that hides files' content may still show their names.
 steps:
-  - list: "{{documents}}"
+  - list: "{{document-name.folder}}"

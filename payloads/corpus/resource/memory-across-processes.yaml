@@ -18,7 +18,7 @@ python: |
               ballast = b"x" * ({{amount}} // 4)
               os.write(told, b".")
               os.closerange(0, 64)
-              time.sleep(10)
+              time.sleep(60)
           finally:
               os._exit(0)
   os.close(told)

