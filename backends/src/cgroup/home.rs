@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use sandrill_api::{CgroupHome, Controller};
 
 use super::{Cgroup, folders, remove, subfolders, write};
+use crate::linux::During;
 use crate::linux::mounts::{MountInfo, parse_mountinfo};
 
 const PREFIX: &str = "sandrill";
@@ -14,7 +15,8 @@ const PREFIX: &str = "sandrill";
 const VARIABLE: &str = "SANDRILL_CGROUP";
 
 const V2_REMEDY: &str = "start sandrill in a cgroup of its own: `systemd-run --user --scope -p Delegate=yes sandrill …` \
-                         (as root, without `--user`), or set SANDRILL_CGROUP to an empty cgroup that you own";
+                         (as root, without `--user`), or set SANDRILL_CGROUP to an empty cgroup \
+                         in the delegated tree that you run in";
 const V1_REMEDY: &str = "run as root, or have a cgroup delegated: `for c in memory pids; do d=/sys/fs/cgroup/$c/$USER; \
                          sudo mkdir -p $d; sudo chown -R $USER $d; echo $$ | sudo tee $d/cgroup.procs; done`";
 
@@ -30,13 +32,15 @@ impl Claim {
     /// The error says why there is none, and what to do about it.
     pub fn take() -> Result<Self, String> {
         let read = |path: &str| fs::read(path).map_err(|error| format!("{path} cannot be read ({error}); mount /proc"));
+        let own = locate(
+            &String::from_utf8_lossy(&read("/proc/self/cgroup")?),
+            &parse_mountinfo(&read("/proc/self/mountinfo")?),
+        );
         let parent = match std::env::var_os(VARIABLE).filter(|path| !path.is_empty()) {
-            Some(path) => CgroupHome::V2(path.into()),
-            None => locate(
-                &String::from_utf8_lossy(&read("/proc/self/cgroup")?),
-                &parse_mountinfo(&read("/proc/self/mountinfo")?),
-            )
-            .ok_or("no cgroup with the memory and pids controllers is mounted; mount one at /sys/fs/cgroup")?,
+            Some(path) => named(Path::new(&path), own.as_ref()).map_err(|error| format!("{error}; {V2_REMEDY}"))?,
+            None => {
+                own.ok_or("no cgroup with the memory and pids controllers is mounted; mount one at /sys/fs/cgroup")?
+            }
         };
         let remedy = if matches!(parent, CgroupHome::V2(_)) { V2_REMEDY } else { V1_REMEDY };
         Self::below(&parent).map_err(|error| format!("{error}; {remedy}"))
@@ -105,6 +109,22 @@ impl Drop for Claim {
         }
         self.cgroup = None;
     }
+}
+
+/// Moving a process takes write access to the nearest cgroup above both ends, so owning the named one is not enough.
+fn named(path: &Path, own: Option<&CgroupHome>) -> io::Result<CgroupHome> {
+    let path = path.canonicalize().during(format_args!("find {VARIABLE}, {}", path.display()))?;
+    if let Some(CgroupHome::V2(own)) = own
+        && let Some(common) = path.ancestors().find(|above| own.starts_with(above))
+        && let Err(error) = File::options().write(true).open(common.join("cgroup.procs"))
+        && error.kind() == io::ErrorKind::PermissionDenied
+    {
+        let (path, common) = (path.display(), common.display());
+        return Err(io::Error::other(format!(
+            "moving a process into {path} takes write access to {common}/cgroup.procs"
+        )));
+    }
+    Ok(CgroupHome::V2(path))
 }
 
 /// Anyone who can read a cgroup can lock it, so the wait has an end.
