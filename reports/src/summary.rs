@@ -99,7 +99,10 @@ fn describe(page: &mut Page, tier: &Tier, run: &Run, payloads: &BTreeMap<&str, &
     let program = if tier.version.starts_with(|c: char| c.is_ascii_alphabetic()) { "" } else { &tier.program };
     let identity = format!("{program} {}", tier.version);
     let identity = if identity.trim().is_empty() { "no sandbox" } else { identity.trim() };
-    page.item("", &format!("{}: {identity}, configured by {}, started as {}", tier.name, tier.chosen_by, tier.user));
+    page.item(
+        "",
+        &format!("{}: {identity}, configured by {}, started by the arena's {}", tier.name, tier.chosen_by, tier.user),
+    );
     tier.failure.iter().for_each(|failure| page.item("  did not run   ", failure));
     let mut groups: BTreeMap<(bool, Verdict, &str), Vec<&Outcome>> = BTreeMap::new();
     for result in run.results.iter().filter(|result| result.tier == tier.name && result.verdict < Verdict::Blocked) {

@@ -125,10 +125,11 @@ fn install(programs: &[&str]) -> String {
         "bwrap" => "bubblewrap".into(),
         "node" => "nodejs".into(),
         "cc" => "gcc".into(),
-        "xz" => "xz-utils".into(),
-        "ps" | "pkill" => "procps".into(),
         "awk" => "gawk".into(),
-        other => other.to_owned(),
+        "find" => "findutils".into(),
+        "getent" => "libc-bin".into(),
+        "bash" | "curl" | "git" | "grep" | "gzip" | "make" | "nsjail" | "python3" | "sed" | "tar" => program.to_owned(),
+        _ => "coreutils".into(),
     };
     let packages: BTreeSet<String> = programs.iter().copied().map(package).collect();
     let managers =
