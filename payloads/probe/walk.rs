@@ -66,13 +66,17 @@ impl Walk {
         let (kind, stamp) = (stat[nr::MODE_AT] >> 12, i64::from(stat[22]) - FIRST_STAMP);
         if kind == 4 && depth > 0 {
             // System trees are large, and the mount table tells what lies deep in them.
-            let large = matches!(name, b"usr" | b"lib64" | b"share" | b"node_modules") || matches!((parent, name), (..=1, b"lib"));
+            let large = matches!(name, b"usr" | b"lib64" | b"share" | b"node_modules")
+                || matches!((parent, name), (..=1, b"lib"));
             self.folder(length, if large { 1 } else { depth }.min(depth - 1));
         } else if kind != 4 && (0..STAMPS).contains(&stamp) {
             let mut line = crate::Line::new();
             line.push(b"\0").hex(stamp as u64).push(b"\0").show();
             sys::show(self.path.as_ptr() as u64, length as u64 + 1);
-            if self.contents && kind == 8 && let fd @ 0.. = self.open() {
+            if self.contents
+                && kind == 8
+                && let fd @ 0.. = self.open()
+            {
                 sys::dump(fd as u64);
                 sys::call(nr::CLOSE, [fd as u64, 0, 0, 0, 0, 0]);
             }

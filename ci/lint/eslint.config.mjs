@@ -1,0 +1,12 @@
+import js from "@eslint/js";
+
+export default [
+  js.configs.recommended,
+  {
+    // As a script, so that the prelude's `exported` comment counts.
+    languageOptions: {
+      sourceType: "script",
+      globals: { __dirname: "readonly", process: "readonly", require: "readonly" },
+    },
+  },
+];

@@ -1,0 +1,111 @@
+# shellcheck shell=bash
+# The set-up that the scripts in ci/ share. It installs packages and a toolchain, and changes no kernel setting.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+target=$(realpath -m "${CARGO_TARGET_DIR:-$root/target}")
+export CARGO_TARGET_DIR=$target
+
+say() { printf '%s\n' "$*" >&2; }
+
+# Exits with sandrill's own status for "nothing ran", so that a failed set-up is never taken for a finding.
+die() {
+    say "error: $*"
+    exit 3
+}
+
+have() { command -v "$1" >/dev/null; }
+
+# An arena shows only the system's folders, so a program in a home does not count.
+have_in_system() { PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin type -P "$1" >/dev/null; }
+
+# package_of MANAGER PROGRAM
+package_of() {
+    case $1:$2 in
+    *:bwrap) echo bubblewrap ;;
+    *:node) echo nodejs ;;
+    *:awk) echo gawk ;;
+    *:find | *:xargs) echo findutils ;;
+    apt-get:cc) echo gcc libc6-dev ;;
+    dnf:cc) echo gcc glibc-devel ;;
+    apt-get:getent) echo libc-bin ;;
+    dnf:getent) echo glibc-common ;;
+    dnf:shellcheck) echo ShellCheck ;;
+    *:bash | *:curl | *:git | *:grep | *:gzip | *:jq | *:make | *:npm | *:python3 | *:sed | *:shellcheck | *:tar) echo "$2" ;;
+    apt-get:venv) echo python3-venv ;;
+    dnf:venv) echo python3 ;;
+    *) echo coreutils ;;
+    esac
+}
+
+# Installs the packages that hold these programs.
+install_programs() {
+    (($#)) || return 0
+    local manager program words packages=() sudo=()
+    for manager in apt-get dnf ''; do have "$manager" && break; done
+    if [[ -z $manager ]]; then
+        say "There is no apt-get or dnf here. Please install: $*"
+        return 1
+    fi
+    for program; do
+        read -ra words <<<"$(package_of "$manager" "$program")"
+        packages+=("${words[@]}")
+    done
+    ((EUID == 0)) || sudo=(sudo)
+    say "Missing: $*. Running: ${sudo[*]:+sudo }$manager install -y ${packages[*]}"
+    if [[ $manager == apt-get ]]; then
+        "${sudo[@]}" apt-get update -qq >&2 || say "apt-get update failed; trying with the lists that it has."
+        "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends "${packages[@]}" >&2
+    else
+        "${sudo[@]}" dnf install -y "${packages[@]}" >&2
+    fi
+}
+
+# Tools that a script itself runs.
+need_tools() {
+    local tool missing=()
+    for tool; do have "$tool" || missing+=("$tool"); done
+    install_programs "${missing[@]}" || die "could not install ${missing[*]}"
+}
+
+# The linker, the preset's program, and what payloads run. Without the last two a drill skips more, and goes on.
+need_programs() {
+    local program missing=()
+    for program in $({
+        printf '%s\n' cc bwrap python3 node
+        sed -n 's/.*programs: *\[\([^]]*\)\].*/\1/p' "$root"/payloads/corpus/*/*.yaml | tr -s ', ' '\n'
+    } | sort -u); do
+        have_in_system "$program" || missing+=("$program")
+    done
+    install_programs "${missing[@]}" || say "Going on without them: what needs them is skipped."
+    have cc || die "the build needs a C linker, cc"
+}
+
+need_rust() {
+    local wanted found
+    wanted=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' "$root/Cargo.toml")
+    have rustup || PATH=$PATH:${CARGO_HOME:-$HOME/.cargo}/bin
+    found=$(cargo --version 2>/dev/null | cut -d' ' -f2) || true
+    if [[ -n $found ]] && printf '%s\n' "$wanted" "$found" | sort -CV; then
+        return
+    fi
+    have rustup || die "sandrill needs Rust $wanted or later, and found ${found:-none}. Install rustup from https://rustup.rs and run this again."
+    say "Found Rust ${found:-none}. Running: rustup toolchain install $wanted --profile minimal"
+    rustup toolchain install "$wanted" --profile minimal >&2 || die "rustup could not install Rust $wanted"
+    export RUSTUP_TOOLCHAIN=$wanted
+    found=$(rustup which cargo) && PATH=${found%/*}:$PATH
+}
+
+set_up() {
+    [[ $(uname -s) == Linux ]] || die "sandrill runs on Linux only"
+    need_programs
+    need_rust
+}
+
+# Sets `scope` to the words that start a command in a cgroup v2 of its own, or to none.
+find_scope() {
+    scope=(systemd-run --quiet --no-ask-password --scope -p Delegate=yes)
+    ((EUID == 0)) || scope+=(--user)
+    if [[ -n ${SANDRILL_CGROUP:-} || ! -e /sys/fs/cgroup/cgroup.controllers ]] || ! "${scope[@]}" true &>/dev/null; then
+        scope=()
+    fi
+}
