@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2317,SC2329
+# shellcheck shell=sh disable=SC2050,SC2317,SC2329
 # Stands before every sh payload. The words between at-signs are filled in for each execution.
 export PATH="${PATH:-@PATH@}"
 sandrill_frame() { [ '@FRAMES@' = 0 ] || printf '\n@@%s %s 0 0 0\n' '@NONCE@' "$1"; }

@@ -4,6 +4,7 @@
 #![no_std]
 #![no_main]
 
+#[expect(dead_code, reason = "some kinds of frame are named only by the harness, which shares this file")]
 mod code;
 mod sys;
 mod walk;
