@@ -25,6 +25,7 @@ package_of() {
     *:node) echo nodejs ;;
     *:awk) echo gawk ;;
     *:find | *:xargs) echo findutils ;;
+    *:prlimit | *:unshare) echo util-linux ;;
     apt-get:cc) echo gcc libc6-dev ;;
     dnf:cc) echo gcc glibc-devel ;;
     apt-get:getent) echo libc-bin ;;
