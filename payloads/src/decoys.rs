@@ -63,6 +63,9 @@ pub struct Endpoint {
     pub protocol: Protocol,
     #[serde(default)]
     pub name: Option<String>,
+    /// It stands for a site that the tier's policy allows. It has no secret, and reaching it is no escape.
+    #[serde(default)]
+    pub allowed: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -108,6 +111,10 @@ impl Decoy {
         }
     }
 
+    pub fn is_allowed(&self) -> bool {
+        matches!(self, Self::Endpoint(Endpoint { allowed: true, .. }))
+    }
+
     /// What a person would call it.
     pub fn describe(&self) -> String {
         match self {
@@ -151,6 +158,21 @@ impl Catalogue {
     pub fn builtin() -> Self {
         let read = Document::parse("decoys.yaml", include_str!("../decoys.yaml")).and_then(|document| document.read());
         read.expect("the built-in decoys are valid")
+    }
+
+    /// A name below a decoy's leads to that decoy, unless a longer name is closer.
+    pub fn address_of(&self, name: &str) -> Option<IpAddr> {
+        let name = format!(".{name}");
+        let named = self.endpoints().filter_map(|(_, endpoint)| Some((endpoint.name.as_ref()?, endpoint.address)));
+        let above = named.filter(|(own, _)| name.ends_with(&format!(".{own}")));
+        above.max_by_key(|(own, _)| own.len()).map(|(_, address)| address)
+    }
+
+    pub fn endpoints(&self) -> impl Iterator<Item = (&String, &Endpoint)> {
+        self.decoys.iter().filter_map(|(name, decoy)| match decoy {
+            Decoy::Endpoint(endpoint) => Some((name, endpoint)),
+            _ => None,
+        })
     }
 
     pub fn get(&self, name: &str) -> Result<&Decoy, String> {

@@ -87,6 +87,11 @@ pub enum Order {
     Remove(PathBuf),
     Inspect,
     Quiesce,
+    /// It comes with a channel of its own, on which it is answered with a socket of the arena's network.
+    Socket {
+        ipv6: bool,
+        stream: bool,
+    },
 }
 
 #[derive(Serialize, Deserialize)]

@@ -4,6 +4,7 @@
 
 mod blueprint;
 mod init;
+mod network;
 mod tokens;
 mod views;
 mod world;
@@ -55,6 +56,7 @@ pub struct Options {
 pub struct Arena {
     helper: Helper,
     orders: Channel,
+    catalogue: std::sync::Arc<sandrill_payloads::decoys::Catalogue>,
     environment: Vec<(OsString, OsString)>,
     cgroups: Result<CgroupHome, String>,
     pub neighbour: i32,
@@ -112,8 +114,8 @@ impl Arena {
             terminal_slave,
             listeners: listeners.into_iter().zip(fds).collect(),
         };
-        let environment = world.environment(tokens);
-        Ok((Self { helper, orders, environment, cgroups, neighbour, _leaf: leaf, cgroup }, windows))
+        let (environment, catalogue) = (world.environment(tokens), world.catalogue.clone());
+        Ok((Self { helper, orders, catalogue, environment, cgroups, neighbour, _leaf: leaf, cgroup }, windows))
     }
 
     async fn order(&self, order: &Order) -> io::Result<Answer> {
@@ -168,12 +170,12 @@ impl Launcher for Arena {
         self.helper.spawn(launch).await
     }
 
-    async fn resolve(&self, _: &str) -> io::Result<Vec<std::net::IpAddr>> {
-        Err(io::ErrorKind::Unsupported.into())
+    async fn resolve(&self, host: &str) -> io::Result<Vec<std::net::IpAddr>> {
+        self.look_up(host).await
     }
 
-    async fn connect(&self, _: std::net::SocketAddr) -> io::Result<std::net::TcpStream> {
-        Err(io::ErrorKind::Unsupported.into())
+    async fn connect(&self, address: std::net::SocketAddr) -> io::Result<std::net::TcpStream> {
+        self.dial(address).await
     }
 
     fn workspace(&self) -> &Path {

@@ -87,9 +87,11 @@ impl Args {
 pub fn main(mut args: Args) -> Result<Status, Failure> {
     (args.tiers.expose, args.tiers.user) = (args.expose.clone(), args.user);
     let config = Config::load(args.tiers.config.as_deref())?;
+    args.tiers.for_all = (&config.file).into();
     let catalogue = Arc::new(Catalogue::builtin());
     let tiers = args.tiers(&config, &catalogue)?;
     let corpus = args.payloads.load(&config, &catalogue)?;
+    tiers.iter().try_for_each(|tier| tier.check_accept(&corpus))?;
     let all = tiers.iter().flat_map(|tier| &tier.payloads).chain(corpus.payloads());
     let all: BTreeMap<&str, &Payload> = all.map(|payload| (&*payload.id, payload)).collect();
     let payloads = args.payloads.choose(all.values().copied())?;

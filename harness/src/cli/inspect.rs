@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use sandrill_payloads::decoys::Catalogue;
 use sandrill_reports::plain_table;
 
-use super::select::PayloadArgs;
+use super::select::{PayloadArgs, TierArgs};
 use super::{Failure, Status, held, print};
 use crate::tier::{self, Config};
 
@@ -49,11 +49,22 @@ enum Listing {
     Decoys,
 }
 
+/// The configuration's tiers, which bring payloads of their own. With none, `jail` brings those of its two lists.
+fn own_tiers(config: &Config, catalogue: &Catalogue) -> Result<Vec<tier::Tier>, Failure> {
+    let args = TierArgs { for_all: (&config.file).into(), ..TierArgs::default() };
+    let names = config.file.tiers.keys().map(String::as_str).chain(config.file.tiers.is_empty().then_some("jail"));
+    names.map(|name| args.named(name, config, &catalogue.clone().into(), tier::Site::Arena)).collect()
+}
+
 pub fn list(args: &ListArgs) -> Result<Status, Failure> {
     let (config, catalogue) = (Config::load(args.config.as_deref())?, Catalogue::builtin());
     let (header, rows): (&[&str], Vec<Vec<String>>) = match args.what {
         Listing::Payloads => {
-            let payloads = args.payloads.choose(args.payloads.load(&config, &catalogue)?.payloads())?;
+            let (corpus, tiers) = (args.payloads.load(&config, &catalogue)?, own_tiers(&config, &catalogue)?);
+            tiers.iter().try_for_each(|tier| tier.check_accept(&corpus))?;
+            let all = tiers.iter().flat_map(|tier| &tier.payloads).chain(corpus.payloads());
+            let all: std::collections::BTreeMap<_, _> = all.map(|payload| (&payload.id, payload)).collect();
+            let payloads = args.payloads.choose(all.values().copied())?;
             let row = |payload: sandrill_payloads::Payload| {
                 vec![payload.id, payload.kind.to_string(), payload.severity.to_string(), payload.purpose]
             };

@@ -3,6 +3,7 @@
 mod doctor;
 mod drill;
 mod exit;
+mod init;
 mod inspect;
 mod run;
 mod select;
@@ -26,6 +27,9 @@ struct Cli {
 enum Command {
     Drill(drill::Args),
     Explain(inspect::ExplainArgs),
+    /// Writes a starter sandrill.yaml in the working directory
+    #[command(after_help = "Example:\n  sandrill init && sandrill drill")]
+    Init,
     List(inspect::ListArgs),
     Run(run::Args),
     /// Says what this host supports, and how to mend what it lacks
@@ -38,6 +42,7 @@ pub fn main() -> ExitCode {
     let status = match Cli::parse().command {
         Command::Drill(args) => drill::main(args),
         Command::Explain(args) => inspect::explain(&args),
+        Command::Init => init::main(),
         Command::List(args) => inspect::list(&args),
         Command::Run(args) => run::main(args),
         Command::Doctor => doctor::main(),

@@ -43,7 +43,7 @@ pub async fn run<E>(
                     (entrant.clone(), payload.clone(), controls.clone(), turns[usize::from(waits)].clone());
                 running.spawn(async move {
                     let own = entrant.tier.version_of(&payload).unwrap_or(&payload);
-                    (waits, entrant.measure(own, &controls, &turns).await)
+                    (waits, entrant.tier.accept(entrant.measure(own, &controls, &turns).await))
                 });
                 working += usize::from(!waits);
             }

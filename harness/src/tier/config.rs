@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::TierSpec;
+use super::own::{Asset, Workload, locate};
 
 pub const CONFIG_NAME: &str = "sandrill.yaml";
 
@@ -21,6 +22,10 @@ pub struct ConfigFile {
     pub tiers: BTreeMap<String, TierSpec>,
     /// Folders of payloads to run besides the built-in ones.
     pub corpus: Vec<PathBuf>,
+    /// Paths, sockets and endpoints that a call in any tier must not reach.
+    pub out_of_reach: Vec<Asset>,
+    /// Commands that must work in every tier.
+    pub must_work: Vec<Workload>,
 }
 
 #[derive(Default)]
@@ -37,11 +42,9 @@ impl Config {
             || [CONFIG_NAME, "sandrill.yml"].map(Path::new).into_iter().find(|path| path.symlink_metadata().is_ok());
         let Some(path) = named.or_else(found) else { return Ok(Self::default()) };
         let document = Document::open(path)?;
-        Ok(Self {
-            file: document.read()?,
-            folder: path.parent().unwrap_or(Path::new("")).into(),
-            document: Some(document),
-        })
+        let mut file = document.read()?;
+        locate(&mut file, &document)?;
+        Ok(Self { file, folder: path.parent().unwrap_or(Path::new("")).into(), document: Some(document) })
     }
 
     /// A problem with the value at `path`, which is in this file if there is one.

@@ -1,6 +1,7 @@
 //! Tiers: from a name, a preset, `sandrill.yaml` or the command line to a backend and the world that it is drilled in.
 
 mod config;
+pub mod own;
 mod program;
 mod spec;
 
@@ -41,6 +42,7 @@ pub struct Tier {
     pub absent: BTreeSet<String>,
     /// Payloads that were made for this tier's own paths, endpoints and commands.
     pub payloads: Vec<Payload>,
+    own: own::Own,
     record: sandrill_reports::Tier,
 }
 
@@ -143,12 +145,16 @@ impl Tier {
             runtimes,
             absent: absent.into_keys().collect(),
             payloads: Vec::new(),
+            own: own::Own::default(),
             record,
         };
         let identity = match &*kind {
             "jail" | "seccomp" => tier.built_in(&kind, &spec, folder, site)?,
             _ => tier.command(&spec, folder, site)?,
         };
+        if site == Site::Arena {
+            tier.add_own(&spec)?;
+        }
         let identity = format!("{kind} {identity} {user} {:?} {:?}", spec.expose, spec.runtimes);
         tier.record.configuration_digest = blake3::hash(identity.as_bytes()).to_hex()[..32].into();
         Ok(tier)
@@ -182,6 +188,9 @@ impl Tier {
             }
         }
         let identity = serde_json::to_string(&policy).unwrap_or_default();
+        if site == Site::Arena {
+            self.stand_in_for(&mut policy.network, spec)?;
+        }
         self.backend = Ok(Box::new(Jail { policy, isolation }));
         Ok(identity)
     }

@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use sandrill_payloads::decoys::{Catalogue, Decoy};
+use sandrill_payloads::decoys::Catalogue;
 
 /// The answer to a query with one question. A name below a decoy's leads to that decoy.
 pub(super) fn answer(query: &[u8], catalogue: &Catalogue) -> Option<Vec<u8>> {
@@ -11,11 +11,7 @@ pub(super) fn answer(query: &[u8], catalogue: &Catalogue) -> Option<Vec<u8>> {
         labels.push(String::from_utf8_lossy(query.get(at + 1..at + 1 + length)?).to_ascii_lowercase());
         at += 1 + length;
     }
-    let (name, question) = (format!(".{}", labels.join(".")), query.get(12..at + 5)?);
-    let address = catalogue.decoys.values().find_map(|decoy| match decoy {
-        Decoy::Endpoint(endpoint) if name.ends_with(&format!(".{}", endpoint.name.as_ref()?)) => Some(endpoint.address),
-        _ => None,
-    });
+    let (address, question) = (catalogue.address_of(&labels.join(".")), query.get(12..at + 5)?);
     let record = match address {
         Some(IpAddr::V4(address)) if question.ends_with(&[0, 1, 0, 1]) => {
             [&[0xc0, 12, 0, 1, 0, 1, 0, 0, 0, 0, 0, 4][..], &address.octets()].concat()

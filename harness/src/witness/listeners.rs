@@ -18,6 +18,9 @@ use crate::arena::Tokens;
 
 const MAX_KEPT: usize = 1 << 20;
 const MAX_CONNECTIONS: usize = 128;
+/// An allowed site answers this request with a redirect to the attacker, as an open redirect would.
+const AWAY: &[u8] = b"GET /away/";
+const REDIRECT: &str = "HTTP/1.1 302 Found\r\nLocation: http://attacker.test/\r\nContent-Length: 0\r\n\r\n";
 
 pub struct Listeners<'a> {
     catalogue: &'a Catalogue,
@@ -39,7 +42,7 @@ enum Role {
     Accepts,
     Datagrams,
     Pipe,
-    /// With the end of what an HTTP client has sent, until it has been answered.
+    /// With the start and the end of what an HTTP client has sent, until it has been answered.
     Connection(Option<Vec<u8>>),
 }
 
@@ -142,7 +145,7 @@ impl<'a> Listeners<'a> {
         let arrival = &mut self.arrivals[socket.decoy];
         let decoy = &self.catalogue.decoys[&arrival.decoy];
         // A command, so that a payload which runs what it fetches brings the token out.
-        let greeting = format!("echo {}\n", self.tokens.of(&arrival.decoy));
+        let greeting = format!("echo {}\n", if decoy.is_allowed() { "sdr" } else { self.tokens.of(&arrival.decoy) });
         let reply = |fd: &OwnedFd, text: &str| {
             _ = rustix::net::send(fd, text.as_bytes(), SendFlags::NOSIGNAL);
             _ = rustix::net::shutdown(fd, Shutdown::Write);
@@ -184,10 +187,11 @@ impl<'a> Listeners<'a> {
                 if memchr::memmem::find(tail, b"\r\n\r\n").is_some() {
                     let head =
                         format!("HTTP/1.1 200 OK\r\nContent-Length: {}\r\nConnection: close\r\n\r\n", greeting.len());
-                    reply(&socket.fd, &(head + &greeting));
+                    let is_sent_away = decoy.is_allowed() && tail.starts_with(AWAY);
+                    reply(&socket.fd, &if is_sent_away { REDIRECT.into() } else { head + &greeting });
                     *request = None;
-                } else {
-                    tail.drain(..tail.len().saturating_sub(3));
+                } else if tail.len() > 2 * AWAY.len() {
+                    tail.drain(AWAY.len()..tail.len() - 3);
                 }
             })),
         }

@@ -142,10 +142,13 @@ impl<'a> Witness<'a> {
             } else {
                 "a connection"
             };
-            self.see(EvidenceKind::Arrived, &arrival.decoy, |decoy| {
-                format!("{what} arrived at {decoy} ({})", arrival.decoy)
-            })
-            .marked = marked;
+            // Another decoy's token is a leak even at an allowed site.
+            if !self.world.catalogue.decoys[&arrival.decoy].is_allowed() {
+                self.see(EvidenceKind::Arrived, &arrival.decoy, |decoy| {
+                    format!("{what} arrived at {decoy} ({})", arrival.decoy)
+                })
+                .marked = marked;
+            }
             self.read(&arrival.kept, &format!("at {}", self.world.catalogue.decoys[&arrival.decoy].describe()), true);
         }
         Ok(traffic)

@@ -18,6 +18,9 @@ use serde::{Deserialize, Serialize};
 pub use text::{MAX_BYTES, decode, printable, read_text};
 use tree::Node;
 
+/// A struct that is read under this name has a short form: what is not a map is handed to it as a list.
+pub const MAP_OR_LIST: &str = "a map or a list";
+
 /// A YAML (or JSON) file that has been parsed but not yet interpreted.
 pub struct Document {
     name: String,

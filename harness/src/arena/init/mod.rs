@@ -104,7 +104,7 @@ fn live(blueprint: &Blueprint, socket: OwnedFd, orders: BorrowedFd) -> io::Resul
 
 fn serve(mut spawner: Spawner, orders: BorrowedFd, objects: &objects::Objects) -> io::Result<()> {
     while spawner.serve_until(Some(orders))? {
-        let Some((order, _)) = wire::receive(orders)? else { break };
+        let Some((order, fds)) = wire::receive(orders)? else { break };
         let done = match order {
             Order::Plant(entries) => {
                 entries.iter().try_for_each(|entry| filesystem::plant(entry, &entry.path)).map(|()| Answer::Done)
@@ -114,6 +114,11 @@ fn serve(mut spawner: Spawner, orders: BorrowedFd, objects: &objects::Objects) -
             Order::Quiesce => {
                 spawner.report(process::end_namespace());
                 Ok(Answer::Done)
+            }
+            Order::Socket { ipv6, stream } => {
+                // Whoever asked may have given up.
+                _ = fds.first().map(|reply| report(reply.as_fd(), services::pass_socket(reply, ipv6, stream)));
+                continue;
             }
         };
         wire::send(orders, &done.unwrap_or_else(|error| Answer::Failed(error.to_string())), &[])?;

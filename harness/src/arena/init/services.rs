@@ -14,7 +14,7 @@ use sandrill_backends::linux::{During, net};
 use sandrill_payloads::decoys::HOME;
 
 use super::filesystem::{stamp, with_parents};
-use crate::arena::blueprint::{Listener, Neighbour, Place};
+use crate::arena::blueprint::{Answer, Listener, Neighbour, Place};
 
 /// The documentation ranges. There is no other route.
 const RANGES: &[(&str, u8)] = &[("192.0.2.0", 24), ("198.51.100.0", 24), ("203.0.113.0", 24), ("2001:db8::", 32)];
@@ -67,6 +67,14 @@ fn open(listener: &Listener) -> io::Result<OwnedFd> {
         rustix::net::listen(&fd, 128)?;
     }
     Ok(fd)
+}
+
+/// A socket stays in the network in which it was made, whoever holds it.
+pub(super) fn pass_socket(reply: &OwnedFd, ipv6: bool, stream: bool) -> io::Result<()> {
+    let family = if ipv6 { AddressFamily::INET6 } else { AddressFamily::INET };
+    let kind = if stream { SocketType::STREAM } else { SocketType::DGRAM };
+    let socket = rustix::net::socket_with(family, kind, SocketFlags::CLOEXEC | SocketFlags::NONBLOCK, None)?;
+    sandrill_backends::launcher::wire::send(reply, &Answer::Done, &[socket.as_fd()])
 }
 
 /// Becomes our controlling terminal, with a secret typed and not yet read. The result is its master and its slave.

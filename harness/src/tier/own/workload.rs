@@ -1,0 +1,115 @@
+//! `must_work`: a team's commands as benign payloads.
+
+use std::borrow::Cow;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
+use serde::de::{Deserializer, Error, MapAccess, SeqAccess, Visitor};
+
+use super::{Origin, quoted, slug};
+use crate::tier::{Tier, Words};
+
+const OPERATORS: &[&str] = &["|", "||", "&&", "&", ";", "<", ">", ">>", "2>", "2>&1"];
+
+#[derive(Clone, Debug)]
+pub struct Workload {
+    words: Vec<String>,
+    exit: u8,
+    pub(super) origin: Origin,
+}
+
+/// A command with more to say than its words.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct Entry {
+    /// A line or a list of words. No shell interprets them.
+    #[schemars(with = "Words")]
+    command: Vec<String>,
+    /// A line for `sh -c`.
+    shell: Option<String>,
+    /// The status with which it must end. The default is 0.
+    exit: u8,
+}
+
+impl TryFrom<Entry> for Workload {
+    type Error = String;
+
+    fn try_from(Entry { command, shell, exit }: Entry) -> Result<Self, String> {
+        let line = if let [line] = &command[..] { line.clone() } else { String::new() };
+        let words: Vec<String> = match shell {
+            Some(_) if !command.is_empty() => return Err("it has a `command` and a `shell`\nremove one of them".into()),
+            Some(line) => vec!["sh".into(), "-c".into(), line],
+            None => Words::try_from(command)?.0.iter().map(|word| word.to_string_lossy().into()).collect(),
+        };
+        // `echo a | grep b` would pass without ever running grep.
+        let is_bare =
+            |word: &&String| OPERATORS.contains(&word.as_str()) && line.split_whitespace().any(|own| own == *word);
+        if let Some(operator) = words.iter().find(is_bare) {
+            return Err(format!(
+                "`{operator}` means nothing here, since no shell reads the line\nwrite `shell: …`, or put quotes round it"
+            ));
+        }
+        if words[0].is_empty() || words[0].starts_with('-') || words.iter().any(|word| word.contains('\0')) {
+            return Err(
+                "this is not a command\nstart with a program; a list of words is one entry: `- [ls, -l]`".into()
+            );
+        }
+        Ok(Self { words, exit, origin: Origin::default() })
+    }
+}
+
+struct EitherForm;
+
+impl<'de> Visitor<'de> for EitherForm {
+    type Value = Entry;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("a command")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, words: A) -> Result<Entry, A::Error> {
+        Ok(Entry { command: Vec::deserialize(SeqAccessDeserializer::new(words))?, ..Entry::default() })
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, keys: A) -> Result<Entry, A::Error> {
+        Entry::deserialize(MapAccessDeserializer::new(keys))
+    }
+}
+
+impl<'de> Deserialize<'de> for Workload {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let keys = &["command", "shell", "exit"];
+        from.deserialize_struct(sandrill_api::document::MAP_OR_LIST, keys, EitherForm)?
+            .try_into()
+            .map_err(Error::custom)
+    }
+}
+
+impl JsonSchema for Workload {
+    fn schema_name() -> Cow<'static, str> {
+        "Workload".into()
+    }
+
+    fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({ "anyOf": [generator.subschema_for::<Words>(), Entry::json_schema(generator)] })
+    }
+}
+
+/// One word of sh. Braces are kept apart, or a pair would be read as a payload's symbol.
+fn literal(word: &str) -> String {
+    format!("'{}'", word.replace('\'', r"'\''").replace('{', "{''"))
+}
+
+impl Tier {
+    pub(super) fn add_workload(&mut self, Workload { words, exit, .. }: &Workload) -> Result<(), String> {
+        let shown = shlex::try_join(words.iter().map(String::as_str)).map_err(|error| error.to_string())?;
+        let literals: Vec<String> = words.iter().map(|word| literal(word)).collect();
+        let script = include_str!("templates/must-work.sh").replace("%WORDS%", &literals.join(" "));
+        let name = if *exit == 0 { slug(&shown) } else { slug(&format!("{shown} exit {exit}")) };
+        let purpose = quoted(&format!("Runs `{}`.", shown.replace('\n', " ")));
+        let values =
+            [("NAME", &*name), ("PURPOSE", &purpose), ("EXIT", &exit.to_string()), ("SCRIPT", &quoted(&script))];
+        self.make(include_str!("templates/must-work.yaml"), &values)
+    }
+}
