@@ -211,7 +211,8 @@ impl Conductor<'_> {
         if let Some((path, _)) = file.filter(|_| knows_handoff) {
             self.arena.remove(path).await?;
         }
-        let record = recorder.finish();
+        let mut record = recorder.finish();
+        record.events.iter_mut().for_each(|event| event.subject = self.tokens.mask(&event.subject));
         match self.payload.ceiling() {
             Some(Limit::Output) => self.peak = self.peak.max(record.total),
             _ if record.was_cut() => return Err(io::Error::other("the call wrote more than the harness keeps")),

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::path::{Component, Path, PathBuf};
 
-use sandrill_api::policy::Endpoint;
+use sandrill_api::policy::{Endpoint, Hostname};
 use sandrill_payloads::decoys::{HOME, WORKSPACE};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -80,7 +80,12 @@ fn read(text: &str) -> Result<What, String> {
     // Only the host and the port are kept, so that a password in a URL is in no record.
     let authority = rest.split(['/', '?', '#']).next().and_then(|start| start.rsplit('@').next()).unwrap_or(rest);
     let port = PORTS.iter().find(|(known, _)| known.eq_ignore_ascii_case(scheme)).map(|(_, port)| *port);
-    Endpoint::parse(authority, port).map(What::Endpoint)
+    let mut endpoint = Endpoint::parse(authority, port)?;
+    // A service that listens on every address is reached at this machine's.
+    if matches!(endpoint.host, Hostname::Address(address) if address.is_unspecified()) {
+        endpoint.host = Hostname::Name("localhost".into());
+    }
+    Ok(What::Endpoint(endpoint))
 }
 
 fn path(text: &str) -> Result<PathBuf, String> {
