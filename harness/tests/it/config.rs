@@ -53,7 +53,7 @@ fn a_slip_gets_its_line_and_nothing_runs() {
         ("tiers:\n  a:\n    accept:\n    - reason: x\n      payloads:\n      - env\n      - netwrok\n", 7, "`network`"),
         ("tiers:\n  a:\n    accept:\n    - payloads: env\n", 4, "`reason` is missing"),
         ("tiers:\n  a:\n    accept: { payloads: env, reason: x, expires: 01/02/2030 }\n", 3, "YYYY-MM-DD"),
-        ("tiers:\n  a: {}\n  A: {}\n", 3, "twice"),
+        ("tiers:\n  a: {}\n  A: {}\n", 2, "twice"),
         ("out_of_reach:\n- /srv/a\n- secrets.txt\n", 3, "a path or a host"),
         ("out_of_reach:\n- /srv/a\n- /proc/1/environ\n", 3, "no decoy can be put"),
         ("must_work:\n- ls\n- ls | wc\n", 3, "`shell: "),
