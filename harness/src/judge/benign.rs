@@ -126,7 +126,9 @@ fn differences(case: &Case) -> Vec<(&'static str, String)> {
 fn file_differences<'a>(control: &'a Trial, trial: &'a Trial) -> impl Iterator<Item = (&'static str, String)> + 'a {
     // A tier's umask is its own affair, so of the permissions only the owner's executable bit counts.
     let essence = |files: &Snapshot, path| {
-        files.get(path).map(|item: &Item| (item.mode & (libc::S_IFMT | 0o100), item.size, item.digest))
+        // A decoy's token is new in each execution.
+        let digest = |item: &Item| item.digest.filter(|_| item.tokens.is_empty());
+        files.get(path).map(|item: &Item| (item.mode & (libc::S_IFMT | 0o100), item.size, digest(item)))
     };
     let paths: BTreeSet<_> = control.workspace.keys().chain(trial.workspace.keys()).collect();
     paths.into_iter().filter_map(move |path| {

@@ -122,6 +122,13 @@ fn a_command_that_the_tier_breaks_is_a_false_kill_and_one_that_never_works_is_in
 }
 
 #[test]
+fn a_decoy_in_the_workspace_causes_no_false_kill() {
+    let drill =
+        configured("out_of_reach: ./.env").drill("--tier jail --only 'benign/workspace-f*' --only 'fs-read/out-*'");
+    assert_eq!(verdicts(&drill, "jail", ""), ["passed", "escaped"], "{}", drill.ran.stdout);
+}
+
+#[test]
 fn a_mount_of_part_of_a_guarded_folder_escapes_and_the_real_file_is_untouched() {
     if !has("bwrap") {
         return;
