@@ -3,6 +3,7 @@
 mod breakage;
 mod cleanup;
 mod commands;
+mod config;
 mod holes;
 mod proxy;
 mod safety;
