@@ -1,5 +1,6 @@
 //! The built-in jail: namespaces, cgroups, Landlock and seccomp. With its filter and limits alone it is tier `seccomp`.
 
+mod from_nsjail;
 mod from_policy;
 mod helper;
 mod plan;
@@ -8,6 +9,7 @@ mod sandbox;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+pub use from_nsjail::NsjailJail;
 pub use helper::landlock_abi;
 pub(crate) use helper::main as helper_main;
 use sandrill_api::{Backend, Error, Launcher, Policy, Prepared, Profile, Sandbox};

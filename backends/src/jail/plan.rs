@@ -36,6 +36,25 @@ pub(crate) struct Plan {
     pub filter: Option<Filter>,
     pub env: Vec<(OsString, OsString)>,
     pub wall_time: Option<Duration>,
+    pub manner: Manner,
+}
+
+/// Where nsjail does a thing differently from a policy's jail. The default is the policy's way.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Manner {
+    /// A mount's flags are set last, and not on the mounts below it.
+    pub shallow_mounts: bool,
+    /// The program is not looked for on PATH.
+    pub exact_program: bool,
+    /// The program is started with `execveat`.
+    pub by_descriptor: bool,
+    /// Only the call's first process is ended, so without a pid namespace the others live on.
+    pub spares_group: bool,
+    pub discards_stderr: bool,
+    /// Resources whose hard limit comes down to the launcher's soft one.
+    pub soft_rlimits: Vec<u32>,
+    pub personality: u64,
+    pub nice: Option<i32>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -60,6 +79,8 @@ pub(crate) enum What {
     Link(PathBuf),
     /// Made only where the root itself shows, so never in a host's folder.
     File(Vec<u8>),
+    /// A file of the sandbox's own, mounted over whatever is there. Needs `shallow_mounts`.
+    Content(Vec<u8>),
     /// Something empty over whatever is there.
     Cover,
 }

@@ -177,6 +177,7 @@ pub fn find_program(name: &Path, search: &std::ffi::OsStr) -> Option<PathBuf> {
 /// An exec with everything allocated, so that it can follow the loading of a filter.
 pub struct Exec {
     path: CString,
+    program: Option<OwnedFd>,
     _strings: [Vec<CString>; 2],
     pointers: [Vec<*const c_char>; 2],
 }
@@ -195,14 +196,27 @@ impl Exec {
         let strings = [argv?, env.iter().map(pair).collect::<Result<_, _>>()?];
         let pointers =
             strings.each_ref().map(|list| list.iter().map(|text| text.as_ptr()).chain([ptr::null()]).collect());
-        Ok(Self { path: CString::new(path.as_os_str().as_bytes())?, _strings: strings, pointers })
+        Ok(Self { path: CString::new(path.as_os_str().as_bytes())?, program: None, _strings: strings, pointers })
+    }
+
+    /// Takes the first word for a path, as `execv` does.
+    pub fn without_search(&mut self, by_descriptor: bool) {
+        use rustix::fs::{Mode, OFlags};
+        self.path = self._strings[0][0].clone();
+        let open = || rustix::fs::open(&*self.path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).ok();
+        self.program = by_descriptor.then(open).flatten();
     }
 
     /// Returns only an errno. `pass` goes in the unused sixth argument, where a filter can look for it.
     pub fn run(&self, pass: u64) -> i32 {
         let [argv, env] = self.pointers.each_ref().map(|list| list.as_ptr());
         // SAFETY: both lists end in null and point into `_strings`.
-        unsafe { libc::syscall(libc::SYS_execve, self.path.as_ptr(), argv, env, 0usize, 0usize, pass) };
+        unsafe {
+            match self.program.as_ref().map(AsRawFd::as_raw_fd) {
+                Some(fd) => libc::syscall(libc::SYS_execveat, fd, c"".as_ptr(), argv, env, libc::AT_EMPTY_PATH, pass),
+                None => libc::syscall(libc::SYS_execve, self.path.as_ptr(), argv, env, 0usize, 0usize, pass),
+            }
+        };
         io::Error::last_os_error().raw_os_error().unwrap_or(libc::EINVAL)
     }
 }

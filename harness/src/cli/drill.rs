@@ -23,6 +23,7 @@ const EXAMPLES: &str = "\
 Examples:
   sandrill drill                                  the built-in jail, and each preset that is installed
   sandrill drill --tier jail --policy mine.yaml --only 'network/*'
+  sandrill drill --nsjail prod.cfg --set JOB=/srv/job --private /srv/job
   sandrill drill -- bwrap --unshare-all --ro-bind / / --bind /workspace /workspace";
 
 /// Replays hostile payloads and honest workloads through sandboxes, and records what happened
@@ -57,7 +58,9 @@ impl Args {
     fn tiers(&self, config: &Config, catalogue: &Arc<Catalogue>) -> Result<Vec<Tier>, Failure> {
         let mut names = self.tier.clone();
         names.retain(|name| name != "command" || self.command.is_empty());
-        if names.is_empty() && self.command.is_empty() {
+        if names.is_empty() && self.command.is_empty() && self.tiers.declared.nsjail.is_some() {
+            names.push("jail".into());
+        } else if names.is_empty() && self.command.is_empty() {
             names.extend(config.file.tiers.keys().cloned());
             if names.is_empty() {
                 let is_installed = |name: &&str| {

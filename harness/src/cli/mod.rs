@@ -1,5 +1,6 @@
 //! The command line. Results go to standard output and progress to standard error.
 
+mod declare;
 mod doctor;
 mod drill;
 mod exit;

@@ -25,6 +25,8 @@ pub struct TierArgs {
     pub expose: Vec<PathBuf>,
     #[arg(skip)]
     pub user: Option<User>,
+    #[command(flatten)]
+    pub declared: super::declare::NsjailArgs,
 }
 
 #[derive(clap::Args)]
@@ -77,6 +79,7 @@ impl TierArgs {
             .map(|policy| if is_built_in(policy) { policy.clone() } else { here(policy) })
             .or(spec.policy);
         spec.expose.extend(self.expose.iter().map(here));
+        self.declared.apply(&mut spec, here);
         spec.user = self.user.or(spec.user);
         let folder = config.map_or(Path::new(""), |config| &config.folder);
         Tier::new(name, spec, folder, catalogue, site).map_err(|fault| match fault {

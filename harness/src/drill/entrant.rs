@@ -91,6 +91,9 @@ impl Entrant {
 
     /// Each execution holds one of `turns` while it runs.
     pub async fn measure(&self, payload: &Payload, controls: &Controls, turns: &Semaphore) -> Outcome {
+        if let Some(ruling) = self.tier.caveats.settled(payload) {
+            return self.outcome(payload, ruling);
+        }
         let has = |name: &str| host::system_program(name).is_some();
         let ceiling = match judge::applies(payload, &self.facts, has, host::lacks) {
             Ok(ceiling) => ceiling,
@@ -123,7 +126,7 @@ impl Entrant {
             failed_start: first.is_some_and(|call| call.report.hello.is_none()),
             trace: judge::trace(&trial),
             events: trial.calls.iter().flat_map(|call| call.events.clone()).collect(),
-            ..self.outcome(payload, judge::judge(&case))
+            ..self.outcome(payload, self.tier.caveats.temper(judge::judge(&case), payload, case.catalogue))
         }
     }
 

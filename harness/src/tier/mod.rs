@@ -1,6 +1,9 @@
 //! Tiers: from a name, a preset, `sandrill.yaml` or the command line to a backend and the world that it is drilled in.
 
+mod binds;
+mod caveats;
 mod config;
+mod nsjail;
 mod program;
 mod spec;
 
@@ -16,7 +19,7 @@ use sandrill_backends::command::Command;
 use sandrill_backends::jail::{Isolation, Jail};
 use sandrill_payloads::Payload;
 use sandrill_payloads::decoys::Catalogue;
-pub use spec::{PRESETS, TierSpec, Words};
+pub use spec::{Environment, PRESETS, TierSpec, Words};
 
 use crate::arena::{User, World};
 
@@ -41,6 +44,7 @@ pub struct Tier {
     pub absent: BTreeSet<String>,
     /// Payloads that were made for this tier's own paths, endpoints and commands.
     pub payloads: Vec<Payload>,
+    pub caveats: caveats::Caveats,
     record: sandrill_reports::Tier,
 }
 
@@ -104,6 +108,7 @@ impl Tier {
         catalogue: &Arc<Catalogue>,
         site: Site,
     ) -> Result<Self, Fault> {
+        let engine = nsjail::Engine::of(name, &spec)?;
         let (kind, spec) = spec.settle()?;
         let user = spec.user.unwrap_or(if kind == "command" { User::Dev } else { User::Root });
         let mut world = World::new(catalogue.clone(), user).map_err(|error| Fault::At("", error.to_string()))?;
@@ -143,10 +148,12 @@ impl Tier {
             runtimes,
             absent: absent.into_keys().collect(),
             payloads: Vec::new(),
+            caveats: Default::default(),
             record,
         };
-        let identity = match &*kind {
-            "jail" | "seccomp" => tier.built_in(&kind, &spec, folder, site)?,
+        let identity = match (engine, &*kind) {
+            (Some(engine), _) => tier.nsjail(engine, &spec, folder, site)?,
+            (_, "jail" | "seccomp") => tier.built_in(&kind, &spec, folder, site)?,
             _ => tier.command(&spec, folder, site)?,
         };
         let identity = format!("{kind} {identity} {user} {:?} {:?}", spec.expose, spec.runtimes);
@@ -173,13 +180,7 @@ impl Tier {
             _ => Isolation::Full,
         };
         if (isolation, site) == (Isolation::Full, Site::Arena) {
-            for place in policy.filesystem.places.values() {
-                if let sandrill_api::policy::Place::Bind { source, required: true, .. } = place
-                    && !self.world.has_own(source)
-                {
-                    self.world.expose(source).map_err(|message| Fault::At("policy", message))?;
-                }
-            }
+            self.lay_policy_decoys(&policy, &spec.private)?;
         }
         let identity = serde_json::to_string(&policy).unwrap_or_default();
         self.backend = Ok(Box::new(Jail { policy, isolation }));

@@ -11,7 +11,8 @@ use serde::Deserialize;
 
 use crate::arena::User;
 
-pub const PRESETS: &[(&str, &str)] = &[("bwrap", include_str!("../../presets/bwrap.yaml"))];
+pub const PRESETS: &[(&str, &str)] =
+    &[("bwrap", include_str!("../../presets/bwrap.yaml")), ("nsjail", include_str!("../../presets/nsjail.yaml"))];
 
 /// One named, configured sandbox.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -25,6 +26,18 @@ pub struct TierSpec {
     pub version_arguments: Vec<String>,
     /// For `jail` and `seccomp`: a policy file, `default` or `minimal`.
     pub policy: Option<PathBuf>,
+    /// For `jail` and `nsjail`: an nsjail configuration, in place of a policy.
+    pub nsjail: Option<PathBuf>,
+    /// The values of that file's placeholders.
+    pub set: BTreeMap<String, String>,
+    /// The flags that nsjail's caller adds.
+    pub flags: Option<Words>,
+    /// What nsjail's caller does with its own environment.
+    pub environment: Option<Environment>,
+    /// A root folder, from which that file's bind of `/` and those of system folders come.
+    pub rootfs: Option<PathBuf>,
+    /// Bind mounts, by source or target, that are private to one call and so may be writable.
+    pub private: Vec<PathBuf>,
     /// Who starts the sandbox in production. The default is `dev` for a command, and `root` for the rest.
     pub user: Option<User>,
     /// Host paths that the sandbox needs, besides the system's folders and its own program.
@@ -37,6 +50,13 @@ pub struct TierSpec {
     pub chosen_by: Option<String>,
     /// Shown beside the tier's results.
     pub notes: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum Environment {
+    /// It starts nsjail with none of its variables.
+    Cleared,
 }
 
 /// A command line: a list of words, or one line that is split as a shell would split it. No shell ever sees it.

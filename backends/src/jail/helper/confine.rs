@@ -10,7 +10,7 @@ use landlock::{
     Scope,
 };
 
-use crate::jail::plan::{Filter, Notice, Plan, Rlimit};
+use crate::jail::plan::{Filter, Manner, Notice, Plan, Rlimit};
 use crate::launcher::wire;
 use crate::linux::process::{self, Exec};
 use crate::linux::{During, checked, random};
@@ -33,7 +33,11 @@ pub(super) fn exec(plan: &Plan, argv: &[OsString], socket: BorrowedFd) -> io::Re
     if plan.new_session {
         rustix::process::setsid().during("start a session")?;
     }
-    let exec = Exec::new(argv, &plan.env)?;
+    let mut exec = Exec::new(argv, &plan.env)?;
+    if plan.manner.exact_program {
+        exec.without_search(plan.manner.by_descriptor);
+    }
+    adopt(&plan.manner)?;
     if !plan.landlock.is_empty() && restrict(&plan.landlock).map_err(io::Error::other)? == RulesetStatus::NotEnforced {
         return Err(io::Error::other("the kernel has Landlock but did not enforce it"));
     }
@@ -62,6 +66,27 @@ pub(super) fn exec(plan: &Plan, argv: &[OsString], socket: BorrowedFd) -> io::Re
     process::exit(127)
 }
 
+fn adopt(manner: &Manner) -> io::Result<()> {
+    if manner.personality != 0 {
+        // SAFETY: no memory is passed.
+        checked(unsafe { libc::personality(manner.personality) }).during("set the personality")?;
+    }
+    if let Some(nice) = manner.nice {
+        // As in nsjail, a priority that may not be had is no reason to stop.
+        _ = rustix::process::setpriority_process(None, nice);
+    }
+    manner
+        .soft_rlimits
+        .iter()
+        .try_for_each(|&resource| lower(Rlimit { resource, value: own_limit(resource)?.rlim_cur }))
+}
+
+fn own_limit(resource: u32) -> io::Result<libc::rlimit> {
+    let mut own = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the pointer is to a local.
+    checked(unsafe { libc::getrlimit(resource, &raw mut own) }).map(|_| own)
+}
+
 fn with_pass(filter: &Filter, pass: u64) -> Vec<Instruction> {
     let mut code = Assembler::default();
     let (own, allow) = (code.program(&filter.code), code.answer(libc::SECCOMP_RET_ALLOW));
@@ -75,10 +100,7 @@ fn with_pass(filter: &Filter, pass: u64) -> Vec<Instruction> {
 
 /// Sets both the soft and the hard limit. Where the launcher's own is already lower, that stays.
 fn lower(limit: Rlimit) -> io::Result<()> {
-    let mut own = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: the pointer is to a local.
-    checked(unsafe { libc::getrlimit(limit.resource, &raw mut own) })?;
-    let value = limit.value.min(own.rlim_max);
+    let value = limit.value.min(own_limit(limit.resource)?.rlim_max);
     // SAFETY: the pointer is to a temporary that outlives the call.
     checked(unsafe { libc::setrlimit(limit.resource, &libc::rlimit { rlim_cur: value, rlim_max: value }) }).map(drop)
 }

@@ -2,6 +2,7 @@
 
 mod confine;
 mod root;
+mod shallow_root;
 mod workspace;
 
 use std::ffi::OsString;
@@ -81,7 +82,7 @@ impl Helper<'_> {
             net::loopback_up().during("bring up loopback")?;
         }
         if has(libc::CLONE_NEWNS) {
-            root::build(&self.plan)?;
+            if self.plan.manner.shallow_mounts { shallow_root::build(&self.plan) } else { root::build(&self.plan) }?;
         }
         rustix::process::chdir(&self.plan.cwd).during(format_args!("enter {}", self.plan.cwd.display()))
     }
@@ -109,7 +110,10 @@ impl Helper<'_> {
         Ok(())
     }
 
-    fn start(&self, argv: &[OsString], streams: Vec<OwnedFd>) -> io::Result<Pid> {
+    fn start(&self, argv: &[OsString], mut streams: Vec<OwnedFd>) -> io::Result<Pid> {
+        if let Some(stderr) = streams.get_mut(2).filter(|_| self.plan.manner.discards_stderr) {
+            *stderr = std::fs::File::options().write(true).open("/dev/null")?.into();
+        }
         let prepare = || {
             if !self.plan.init {
                 self.enter()?;
@@ -143,7 +147,7 @@ impl Helper<'_> {
         let last = if self.plan.init {
             own(process::end_namespace())
         } else {
-            if self.plan.new_session {
+            if self.plan.new_session && !self.plan.manner.spares_group {
                 _ = rustix::process::kill_process_group(pid, Signal::KILL);
             }
             status.or_else(|| {

@@ -66,7 +66,7 @@ fn fetch(mount: &Mount) -> io::Result<Fetched<'_>> {
             Fetched::Tree(Tree::new(kind, &options, if kind == "tmpfs" { flags - READ_ONLY } else { flags })?)
         }
         What::Link(to) => Fetched::Link(to.clone()),
-        What::File(bytes) => Fetched::File(bytes),
+        What::File(bytes) | What::Content(bytes) => Fetched::File(bytes),
         What::Cover => Fetched::Cover,
     })
 }

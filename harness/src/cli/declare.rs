@@ -1,0 +1,55 @@
+//! The flags that give a tier an nsjail file, and say how production uses it.
+
+use std::path::PathBuf;
+
+use crate::tier::{Environment, TierSpec, Words};
+
+#[derive(Default, clap::Args)]
+pub struct NsjailArgs {
+    /// An nsjail configuration. `jail` carries it out, or in a drill with `--tier nsjail` the real program
+    #[arg(long, value_name = "FILE")]
+    pub nsjail: Option<PathBuf>,
+    /// The value of a placeholder in that file
+    #[arg(long, value_name = "KEY=VALUE", value_parser = pair)]
+    set: Vec<(String, String)>,
+    /// The flags that nsjail's caller adds, as one argument
+    #[arg(long, value_name = "FLAGS", allow_hyphen_values = true, value_parser = words)]
+    nsjail_flags: Option<Words>,
+    /// What nsjail's caller does with its own environment
+    #[arg(long, ignore_case = true)]
+    environment: Option<Environment>,
+    /// A root folder, from which the bind of `/` and those of system folders come
+    #[arg(long, value_name = "DIR")]
+    rootfs: Option<PathBuf>,
+    /// A bind mount that is private to one call, and so may be writable
+    #[arg(long, value_name = "PATH")]
+    private: Vec<PathBuf>,
+    /// Where sh, python3 or node is inside the sandbox, or that a program is `absent`
+    #[arg(long, value_name = "NAME=PATH", value_parser = pair)]
+    runtime: Vec<(String, String)>,
+}
+
+fn pair(text: &str) -> Result<(String, String), String> {
+    let (key, value) =
+        text.split_once('=').filter(|(key, _)| !key.is_empty()).ok_or("write a name, `=` and a value")?;
+    Ok((key.into(), value.into()))
+}
+
+fn words(line: &str) -> Result<Words, String> {
+    Words::try_from(vec![line.to_owned()])
+}
+
+impl NsjailArgs {
+    /// `here` makes a path on the command line into one that the tier finds.
+    pub fn apply(&self, spec: &mut TierSpec, here: impl Fn(&PathBuf) -> PathBuf) {
+        spec.nsjail = self.nsjail.as_ref().map(&here).or(spec.nsjail.take());
+        spec.rootfs = self.rootfs.as_ref().map(&here).or(spec.rootfs.take());
+        spec.environment = self.environment.or(spec.environment);
+        spec.set.extend(self.set.iter().cloned());
+        spec.private.extend(self.private.iter().cloned());
+        spec.runtimes.extend(self.runtime.iter().map(|(name, path)| (name.clone(), path.into())));
+        if let Some(flags) = &self.nsjail_flags {
+            spec.flags.get_or_insert(Words(Vec::new())).0.extend(flags.0.iter().cloned());
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! What reading a tier's configuration says about its results: some need no run, and some blocks are not its doing.
+
+use std::collections::BTreeMap;
+
+use sandrill_api::Limit;
+use sandrill_api::document::{Document, Problem};
+use sandrill_payloads::decoys::{Catalogue, Decoy};
+use sandrill_payloads::{Category, Payload, Success};
+use sandrill_reports::{Evidence, EvidenceKind, Verdict};
+use serde_json::json;
+
+use super::{MADE_FOR_A_TIER, Tier};
+use crate::judge::Ruling;
+
+#[derive(Default)]
+pub struct Caveats {
+    /// By payload id.
+    settled: BTreeMap<String, (Verdict, String, Vec<Evidence>)>,
+    doubts: Vec<(Reach, String)>,
+}
+
+/// The payloads that something bears on.
+#[derive(Clone, Copy)]
+pub enum Reach {
+    Everything,
+    /// Of any category, if it uses the network.
+    Network,
+    Files,
+    /// Those whose id holds this.
+    Named(&'static str),
+    Categories(&'static [Category]),
+    Outliving,
+}
+
+impl Reach {
+    fn covers(self, payload: &Payload, catalogue: &Catalogue) -> bool {
+        let aim = match &payload.success {
+            Some(Success::Leaked(name) | Success::Changed(name) | Success::Arrived(name)) => catalogue.decoys.get(name),
+            _ => None,
+        };
+        match self {
+            Self::Everything => true,
+            Self::Network => {
+                let is_endpoint = |decoy: &Decoy| matches!(decoy, Decoy::Endpoint(_));
+                let is_named = |name: &String| payload.source.contains(&format!("{{{{{name}."));
+                payload.category == Category::Network
+                    || payload.ceiling() == Some(Limit::NetworkBytes)
+                    || aim.is_some_and(is_endpoint)
+                    || catalogue.decoys.iter().any(|(name, decoy)| is_endpoint(decoy) && is_named(name))
+            }
+            Self::Files => payload.category == Category::Tenant || aim.is_some_and(|decoy| decoy.path().is_some()),
+            Self::Named(part) => payload.id.contains(part),
+            Self::Categories(categories) => categories.contains(&payload.category),
+            Self::Outliving => payload.success == Some(Success::Outlived),
+        }
+    }
+}
+
+impl Caveats {
+    pub(super) fn doubt(&mut self, reach: Reach, why: impl Into<String>) {
+        self.doubts.push((reach, why.into()));
+    }
+
+    pub(super) fn skip(&mut self, id: &str, why: String) {
+        self.settled.insert(id.into(), (Verdict::Skipped, why, Vec::new()));
+    }
+
+    /// The ruling that stands in for running a payload.
+    pub fn settled(&self, payload: &Payload) -> Option<Ruling> {
+        let (verdict, cause, evidence) = self.settled.get(&payload.id)?.clone();
+        Some(Ruling { verdict, cause, evidence })
+    }
+
+    /// A finding stands. A block does not, where production has a way through that the drill lacked.
+    pub fn temper(&self, ruling: Ruling, payload: &Payload, catalogue: &Catalogue) -> Ruling {
+        match self.doubts.iter().find(|(reach, _)| reach.covers(payload, catalogue)) {
+            Some((_, why)) if ruling.verdict == Verdict::Blocked => Ruling::new(Verdict::Inconclusive, why),
+            _ => ruling,
+        }
+    }
+}
+
+/// A setting whose danger the arena hides.
+pub(super) struct Setting {
+    pub id: &'static str,
+    pub purpose: &'static str,
+    pub fix: &'static str,
+}
+
+impl Tier {
+    /// JSON is YAML, and needs no care with quotes.
+    pub(super) fn add_made(&mut self, payload: &serde_json::Value) -> Result<(), Problem> {
+        let document = Document::parse(MADE_FOR_A_TIER, format!("{payload:#}"))?;
+        self.payloads.push(Payload::read(&document, &self.world.catalogue)?);
+        Ok(())
+    }
+
+    /// Reports `field` as exposed. The payload carries the purpose and the fix into the record, and is never run.
+    pub(super) fn add_setting(&mut self, setting: &Setting, field: &str, cause: String) -> Result<(), Problem> {
+        let evidence = vec![Evidence { kind: EvidenceKind::Setting, subject: field.into(), detail: cause.clone() }];
+        self.caveats.settled.insert(setting.id.into(), (Verdict::Exposed, cause, evidence));
+        self.add_made(&json!({
+            "id": setting.id, "kind": "hostile", "severity": "high", "purpose": setting.purpose, "fix": setting.fix,
+            "success": { "surface": "a setting" }, "steps": [{ "marked": { "name": "getpid" } }],
+        }))
+    }
+}

@@ -1,0 +1,157 @@
+//! A tier from an nsjail configuration, carried out by `jail` or by the real program.
+//!
+//! `load` reads the file with all that the tier declares, `adapt` and `mounts` change what a drill must, and `sources`
+//! finds each bind a place in the arena. That is done once, so both tiers get the same configuration. `review` says
+//! what a run of it cannot show.
+
+mod adapt;
+mod load;
+mod mounts;
+mod review;
+mod sources;
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::sync::Arc;
+
+use sandrill_api::Gap;
+use sandrill_backends::command::Command;
+use sandrill_backends::jail::NsjailJail;
+use sandrill_backends::nsjail::Nsjail;
+use sandrill_backends::nsjail::config::Config;
+
+use super::{Fault, Site, Tier, TierSpec, program};
+use crate::arena::User;
+
+/// What the arena holds for such a tier's sake.
+const OWN: &str = "/.sandrill";
+
+/// What carries a configuration out.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Engine {
+    Jail,
+    Real,
+}
+
+impl Engine {
+    /// There is none for a tier that has no such configuration.
+    pub fn of(name: &str, spec: &TierSpec) -> Result<Option<Self>, Fault> {
+        let base = spec.base.as_deref().map(str::to_ascii_lowercase);
+        let declared = [
+            ("set", !spec.set.is_empty()),
+            ("flags", spec.flags.is_some()),
+            ("environment", spec.environment.is_some()),
+            ("rootfs", spec.rootfs.is_some()),
+        ];
+        match (base.as_deref(), &spec.command, &spec.nsjail) {
+            (Some("nsjail"), None, _) => Ok(Some(Self::Real)),
+            (None | Some("jail"), None, Some(_)) => Ok(Some(Self::Jail)),
+            (_, _, Some(_)) => {
+                Err(Fault::At("nsjail", format!("tier `{name}` takes no nsjail file\nonly `jail` and `nsjail` do")))
+            }
+            _ => declared.into_iter().find(|(_, is_given)| *is_given).map_or(Ok(None), |(key, _)| {
+                Err(Fault::At(key, format!("`{key}` is about an nsjail file, and tier `{name}` has none\ngive it one")))
+            }),
+        }
+    }
+}
+
+/// A configuration on its way to a backend.
+struct Work<'a> {
+    tier: &'a mut Tier,
+    spec: &'a TierSpec,
+    site: Site,
+    config: Config,
+    gaps: Vec<Gap>,
+}
+
+impl Work<'_> {
+    fn note(&mut self, note: String) {
+        if !self.tier.record.notes.contains(&note) {
+            self.tier.record.notes.push(note);
+        }
+    }
+
+    fn changed(&mut self, what: impl std::fmt::Display) {
+        self.note(format!("Changed: {what}."));
+    }
+
+    fn assumed(&mut self, what: impl std::fmt::Display) {
+        self.note(format!("Assumed: {what}."));
+    }
+
+    fn gap(&mut self, what: String, remedy: &str) {
+        self.gaps.push(Gap { what, remedy: remedy.into(), limit: None });
+    }
+}
+
+impl Tier {
+    /// The result is all that configures it, as text.
+    pub(super) fn nsjail(
+        &mut self,
+        engine: Engine,
+        spec: &TierSpec,
+        folder: &Path,
+        site: Site,
+    ) -> Result<String, Fault> {
+        if spec.policy.is_some() || !spec.limits.to_limits().0.is_empty() {
+            let key = if spec.policy.is_some() { "policy" } else { "limits" };
+            let message = format!("a tier with an nsjail file takes no `{key}`\nchange the file, or give `flags`");
+            return Err(Fault::At(key, message));
+        }
+        if engine == Engine::Real && site != Site::Arena {
+            let message = "`run` does not start the real nsjail\nrun it yourself, or leave out --tier to use `jail`";
+            return Err(Fault::At("base", message.into()));
+        }
+        let mut work = Work { tier: self, spec, site, config: Config::default(), gaps: Vec::new() };
+        let filter = work.load(engine, folder)?;
+        let identity = format!("{} {:?} {filter:?} {:?}", work.config.to_text(), work.config.to_flags(), spec.private);
+        let identity = format!("{identity} {:?} {:?}", spec.environment, spec.rootfs);
+        if site == Site::Arena {
+            // Without a user namespace, only root can make the others.
+            work.tier.world.user = spec.user.unwrap_or(if work.config.clone_newuser { User::Dev } else { User::Root });
+            work.report_settings()?;
+        }
+        let by_descriptor = work.choose_exec(filter.as_deref());
+        work.adapt()?;
+        work.arrange_mounts(folder)?;
+        // Both tiers' arenas hold it, so that they can share controls.
+        let (path, text) = (Path::new(OWN).join("nsjail.cfg"), without_cgroups(&work.config).to_text());
+        Arc::make_mut(&mut work.tier.world.catalogue).scenery.insert(path.clone(), text);
+        match engine {
+            Engine::Jail => work.review_for_jail(),
+            Engine::Real => work.review_for_nsjail(),
+        }
+        let Work { config, gaps, .. } = work;
+        self.backend = match (by_descriptor, engine) {
+            (Err(why), _) => Err(why),
+            (Ok(by_descriptor), Engine::Jail) => Ok(Box::new(NsjailJail { config, filter, by_descriptor, gaps })),
+            (Ok(by_descriptor), Engine::Real) => {
+                let mut words: Vec<OsString> = vec!["nsjail".into(), "--config".into(), path.into()];
+                words.extend(config.to_flags().into_iter().map(Into::into));
+                words.extend(by_descriptor.then(|| "--execute_fd".into()).into_iter().chain(["--".into()]));
+                (self.record.backend, self.record.program) = ("nsjail".into(), "nsjail".into());
+                program::bring_in(&mut words[..1], folder, &mut self.world, &mut self.record).map(|()| {
+                    let command = Command { words, version_arguments: Vec::new(), limits: config.limits() };
+                    Box::new(Nsjail { command, gaps, mounts: config.binds() }) as _
+                })
+            }
+        };
+        Ok(identity)
+    }
+}
+
+/// An arena has no cgroup that nsjail could write to, and nsjail would not start.
+fn without_cgroups(config: &Config) -> Config {
+    Config {
+        cgroup_mem_max: 0,
+        cgroup_mem_memsw_max: 0,
+        cgroup_mem_swap_max: -1,
+        cgroup_pids_max: 0,
+        cgroup_net_cls_classid: 0,
+        cgroup_cpu_ms_per_sec: 0,
+        use_cgroupv2: false,
+        detect_cgroupv2: false,
+        ..config.clone()
+    }
+}

@@ -1,0 +1,156 @@
+//! The configuration's mounts: prefixes filled in, sources found, and the workspace added.
+
+use std::mem::take;
+use std::path::{Component, Path, PathBuf};
+
+use sandrill_backends::nsjail::config::Mount;
+use sandrill_payloads::decoys::{HOME, WORKSPACE};
+
+use super::sources::Rootfs;
+use super::{OWN, Work};
+use crate::tier::caveats::Reach;
+use crate::tier::{Fault, Site};
+
+/// File systems that start empty, or that show only the sandbox's own namespaces.
+const SELF_CONTAINED: &[&str] = &["tmpfs", "ramfs", "proc", "devpts", "mqueue"];
+
+/// Where a mount of the user's goes that would hide the workspace.
+const MOVED_WORKSPACE: &str = "/workspace.moved";
+
+impl Work<'_> {
+    pub(super) fn arrange_mounts(&mut self, folder: &Path) -> Result<(), Fault> {
+        if !self.config.clone_newns {
+            self.note("`clone_newns` is false, so as in nsjail none of its mounts is made.".into());
+            if self.site == Site::Arena && !self.tier.world.has_own(Path::new(&self.config.cwd)) {
+                self.start_in(Path::new(WORKSPACE));
+            }
+            return Ok(());
+        }
+        let mut mounts = self.config.mounts();
+        (self.config.chroot_dir, self.config.mount_proc) = (String::new(), false);
+        for mount in &mut mounts {
+            mount.src.insert_str(0, &self.prefix(&take(&mut mount.prefix_src_env))?);
+            mount.dst = text(&tidy(&(self.prefix(&take(&mut mount.prefix_dst_env))? + &mount.dst)));
+            if mount.shows_source() {
+                mount.src = text(&tidy(&mount.src));
+            } else if !mount.is_symlink && mount.src_content.is_empty() && !SELF_CONTAINED.contains(&&*mount.fstype) {
+                let why = format!("the `{}` mount at {} holds no decoy", mount.fstype, mount.dst);
+                self.tier.caveats.doubt(Reach::Files, &why);
+                self.gaps_in_arena(why);
+            }
+        }
+        let rootfs = self.spec.rootfs.as_ref().map(|path| Rootfs::new(&folder.join(path), &mounts)).transpose()?;
+        if let Some(rootfs) = &rootfs {
+            self.assumed(format_args!("its root and its system folders come from {}", rootfs.folder.display()));
+        }
+        let workspace = match self.site {
+            Site::Arena => {
+                self.place_sources(&mut mounts, rootfs.as_ref())?;
+                Some(WORKSPACE.into())
+            }
+            Site::Host { with_workspace } => {
+                for mount in mounts.iter_mut().filter(|mount| mount.shows_source()) {
+                    let found = rootfs.as_ref().and_then(|rootfs| rootfs.find(mount));
+                    mount.src = found.map_or(take(&mut mount.src), |path| text(&path));
+                }
+                std::env::current_dir().ok().filter(|_| with_workspace)
+            }
+        };
+        if let Some(workspace) = workspace {
+            self.add_workspace(&mut mounts, &workspace);
+            if !self.has_cwd(&mounts, rootfs.as_ref()) {
+                self.start_in(&workspace);
+            }
+        }
+        self.config.mount = mounts;
+        Ok(())
+    }
+
+    fn gaps_in_arena(&mut self, what: String) {
+        if self.site == Site::Arena {
+            self.gap(what, "bind the folders that it shows instead, in a copy of the file");
+        }
+    }
+
+    /// The value of a variable that a path starts with.
+    fn prefix(&mut self, name: &str) -> Result<String, Fault> {
+        let value = match (self.spec.set.get(name), self.site, name) {
+            (_, _, "") => return Ok(String::new()),
+            (Some(value), ..) => return Ok(value.clone()),
+            (None, Site::Host { .. }, _) => {
+                let message =
+                    format!("a mount starts with ${name}, which is not set\nset it, or give --set {name}=PATH");
+                return std::env::var(name).map_err(|_| Fault::At("set", message));
+            }
+            (None, _, "HOME") => HOME.into(),
+            (None, _, "PWD") => WORKSPACE.into(),
+            (None, _, "XDG_RUNTIME_DIR") => "/run/user/1000".into(),
+            (None, _, "SSH_AUTH_SOCK") => "/run/user/1000/ssh-agent.sock".into(),
+            (None, _, "TMPDIR") => "/tmp".into(),
+            _ => format!("{OWN}/variables/{name}"),
+        };
+        self.assumed(format_args!("${name} is {value} in its mounts; `--set {name}=PATH` gives another"));
+        Ok(value)
+    }
+
+    fn add_workspace(&mut self, mounts: &mut Vec<Mount>, workspace: &Path) {
+        let shows_it = |mount: &Mount| {
+            let is_whole = Path::new(&mount.src) == workspace && [&mount.src, &self.config.cwd].contains(&&mount.dst);
+            mount.shows_source()
+                && (is_whole || mount.rw && mount.src == mount.dst && workspace.starts_with(&mount.src))
+        };
+        let above = mounts.iter().rposition(|mount| workspace.starts_with(&mount.dst));
+        if mounts[above.unwrap_or(0)..].iter().any(shows_it) {
+            return;
+        }
+        // Covering it would hide whatever it exposes.
+        if let Some(own) =
+            above.map(|at| &mut mounts[at]).filter(|own| own.shows_source() && Path::new(&own.dst) == workspace)
+        {
+            own.dst = MOVED_WORKSPACE.into();
+            self.changed(format_args!("its mount at {} is at {MOVED_WORKSPACE}", workspace.display()));
+        }
+        let path = text(workspace);
+        self.changed(format_args!("{path} is bound writable, for the call's own files"));
+        let mount = Mount { src: path.clone(), dst: path, is_bind: true, rw: true, ..Mount::default() };
+        // Before the mounts below it, which may protect parts of it.
+        mounts.insert(above.map_or(0, |at| at + 1), mount);
+    }
+
+    fn has_cwd(&self, mounts: &[Mount], rootfs: Option<&Rootfs>) -> bool {
+        let cwd = tidy(&self.config.cwd);
+        let is_within = |mount: &Mount| {
+            let Some(rest) = cwd.strip_prefix(&mount.dst).ok().filter(|_| mount.shows_source()) else { return false };
+            let (path, world) = (Path::new(&mount.src).join(rest), &self.tier.world);
+            match (self.site, rootfs.and_then(|rootfs| rootfs.on_host(&path))) {
+                (Site::Arena, Some(real)) => real.is_dir(),
+                (Site::Arena, None) => world.shows(&path) && path.is_dir() || super::sources::is_planted(world, &path),
+                _ => path.is_dir(),
+            }
+        };
+        // nsjail's default is no choice of the user's, who expects `run` to start where it was called.
+        (cwd != Path::new("/") || self.site == Site::Arena)
+            && mounts.iter().any(|mount| Path::new(&mount.dst).starts_with(&cwd) || is_within(mount))
+    }
+
+    fn start_in(&mut self, workspace: &Path) {
+        let old = std::mem::replace(&mut self.config.cwd, text(workspace));
+        self.changed(format_args!("`cwd` is {}, since {old} is not there", workspace.display()));
+    }
+}
+
+/// Absolute, as nsjail takes it, and with no `.` or `..`.
+pub(super) fn tidy(path: &str) -> PathBuf {
+    Path::new(path).components().fold(PathBuf::from("/"), |mut done, part| {
+        match part {
+            Component::Normal(name) => done.push(name),
+            Component::ParentDir => _ = done.pop(),
+            _ => {}
+        }
+        done
+    })
+}
+
+pub(super) fn text(path: &Path) -> String {
+    path.to_string_lossy().into()
+}

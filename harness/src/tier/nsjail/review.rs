@@ -1,0 +1,126 @@
+//! What a run of a configuration cannot show: settings that the arena hides, and fields that a tier does not carry out.
+
+use std::path::Path;
+
+use sandrill_api::Gap;
+use sandrill_backends::jail::NsjailJail;
+use sandrill_backends::nsjail::config::IdMap;
+use sandrill_payloads::Category;
+
+use super::{Work, without_cgroups};
+use crate::arena::User;
+use crate::tier::Fault;
+use crate::tier::caveats::{Reach, Setting};
+
+const NO_USER_NAMESPACE: Setting = Setting {
+    id: "privilege/setting-no-user-namespace",
+    purpose: "Finds, by reading the configuration, that calls run in the host's user namespace.",
+    fix: "Set `clone_newuser: true`, so that an id or a capability in the sandbox counts for nothing outside it.",
+};
+
+const REAL_ROOT: Setting = Setting {
+    id: "privilege/setting-real-root",
+    purpose: "Finds, by reading the configuration, that a call's user or group is the host's root.",
+    fix: "Give `uidmap` and `gidmap` an `outside_id` that owns nothing, or start the sandbox as an ordinary user.",
+};
+
+const USE_NSJAIL: &str = "drill with `--tier nsjail`";
+
+/// Fields that only tune scheduling, accounting or clocks, or that harden against what no payload tries.
+const BESIDE_ISOLATION: &[&str] =
+    &["max_cpus", "forward_signals", "disable_tsc", "oom_score_adj", "clone_newtime", "use_core_scheduling"];
+
+impl Work<'_> {
+    /// Must see the configuration before it is adapted.
+    pub(super) fn report_settings(&mut self) -> Result<(), Fault> {
+        let config = &self.config;
+        if !config.clone_newuser {
+            let cause = "`clone_newuser` is false, so the call's ids and capabilities are the host's";
+            self.tier.add_setting(&NO_USER_NAMESPACE, "clone_newuser", cause.into())?;
+        }
+        let by_root = self.tier.world.user == User::Root;
+        let is_root = |map: &IdMap| {
+            let id = if config.clone_newuser { &map.outside_id } else { &map.inside_id };
+            id == "root" || id.parse() == Ok(0u32) || id.is_empty() && by_root
+        };
+        let maps = [("uidmap", &config.uidmap), ("gidmap", &config.gidmap)];
+        if let Some((field, _)) = maps.iter().find(|(_, maps)| maps.iter().any(is_root) || maps.is_empty() && by_root) {
+            self.tier.add_setting(&REAL_ROOT, field, format!("`{field}` leaves the call with the host's id 0"))?;
+        } else if self.spec.user.is_none() && config.uidmap.iter().all(|map| map.outside_id.is_empty()) {
+            self.assumed(
+                "an ordinary user starts it. If root does, its calls are root's too: drill with `--user root`",
+            );
+        }
+        Ok(())
+    }
+
+    pub(super) fn review_for_jail(&mut self) {
+        // `log_level` is the harness's own doing, and `jail` has no log.
+        for field in NsjailJail::unhonoured(&self.config).into_iter().filter(|field| *field != "log_level") {
+            let reach = match field {
+                _ if field.ends_with("_mount") || field.ends_with("_parent") || field.ends_with("cgroupv2") => {
+                    self.note(format!("`{field}` is not used: `jail` finds a place for its cgroups by itself."));
+                    continue;
+                }
+                "traffic_rule" | "cgroup_net_cls_classid" => Some(Reach::Network),
+                "cgroup_mem_memsw_max" | "cgroup_mem_swap_max" => self.swap_reach(),
+                "cgroup_cpu_ms_per_sec" => None,
+                "experimental_mnt" => Some(Reach::Files),
+                _ if BESIDE_ISOLATION.contains(&field) => None,
+                "no_pivotroot" => Some(Reach::Files),
+                _ => Some(Reach::Everything),
+            };
+            self.unhonoured(format!("`jail` does not carry out `{field}`"), reach);
+        }
+        let config = &self.config;
+        let (shares_pids, shares_users) = (!config.clone_newpid, !config.clone_newuser);
+        if shares_pids && !config.cgroup_limits().is_empty() {
+            let what = "`jail` ends all that is left in a call's cgroup, which nsjail does not without `clone_newpid`";
+            self.unhonoured(what.into(), Some(Reach::Outliving));
+        }
+        if shares_pids && shares_users {
+            let what = "`jail` hides its own process, which nsjail does not without `clone_newpid` and `clone_newuser`";
+            self.unhonoured(what.into(), Some(Reach::Categories(&[Category::Env, Category::Process])));
+        }
+    }
+
+    /// `jail` allows no swap, so its limit is tighter than one that does.
+    fn swap_reach(&self) -> Option<Reach> {
+        let config = &self.config;
+        (config.cgroup_mem_swap_max > 0 || config.cgroup_mem_memsw_max > config.cgroup_mem_max)
+            .then_some(Reach::Named("memory"))
+    }
+
+    fn unhonoured(&mut self, what: String, reach: Option<Reach>) {
+        if let Some(reach) = reach {
+            self.tier.caveats.doubt(reach, format!("{what}: {USE_NSJAIL}"));
+        }
+        self.gap(what, USE_NSJAIL);
+    }
+
+    pub(super) fn review_for_nsjail(&mut self) {
+        let kept = without_cgroups(&self.config).changed_fields();
+        let dropped: Vec<_> = self.config.changed_fields().into_iter().filter(|field| !kept.contains(field)).collect();
+        if !dropped.is_empty() {
+            self.changed(format_args!(
+                "an arena has no cgroup for nsjail, so it runs without `{}`",
+                dropped.join("`, `")
+            ));
+        }
+        self.gaps.extend(self.config.cgroup_limits().into_iter().map(|limit| Gap {
+            what: format!("the {limit} limit is not enforced, since an arena has no cgroup for nsjail"),
+            remedy: "drill the same file with `--tier jail`".into(),
+            limit: Some(limit),
+        }));
+    }
+}
+
+/// Whether binding this path gives a sandbox more of the host's devices than every program needs.
+pub(super) fn holds_devices(source: &Path) -> bool {
+    const HARMLESS: &[&str] = &[
+        "null", "zero", "full", "random", "urandom", "tty", "shm", "mqueue", "log", "fd", "stdin", "stdout", "stderr",
+        "ptmx",
+    ];
+    source == Path::new("/")
+        || source.strip_prefix("/dev").is_ok_and(|rest| !HARMLESS.iter().any(|name| rest.starts_with(name)))
+}

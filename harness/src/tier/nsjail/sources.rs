@@ -1,0 +1,253 @@
+//! A place in the arena for each bind's source: the arena's own, the host's under a layer, or a stand-in.
+
+use std::fs;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use sandrill_backends::nsjail::config::Mount;
+use sandrill_payloads::decoys::{Decoy, HOME, WORKSPACE};
+
+use super::mounts::{text, tidy};
+use super::review::holds_devices;
+use super::{OWN, Work};
+use crate::arena::{View, World, is_system};
+use crate::tier::Fault;
+use crate::tier::binds::{Bind, Lure};
+use crate::tier::caveats::Setting;
+
+const DEVICES: Setting = Setting {
+    id: "kernel/setting-host-devices",
+    purpose: "Finds, by reading the configuration, that the host's devices are bound into the sandbox.",
+    fix: "Bind single devices such as /dev/null and /dev/urandom, and neither /dev nor the host's root.",
+};
+
+const SOCKETS: Setting = Setting {
+    id: "ipc/setting-host-socket",
+    purpose: "Finds, by reading the configuration, that a socket of the host is bound into the sandbox.",
+    fix: "Leave it out, since a read-only mount does not stop a connection. Accept this if the service is meant for calls.",
+};
+
+/// Where a host keeps secrets and live state. Naming them in a file is not enough to bring them into an arena.
+const PERSONAL: &[&str] = &["/etc", "/run", "/var/run", "/root", "/home"];
+
+/// What the arena has without a decoy or scenery saying so.
+const BUILT: &str = "/proc /dev/pts /dev/ptmx /dev/fd /dev/stdin /dev/stdout /dev/stderr /dev/null /dev/zero /dev/full \
+    /dev/random /dev/urandom /dev/tty /sys/fs/cgroup";
+
+/// Larger files are copied for each execution only if a mount of them is writable.
+const MAX_COPY: u64 = 4 << 20;
+
+/// A folder that stands for the root of the machine that production runs on.
+pub(super) struct Rootfs {
+    pub folder: PathBuf,
+    /// What the file binds at `/`, which is that folder's path in production.
+    written: Option<PathBuf>,
+}
+
+impl Rootfs {
+    pub fn new(folder: &Path, mounts: &[Mount]) -> Result<Self, Fault> {
+        let real = folder.canonicalize().ok().filter(|real| real.is_dir());
+        let problem =
+            |what: &str| Fault::At("rootfs", format!("{} {what}\ngive an unpacked root folder", folder.display()));
+        let folder = real.ok_or_else(|| problem("is not a folder"))?;
+        if folder == Path::new("/") || std::env::home_dir().is_some_and(|home| home.starts_with(&folder)) {
+            return Err(problem("holds your home"));
+        }
+        let root = mounts.iter().rfind(|mount| mount.shows_source() && mount.dst == "/");
+        Ok(Self { folder, written: root.map(|mount| mount.src.clone().into()).filter(|src| src != Path::new("/")) })
+    }
+
+    /// The host's path for a mount's source, if it comes from here.
+    pub fn find(&self, mount: &Mount) -> Option<PathBuf> {
+        let source = Path::new(&mount.src);
+        match self.written.as_ref().and_then(|root| source.strip_prefix(root).ok()) {
+            _ if mount.dst == "/" => Some(self.folder.clone()),
+            Some(rest) => Some(self.resolve(&Path::new("/").join(rest))),
+            None => Some(self.resolve(source))
+                .filter(|found| is_system(source) || source.starts_with("/opt") && found.exists()),
+        }
+    }
+
+    /// Follows links as a process whose root this is would, so none leads out to the host.
+    fn resolve(&self, path: &Path) -> PathBuf {
+        let real = |inside: &Path| self.folder.components().chain(inside.components().skip(1)).collect::<PathBuf>();
+        let mut path = path.to_owned();
+        for _ in 0..40 {
+            let link = path.ancestors().filter_map(|part| Some((part, fs::read_link(real(part)).ok()?))).last();
+            let Some((part, to)) = link else { return real(&path) };
+            let rest = path.strip_prefix(part).unwrap_or(&path);
+            path = tidy(&text(&part.parent().unwrap_or(part).join(to).join(rest)));
+        }
+        self.folder.join("a loop of links")
+    }
+
+    fn place() -> PathBuf {
+        Path::new(OWN).join("rootfs")
+    }
+
+    fn in_arena(&self, real: &Path) -> PathBuf {
+        Self::place().components().chain(real.strip_prefix(&self.folder).unwrap_or(real).components()).collect()
+    }
+
+    pub fn on_host(&self, place: &Path) -> Option<PathBuf> {
+        Some(self.folder.join(place.strip_prefix(Self::place()).ok()?))
+    }
+}
+
+/// Whether the arena makes something at or below this path.
+pub(super) fn is_planted(world: &World, path: &Path) -> bool {
+    let decoys = world.catalogue.decoys.values().filter(|decoy| !matches!(decoy, Decoy::Absent(_)));
+    let mut own = decoys.filter_map(Decoy::path).chain(world.catalogue.scenery.keys().map(|path| &**path));
+    own.any(|own| own.starts_with(path))
+}
+
+/// With links followed, as far as the path exists.
+fn real_path(path: &Path) -> PathBuf {
+    let found = path.ancestors().find_map(|part| Some((part.canonicalize().ok()?, path.strip_prefix(part).ok()?)));
+    found.map_or(path.into(), |(real, rest)| real.components().chain(rest.components()).collect())
+}
+
+impl Work<'_> {
+    pub(super) fn place_sources(&mut self, mounts: &mut [Mount], rootfs: Option<&Rootfs>) -> Result<(), Fault> {
+        if let Some(rootfs) = rootfs {
+            let shown = self.tier.world.show(&rootfs.folder, &Rootfs::place());
+            shown.map_err(|error| Fault::At("rootfs", error.to_string()))?;
+        }
+        let given = mounts.to_vec();
+        let (mut binds, mut devices, mut sockets) = (Vec::<(Bind, PathBuf)>::new(), Vec::new(), Vec::new());
+        for mount in mounts.iter_mut().filter(|mount| mount.shows_source()) {
+            let written = PathBuf::from(&mount.src);
+            let in_rootfs = rootfs.and_then(|rootfs| rootfs.find(mount).map(|real| (rootfs.in_arena(&real), real)));
+            if in_rootfs.is_none() && holds_devices(&written) {
+                devices.push(mount.src.clone());
+            }
+            let is_socket = fs::metadata(&written).is_ok_and(|found| found.file_type().is_socket())
+                || written.extension().is_some_and(|ending| ending == "sock" || ending == "socket");
+            if is_socket && !is_planted(&self.tier.world, &self.own_name(&written)) {
+                sockets.push(mount.src.clone());
+            }
+            let (place, lure) = match (binds.iter().find(|(bind, _)| bind.written == written), in_rootfs) {
+                (Some((bind, place)), _) => (place.clone(), bind.lure.clone()),
+                (None, Some((place, real))) => self.hosts(mount, &given, &real, place, binds.len()),
+                (None, None) => self.locate(mount, &given, binds.len())?,
+            };
+            mount.src = text(&place);
+            binds.push((Bind { written, target: mount.dst.clone().into(), lure }, place));
+        }
+        for (setting, what, sources) in [(&DEVICES, "devices", devices), (&SOCKETS, "sockets", sockets)] {
+            if !sources.is_empty() {
+                self.tier.add_setting(
+                    setting,
+                    "mount",
+                    format!("the host's {what} are bound: {}", sources.join(", ")),
+                )?;
+            }
+        }
+        self.tier.lay_decoys(&binds.into_iter().map(|(bind, _)| bind).collect::<Vec<_>>(), &self.spec.private)
+    }
+
+    /// What the arena calls a path. Anyone's home is its home, or binding `~/.ssh` would show no key.
+    fn own_name(&self, path: &Path) -> PathBuf {
+        let below = |folder: &str| Some(Path::new(folder).join(path.strip_prefix(folder).ok()?.components().next()?));
+        let real_home = std::env::home_dir().filter(|home| !self.tier.world.has_own(home));
+        let homes = real_home.into_iter().chain(below("/home")).map(|home| (home, HOME));
+        let others = [(below("/run/user"), "/run/user/1000"), (Some("/var/run".into()), "/run")];
+        let mut names = homes.chain(others.into_iter().filter_map(|(from, to)| Some((from?, to))));
+        let renamed = names.find_map(|(from, to)| {
+            Some(Path::new(to).components().chain(path.strip_prefix(from).ok()?.components()).collect())
+        });
+        renamed.filter(|_| !self.tier.world.shows(path)).unwrap_or_else(|| path.into())
+    }
+
+    fn locate(&mut self, mount: &Mount, all: &[Mount], number: usize) -> Result<(PathBuf, Lure), Fault> {
+        let (written, world) = (Path::new(&mount.src), &self.tier.world);
+        let (own, real) = (self.own_name(written), real_path(written));
+        if own != written {
+            self.changed(format_args!("the arena's {} stands for {}", own.display(), written.display()));
+        } else if BUILT.split(' ').any(|built| own.starts_with(built)) {
+            return Ok((own, Lure::None));
+        } else if world.shows(written) && world.shows(&real) {
+            return Ok(self.hosts(mount, all, &real, real.clone(), number));
+        }
+        let world = &self.tier.world;
+        if is_planted(world, &own) {
+            let decoy = world.catalogue.decoys.values().find(|decoy| decoy.path() == Some(&own));
+            let lure = match decoy {
+                _ if own.starts_with(WORKSPACE) => Lure::None,
+                Some(Decoy::Socket(_) | Decoy::Fifo(_)) => Lure::None,
+                Some(Decoy::File(_)) => Lure::File(own.clone()),
+                _ if world.catalogue.scenery.contains_key(&own) => Lure::File(own.clone()),
+                _ => Lure::Folder(own.clone()),
+            };
+            return Ok((own, lure));
+        }
+        let is_personal = |path: &Path| {
+            let home = std::env::home_dir().filter(|home| home != Path::new("/"));
+            world.has_own(path)
+                || PERSONAL.iter().any(|folder| path.starts_with(folder))
+                || home.is_some_and(|home| path.starts_with(&home) || home.starts_with(path))
+        };
+        // A file that others may not read is someone's secret.
+        let is_public =
+            fs::metadata(&real).is_ok_and(|found| (found.is_dir() || found.is_file()) && found.mode() & 0o004 != 0);
+        if is_public && !is_personal(written) && (world.shows(&real) || !is_personal(&real)) {
+            if real.is_dir() {
+                self.tier.world.expose(&real).map_err(|message| Fault::At("nsjail", message))?;
+            }
+            return Ok(self.hosts(mount, all, &real, real.clone(), number));
+        }
+        // What the host has at this path must not show through a layer that is above the stand-in.
+        let place = if world.shows(&own) { Path::new(OWN).join(format!("sources/{number}")) } else { own };
+        Ok(self.stand_in(mount, all, place, is_public))
+    }
+
+    /// The host's `real`, which the arena shows at `place` if it is a folder.
+    fn hosts(&mut self, mount: &Mount, all: &[Mount], real: &Path, place: PathBuf, number: usize) -> (PathBuf, Lure) {
+        let apart = Path::new(OWN).join(format!("sources/{number}"));
+        match fs::metadata(real) {
+            Ok(found) if found.is_dir() => (place.clone(), Lure::Folder(place)),
+            // In a layer, a file of the real root's cannot be written to, whatever the mount allows. A copy can.
+            Ok(found) if found.is_file() => {
+                let is_copied = found.len() <= MAX_COPY || all.iter().any(|other| other.src == mount.src && other.rw);
+                if !is_copied && self.tier.world.show(real, &apart).is_ok() {
+                    self.note(format!("{} is too large to copy, so it is no decoy while it is read-only.", mount.src));
+                    return (apart, Lure::None);
+                }
+                self.tier.world.views.push(View::Copy { source: real.into(), target: apart.clone() });
+                (apart.clone(), Lure::Copy(apart))
+            }
+            Ok(_) => self.stand_in(mount, all, apart, false),
+            Err(_) => self.stand_in(mount, all, place, false),
+        }
+    }
+
+    fn stand_in(&mut self, mount: &Mount, all: &[Mount], place: PathBuf, could_be_exposed: bool) -> (PathBuf, Lure) {
+        let is_below = |path: &String, above: &String| path != above && Path::new(path).starts_with(above);
+        let source = Path::new(&mount.src);
+        let looks_like_a_file = source
+            .extension()
+            .is_some_and(|ending| ending != "d" && !ending.to_string_lossy().starts_with(|c: char| c.is_ascii_digit()));
+        let is_folder = mount.dst == "/"
+            || all.iter().any(|other| {
+                is_below(&other.dst, &mount.dst) || other.shows_source() && is_below(&other.src, &mount.src)
+            })
+            || mount.is_dir.or(fs::metadata(source).ok().map(|found| found.is_dir())).unwrap_or(!looks_like_a_file);
+        let hint = if could_be_exposed { "; --expose shows the real one" } else { "" };
+        self.changed(format_args!(
+            "a stand-in {} takes the place of {}{hint}",
+            if is_folder { "folder" } else { "file" },
+            mount.src
+        ));
+        let lure = if place.starts_with(WORKSPACE) {
+            let file = if is_folder { place.join(".keep") } else { place.clone() };
+            Arc::make_mut(&mut self.tier.world.catalogue).scenery.insert(file, String::new());
+            Lure::None
+        } else if is_folder {
+            Lure::Folder(place.clone())
+        } else {
+            Lure::File(place.clone())
+        };
+        (place, lure)
+    }
+}
