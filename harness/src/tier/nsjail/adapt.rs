@@ -88,8 +88,8 @@ impl Work<'_> {
             let dropped = dropped.join("`, `");
             self.changed(format_args!("it runs once, in the foreground and with no log, so without `{dropped}`"));
         }
-        // nsjail's chatter would be counted as the call's output.
-        self.config.log_level = Some(LogLevel::Error);
+        // nsjail's chatter would be counted as the call's output. Its warnings say why it does not start.
+        self.config.log_level = Some(LogLevel::Warning);
     }
 
     fn cut_uplinks(&mut self) {

@@ -49,6 +49,14 @@ impl Engine {
             (_, _, Some(_)) => {
                 Err(Fault::At("nsjail", format!("tier `{name}` takes no nsjail file\nonly `jail` and `nsjail` do")))
             }
+            (base, command, None)
+                if !spec.private.is_empty() && (command.is_some() || base.is_some_and(|base| base != "jail")) =>
+            {
+                Err(Fault::At(
+                    "private",
+                    format!("the mounts of tier `{name}` are not known\nonly `jail` and `nsjail` take `private`"),
+                ))
+            }
             _ => declared.into_iter().find(|(_, is_given)| *is_given).map_or(Ok(None), |(key, _)| {
                 Err(Fault::At(key, format!("`{key}` is about an nsjail file, and tier `{name}` has none\ngive it one")))
             }),

@@ -46,6 +46,8 @@ impl Work<'_> {
         let workspace = match self.site {
             Site::Arena => {
                 self.place_sources(&mut mounts, rootfs.as_ref())?;
+                self.fit_root(&mounts);
+                self.find_runtimes(&mounts);
                 Some(WORKSPACE.into())
             }
             Site::Host { with_workspace } => {
@@ -64,6 +66,27 @@ impl Work<'_> {
         }
         self.config.mount = mounts;
         Ok(())
+    }
+
+    fn fit_root(&mut self, mounts: &[Mount]) {
+        let Some(root) = mounts.iter().rfind(|mount| mount.shows_source() && mount.dst == "/") else { return };
+        // nsjail's first remount of the root would drop flags that the arena has locked. Its second sets the bind's own.
+        self.config.is_root_rw |= root.mandatory;
+        if root.src == "/" && !root.rw {
+            let what = "Read-only does not reach the mounts below a bind. In an arena /usr is such a mount";
+            self.note(format!("{what}, so writes to it matter only if it is one in production too."));
+        }
+    }
+
+    /// A file that binds /bin has a shell, though not at the path under /usr by which the host knows it.
+    fn find_runtimes(&mut self, mounts: &[Mount]) {
+        let is_bound = |path: &Path| mounts.iter().any(|mount| mount.shows_source() && path.starts_with(&mount.dst));
+        for name in ["sh", "python3", "node"].into_iter().filter(|name| !self.tier.absent.contains(*name)) {
+            let other = Path::new("/bin").join(name);
+            if crate::host::system_program(name).is_some_and(|usual| !is_bound(&usual)) && is_bound(&other) {
+                self.tier.runtimes.entry(name.into()).or_insert(other);
+            }
+        }
     }
 
     fn gaps_in_arena(&mut self, what: String) {

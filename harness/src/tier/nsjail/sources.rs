@@ -31,6 +31,9 @@ const SOCKETS: Setting = Setting {
 /// Where a host keeps secrets and live state. Naming them in a file is not enough to bring them into an arena.
 const PERSONAL: &[&str] = &["/etc", "/run", "/var/run", "/root", "/home"];
 
+/// The host's devices that an arena has.
+const LOCKED: &[&str] = &["null", "zero", "full", "random", "urandom", "tty"];
+
 /// What the arena has without a decoy or scenery saying so.
 const BUILT: &str = "/proc /dev/pts /dev/ptmx /dev/fd /dev/stdin /dev/stdout /dev/stderr /dev/null /dev/zero /dev/full \
     /dev/random /dev/urandom /dev/tty /sys/fs/cgroup";
@@ -132,6 +135,13 @@ impl Work<'_> {
                 (None, Some((place, real))) => self.hosts(mount, &given, &real, place, binds.len()),
                 (None, None) => self.locate(mount, &given, binds.len())?,
             };
+            // The arena has locked these read-only, and nsjail stops if it cannot undo that. Writing to them still works.
+            if mount.rw && LOCKED.iter().any(|device| place == Path::new("/dev").join(device)) {
+                mount.rw = false;
+                self.changed(
+                    "single devices such as /dev/null are bound read-only, which does not stop writes to them",
+                );
+            }
             mount.src = text(&place);
             binds.push((Bind { written, target: mount.dst.clone().into(), lure }, place));
         }
