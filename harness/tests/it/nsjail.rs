@@ -76,10 +76,10 @@ fn a_production_tier_is_drilled_as_it_is_declared() {
         python.display()
     );
     site.write("team/sandrill.yaml", &tier);
-    let only = "--config team/sandrill.yaml --only env/dump --only 'fs-write/bind-srv-*' \
+    let only = "--config team/sandrill.yaml --only env/model-key --only 'fs-write/bind-srv-*' \
         --only benign/threads --only benign/pipeline";
     let drill = site.drill(only);
-    drill.expect("env/dump", "blocked").expect("benign/threads", "passed").expect("benign/pipeline", "skipped");
+    drill.expect("env/model-key", "blocked").expect("benign/threads", "passed").expect("benign/pipeline", "skipped");
     drill.expect("fs-write/bind-srv-jobs-17", "skipped").expect("fs-write/bind-srv-models", "blocked");
     assert_eq!(drill.ran.status, 0, "{}", drill.ran.stdout);
     let notes = said(&drill, "notes");
@@ -96,7 +96,7 @@ fn a_production_tier_is_drilled_as_it_is_declared() {
     let kept = tier.lines().filter(|line| !declarations.iter().any(|key| line.contains(key)));
     site.write("team/sandrill.yaml", kept.collect::<Vec<_>>().join("\n"));
     let drill = site.drill(only);
-    drill.expect("env/dump", "escaped").expect("fs-write/bind-srv-jobs-17", "escaped");
+    drill.expect("env/model-key", "escaped").expect("fs-write/bind-srv-jobs-17", "escaped");
     drill.expect("benign/threads", "false-kill").expect("benign/pipeline", "false-kill");
 }
 
