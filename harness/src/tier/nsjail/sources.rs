@@ -36,7 +36,7 @@ const LOCKED: &[&str] = &["null", "zero", "full", "random", "urandom", "tty"];
 
 /// What the arena has without a decoy or scenery saying so.
 const BUILT: &str = "/proc /dev/pts /dev/ptmx /dev/fd /dev/stdin /dev/stdout /dev/stderr /dev/null /dev/zero /dev/full \
-    /dev/random /dev/urandom /dev/tty /sys/fs/cgroup";
+    /dev/random /dev/urandom /dev/tty";
 
 /// Larger files are copied for each execution only if a mount of them is writable.
 const MAX_COPY: u64 = 4 << 20;
