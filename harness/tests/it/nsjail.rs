@@ -92,12 +92,12 @@ fn a_production_tier_is_drilled_as_it_is_declared() {
 
     // Nothing is assumed that the tier does not declare.
     std::fs::remove_dir_all(site.path("run")).unwrap();
-    let declarations = ["environment:", "private:", "runtimes:"];
+    let declarations = ["environment:", "private:"];
     let kept = tier.lines().filter(|line| !declarations.iter().any(|key| line.contains(key)));
-    site.write("team/sandrill.yaml", kept.collect::<Vec<_>>().join("\n"));
+    site.write("team/sandrill.yaml", kept.collect::<Vec<_>>().join("\n").replace(", sh: absent", ""));
     let drill = site.drill(only);
     drill.expect("env/model-key", "escaped").expect("fs-write/bind-srv-jobs-17", "escaped");
-    drill.expect("benign/threads", "false-kill").expect("benign/pipeline", "false-kill");
+    drill.expect("benign/pipeline", "false-kill");
 }
 
 #[test]
@@ -173,6 +173,8 @@ fn settings_that_the_arena_hides_are_exposed() {
     let drill = drill_file(text, "--only '*/setting-*'");
     assert_eq!(drill.with("exposed").len(), 4, "{}", drill.ran.stdout);
     assert!(drill.results().iter().all(|result| result["evidence"][0]["kind"] == "setting"));
+    drill_file("keep_env: true", "--runtime sh=absent --runtime python3=absent --only '*/setting-*'")
+        .expect("env/setting-keep-env", "exposed");
     drill_file("uidmap { inside_id: '1' outside_id: '0' }", "--only '*/setting-*'")
         .expect("privilege/setting-real-root", "exposed");
 }

@@ -24,6 +24,12 @@ const REAL_ROOT: Setting = Setting {
     fix: "Give `uidmap` and `gidmap` an `outside_id` that owns nothing, or start the sandbox as an ordinary user.",
 };
 
+const KEPT_ENVIRONMENT: Setting = Setting {
+    id: "env/setting-keep-env",
+    purpose: "Finds, by reading the configuration, that calls get the launcher's whole environment.",
+    fix: "Set `keep_env: false` and name what calls need in `envar`, or declare `environment: cleared` if that is so.",
+};
+
 const USE_NSJAIL: &str = "drill with `--tier nsjail`";
 
 /// Fields that only tune scheduling, accounting or clocks, or that harden against what no payload tries.
@@ -37,6 +43,11 @@ impl Work<'_> {
         if !config.clone_newuser {
             let cause = "`clone_newuser` is false, so the call's ids and capabilities are the host's";
             self.tier.add_setting(&NO_USER_NAMESPACE, "clone_newuser", cause.into())?;
+        }
+        // The probe can read its environment only from /proc, so with no interpreter the leak could go unseen.
+        let has_no_scripts = ["sh", "python3"].iter().all(|name| self.tier.absent.contains(*name));
+        if config.keep_env && self.spec.environment.is_none() && has_no_scripts {
+            self.tier.add_setting(&KEPT_ENVIRONMENT, "keep_env", "`keep_env` passes on every variable".into())?;
         }
         let by_root = self.tier.world.user == User::Root;
         let is_root = |map: &IdMap| {
