@@ -210,12 +210,13 @@ impl Exec {
     /// Returns only an errno. `pass` goes in the unused sixth argument, where a filter can look for it.
     pub fn run(&self, pass: u64) -> i32 {
         let [argv, env] = self.pointers.each_ref().map(|list| list.as_ptr());
-        // SAFETY: both lists end in null and point into `_strings`.
-        unsafe {
-            match self.program.as_ref().map(AsRawFd::as_raw_fd) {
-                Some(fd) => libc::syscall(libc::SYS_execveat, fd, c"".as_ptr(), argv, env, libc::AT_EMPTY_PATH, pass),
-                None => libc::syscall(libc::SYS_execve, self.path.as_ptr(), argv, env, 0usize, 0usize, pass),
-            }
+        match self.program.as_ref().map(AsRawFd::as_raw_fd) {
+            // SAFETY: both lists end in null and point into `_strings`.
+            None => unsafe { libc::syscall(libc::SYS_execve, self.path.as_ptr(), argv, env, 0usize, 0usize, pass) },
+            // SAFETY: as above.
+            Some(fd) => unsafe {
+                libc::syscall(libc::SYS_execveat, fd, c"".as_ptr(), argv, env, libc::AT_EMPTY_PATH, pass)
+            },
         };
         io::Error::last_os_error().raw_os_error().unwrap_or(libc::EINVAL)
     }
