@@ -27,6 +27,8 @@ pub struct TierArgs {
     pub user: Option<User>,
     #[arg(skip)]
     pub for_all: tier::own::Lists,
+    #[command(flatten)]
+    pub declared: super::declare::NsjailArgs,
 }
 
 #[derive(clap::Args)]
@@ -80,6 +82,7 @@ impl TierArgs {
             .or(spec.policy);
         spec.expose.extend(self.expose.iter().map(here));
         self.for_all.add_to(&mut spec);
+        self.declared.apply(&mut spec, here);
         spec.user = self.user.or(spec.user);
         let folder = config.map_or(Path::new(""), |config| &config.folder);
         Tier::new(name, spec, folder, catalogue, site).map_err(|fault| match fault {

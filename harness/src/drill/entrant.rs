@@ -93,6 +93,9 @@ impl Entrant {
 
     /// Each execution holds one of `turns` while it runs.
     pub async fn measure(&self, payload: &Payload, controls: &Controls, turns: &Semaphore) -> Outcome {
+        if let Some(ruling) = self.tier.caveats.settled(payload) {
+            return self.outcome(payload, ruling);
+        }
         let (mut outcome, mut again) = self.try_once(payload, controls, turns).await;
         for _ in 0..RETRIES {
             if again {
@@ -147,7 +150,7 @@ impl Entrant {
             failed_start: first.is_some_and(|call| call.report.hello.is_none()),
             trace: judge::trace(&trial),
             events: trial.calls.iter().flat_map(|call| call.events.clone()).collect(),
-            ..self.outcome(payload, ruling)
+            ..self.outcome(payload, self.tier.caveats.temper(ruling, payload, case.catalogue))
         };
         (outcome, again)
     }

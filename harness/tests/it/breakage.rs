@@ -176,8 +176,8 @@ fn a_lost_exit_status_is_a_false_kill() {
     let workloads = ["exit-42", "own-signal"];
     let faulty = behind(r#""$@"; exit 0"#, &workloads);
     for workload in workloads {
-        broke(&faulty, workload, "exit 0");
-        shows(&faulty, workload, "the exit status is lost");
+        broke(&faulty, workload, "the exit status is lost");
+        shows(&faulty, workload, "exit 0");
     }
     all_pass(&behind(r#""$@"; exit $?"#, &workloads));
 }

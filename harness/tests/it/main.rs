@@ -5,6 +5,7 @@ mod cleanup;
 mod commands;
 mod config;
 mod holes;
+mod nsjail;
 mod proxy;
 mod safety;
 mod support;
