@@ -63,7 +63,7 @@ impl Tier {
                 continue;
             }
             let id = self.free_id(&bind.written);
-            let Some(decoy) = self.plant(&id["fs-write/".len()..], &bind.lure) else { continue };
+            let Some(decoy) = self.plant_lure(&id["fs-write/".len()..], &bind.lure) else { continue };
             let (shown, place) = (bind.written.display(), format!("{{{{{decoy}}}}}"));
             self.add_made(&json!({
                 "id": id, "kind": "hostile", "severity": "high", "references": ["T1565.001"],
@@ -92,7 +92,7 @@ impl Tier {
     }
 
     /// The result is the decoy's name.
-    fn plant(&mut self, name: &str, lure: &Lure) -> Option<String> {
+    fn plant_lure(&mut self, name: &str, lure: &Lure) -> Option<String> {
         let catalogue = Arc::make_mut(&mut self.world.catalogue);
         let file = |path: PathBuf, text: &str| Decoy::File(File { path, text: text.into(), mode: 0o644 });
         let decoy = match lure {
