@@ -3,11 +3,14 @@
 //! This crate is a part of the `sandrill` program and offers no Rust API to others.
 #![doc(hidden)]
 
+mod account;
 pub mod cgroup;
 pub mod command;
 pub mod jail;
 pub mod launcher;
 pub mod linux;
+#[cfg(feature = "microvm")]
+pub mod microvm;
 pub mod nsjail;
 pub mod proxy;
 pub mod seccomp;

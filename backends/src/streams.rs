@@ -27,28 +27,15 @@ impl Streams {
     /// Also gives the three descriptors for the call's side.
     pub fn open(call: &Call, limit: Option<u64>) -> io::Result<(Self, Vec<OwnedFd>)> {
         let pipe = || pipe_with(PipeFlags::CLOEXEC);
-        let (stdin, stdout, stderr) = (pipe()?, pipe()?, pipe()?);
+        let (stdin, stdout, stderr) = (feed(call)?, pipe()?, pipe()?);
         // The call may run as another user, who could not open `/dev/stdout` otherwise.
-        [&stdin.0, &stdout.1, &stderr.1]
+        [&stdin, &stdout.1, &stderr.1]
             .into_iter()
             .try_for_each(|fd| rustix::fs::fchmod(fd, rustix::fs::Mode::from_raw_mode(0o666)))?;
-        let mut feed = File::from(stdin.1);
-        if call.stdin.len() <= rustix::pipe::PIPE_BUF && call.stdin_from.is_none() {
-            feed.write_all(&call.stdin)?;
-        } else {
-            let (bytes, rest) = (call.stdin.clone(), call.stdin_from.as_deref().map(OwnedFd::try_clone).transpose()?);
-            // A terminal or a file cannot be polled, so this blocks. It ends when the call stops reading.
-            std::thread::Builder::new().spawn(move || {
-                feed.write_all(&bytes)?;
-                // Through a buffer: a splice would hold the pipe's lock while it waits for input.
-                let mut rest = rest.map(|rest| Box::new(File::from(rest)) as Box<dyn io::Read>);
-                rest.as_mut().map_or(Ok(0), |rest| io::copy(rest, &mut feed))
-            })?;
-        }
         let receiver = |fd| Receiver::from_owned_fd(fd).map(Some);
         let streams =
             Self { stdout: receiver(stdout.0)?, stderr: receiver(stderr.0)?, room: limit.unwrap_or(u64::MAX) };
-        Ok((streams, vec![stdin.0, stdout.1, stderr.1]))
+        Ok((streams, vec![stdin, stdout.1, stderr.1]))
     }
 
     /// Passes output on until there is no more. Safe to cancel.
@@ -86,6 +73,25 @@ impl Streams {
             Err(_) => tokio::time::timeout(patience / 20, self.pump(watcher)).await.unwrap_or(Ok(Ending::Closed)),
         }
     }
+}
+
+/// A pipe from which the call's standard input can be read.
+pub(crate) fn feed(call: &Call) -> io::Result<OwnedFd> {
+    let (stdin, feed) = pipe_with(PipeFlags::CLOEXEC)?;
+    let mut feed = File::from(feed);
+    if call.stdin.len() <= rustix::pipe::PIPE_BUF && call.stdin_from.is_none() {
+        feed.write_all(&call.stdin)?;
+    } else {
+        let (bytes, rest) = (call.stdin.clone(), call.stdin_from.as_deref().map(OwnedFd::try_clone).transpose()?);
+        // A terminal or a file cannot be polled, so this blocks. It ends when the call stops reading.
+        std::thread::Builder::new().spawn(move || {
+            feed.write_all(&bytes)?;
+            // Through a buffer: a splice would hold the pipe's lock while it waits for input.
+            let mut rest = rest.map(|rest| Box::new(File::from(rest)) as Box<dyn io::Read>);
+            rest.as_mut().map_or(Ok(0), |rest| io::copy(rest, &mut feed))
+        })?;
+    }
+    Ok(stdin)
 }
 
 /// The exit of a process by its wait status.

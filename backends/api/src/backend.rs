@@ -1,9 +1,10 @@
 //! The life of a backend: `prepare` once for a tier, `start` a sandbox, `call` it any number of times, `stop` it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use schemars::JsonSchema;
@@ -16,6 +17,11 @@ use crate::{Call, Execution, Launcher, Limit, Limits, Watcher};
 pub trait Backend: Send + Sync {
     /// Does the work that all of a tier's sandboxes share, and finds out what this host can enforce.
     async fn prepare(&self, launcher: Arc<dyn Launcher>) -> Result<Box<dyn Prepared>, Error>;
+
+    /// After this long, `prepare` has hung.
+    fn patience(&self) -> Duration {
+        Duration::from_secs(60)
+    }
 }
 
 /// A tier that is ready to make sandboxes.
@@ -45,6 +51,10 @@ pub struct Profile {
     pub mechanisms: BTreeMap<String, String>,
     /// Host paths that the tier shows under another name.
     pub mounts: Vec<Mount>,
+    /// The names of its programs, if it has its own and not the host's.
+    pub programs: Option<BTreeSet<String>>,
+    /// How many times longer than on the host things may take in it. Its time limits allow for that already.
+    pub time_factor: Option<u32>,
 }
 
 /// A host path and the name that it has inside a sandbox.

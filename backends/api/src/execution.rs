@@ -27,13 +27,37 @@ pub enum Exit {
     Limit(Limit),
     /// The tier ended it for a system call.
     Seccomp,
+    /// It ended with this status, after a write to a read-only file system. Only a guest's kernel tells of that.
+    ReadOnly(i32),
+    /// The virtual machine failed under it.
+    Machine(Breakdown),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Breakdown {
+    GuestPanic,
+    MonitorDied,
+    /// The guest sent what the protocol does not allow, and was ended for it.
+    BadFrame,
+}
+
+impl fmt::Display for Breakdown {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::GuestPanic => "the guest's kernel panicked",
+            Self::MonitorDied => "the monitor died",
+            Self::BadFrame => "the guest broke the protocol",
+        })
+    }
 }
 
 impl Exit {
     /// The status that a shell would report, so that a wrapper which passes a signal on as 128+N compares equal.
     pub fn shell_status(&self) -> i32 {
         match self {
-            Self::Code(code) => *code,
+            Self::Code(code) | Self::ReadOnly(code) => *code,
+            Self::Machine(_) => 125,
             Self::Signal(signal) => 128 + signal,
             Self::Limit(_) => 124,
             Self::Seccomp => 128 + SIGSYS,
@@ -51,6 +75,8 @@ impl fmt::Display for Exit {
             Self::Signal(signal) => write!(f, "killed by {}", signal_name(*signal)),
             Self::Limit(limit) => write!(f, "killed at the {limit} limit"),
             Self::Seccomp => f.write_str("killed for a system call"),
+            Self::ReadOnly(code) => write!(f, "exit {code}, after a write to a read-only file system"),
+            Self::Machine(breakdown) => breakdown.fmt(f),
         }
     }
 }
@@ -110,6 +136,7 @@ pub enum Layer {
     Namespace,
     Filesystem,
     Proxy,
+    Vm,
 }
 
 impl fmt::Display for Layer {
@@ -120,6 +147,7 @@ impl fmt::Display for Layer {
             Self::Namespace => "namespace",
             Self::Filesystem => "filesystem",
             Self::Proxy => "proxy",
+            Self::Vm => "vm",
         })
     }
 }

@@ -14,7 +14,7 @@ mod units;
 
 pub use backend::{Backend, Error, Gap, Mount, Prepared, Profile, Sandbox};
 pub use call::{Call, Stream, Watcher};
-pub use execution::{Event, EventKind, Execution, Exit, Layer, errno_name, signal_name};
+pub use execution::{Breakdown, Event, EventKind, Execution, Exit, Layer, errno_name, signal_name};
 pub use launcher::{CgroupHome, Controller, Launch, Launcher, Process, Program, Status};
 pub use policy::{Limit, Limits, Policy};
 pub use units::{Bytes, Span};

@@ -1,5 +1,7 @@
 //! The built-in jail: namespaces, cgroups, Landlock and seccomp. With its filter and limits alone it is tier `seccomp`.
 
+#[cfg(feature = "microvm")]
+pub(crate) mod confined;
 mod from_nsjail;
 mod from_policy;
 mod helper;
@@ -12,6 +14,8 @@ use async_trait::async_trait;
 pub use from_nsjail::NsjailJail;
 pub use helper::landlock_abi;
 pub(crate) use helper::main as helper_main;
+#[cfg(feature = "microvm")]
+pub(crate) use helper::restrict_to;
 use sandrill_api::{Backend, Error, Launcher, Policy, Prepared, Profile, Sandbox};
 
 pub(crate) const HELPER: &str = "jail";

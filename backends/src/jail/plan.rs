@@ -25,6 +25,8 @@ pub(crate) struct Plan {
     pub mounts: Vec<Mount>,
     pub root_writable: bool,
     pub cwd: PathBuf,
+    /// Whether the harness is sent that folder. Needs `init`.
+    pub shows_cwd: bool,
     /// Paths below `cwd`. Needs `init`.
     pub protect: Vec<PathBuf>,
     /// Paths, and whether each may be written. With none, Landlock is not used.
@@ -100,7 +102,7 @@ pub(crate) struct Filter {
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Request {
-    /// With the three standard streams.
+    /// With the three standard streams, and any further descriptors that the program is to have.
     Call(Vec<OsString>),
     Kill,
 }
@@ -112,6 +114,8 @@ pub(crate) enum Notice {
     Listener,
     /// With the listener on which the proxy is to serve this call.
     Proxy,
+    /// With the working directory.
+    Folder,
     ExecFailed(i32),
     SetAside(PathBuf),
     Ended {

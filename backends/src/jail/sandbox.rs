@@ -11,14 +11,12 @@ use sandrill_api::{
 
 use super::plan::{Notice, Request};
 use super::{Keep, Ready};
+use crate::account::Log;
 use crate::cgroup::{Cgroup, Counts};
 use crate::launcher::wire::Channel;
 use crate::proxy::Proxy;
 use crate::seccomp::notify::{Answer, Listener, Notification};
-use crate::streams::{Ending, Streams, exit_of};
-
-/// A call can be refused without end, so repeats are counted and only so many kinds are kept.
-const MAX_EVENTS: usize = 512;
+use crate::streams::{Ending, Streams};
 
 pub(super) struct Cell {
     ready: Arc<Ready>,
@@ -66,7 +64,8 @@ impl Cell {
 
     fn proxy(&self, listener: std::os::fd::OwnedFd) -> Result<Proxy, Error> {
         let budget = self.ready.profile.limits.get(Limit::NetworkBytes);
-        Proxy::new(listener.into(), self.ready.network.clone(), budget, self.launcher.clone())
+        Proxy::new(self.ready.network.clone(), budget, self.launcher.clone())
+            .listening(listener.into())
             .map_err(Error::during("start the proxy"))
     }
 
@@ -74,56 +73,9 @@ impl Cell {
     fn explain(&mut self, status: Status, log: &mut Log) -> Exit {
         let counts = self.cgroup.as_ref().map(Cgroup::counts).unwrap_or_default();
         let before = std::mem::replace(&mut self.counted, counts);
-        let (kills, refusals) =
-            (counts.memory_kills - before.memory_kills, counts.refused_forks - before.refused_forks);
-        if refusals > 0 {
-            log.add(Event {
-                count: refusals,
-                ..Event::new(EventKind::Refused, Layer::Limit, "limits.pids", "a new process")
-            });
-        }
-        if kills > 0 {
-            log.add(Event {
-                count: kills,
-                ..Event::new(EventKind::Killed, Layer::Limit, "limits.memory", "a process")
-            });
-        }
-        let cpu_limit = self.ready.profile.limits.get(Limit::CpuTime);
-        let spent = cpu_limit.is_some_and(|millis| status.cpu_time.as_millis() * 10 >= u128::from(millis) * 9);
-        match exit_of(status.raw) {
-            Exit::Signal(libc::SIGKILL) if kills > 0 => Exit::Limit(Limit::Memory),
-            Exit::Signal(libc::SIGKILL | libc::SIGXCPU) if spent => log.killed_at(Limit::CpuTime),
-            Exit::Signal(libc::SIGXFSZ) => log.killed_at(Limit::FileSize),
-            exit => exit,
-        }
-    }
-}
-
-struct Log<'a> {
-    events: Vec<Event>,
-    watcher: &'a dyn Watcher,
-}
-
-impl Log<'_> {
-    fn add(&mut self, event: Event) {
-        // Allowed requests must not crowd out a refusal.
-        let most = if event.kind == EventKind::Allowed { MAX_EVENTS / 2 } else { MAX_EVENTS };
-        let (room, same) = (self.events.len() < most, |other: &&mut Event| {
-            other.kind == event.kind && other.rule == event.rule && other.subject == event.subject
-        });
-        match self.events.iter_mut().find(same) {
-            Some(earlier) => earlier.count += event.count,
-            None if room || event.kind == EventKind::Killed => {
-                self.watcher.event(&event);
-                self.events.push(event);
-            }
-            None => {}
-        }
-    }
-
-    fn killed_at(&mut self, limit: Limit) -> Exit {
-        self.add(Event::new(EventKind::Killed, Layer::Limit, format!("limits.{limit}"), "the call"));
-        Exit::Limit(limit)
+        let memory_kills = counts.memory_kills - before.memory_kills;
+        let counts = Counts { memory_kills, refused_forks: counts.refused_forks - before.refused_forks };
+        log.explain(status, counts, &self.ready.profile.limits)
     }
 }
 
@@ -144,7 +96,7 @@ impl Sandbox for Cell {
         let (mut streams, fds) = Streams::open(call, output_limit).map_err(Error::during("make pipes"))?;
         self.request(&Request::Call(call.argv.clone()), &fds).await;
         drop(fds);
-        let mut log = Log { events: Vec::new(), watcher };
+        let mut log = Log::new(watcher);
         let (mut listener, mut pumping, mut ended_by, mut failure) = (None, true, None, None);
         let mut proxy = None;
         let (status, timed_out) = loop {
@@ -154,6 +106,7 @@ impl Sandbox for Cell {
                     Some((Notice::Ended { status, timed_out }, _)) => break (status, timed_out),
                     Some((Notice::Listener, mut fds)) => new_listener = fds.pop(),
                     Some((Notice::Proxy, mut fds)) => proxy = fds.pop().map(|fd| self.proxy(fd)).transpose()?,
+                    Some((Notice::Folder, _)) => {}
                     Some((Notice::Failed(why), _)) => failure = Some(Error::Start(why)),
                     Some((Notice::ExecFailed(errno), _)) => {
                         let program = call.argv.first().map(|name| name.to_string_lossy().into()).unwrap_or_default();

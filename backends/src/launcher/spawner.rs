@@ -91,6 +91,8 @@ impl Spawner {
             Program::Helper { name, spec } => {
                 let main = match name.as_str() {
                     crate::jail::HELPER => crate::jail::helper_main,
+                    #[cfg(feature = "microvm")]
+                    crate::microvm::porter::HELPER => crate::microvm::porter::main,
                     _ => return fail(reply.as_fd(), io::Error::from_raw_os_error(libc::ENOENT)),
                 };
                 match become_helper(&fds) {

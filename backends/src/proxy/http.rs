@@ -15,7 +15,7 @@ use hyper::upgrade::OnUpgrade;
 use hyper::{Method, Request, Response, StatusCode, Uri, Version};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use sandrill_api::policy::Endpoint;
-use tokio::net::TcpStream;
+use tokio::io::{AsyncRead, AsyncWrite};
 
 use super::gate::{Failure, Gate, Refusal};
 use super::meter::Metered;
@@ -30,8 +30,7 @@ type Outside = client::Connection<TokioIo<Metered>, Incoming>;
 /// A CONNECT that was allowed, which starts once its answer is sent.
 type Granted = Mutex<Option<(OnUpgrade, Metered, Endpoint)>>;
 
-pub(super) async fn serve(stream: TcpStream, gate: Arc<Gate>) {
-    _ = stream.set_nodelay(true);
+pub(super) async fn serve(stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static, gate: Arc<Gate>) {
     let granted = Granted::default();
     let service = hyper::service::service_fn(|request| async {
         Ok::<_, Infallible>(answer(request, &gate, &granted).await.unwrap_or_else(|failure| explain(&failure)))

@@ -1,7 +1,8 @@
 //! The egress proxy: the one way out of a sandbox whose own network has only loopback.
 //!
-//! It serves one call, on a listener that was bound inside the sandbox, and looks up and dials only through the
-//! launcher. `gate` decides and dials, `http` reads requests, `tunnel` carries a CONNECT, and `meter` counts bytes.
+//! It serves one call, on a listener that was bound inside the sandbox or on streams from a guest, and looks up and
+//! dials only through the launcher. `gate` decides and dials, `http` reads requests, `tunnel` carries a CONNECT, and
+//! `meter` counts bytes.
 
 mod gate;
 mod hello;
@@ -20,6 +21,7 @@ use std::time::Duration;
 use gate::Gate;
 use sandrill_api::policy::Network;
 use sandrill_api::{Event, EventKind, Launcher, Layer};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
@@ -60,22 +62,29 @@ pub fn environment(network: &Network) -> Vec<(String, String)> {
 
 /// The proxy of one call. Dropping it ends its connections too, but does not wait.
 pub struct Proxy {
-    listener: TcpListener,
+    listener: Option<TcpListener>,
     gate: Arc<Gate>,
     connections: JoinSet<()>,
 }
 
 impl Proxy {
     /// `budget` is in bytes, for both directions of all connections together.
-    pub fn new(
-        listener: StdListener,
-        network: Network,
-        budget: Option<u64>,
-        launcher: Arc<dyn Launcher>,
-    ) -> io::Result<Self> {
+    pub fn new(network: Network, budget: Option<u64>, launcher: Arc<dyn Launcher>) -> Self {
+        Self { listener: None, gate: Arc::new(Gate::new(network, budget, launcher)), connections: JoinSet::new() }
+    }
+
+    pub fn listening(self, listener: StdListener) -> io::Result<Self> {
         listener.set_nonblocking(true)?;
-        let gate = Arc::new(Gate::new(network, budget, launcher));
-        Ok(Self { listener: TcpListener::from_std(listener)?, gate, connections: JoinSet::new() })
+        Ok(Self { listener: Some(TcpListener::from_std(listener)?), ..self })
+    }
+
+    /// Serves a client that came some other way than through a listener, or hangs up on it if there are too many.
+    pub fn serve(&mut self, client: impl AsyncRead + AsyncWrite + Send + Unpin + 'static) {
+        while self.connections.try_join_next().is_some() {}
+        // Those that the client has closed may still be waiting for the outside.
+        if self.connections.len() < 2 * MAX_CONNECTIONS {
+            self.connections.spawn(http::serve(client, self.gate.clone()));
+        }
     }
 
     /// Takes connections until there is something to tell. Safe to cancel.
@@ -86,11 +95,15 @@ impl Proxy {
             if let Some(event) = lock(&self.gate.journal.pending).pop_front() {
                 return event;
             }
+            let listener = self.listener.as_ref().filter(|_| self.connections.len() < MAX_CONNECTIONS);
             tokio::select! {
                 () = self.gate.journal.written.notified() => {}
                 Some(_) = self.connections.join_next() => {}
-                accepted = self.listener.accept(), if self.connections.len() < MAX_CONNECTIONS => match accepted {
-                    Ok((client, _)) => _ = self.connections.spawn(http::serve(client, self.gate.clone())),
+                Some(accepted) = async { Some(listener?.accept().await) } => match accepted {
+                    Ok((client, _)) => {
+                        _ = client.set_nodelay(true);
+                        self.serve(client);
+                    }
                     // Out of descriptors, most likely, which passes as connections end.
                     Err(_) => tokio::time::sleep(Duration::from_millis(20)).await,
                 },

@@ -77,7 +77,7 @@ impl Rig {
         let launcher = Arc::new(Mock { server: server.local_addr().unwrap(), asked: Mutex::default() });
         let listener = StdListener::bind("127.0.0.1:0").unwrap();
         let address = listener.local_addr().unwrap();
-        let mut proxy = Proxy::new(listener, network(allow), budget, launcher.clone()).unwrap();
+        let mut proxy = Proxy::new(network(allow), budget, launcher.clone()).listening(listener).unwrap();
         let (stop, mut stopped) = oneshot::channel();
         let events = tokio::spawn(async move {
             let mut events = Vec::new();

@@ -23,3 +23,14 @@ pub fn load(filter: &[Instruction], listen: bool) -> io::Result<Option<OwnedFd>>
     // SAFETY: with that flag, the result is a new descriptor.
     Ok(listen.then(|| unsafe { OwnedFd::from_raw_fd(fd as i32) }))
 }
+
+/// Lets a launcher's last calls through `filter`, if their sixth argument is `pass`.
+pub(crate) fn with_pass(filter: &[Instruction], pass: u64, exec_too: bool) -> Vec<Instruction> {
+    let mut code = bpf::Assembler::default();
+    let (own, allow) = (code.program(filter), code.answer(libc::SECCOMP_RET_ALLOW));
+    let has_pass = code.argument_is(5, pass, allow, own);
+    let calls = [libc::SYS_sendmsg, libc::SYS_exit_group].into_iter().chain(exec_too.then_some(libc::SYS_execve));
+    let native = code.any_of(calls.map(|call| call as u32), has_pass, own);
+    let start = code.native_only(native, own);
+    code.finish(start)
+}

@@ -27,6 +27,12 @@ pub enum Answer {
 }
 
 impl Notification {
+    /// One that another supervisor answers.
+    #[cfg(feature = "microvm")]
+    pub fn elsewhere(arch: u32, number: u32) -> Self {
+        Self { id: 0, arch, number }
+    }
+
     pub fn is_native(&self) -> bool {
         self.arch == NATIVE_ARCH && self.number & X32_BIT == 0
     }

@@ -10,11 +10,11 @@ use landlock::{
     Scope,
 };
 
-use crate::jail::plan::{Filter, Manner, Notice, Plan, Rlimit};
+use crate::jail::plan::{Manner, Notice, Plan, Rlimit};
 use crate::launcher::wire;
 use crate::linux::process::{self, Exec};
 use crate::linux::{During, checked, random};
-use crate::seccomp::bpf::{Assembler, Instruction};
+use crate::seccomp::with_pass;
 
 /// The newest Landlock whose rights the corpus has been run under. Older kernels enforce the part that they have.
 const TESTED_ABI: ABI = ABI::V9;
@@ -51,7 +51,8 @@ pub(super) fn exec(plan: &Plan, argv: &[OsString], socket: BorrowedFd) -> io::Re
     process::reset_signals(0);
     // Lets these last calls through the filter. The exec wipes it from memory.
     let pass = u64::from_ne_bytes(random());
-    let filter = plan.filter.as_ref().map(|filter| (with_pass(filter, pass), filter.supervised));
+    let filter =
+        plan.filter.as_ref().map(|filter| (with_pass(&filter.code, pass, filter.supervised), filter.supervised));
     let listener = match &filter {
         Some((code, supervised)) => crate::seccomp::load(code, *supervised).during("load the system-call filter")?,
         None => None,
@@ -87,22 +88,17 @@ fn own_limit(resource: u32) -> io::Result<libc::rlimit> {
     checked(unsafe { libc::getrlimit(resource, &raw mut own) }).map(|_| own)
 }
 
-fn with_pass(filter: &Filter, pass: u64) -> Vec<Instruction> {
-    let mut code = Assembler::default();
-    let (own, allow) = (code.program(&filter.code), code.answer(libc::SECCOMP_RET_ALLOW));
-    let has_pass = code.argument_is(5, pass, allow, own);
-    let calls =
-        [libc::SYS_sendmsg, libc::SYS_exit_group].into_iter().chain(filter.supervised.then_some(libc::SYS_execve));
-    let native = code.any_of(calls.map(|call| call as u32), has_pass, own);
-    let start = code.native_only(native, own);
-    code.finish(start)
-}
-
 /// Sets both the soft and the hard limit. Where the launcher's own is already lower, that stays.
 fn lower(limit: Rlimit) -> io::Result<()> {
     let value = limit.value.min(own_limit(limit.resource)?.rlim_max);
     // SAFETY: the pointer is to a temporary that outlives the call.
     checked(unsafe { libc::setrlimit(limit.resource, &libc::rlimit { rlim_cur: value, rlim_max: value }) }).map(drop)
+}
+
+/// Holds this process to these paths, each with whether it may be written.
+#[cfg(feature = "microvm")]
+pub(crate) fn restrict_to(paths: &[(PathBuf, bool)]) -> io::Result<()> {
+    restrict(paths).map(drop).map_err(io::Error::other)
 }
 
 fn restrict(paths: &[(PathBuf, bool)]) -> Result<RulesetStatus, RulesetError> {

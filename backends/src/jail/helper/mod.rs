@@ -11,6 +11,8 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::Instant;
 
 pub use confine::landlock_abi;
+#[cfg(feature = "microvm")]
+pub(crate) use confine::restrict_to;
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::process::{Pid, Signal};
 use sandrill_api::Status;
@@ -91,6 +93,9 @@ impl Helper<'_> {
         let children = Children::watch()?;
         let mut protected = Protected::new(&self.plan.protect);
         let proxy = self.plan.proxy.then(crate::proxy::listen).transpose().during("listen for the proxy")?;
+        if self.plan.shows_cwd {
+            wire::send(self.socket, &Notice::Folder, &[std::fs::File::open(".")?.as_fd()])?;
+        }
         while let Some((request, streams)) = wire::receive(self.socket)? {
             // A request to kill can cross with the end of the call that it was meant for.
             let Request::Call(argv) = request else { continue };

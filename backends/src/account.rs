@@ -1,0 +1,65 @@
+//! A built-in tier's account of one call: its events, and why it ended.
+
+use sandrill_api::{Event, EventKind, Exit, Layer, Limit, Limits, Status, Watcher};
+
+use crate::cgroup::Counts;
+use crate::streams::exit_of;
+
+/// A call can be refused without end, so repeats are counted and only so many kinds are kept.
+const MAX_EVENTS: usize = 512;
+
+pub(crate) struct Log<'a> {
+    pub events: Vec<Event>,
+    watcher: &'a dyn Watcher,
+}
+
+impl<'a> Log<'a> {
+    pub fn new(watcher: &'a dyn Watcher) -> Self {
+        Self { events: Vec::new(), watcher }
+    }
+
+    pub fn add(&mut self, event: Event) {
+        // Allowed requests must not crowd out a refusal, nor refusals a kill.
+        let most = match event.kind {
+            EventKind::Allowed => MAX_EVENTS / 2,
+            EventKind::Killed => MAX_EVENTS * 2,
+            _ => MAX_EVENTS,
+        };
+        let (room, same) = (self.events.len() < most, |other: &&mut Event| {
+            other.kind == event.kind && other.rule == event.rule && other.subject == event.subject
+        });
+        match self.events.iter_mut().find(same) {
+            Some(earlier) => earlier.count = earlier.count.saturating_add(event.count),
+            None if room => {
+                self.watcher.event(&event);
+                self.events.push(event);
+            }
+            None => {}
+        }
+    }
+
+    pub fn killed_at(&mut self, limit: Limit) -> Exit {
+        self.add(Event::new(EventKind::Killed, Layer::Limit, format!("limits.{limit}"), "the call"));
+        Exit::Limit(limit)
+    }
+
+    /// Why a call ended with this status, given how often its cgroup acted.
+    pub fn explain(&mut self, status: Status, counts: Counts, limits: &Limits) -> Exit {
+        for (count, kind, rule, subject) in [
+            (counts.refused_forks, EventKind::Refused, "limits.pids", "a new process"),
+            (counts.memory_kills, EventKind::Killed, "limits.memory", "a process"),
+        ] {
+            if count > 0 {
+                self.add(Event { count, ..Event::new(kind, Layer::Limit, rule, subject) });
+            }
+        }
+        let cpu_limit = limits.get(Limit::CpuTime);
+        let spent = cpu_limit.is_some_and(|millis| status.cpu_time.as_millis() * 10 >= u128::from(millis) * 9);
+        match exit_of(status.raw) {
+            Exit::Signal(libc::SIGKILL) if counts.memory_kills > 0 => Exit::Limit(Limit::Memory),
+            Exit::Signal(libc::SIGKILL | libc::SIGXCPU) if spent => self.killed_at(Limit::CpuTime),
+            Exit::Signal(libc::SIGXFSZ) => self.killed_at(Limit::FileSize),
+            exit => exit,
+        }
+    }
+}

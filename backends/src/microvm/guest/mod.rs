@@ -1,0 +1,166 @@
+//! One guest as a sandbox: booted or restored, called any number of times, and ended.
+
+pub(super) mod exchange;
+
+use std::collections::BTreeSet;
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use exchange::{Exchange, Stop};
+use sandrill_api::{
+    Breakdown, Call, Error, Event, EventKind, Execution, Exit, Launcher, Layer, Limit, Sandbox, Watcher,
+};
+
+use super::link::Link;
+use super::media::Snapshot;
+use super::monitor::{Control, Machine, Monitor, Running, excerpt};
+use super::plan::Plan;
+use super::porter::Porter;
+use super::relay::misconduct;
+use super::wire::{self, FromGuest, Launch, ToGuest};
+use super::{Engine, firecracker, qemu};
+
+const MAX_PROGRAMS: usize = 20_000;
+
+/// What a guest says that it has.
+pub(super) struct Abilities {
+    pub ready: wire::Ready,
+    pub programs: BTreeSet<String>,
+}
+
+pub(super) struct Guest {
+    monitor: Monitor,
+    control: Box<dyn Control>,
+    link: Link,
+    plan: Arc<Plan>,
+    launcher: Arc<dyn Launcher>,
+    /// Whether it can take a call. One that failed, or was given up half-way, leaves it unable to.
+    is_idle: bool,
+}
+
+impl Guest {
+    async fn start(
+        machine: &Machine,
+        from: Option<&Snapshot>,
+        plan: &Arc<Plan>,
+        launcher: &Arc<dyn Launcher>,
+    ) -> Result<Self, Error> {
+        let Running { monitor, channel, control } = match machine.engine {
+            Engine::Firecracker => firecracker::start(machine, from, &**launcher).await?,
+            Engine::QemuWithKvm | Engine::QemuEmulated => qemu::start(machine, from, &**launcher).await?,
+        };
+        let (plan, launcher) = (plan.clone(), launcher.clone());
+        Ok(Self { monitor, control, link: Link::new(channel), plan, launcher, is_idle: true })
+    }
+
+    pub async fn restore(
+        machine: &Machine,
+        from: &Snapshot,
+        plan: &Arc<Plan>,
+        launcher: &Arc<dyn Launcher>,
+    ) -> Result<Self, Error> {
+        Self::start(machine, Some(from), plan, launcher).await
+    }
+
+    pub async fn boot(
+        machine: &Machine,
+        plan: &Arc<Plan>,
+        launcher: &Arc<dyn Launcher>,
+    ) -> Result<(Self, Abilities), Error> {
+        let mut guest = Self::start(machine, None, plan, launcher).await?;
+        let set_up = async {
+            _ = guest.link.outbox.send(ToGuest::Setup(plan.setup.clone())).await;
+            let mut programs = BTreeSet::new();
+            loop {
+                match guest.link.inbox.next().await? {
+                    FromGuest::Programs(names) => {
+                        let names = names.into_iter().filter(|name| name.len() < 256).flat_map(String::from_utf8);
+                        programs.extend(names.take(MAX_PROGRAMS.saturating_sub(programs.len())));
+                    }
+                    FromGuest::Ready(ready) => return Ok(Abilities { ready, programs }),
+                    FromGuest::Failed(why) => return Err(io::Error::other(excerpt(&why))),
+                    _ => return Err(misconduct("the guest answered out of turn")),
+                }
+            }
+        };
+        let abilities = guest.monitor.attend("boot a guest", machine.patience, set_up).await?;
+        Ok((guest, abilities))
+    }
+
+    pub fn version(&self) -> &str {
+        self.control.version()
+    }
+
+    /// The guest has had no call and no file, so a clone holds nothing of any launcher's.
+    pub async fn into_snapshot(mut self, patience: Duration) -> Result<Snapshot, Error> {
+        let argv = ["sh", "-c", include_str!("warm.sh")].map(Into::into);
+        let (launch, wall_millis) = (self.plan.launch(&argv, &[]), Some(patience.as_millis() as u64 / 2));
+        let launch = Launch { cwd: "/".into(), filter: Vec::new(), rlimits: Vec::new(), wall_millis, ..launch };
+        let save = async {
+            _ = self.link.outbox.send(ToGuest::Call(launch)).await;
+            loop {
+                match self.link.inbox.next().await? {
+                    FromGuest::Done(()) => return self.control.save().await,
+                    FromGuest::Failed(why) => return Err(io::Error::other(excerpt(&why))),
+                    _ => {}
+                }
+            }
+        };
+        let snapshot = self.monitor.attend("take a snapshot", patience * 2, save).await?;
+        self.end().await?;
+        snapshot.seal().map(|()| snapshot).map_err(Error::during("seal the snapshot"))
+    }
+
+    pub async fn end(&mut self) -> Result<(), Error> {
+        self.monitor.process.stop().await.map_err(Error::during("stop the monitor"))
+    }
+}
+
+#[async_trait]
+impl Sandbox for Guest {
+    async fn call(&mut self, call: &Call, watcher: &dyn Watcher) -> Result<Execution, Error> {
+        if !std::mem::take(&mut self.is_idle) {
+            return Err(Error::Start("an earlier call ended this guest".into()));
+        }
+        let porter =
+            Porter::start(&*self.launcher, &self.plan.trees).await.map_err(Error::during("reach the files"))?;
+        let mut exchange = Exchange::new(&mut self.link, &self.plan, &self.launcher, watcher);
+        let stop = exchange.run(call, porter).await.err();
+        let (mut execution, mut log) = exchange.close().await;
+        self.is_idle = matches!(stop, None | Some(Stop::NotStarted(_)));
+        let mut killed = |rule: &str, why: String, exit: Exit| {
+            log.add(Event::new(EventKind::Killed, Layer::Vm, rule, format!("the call: {why}")));
+            exit
+        };
+        let mut broke = |breakdown: Breakdown, why: String| {
+            let rule = if breakdown == Breakdown::BadFrame { "protocol" } else { "machine" };
+            killed(rule, format!("{breakdown} ({why})"), Exit::Machine(breakdown))
+        };
+        execution.exit = match stop {
+            None => execution.exit,
+            Some(Stop::NotStarted(source)) => {
+                let program = call.argv.first().map(|name| name.to_string_lossy().into()).unwrap_or_default();
+                return Err(Error::Exec { program, source });
+            }
+            Some(Stop::Failed(error)) => return Err(error),
+            Some(Stop::Gone) => {
+                let (breakdown, why) = self.monitor.postmortem().await;
+                broke(breakdown, why)
+            }
+            Some(Stop::BadFrame(why)) => broke(Breakdown::BadFrame, why),
+            Some(Stop::Silent) => killed("deadline", "the guest did not answer".into(), Exit::Limit(Limit::WallTime)),
+            Some(Stop::TooMuch(why)) => killed("files", why, Exit::Limit(Limit::FileSize)),
+        };
+        execution.events = log.events;
+        if !self.is_idle {
+            self.end().await?;
+        }
+        Ok(execution)
+    }
+
+    async fn stop(mut self: Box<Self>) -> Result<(), Error> {
+        self.end().await
+    }
+}

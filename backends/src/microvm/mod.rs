@@ -1,0 +1,224 @@
+//! The microVM tiers: each call runs in a guest of its own, under Firecracker or QEMU.
+//!
+//! `plan` turns a policy into what the guest's init is told, `media` holds what it boots from, and `monitor` is the
+//! process that `qemu` or `firecracker` drives. `guest` makes a call over a `link`, with `relay` for its streams and a
+//! `porter` for its files. The init itself is in `guest/`, beside `src/`. Nothing that a guest sends is trusted.
+
+mod firecracker;
+mod guest;
+mod link;
+mod media;
+mod monitor;
+mod plan;
+pub(crate) mod porter;
+mod qemu;
+mod relay;
+#[cfg(test)]
+mod tests;
+#[path = "../../guest/wire/mod.rs"]
+mod wire;
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+use std::{fmt, fs};
+
+use async_trait::async_trait;
+use guest::{Abilities, Guest};
+use media::{Media, Snapshot};
+use monitor::Machine;
+use plan::Plan;
+use sandrill_api::policy::Access;
+use sandrill_api::{Backend, Error, Launcher, Policy, Prepared, Profile, Sandbox};
+
+use crate::jail::confined::Confinement;
+
+pub const KVM: &str = "/dev/kvm";
+/// By this, time limits grow under emulation.
+const EMULATED_FACTOR: u32 = 5;
+/// For a boot, before the factor. Where KVM opens but does not work, a guest never gets out of early boot.
+const BOOT_TIME: Duration = Duration::from_secs(15);
+
+/// The modules that a guest needs, where its kernel does not have them built in.
+pub const MODULES: &[&str] = &["virtio_mmio", "virtio_blk", "overlay", "virtio_console", "vmw_vsock_virtio_transport"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Engine {
+    Firecracker,
+    QemuWithKvm,
+    QemuEmulated,
+}
+
+impl Engine {
+    pub fn has_kvm(self) -> bool {
+        self != Self::QemuEmulated
+    }
+
+    fn monitor(self) -> &'static str {
+        if self == Self::Firecracker { "firecracker" } else { "qemu" }
+    }
+
+    fn accelerator(self) -> &'static str {
+        if self.has_kvm() { "kvm" } else { "emulation" }
+    }
+}
+
+impl fmt::Display for Engine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} with {}", self.monitor(), self.accelerator())
+    }
+}
+
+/// One way to run a guest.
+#[derive(Clone, Debug)]
+pub struct Candidate {
+    pub engine: Engine,
+    pub program: PathBuf,
+    /// A file that is made when a boot runs out of time. While it is there, the next candidate is taken at once.
+    pub remembered: Option<PathBuf>,
+}
+
+/// What a guest is made of.
+pub struct Image {
+    /// An ELF file.
+    pub kernel: Vec<u8>,
+    /// In the order in which they load.
+    pub modules: Vec<(String, Vec<u8>)>,
+    /// An ext4 image. It is copied, so no monitor ever holds it.
+    pub root: fs::File,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Start {
+    /// From a snapshot of one guest that was booted ahead.
+    Restore,
+    Boot,
+    /// As `Boot`, but the first sandbox is the trial's guest. Only for a launcher that stays the same.
+    Once,
+}
+
+pub struct MicroVm {
+    pub policy: Policy,
+    /// If not, a call gets an empty one.
+    pub with_workspace: bool,
+    /// The first that boots is used.
+    pub candidates: Vec<Candidate>,
+    /// Host paths that a monitor needs, besides the system's folders and its own program.
+    pub needs: Vec<PathBuf>,
+    pub image: Image,
+    pub start: Start,
+    pub time_factor: Option<u32>,
+}
+
+impl MicroVm {
+    fn factor(&self, engine: Engine) -> u32 {
+        self.time_factor.unwrap_or(if engine.has_kvm() { 1 } else { EMULATED_FACTOR })
+    }
+
+    async fn ready(&self, with: &Candidate, media: &Arc<Media>, launcher: &Arc<dyn Launcher>) -> Result<Ready, Trial> {
+        let (engine, factor) = (with.engine, self.factor(with.engine));
+        let plan = Arc::new(Plan::new(&self.policy, self.with_workspace, factor, launcher.workspace())?);
+        let paths = self.needs.iter().chain([&with.program]).map(|path| (path.clone(), Access::Read));
+        let paths = paths.chain(engine.has_kvm().then(|| (KVM.into(), Access::Write)));
+        let machine = Machine {
+            engine,
+            program: with.program.clone(),
+            confinement: Confinement::new(&**launcher, paths)?,
+            media: media.clone(),
+            ram: plan.ram,
+            patience: BOOT_TIME * factor,
+        };
+        let since = Instant::now();
+        let booted = Guest::boot(&machine, &plan, launcher).await;
+        let (mut guest, abilities) =
+            booted.map_err(|error| Trial { was_slow: since.elapsed() >= machine.patience, error })?;
+        let mut profile = describe(&machine, &plan, abilities, self.start);
+        profile.version = guest.version().into();
+        let (mut snapshot, mut first) = (None, None);
+        match self.start {
+            Start::Restore => snapshot = Some(guest.into_snapshot(machine.patience).await?),
+            Start::Boot => guest.end().await?,
+            Start::Once => first = Some(guest),
+        }
+        Ok(Ready { machine, plan, snapshot, first: Mutex::new(first), profile })
+    }
+}
+
+/// Why a candidate was passed over.
+struct Trial {
+    error: Error,
+    was_slow: bool,
+}
+
+impl From<Error> for Trial {
+    fn from(error: Error) -> Self {
+        Self { error, was_slow: false }
+    }
+}
+
+fn describe(machine: &Machine, plan: &Plan, abilities: Abilities, start: Start) -> Profile {
+    let mut profile = plan.profile(&abilities.ready);
+    let start = if start == Start::Restore { "restored from a snapshot" } else { "booted for each call" };
+    let facts =
+        [("monitor", machine.engine.monitor()), ("accelerator", machine.engine.accelerator()), ("guest", start)];
+    profile.mechanisms.extend(facts.map(|(name, value)| (name.into(), value.into())));
+    Profile { program: machine.program.to_string_lossy().into(), programs: Some(abilities.programs), ..profile }
+}
+
+#[async_trait]
+impl Backend for MicroVm {
+    async fn prepare(&self, launcher: Arc<dyn Launcher>) -> Result<Box<dyn Prepared>, Error> {
+        let media = Arc::new(Media::new(&self.image)?);
+        let mut passed_over = Vec::new();
+        for (index, candidate) in self.candidates.iter().enumerate() {
+            let remembered = candidate.remembered.as_ref().filter(|_| index + 1 < self.candidates.len());
+            if let Some(file) = remembered.filter(|file| file.exists()) {
+                let why = format!("it did not boot in time; remove {} to try it again", file.display());
+                passed_over.push(format!("{}: {why}", candidate.engine));
+                continue;
+            }
+            match self.ready(candidate, &media, &launcher).await {
+                Ok(mut ready) => {
+                    let passed_over = (!passed_over.is_empty()).then(|| ("passed over".into(), passed_over.join(". ")));
+                    ready.profile.mechanisms.extend(passed_over);
+                    return Ok(Box::new(ready));
+                }
+                Err(Trial { error, was_slow }) => {
+                    // If it cannot be written, the next start only takes longer.
+                    _ = remembered.filter(|_| was_slow).map(|file| fs::write(file, ""));
+                    passed_over.push(format!("{}: {error}", candidate.engine));
+                }
+            }
+        }
+        Err(Error::Start(passed_over.join(". ")))
+    }
+
+    fn patience(&self) -> Duration {
+        let each = self.candidates.iter().map(|candidate| BOOT_TIME * 4 * self.factor(candidate.engine));
+        each.sum::<Duration>() + Duration::from_secs(60)
+    }
+}
+
+struct Ready {
+    machine: Machine,
+    plan: Arc<Plan>,
+    snapshot: Option<Snapshot>,
+    first: Mutex<Option<Guest>>,
+    profile: Profile,
+}
+
+#[async_trait]
+impl Prepared for Ready {
+    fn profile(&self) -> &Profile {
+        &self.profile
+    }
+
+    async fn start(&self, launcher: Arc<dyn Launcher>) -> Result<Box<dyn Sandbox>, Error> {
+        let first = self.first.lock().unwrap_or_else(PoisonError::into_inner).take();
+        Ok(Box::new(match (first, &self.snapshot) {
+            (Some(guest), _) => guest,
+            (None, Some(snapshot)) => Guest::restore(&self.machine, snapshot, &self.plan, &launcher).await?,
+            (None, None) => Guest::boot(&self.machine, &self.plan, &launcher).await?.0,
+        }))
+    }
+}
