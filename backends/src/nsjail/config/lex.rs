@@ -218,6 +218,16 @@ impl<'a, 'v> Lexer<'a, 'v> {
     }
 
     fn stray(&self) -> Fault {
+        let stray = String::from_utf8_lossy(self.rest).chars().next().unwrap_or_default();
+        let invisible = match stray {
+            '\u{a0}' | '\u{202f}' | '\u{2007}' => Some("no-break space"),
+            '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}' => Some("invisible character"),
+            _ => stray.is_whitespace().then_some("kind of space"),
+        };
+        if let Some(what) = invisible {
+            let hint = "nsjail refuses it too; delete it, or type a plain space in its place";
+            return Fault::at(self.line, format!("unexpected {what} (U+{:04X})\n{hint}", u32::from(stray)));
+        }
         let hint = match self.rest {
             [b'/', b'/' | b'*', ..] => "a comment starts with `#`",
             [b'=', ..] => "write a field as `name: value`",
@@ -226,7 +236,6 @@ impl<'a, 'v> Lexer<'a, 'v> {
             }
             _ => "text goes between straight quotes, as in \"/tmp\"",
         };
-        let stray: String = String::from_utf8_lossy(self.rest).chars().take(1).collect();
-        Fault::at(self.line, format!("unexpected `{}`\n{hint}", shown(&stray)))
+        Fault::at(self.line, format!("unexpected `{}`\n{hint}", shown(&stray.to_string())))
     }
 }
