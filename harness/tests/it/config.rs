@@ -197,3 +197,12 @@ fn the_proxy_payloads_escape_with_no_sandbox_and_not_from_the_jail() {
         assert_eq!(verdicts(&drill, "jail", ""), ["blocked"; 5]);
     }
 }
+
+#[test]
+fn a_shell_operator_in_a_plain_line_is_refused_with_or_without_spaces() {
+    for (line, status) in [("echo a|grep b", 2), ("ls >/dev/null", 2), ("true; false", 2), ("echo 'a|b' \\; \">\"", 0)]
+    {
+        let ran = configured(&format!("must_work:\n  - {line}\n")).run("list");
+        assert_eq!(ran.status, status, "{line}: {}", ran.stderr);
+    }
+}

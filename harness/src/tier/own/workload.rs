@@ -10,8 +10,6 @@ use serde::de::{Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use super::{Origin, quoted, slug};
 use crate::tier::{Tier, Words};
 
-const OPERATORS: &[&str] = &["|", "||", "&&", "&", ";", "<", ">", ">>", "2>", "2>&1"];
-
 #[derive(Clone, Debug)]
 pub struct Workload {
     words: Vec<String>,
@@ -43,9 +41,7 @@ impl TryFrom<Entry> for Workload {
             None => Words::try_from(command)?.0.iter().map(|word| word.to_string_lossy().into()).collect(),
         };
         // `echo a | grep b` would pass without ever running grep.
-        let is_bare =
-            |word: &&String| OPERATORS.contains(&word.as_str()) && line.split_whitespace().any(|own| own == *word);
-        if let Some(operator) = words.iter().find(is_bare) {
+        if let Some(operator) = bare_operator(&line) {
             return Err(format!(
                 "`{operator}` means nothing here, since no shell reads the line\nwrite `shell: …`, or put quotes round it"
             ));
@@ -57,6 +53,22 @@ impl TryFrom<Entry> for Workload {
         }
         Ok(Self { words, exit, origin: Origin::default() })
     }
+}
+
+/// The first run of characters outside quotes with which a shell would join or redirect commands.
+fn bare_operator(line: &str) -> Option<&str> {
+    let is_operator = |c: char| "|&;<>".contains(c);
+    let (mut quote, mut chars) = (None, line.char_indices());
+    while let Some((at, c)) = chars.next() {
+        match (quote, c) {
+            (None | Some('"'), '\\') => _ = chars.next(),
+            (None, '"' | '\'') => quote = Some(c),
+            (Some(open), _) if open == c => quote = None,
+            (None, _) if is_operator(c) => return line[at..].split(|c| !is_operator(c)).next(),
+            _ => {}
+        }
+    }
+    None
 }
 
 struct EitherForm;
