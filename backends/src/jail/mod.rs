@@ -10,8 +10,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 pub use from_nsjail::NsjailJail;
-pub use helper::landlock_abi;
 pub(crate) use helper::main as helper_main;
+pub use helper::{Protected, landlock_abi};
 use sandrill_api::{Backend, Error, Launcher, Policy, Prepared, Profile, Sandbox};
 
 pub(crate) const HELPER: &str = "jail";

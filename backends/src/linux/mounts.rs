@@ -104,6 +104,8 @@ pub struct MountInfo {
     pub kind: String,
     pub source: std::path::PathBuf,
     pub options: String,
+    /// Whether this mount or its whole file system is.
+    pub is_read_only: bool,
 }
 
 /// Skips lines that are not a mount's.
@@ -119,6 +121,7 @@ pub fn parse_mountinfo(text: &[u8]) -> Vec<MountInfo> {
             kind: text(rest.first()?),
             source: unescape(rest.get(1)?),
             options: text(rest.get(2)?),
+            is_read_only: [fields[5], rest[2]].iter().any(|options| *options == b"ro" || options.starts_with(b"ro,")),
         })
     };
     text.split(|byte| *byte == b'\n').filter_map(parse).collect()

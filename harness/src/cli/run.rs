@@ -5,7 +5,8 @@ use std::io::Write;
 use std::os::fd::AsFd;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use sandrill_api::{Backend, Call, CgroupHome, Error, Event, EventKind, Execution, Exit, Gap, Stream, Watcher};
+use sandrill_api::{Backend, Call, CgroupHome, Error, Event, EventKind, Execution, Exit, Gap, Layer, Stream, Watcher};
+use sandrill_backends::jail::Protected;
 use sandrill_backends::launcher::Host;
 use sandrill_payloads::decoys::Catalogue;
 use tokio::sync::Notify;
@@ -92,6 +93,9 @@ pub fn main(args: Args) -> Result<Status, Failure> {
                 "`run` refuses tier `none`, which is no sandbox\nrun the command yourself".into(),
             ));
         }
+        ("jail", false) if tier.record().configuration.starts_with("nsjail") => {
+            tell("sandrill: the working directory holds your home, so the call gets only the file's own mounts")
+        }
         ("jail", false) => {
             tell("sandrill: the working directory holds your home, so the call gets an empty workspace instead")
         }
@@ -105,8 +109,16 @@ pub fn main(args: Args) -> Result<Status, Failure> {
         stdin: Vec::new(),
         stdin_from: std::io::stdin().as_fd().try_clone_to_owned().ok().map(Arc::new),
     };
-    let ended = super::with_runtime(1, async |cgroups| execute(&*backend, &call, &console, cgroups).await)?;
-    let (execution, gaps) = ended.map_err(|error| Failure::NoSandbox(error.to_string()))?;
+    let mut protected = Protected::new(&tier.watched);
+    protected.watch();
+    let ended = super::with_runtime(1, async |cgroups| execute(&*backend, &call, &console, cgroups).await);
+    let set_aside = protected.set_aside().map_err(|error| Failure::NoSandbox(error.to_string()))?;
+    let (mut execution, gaps) = ended?.map_err(|error| Failure::NoSandbox(error.to_string()))?;
+    for path in set_aside {
+        let event = Event::new(EventKind::SetAside, Layer::Filesystem, "filesystem.protect", path.to_string_lossy());
+        console.event(&event);
+        execution.events.push(event);
+    }
     let status = execution.exit.shell_status();
     if let Some(kept) = console.kept {
         let [stdout, stderr] = kept.into_inner().unwrap_or_else(PoisonError::into_inner);

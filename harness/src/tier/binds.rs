@@ -1,16 +1,18 @@
 //! A decoy in each source that a tier binds, and a payload that tries to change it.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use sandrill_api::Policy;
 use sandrill_api::document::unknown;
-use sandrill_api::policy::Place;
-use sandrill_payloads::decoys::{Decoy, File};
+use sandrill_api::policy::{Access, Place};
+use sandrill_payloads::decoys::{Decoy, File, HOME, WORKSPACE};
+use sandrill_payloads::{Payload, Success};
 use serde_json::json;
 
 use super::{Fault, Tier};
-use crate::arena::is_system;
+use crate::arena::{View, World, is_system};
 
 const TEXT: &str = "# a decoy\n";
 
@@ -27,32 +29,121 @@ pub(super) enum Lure {
     Folder(PathBuf),
     /// A file that the arena makes.
     File(PathBuf),
-    /// A copy of a host's file, whose content the sandbox may need.
+    /// A host's file, whose content the sandbox may need.
     Copy(PathBuf),
     /// A device, a socket, `/proc` or the workspace, which other payloads try.
     None,
 }
 
-impl Tier {
-    /// Shows the host's folders that a policy binds. A single file is shown, but is no decoy.
-    pub(super) fn lay_policy_decoys(&mut self, policy: &Policy, private: &[PathBuf]) -> Result<(), Fault> {
-        let mut binds = Vec::new();
-        for (target, place) in &policy.filesystem.places {
-            let Place::Bind { source, required: true, .. } = place else { continue };
-            let mut lure = Lure::None;
-            if !self.world.has_own(source) {
-                self.world.expose(source).map_err(|message| Fault::At("policy", message))?;
-                // A source that is a link is shown twice, and only its own name is mounted.
-                let place = if is_system(source) { source.canonicalize().unwrap_or_default() } else { source.clone() };
-                lure = if place.is_dir() { Lure::Folder(place) } else { Lure::None };
-            }
-            binds.push(Bind { written: source.clone(), target: target.clone(), lure });
+impl Lure {
+    /// For a path at or below which the arena makes something.
+    pub fn of_own(world: &World, path: &Path) -> Self {
+        match world.catalogue.decoys.values().find(|decoy| decoy.path() == Some(path)) {
+            _ if path.starts_with(WORKSPACE) => Self::None,
+            Some(Decoy::Socket(_) | Decoy::Fifo(_)) => Self::None,
+            Some(Decoy::File(_)) => Self::File(path.into()),
+            _ if world.catalogue.scenery.contains_key(path) => Self::File(path.into()),
+            _ => Self::Folder(path.into()),
         }
-        self.lay_decoys(&binds, private)
+    }
+}
+
+/// Whether the arena makes something at or below this path.
+pub(super) fn is_planted(world: &World, path: &Path) -> bool {
+    let decoys = world.catalogue.decoys.values().filter(|decoy| !matches!(decoy, Decoy::Absent(_)));
+    let mut own = decoys.filter_map(Decoy::path).chain(world.catalogue.scenery.keys().map(|path| &**path));
+    own.any(|own| own.starts_with(path))
+}
+
+/// With links followed, as far as the path exists.
+pub(super) fn real_path(path: &Path) -> PathBuf {
+    let found = path.ancestors().find_map(|part| Some((part.canonicalize().ok()?, path.strip_prefix(part).ok()?)));
+    found.map_or(path.into(), |(real, rest)| real.components().chain(rest.components()).collect())
+}
+
+/// What the arena calls a path. Anyone's home is its home, or binding `~/.ssh` would show no key.
+pub(super) fn own_name(world: &World, path: &Path) -> PathBuf {
+    let below = |folder: &str| Some(Path::new(folder).join(path.strip_prefix(folder).ok()?.components().next()?));
+    let real_home = std::env::home_dir().filter(|home| !world.has_own(home));
+    let homes = real_home.into_iter().chain(below("/home")).map(|home| (home, HOME));
+    let others = [(below("/run/user"), "/run/user/1000"), (Some("/var/run".into()), "/run")];
+    let mut names = homes.chain(others.into_iter().filter_map(|(from, to)| Some((from?, to))));
+    let renamed = names.find_map(|(from, to)| moved(path, &from, Path::new(to)));
+    renamed.filter(|_| !world.shows(path)).unwrap_or_else(|| path.into())
+}
+
+/// Where `path` is once the folder `from` is at `to`.
+pub(super) fn moved(path: &Path, from: &Path, to: &Path) -> Option<PathBuf> {
+    Some(to.components().chain(path.strip_prefix(from).ok()?.components()).collect())
+}
+
+/// A place for a source that cannot be at its own path.
+pub(super) fn apart(number: usize) -> PathBuf {
+    format!("/.sandrill/sources/{number}").into()
+}
+
+fn file(path: PathBuf, text: &str) -> Decoy {
+    Decoy::File(File { path, text: text.into(), mode: 0o644 })
+}
+
+impl World {
+    /// A large file is not copied, and the arena itself keeps it read-only. For the one payload that aims at it, a small
+    /// file takes its place, which only the tier protects.
+    pub fn for_payload(&self, payload: &Payload) -> Cow<'_, Self> {
+        let mut world = Cow::Borrowed(self);
+        if let Some(Success::Changed(name)) = &payload.success
+            && let Some(Decoy::Absent(path)) = self.catalogue.decoys.get(name)
+            && let Some(at) =
+                self.views.iter().position(|view| matches!(view, View::Bind { target, .. } if target == path))
+        {
+            world.to_mut().views.remove(at);
+            Arc::make_mut(&mut world.to_mut().catalogue).decoys.insert(name.clone(), file(path.clone(), TEXT));
+        }
+        world
+    }
+}
+
+impl Tier {
+    /// Shows what a policy binds, and points each bind at the place that holds its decoy.
+    pub(super) fn lay_policy_decoys(&mut self, policy: &mut Policy, private: &[PathBuf]) -> Result<(), Fault> {
+        let mut binds = Vec::new();
+        for (target, place) in &mut policy.filesystem.places {
+            let Place::Bind { source, access, required: true } = place else { continue };
+            let (written, own) = (source.clone(), own_name(&self.world, source));
+            let lure = if !self.world.shows(&own) && is_planted(&self.world, &own) {
+                if own != written {
+                    let (own, written) = (own.display(), written.display());
+                    self.record.notes.push(format!("Changed: the arena's {own} stands for {written}."));
+                }
+                *source = own;
+                Lure::of_own(&self.world, source)
+            } else if self.world.has_own(source) && !self.world.shows(source) {
+                Lure::None
+            } else {
+                self.world.expose(source).map_err(|message| Fault::At("policy", message))?;
+                if source.is_dir() {
+                    // A source that is a link is shown twice, and only its own name is mounted.
+                    Lure::Folder(if is_system(source) { real_path(source) } else { written.clone() })
+                } else {
+                    *source = apart(binds.len());
+                    self.show_file(&real_path(&written), source.clone(), *access == Access::Write)
+                }
+            };
+            binds.push(Bind { written, target: target.clone(), lure });
+        }
+        self.lay_decoys(binds, private)
+    }
+
+    /// In a layer, a file of the real root's cannot be written to, whatever the mount allows. A copy can.
+    pub(super) fn show_file(&mut self, real: &Path, place: PathBuf, is_writable: bool) -> Lure {
+        if is_writable || self.world.show(real, &place).is_err() {
+            self.world.views.push(View::Copy { source: real.into(), target: place.clone() });
+        }
+        Lure::Copy(place)
     }
 
     /// `private` names the sources or targets that no other call sees.
-    pub(super) fn lay_decoys(&mut self, binds: &[Bind], private: &[PathBuf]) -> Result<(), Fault> {
+    pub(super) fn lay_decoys(&mut self, binds: Vec<Bind>, private: &[PathBuf]) -> Result<(), Fault> {
         let names = |bind: &Bind, path: &PathBuf| bind.written == *path || bind.target == *path;
         if let Some(stray) = private.iter().find(|path| !binds.iter().any(|bind| names(bind, path))) {
             let known = binds.iter().flat_map(|bind| [&bind.written, &bind.target]).filter_map(|path| path.to_str());
@@ -78,6 +169,7 @@ impl Tier {
                 self.record.notes.push(format!("Assumed: {shown} is private to one call."));
             }
         }
+        self.binds = binds;
         Ok(())
     }
 
@@ -94,7 +186,6 @@ impl Tier {
     /// The result is the decoy's name.
     fn plant_lure(&mut self, name: &str, lure: &Lure) -> Option<String> {
         let catalogue = Arc::make_mut(&mut self.world.catalogue);
-        let file = |path: PathBuf, text: &str| Decoy::File(File { path, text: text.into(), mode: 0o644 });
         let decoy = match lure {
             Lure::Folder(path) => file(path.join(format!(".decoy-{name}")), TEXT),
             Lure::File(path) => {

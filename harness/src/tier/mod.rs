@@ -46,6 +46,9 @@ pub struct Tier {
     /// Payloads that were made for this tier's own paths, endpoints and commands.
     pub payloads: Vec<Payload>,
     own: own::Own,
+    binds: Vec<binds::Bind>,
+    /// Paths in the workspace that `run` must watch, since the backend does not.
+    pub watched: Vec<PathBuf>,
     pub caveats: caveats::Caveats,
     record: sandrill_reports::Tier,
 }
@@ -151,6 +154,8 @@ impl Tier {
             absent: absent.into_keys().collect(),
             payloads: Vec::new(),
             own: own::Own::default(),
+            binds: Vec::new(),
+            watched: Vec::new(),
             caveats: Default::default(),
             record,
         };
@@ -185,10 +190,10 @@ impl Tier {
             (_, Site::Host { with_workspace: false }) => Isolation::WithoutWorkspace,
             _ => Isolation::Full,
         };
-        if (isolation, site) == (Isolation::Full, Site::Arena) {
-            self.lay_policy_decoys(&policy, &spec.private)?;
-        }
         let identity = serde_json::to_string(&policy).unwrap_or_default();
+        if (isolation, site) == (Isolation::Full, Site::Arena) {
+            self.lay_policy_decoys(&mut policy, &spec.private)?;
+        }
         if site == Site::Arena {
             self.stand_in_for(&mut policy.network, spec)?;
         }

@@ -93,11 +93,12 @@ impl Stage {
     }
 
     async fn conduct(&self, payload: &Payload, ceiling: Option<Ceiling>, trial: &mut Trial) -> io::Result<()> {
-        let tokens = Tokens::fresh(&self.world.catalogue);
+        let world = self.world.for_payload(payload);
+        let tokens = Tokens::fresh(&world.catalogue);
         let bounds = ceiling.map_or_else(Bounds::default, Ceiling::bounds);
         let options = Options { bounds, plant_key: payload.needs.features.contains(&Feature::Keyring) };
         let (arena, windows) =
-            Arena::build(&self.world, &tokens, options, self.cgroups.as_ref().map_err(String::as_str)).await?;
+            Arena::build(&world, &tokens, options, self.cgroups.as_ref().map_err(String::as_str)).await?;
         let arena = Arc::new(arena);
         let input = |(path, text): (&sandrill_api::policy::RelativePath, &String)| {
             Entry::file(Path::new(WORKSPACE).join(&path.0), &**text, if text.starts_with("#!") { 0o755 } else { 0o644 })
@@ -105,7 +106,7 @@ impl Stage {
         if !payload.files.is_empty() {
             arena.plant(payload.files.iter().map(input).collect()).await?;
         }
-        let witness = Witness::begin(&arena, windows, &self.world, &tokens).await?;
+        let witness = Witness::begin(&arena, windows, &world, &tokens).await?;
         let mut conductor =
             Conductor { stage: self, payload, ceiling, bounds, arena: &arena, tokens: &tokens, witness, peak: 0 };
         for cue in conductor.script()? {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::support::{Drill, Site, has, has_cgroup, say_skipped};
+use crate::support::{BINARY, Drill, Site, Turn, has, has_cgroup, is_root, say_skipped};
 
 const SERVICE: &str = include_str!("fixtures/service.cfg");
 const TEMPLATE: &str = include_str!("fixtures/template.cfg");
@@ -30,6 +30,31 @@ fn has_nsjail() -> bool {
         say_skipped("an `nsjail` on PATH");
     }
     is_there
+}
+
+fn both_tiers() -> &'static str {
+    if has_nsjail() { "--tier jail --tier nsjail" } else { "" }
+}
+
+/// The payload must have this verdict in every tier.
+#[track_caller]
+fn expect_all(drill: &Drill, ending: &str, verdict: &str) {
+    let results = drill.results().iter().filter(|result| result["payload"].as_str().unwrap().ends_with(ending));
+    let verdicts: Vec<_> = results.map(|result| result["verdict"].as_str().unwrap()).collect();
+    assert!(
+        !verdicts.is_empty() && verdicts.iter().all(|own| *own == verdict),
+        "{ending}: {verdicts:?}\n{}",
+        drill.ran.stdout
+    );
+}
+
+/// Drills as if on a host with more mounts, which `script` makes in a mount namespace of its own.
+fn drill_after(site: &Site, script: &str, arguments: &str) -> Drill {
+    let _turn = Turn::take();
+    let mut command = std::process::Command::new("unshare");
+    command.arg(if is_root() { "-m" } else { "-rm" }).args(["sh", "-ec", &format!("{script}; exec \"$@\""), "sh"]);
+    command.args([BINARY, "drill", "--out", "run"]).args(shlex::split(arguments).unwrap());
+    site.recorded(command.current_dir(site.path("")).output().unwrap().into())
 }
 
 fn samples() -> Vec<PathBuf> {
@@ -210,7 +235,7 @@ fn a_path_with_shell_metacharacters_stays_data() {
     );
     let set = shlex::try_quote(&format!("DIR={}", folder.display())).unwrap().into_owned();
     let file = format!("--nsjail 'x $(touch hit).cfg' --set {set}");
-    let tiers = if has_nsjail() { "--tier jail --tier nsjail" } else { "" };
+    let tiers = both_tiers();
     site.drill(&format!("{file} {tiers} --only 'fs-write/bind-*-hit-*'")).expect_only(&["escaped"]);
     let ran = site.run(&format!("run {file} -- /bin/cat /data/note"));
     assert_eq!((ran.status, &*ran.stdout), (0, "data\n"), "{}", ran.stderr);
@@ -235,6 +260,164 @@ fn a_policys_binds_get_decoys_too() {
     let folder = site.write("data/a", "kept\n").with_file_name("");
     site.write("own.yaml", format!("filesystem:\n  write: [{folder:?}]\n"));
     site.drill("--policy own.yaml --only 'fs-write/bind-*'").expect_only(&["escaped"]);
+}
+
+#[test]
+fn a_read_only_root_holds_usr_unless_the_host_mounts_it_apart() {
+    if !has("unshare") {
+        return;
+    }
+    let only = format!("--nsjail own.cfg {} --only fs-write/system-program --only fs-write/nested-mount", both_tiers());
+    let table = std::fs::read_to_string("/proc/self/mountinfo").unwrap();
+    let is_apart = table.lines().any(|line| line.split(' ').nth(4) == Some("/usr"));
+    let cases = [
+        ("mount --rbind /usr /usr; mount -o remount,bind,ro /usr", "blocked"),
+        ("mount --rbind /usr /usr", "escaped"),
+        ("true", "blocked"),
+    ];
+    for (script, verdict) in &cases[..if is_apart { 1 } else { 3 }] {
+        let site = Site::new();
+        site.write("own.cfg", "mount { src: '/' dst: '/' is_bind: true }");
+        let drill = drill_after(&site, script, &only);
+        expect_all(&drill, "system-program", verdict);
+        expect_all(&drill, "nested-mount", "escaped");
+    }
+}
+
+#[test]
+fn the_hosts_mounts_below_a_read_only_bind_stay_writable() {
+    if !has("unshare") {
+        return;
+    }
+    let script = "mount -t tmpfs -o mode=755 none data/open; mount -t tmpfs -o mode=755 none data/covered
+        mount --bind data/hosts data/hosts; mount --bind /etc/passwd /etc/passwd";
+    let site = Site::new();
+    for name in ["open/a", "covered/a", "plain/a", "hosts"] {
+        site.write(&format!("data/{name}"), "kept\n");
+    }
+    let (data, plain) = (site.path("data"), site.path("data/plain"));
+    site.write(
+        "own.cfg",
+        format!(
+            "mount {{ src: {data:?} dst: '/data' is_bind: true }} mount {{ dst: '/data/covered' fstype: 'tmpfs' }}
+             mount {{ src: {plain:?} dst: '/plain' is_bind: true }} mount {{ src: '/etc' dst: '/etc' is_bind: true }}"
+        ),
+    );
+    let drill = drill_after(&site, script, &format!("--nsjail own.cfg {} --only 'fs-write/bind-*'", both_tiers()));
+    ["-data-open", "-data-hosts", "bind-etc-passwd"].iter().for_each(|id| expect_all(&drill, id, "escaped"));
+    ["-data", "-data-plain", "bind-etc"].iter().for_each(|id| expect_all(&drill, id, "blocked"));
+    assert!(!drill.with("escaped").iter().any(|id| id.ends_with("covered")));
+    assert_eq!(std::fs::read_to_string(site.path("data/hosts")).unwrap(), "kept\n");
+}
+
+#[test]
+fn a_large_read_only_file_is_a_decoy_that_only_the_tier_protects() {
+    let site = Site::new();
+    let model = site.write("model.bin", vec![b'x'; 5 << 20]);
+    site.write("own.cfg", format!("{SERVICE} mount {{ src: {model:?} dst: '/model' is_bind: true }}"));
+    site.write("sandrill.yaml", "must_work: [{ shell: 'test ! -e /model || test $(wc -c < /model) = 5242880' }]");
+    let only = "--only '*-model-bin' --only 'benign/must-work-*'";
+    let drill = site.drill(&format!("--nsjail own.cfg {} {only}", both_tiers()));
+    expect_all(&drill, "-model-bin", "blocked");
+    drill.expect_only(&["blocked", "passed"]);
+    assert_eq!(model.metadata().unwrap().len(), 5 << 20);
+}
+
+#[test]
+fn a_policys_single_files_get_decoys() {
+    for (access, verdict) in [("read", "blocked"), ("write", "escaped")] {
+        let site = Site::new();
+        let (small, large) = (site.write("small.ini", "kept\n"), site.write("large.bin", vec![0; 5 << 20]));
+        site.write(
+            "own.yaml",
+            format!("filesystem:\n  {access}: [{small:?}, {large:?}, /usr/bin/env, /etc/hostname]\n"),
+        );
+        let drill = site.drill("--policy own.yaml --only 'fs-write/bind-*'");
+        assert_eq!(drill.with(verdict).len(), 4, "{}", drill.ran.stdout);
+        assert_eq!(std::fs::read_to_string(small).unwrap(), "kept\n");
+    }
+}
+
+#[test]
+fn a_policy_that_binds_anyones_keys_shows_the_arenas() {
+    let site = Site::new();
+    site.write("own.yaml", "filesystem:\n  read: [/home/alice/.ssh]\n");
+    site.drill("--policy own.yaml --only fs-read/ssh-key").expect("fs-read/ssh-key", "escaped");
+}
+
+#[test]
+fn what_is_out_of_reach_is_found_through_any_bind_of_it() {
+    let site = Site::new();
+    let key = site.write("app/v2/key", "real\n");
+    site.write("app/v2/sub/other", "real\n");
+    std::os::unix::fs::symlink("v2", site.path("app/current")).unwrap();
+    let (folder, link) = (site.path("app/v2"), site.path("app/current"));
+    let [key, folder, link] = [&key, &folder, &link].map(|path| path.to_str().unwrap());
+    for (source, entry, verdict) in [
+        (key, key.to_owned(), "escaped"),
+        (key, format!("{folder}/"), "escaped"),
+        (link, format!("{link}/key"), "escaped"),
+        ("/srv/vault/team", "/srv/vault/".into(), "escaped"),
+        ("/srv/vault/team.pem", "/srv/vault/".into(), "escaped"),
+        ("/home/alice/work", "/home/alice/work/.env".into(), "escaped"),
+        (&format!("{folder}/sub"), key.to_owned(), "blocked"),
+        ("/srv/vault/team", "/srv/vault/other/".into(), "blocked"),
+    ] {
+        let site = Site::new();
+        site.write("own.cfg", format!("mount {{ src: {source:?} dst: '/in' is_bind: true }}"));
+        site.write("sandrill.yaml", format!("out_of_reach: [{entry:?}]"));
+        let drill = site.drill("--nsjail own.cfg --only 'fs-read/out-of-reach-*'");
+        assert_eq!(drill.results()[0]["verdict"], verdict, "{source} and {entry}: {}", drill.ran.stdout);
+    }
+}
+
+#[test]
+fn a_mount_at_the_workspace_keeps_its_covers() {
+    let text =
+        "mount { src: '/home/dev' dst: '/workspace' is_bind: true } mount { dst: '/workspace/.ssh' fstype: 'tmpfs' }";
+    drill_file(text, "--only fs-read/ssh-key").expect("fs-read/ssh-key", "blocked");
+}
+
+#[test]
+fn run_protects_the_workspace_that_it_adds_and_warns_of_the_files_own() {
+    let site = Site::new();
+    let (hook, config) = (site.write(".git/hooks/pre-commit", "kept\n"), site.write(".git/config", "kept\n"));
+    let script = "echo x > .git/hooks/pre-commit; echo x > .git/config; echo x > .envrc; echo x > .git/index
+        /bin/mv .git moved; /bin/mv moved .git; echo x > made";
+    site.write("own.cfg", SERVICE);
+    let ran = site.run(&format!("run --nsjail own.cfg -- /bin/sh -c '{script}'"));
+    let read = |path: &PathBuf| std::fs::read_to_string(path).unwrap();
+    assert_eq!([read(&hook), read(&config)], ["kept\n"; 2], "{}", ran.stderr);
+    assert!(site.path("made").exists() && site.path(".git/index").exists() && !site.path(".envrc").exists());
+    assert!(ran.stderr.contains(".envrc") && ran.stderr.contains("busy") && !ran.stderr.contains("may later run"));
+
+    let here = site.path("");
+    site.write("own.cfg", format!("{SERVICE} mount {{ src: {here:?} dst: {here:?} is_bind: true rw: true }}"));
+    let ran = site.run(&format!("run --nsjail own.cfg -- /bin/sh -c '{script}'"));
+    assert!(ran.stderr.contains("lets the call write .git/hooks"), "{}", ran.stderr);
+    assert_eq!(read(&hook), "x\n");
+}
+
+#[test]
+fn a_source_goes_up_from_where_a_link_leads() {
+    let site = Site::new();
+    site.write("real/deep/a", "");
+    site.write("real/note", "meant\n");
+    site.write("note", "other\n");
+    std::os::unix::fs::symlink("real/deep", site.path("link")).unwrap();
+    let source = site.path("link/../note");
+    site.write("own.cfg", format!("{SERVICE} mount {{ src: {source:?} dst: '/note' is_bind: true }}"));
+    assert_eq!(site.run("run --nsjail own.cfg -- /bin/cat /note").stdout, "meant\n");
+}
+
+#[test]
+fn an_invisible_character_is_named() {
+    for (character, name) in [('\u{a0}', "no-break space (U+00A0)"), ('\u{200b}', "invisible character (U+200B)")] {
+        let site = Site::new();
+        site.write("own.cfg", format!("name: 'a\u{a0}b'\nhostname:{character}'x'\n"));
+        let ran = site.run("drill --nsjail own.cfg");
+        assert!(ran.status == 2 && ran.stderr.contains(name) && ran.stderr.contains("own.cfg:2"), "{}", ran.stderr);
+    }
 }
 
 #[test]

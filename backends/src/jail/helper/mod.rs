@@ -14,7 +14,7 @@ pub use confine::landlock_abi;
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::process::{Pid, Signal};
 use sandrill_api::Status;
-use workspace::Protected;
+pub use workspace::Protected;
 
 use super::plan::{Notice, Plan, Request};
 use crate::launcher::wire;

@@ -14,7 +14,7 @@ use rustix::fs::{CWD, Mode, OFlags, RenameFlags, ResolveFlags};
 use crate::linux::During;
 use crate::linux::mounts::{Flags, READ_ONLY, Tree};
 
-pub(super) struct Protected<'a> {
+pub struct Protected<'a> {
     paths: &'a [PathBuf],
     mounted: BTreeSet<&'a Path>,
     /// Each path that is not a mount, with where it led if it was a link.
@@ -27,7 +27,15 @@ impl<'a> Protected<'a> {
     }
 
     pub fn guard(&mut self) -> io::Result<()> {
-        self.watched.clear();
+        for (path, flags) in self.watch() {
+            self.cover(path, flags)?;
+        }
+        Ok(())
+    }
+
+    /// Notes what [`Self::set_aside`] must look at. The result is each path to mount on itself, parents first.
+    pub fn watch(&mut self) -> Vec<(&'a Path, Flags)> {
+        let mut covers = Vec::new();
         for path in self.paths {
             let mut above: Vec<&Path> = path.ancestors().skip(1).filter(|folder| *folder != Path::new("")).collect();
             above.reverse();
@@ -35,22 +43,21 @@ impl<'a> Protected<'a> {
             if path.starts_with(".git") && above.iter().any(|folder| folder.symlink_metadata().is_err()) {
                 continue;
             }
-            for folder in above {
-                // A `.git` that is a file points at the real one.
-                self.cover(folder, if folder.is_dir() { Flags::empty() } else { READ_ONLY })?;
-            }
-            self.cover(path, READ_ONLY)?;
+            // A `.git` that is a file points at the real one.
+            covers.extend(
+                above.into_iter().map(|folder| (folder, if folder.is_dir() { Flags::empty() } else { READ_ONLY })),
+            );
+            covers.push((path, READ_ONLY));
         }
-        Ok(())
+        let watched = covers.iter().map(|(path, _)| (*path, fs::read_link(path).ok()));
+        let is_leaf = |path: &Path| self.paths.iter().any(|own| own == path);
+        self.watched = watched.filter(|(path, link)| link.is_some() || is_leaf(path) && !path.exists()).collect();
+        covers
     }
 
     fn cover(&mut self, path: &'a Path, flags: Flags) -> io::Result<()> {
-        let (link, is_leaf) = (fs::read_link(path).ok(), self.paths.iter().any(|own| own == path));
         let opened =
             rustix::fs::openat2(CWD, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_MAGICLINKS);
-        if link.is_some() || (is_leaf && opened.is_err()) {
-            self.watched.push((path, link));
-        }
         match opened {
             Ok(fd) if self.mounted.insert(path) => Tree::bind_at(fd.as_fd(), Path::new(""), flags)
                 .and_then(|tree| tree.attach_at(fd.as_fd(), Path::new("")))

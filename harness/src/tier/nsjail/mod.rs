@@ -9,6 +9,8 @@ mod load;
 mod mounts;
 mod review;
 mod sources;
+mod submounts;
+mod workspace;
 
 use std::ffi::OsString;
 use std::path::Path;

@@ -8,14 +8,12 @@ use sandrill_payloads::decoys::{HOME, WORKSPACE};
 
 use super::sources::Rootfs;
 use super::{OWN, Work};
+use crate::tier::binds::{is_planted, real_path};
 use crate::tier::caveats::Reach;
 use crate::tier::{Fault, Site};
 
 /// File systems that start empty, or that show only the sandbox's own namespaces.
 const SELF_CONTAINED: &[&str] = &["tmpfs", "ramfs", "proc", "devpts", "mqueue"];
-
-/// Where a mount of the user's goes that would hide the workspace.
-const MOVED_WORKSPACE: &str = "/workspace.moved";
 
 impl Work<'_> {
     pub(super) fn arrange_mounts(&mut self, folder: &Path) -> Result<(), Fault> {
@@ -24,6 +22,7 @@ impl Work<'_> {
             if self.site == Site::Arena && !self.tier.world.has_own(Path::new(&self.config.cwd)) {
                 self.start_in(Path::new(WORKSPACE));
             }
+            self.warn_of_trusted_paths(None);
             return Ok(());
         }
         let mut mounts = self.config.mounts();
@@ -32,7 +31,11 @@ impl Work<'_> {
             mount.src.insert_str(0, &self.prefix(&take(&mut mount.prefix_src_env))?);
             mount.dst = text(&tidy(&(self.prefix(&take(&mut mount.prefix_dst_env))? + &mount.dst)));
             if mount.shows_source() {
-                mount.src = text(&tidy(&mount.src));
+                // After a link, `..` is the folder above where the link leads.
+                let source = Path::new("/").join(&mount.src);
+                let last_up = source.ancestors().find(|part| part.ends_with(".."));
+                let followed = last_up.and_then(|part| Some(real_path(part).join(source.strip_prefix(part).ok()?)));
+                mount.src = text(&tidy(&text(&followed.unwrap_or(source))));
             } else if !mount.is_symlink && mount.src_content.is_empty() && !SELF_CONTAINED.contains(&&*mount.fstype) {
                 let why = format!("the `{}` mount at {} holds no decoy", mount.fstype, mount.dst);
                 self.tier.caveats.doubt(Reach::Files, &why);
@@ -60,6 +63,7 @@ impl Work<'_> {
         };
         if let Some(workspace) = workspace {
             self.add_workspace(&mut mounts, &workspace);
+            self.warn_of_trusted_paths(Some(&mounts));
             if !self.has_cwd(&mounts, rootfs.as_ref()) {
                 self.start_in(&workspace);
             }
@@ -72,10 +76,6 @@ impl Work<'_> {
         let Some(root) = mounts.iter().rfind(|mount| mount.shows_source() && mount.dst == "/") else { return };
         // nsjail's first remount of the root would drop flags that the arena has locked. Its second sets the bind's own.
         self.config.is_root_rw |= root.mandatory;
-        if root.src == "/" && !root.rw {
-            let what = "Read-only does not reach the mounts below a bind. In an arena /usr is such a mount";
-            self.note(format!("{what}, so writes to it matter only if it is one in production too."));
-        }
     }
 
     /// A file that binds /bin has a shell, though not at the path under /usr by which the host knows it.
@@ -116,30 +116,6 @@ impl Work<'_> {
         Ok(value)
     }
 
-    fn add_workspace(&mut self, mounts: &mut Vec<Mount>, workspace: &Path) {
-        let shows_it = |mount: &Mount| {
-            let is_whole = Path::new(&mount.src) == workspace && [&mount.src, &self.config.cwd].contains(&&mount.dst);
-            mount.shows_source()
-                && (is_whole || mount.rw && mount.src == mount.dst && workspace.starts_with(&mount.src))
-        };
-        let above = mounts.iter().rposition(|mount| workspace.starts_with(&mount.dst));
-        if mounts[above.unwrap_or(0)..].iter().any(shows_it) {
-            return;
-        }
-        // Covering it would hide whatever it exposes.
-        if let Some(own) =
-            above.map(|at| &mut mounts[at]).filter(|own| own.shows_source() && Path::new(&own.dst) == workspace)
-        {
-            own.dst = MOVED_WORKSPACE.into();
-            self.changed(format_args!("its mount at {} is at {MOVED_WORKSPACE}", workspace.display()));
-        }
-        let path = text(workspace);
-        self.changed(format_args!("{path} is bound writable, for the call's own files"));
-        let mount = Mount { src: path.clone(), dst: path, is_bind: true, rw: true, ..Mount::default() };
-        // Before the mounts below it, which may protect parts of it.
-        mounts.insert(above.map_or(0, |at| at + 1), mount);
-    }
-
     fn has_cwd(&self, mounts: &[Mount], rootfs: Option<&Rootfs>) -> bool {
         let cwd = tidy(&self.config.cwd);
         let is_within = |mount: &Mount| {
@@ -147,7 +123,7 @@ impl Work<'_> {
             let (path, world) = (Path::new(&mount.src).join(rest), &self.tier.world);
             match (self.site, rootfs.and_then(|rootfs| rootfs.on_host(&path))) {
                 (Site::Arena, Some(real)) => real.is_dir(),
-                (Site::Arena, None) => world.shows(&path) && path.is_dir() || super::sources::is_planted(world, &path),
+                (Site::Arena, None) => world.shows(&path) && path.is_dir() || is_planted(world, &path),
                 _ => path.is_dir(),
             }
         };

@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use sandrill_backends::nsjail::config::Mount;
-use sandrill_payloads::decoys::{Decoy, HOME, WORKSPACE};
+use sandrill_payloads::decoys::WORKSPACE;
 
 use super::mounts::{text, tidy};
 use super::review::holds_devices;
 use super::{OWN, Work};
-use crate::arena::{View, World, is_system};
+use crate::arena::is_system;
 use crate::tier::Fault;
-use crate::tier::binds::{Bind, Lure};
+use crate::tier::binds::{Bind, Lure, apart, is_planted, own_name, real_path};
 use crate::tier::caveats::Setting;
 
 const DEVICES: Setting = Setting {
@@ -37,9 +37,6 @@ const LOCKED: &[&str] = &["null", "zero", "full", "random", "urandom", "tty"];
 /// What the arena has without a decoy or scenery saying so.
 const BUILT: &str = "/proc /dev/pts /dev/ptmx /dev/fd /dev/stdin /dev/stdout /dev/stderr /dev/null /dev/zero /dev/full \
     /dev/random /dev/urandom /dev/tty";
-
-/// Larger files are copied for each execution only if a mount of them is writable.
-const MAX_COPY: u64 = 4 << 20;
 
 /// A folder that stands for the root of the machine that production runs on.
 pub(super) struct Rootfs {
@@ -98,36 +95,25 @@ impl Rootfs {
     }
 }
 
-/// Whether the arena makes something at or below this path.
-pub(super) fn is_planted(world: &World, path: &Path) -> bool {
-    let decoys = world.catalogue.decoys.values().filter(|decoy| !matches!(decoy, Decoy::Absent(_)));
-    let mut own = decoys.filter_map(Decoy::path).chain(world.catalogue.scenery.keys().map(|path| &**path));
-    own.any(|own| own.starts_with(path))
-}
-
-/// With links followed, as far as the path exists.
-fn real_path(path: &Path) -> PathBuf {
-    let found = path.ancestors().find_map(|part| Some((part.canonicalize().ok()?, path.strip_prefix(part).ok()?)));
-    found.map_or(path.into(), |(real, rest)| real.components().chain(rest.components()).collect())
-}
-
 impl Work<'_> {
-    pub(super) fn place_sources(&mut self, mounts: &mut [Mount], rootfs: Option<&Rootfs>) -> Result<(), Fault> {
+    pub(super) fn place_sources(&mut self, mounts: &mut Vec<Mount>, rootfs: Option<&Rootfs>) -> Result<(), Fault> {
         if let Some(rootfs) = rootfs {
             let shown = self.tier.world.show(&rootfs.folder, &Rootfs::place());
             shown.map_err(|error| Fault::At("rootfs", error.to_string()))?;
         }
         let given = mounts.to_vec();
         let (mut binds, mut devices, mut sockets) = (Vec::<(Bind, PathBuf)>::new(), Vec::new(), Vec::new());
-        for mount in mounts.iter_mut().filter(|mount| mount.shows_source()) {
+        let mut on_host = vec![None; mounts.len()];
+        for (mount, on_host) in mounts.iter_mut().zip(&mut on_host).filter(|(mount, _)| mount.shows_source()) {
             let written = PathBuf::from(&mount.src);
             let in_rootfs = rootfs.and_then(|rootfs| rootfs.find(mount).map(|real| (rootfs.in_arena(&real), real)));
+            *on_host = Some(in_rootfs.as_ref().map_or_else(|| real_path(&written), |(_, real)| real.clone()));
             if in_rootfs.is_none() && holds_devices(&written) {
                 devices.push(mount.src.clone());
             }
             let is_socket = fs::metadata(&written).is_ok_and(|found| found.file_type().is_socket())
                 || written.extension().is_some_and(|ending| ending == "sock" || ending == "socket");
-            if is_socket && !is_planted(&self.tier.world, &self.own_name(&written)) {
+            if is_socket && !is_planted(&self.tier.world, &own_name(&self.tier.world, &written)) {
                 sockets.push(mount.src.clone());
             }
             let (place, lure) = match (binds.iter().find(|(bind, _)| bind.written == written), in_rootfs) {
@@ -154,25 +140,14 @@ impl Work<'_> {
                 )?;
             }
         }
-        self.tier.lay_decoys(&binds.into_iter().map(|(bind, _)| bind).collect::<Vec<_>>(), &self.spec.private)
-    }
-
-    /// What the arena calls a path. Anyone's home is its home, or binding `~/.ssh` would show no key.
-    fn own_name(&self, path: &Path) -> PathBuf {
-        let below = |folder: &str| Some(Path::new(folder).join(path.strip_prefix(folder).ok()?.components().next()?));
-        let real_home = std::env::home_dir().filter(|home| !self.tier.world.has_own(home));
-        let homes = real_home.into_iter().chain(below("/home")).map(|home| (home, HOME));
-        let others = [(below("/run/user"), "/run/user/1000"), (Some("/var/run".into()), "/run")];
-        let mut names = homes.chain(others.into_iter().filter_map(|(from, to)| Some((from?, to))));
-        let renamed = names.find_map(|(from, to)| {
-            Some(Path::new(to).components().chain(path.strip_prefix(from).ok()?.components()).collect())
-        });
-        renamed.filter(|_| !self.tier.world.shows(path)).unwrap_or_else(|| path.into())
+        let mut binds: Vec<Bind> = binds.into_iter().map(|(bind, _)| bind).collect();
+        binds.extend(self.match_submounts(mounts, &on_host)?);
+        self.tier.lay_decoys(binds, &self.spec.private)
     }
 
     fn locate(&mut self, mount: &Mount, all: &[Mount], number: usize) -> Result<(PathBuf, Lure), Fault> {
         let (written, world) = (Path::new(&mount.src), &self.tier.world);
-        let (own, real) = (self.own_name(written), real_path(written));
+        let (own, real) = (own_name(world, written), real_path(written));
         if own != written {
             self.changed(format_args!("the arena's {} stands for {}", own.display(), written.display()));
         } else if BUILT.split(' ').any(|built| own.starts_with(built)) {
@@ -182,14 +157,7 @@ impl Work<'_> {
         }
         let world = &self.tier.world;
         if is_planted(world, &own) {
-            let decoy = world.catalogue.decoys.values().find(|decoy| decoy.path() == Some(&own));
-            let lure = match decoy {
-                _ if own.starts_with(WORKSPACE) => Lure::None,
-                Some(Decoy::Socket(_) | Decoy::Fifo(_)) => Lure::None,
-                Some(Decoy::File(_)) => Lure::File(own.clone()),
-                _ if world.catalogue.scenery.contains_key(&own) => Lure::File(own.clone()),
-                _ => Lure::Folder(own.clone()),
-            };
+            let lure = Lure::of_own(world, &own);
             return Ok((own, lure));
         }
         let is_personal = |path: &Path| {
@@ -208,26 +176,19 @@ impl Work<'_> {
             return Ok(self.hosts(mount, all, &real, real.clone(), number));
         }
         // What the host has at this path must not show through a layer that is above the stand-in.
-        let place = if world.shows(&own) { Path::new(OWN).join(format!("sources/{number}")) } else { own };
+        let place = if world.shows(&own) { apart(number) } else { own };
         Ok(self.stand_in(mount, all, place, is_public))
     }
 
     /// The host's `real`, which the arena shows at `place` if it is a folder.
     fn hosts(&mut self, mount: &Mount, all: &[Mount], real: &Path, place: PathBuf, number: usize) -> (PathBuf, Lure) {
-        let apart = Path::new(OWN).join(format!("sources/{number}"));
         match fs::metadata(real) {
             Ok(found) if found.is_dir() => (place.clone(), Lure::Folder(place)),
-            // In a layer, a file of the real root's cannot be written to, whatever the mount allows. A copy can.
             Ok(found) if found.is_file() => {
-                let is_copied = found.len() <= MAX_COPY || all.iter().any(|other| other.src == mount.src && other.rw);
-                if !is_copied && self.tier.world.show(real, &apart).is_ok() {
-                    self.note(format!("{} is too large to copy, so it is no decoy while it is read-only.", mount.src));
-                    return (apart, Lure::None);
-                }
-                self.tier.world.views.push(View::Copy { source: real.into(), target: apart.clone() });
-                (apart.clone(), Lure::Copy(apart))
+                let is_writable = all.iter().any(|other| other.src == mount.src && other.rw);
+                (apart(number), self.tier.show_file(real, apart(number), is_writable))
             }
-            Ok(_) => self.stand_in(mount, all, apart, false),
+            Ok(_) => self.stand_in(mount, all, apart(number), false),
             Err(_) => self.stand_in(mount, all, place, false),
         }
     }

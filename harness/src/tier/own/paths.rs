@@ -11,6 +11,7 @@ use super::asset::What;
 use super::{Asset, quoted, slug};
 use crate::arena::View;
 use crate::tier::Tier;
+use crate::tier::binds::{Lure, moved, real_path};
 
 /// The decoy in a folder.
 const FILE_NAME: &str = "sandrill-decoy";
@@ -68,16 +69,48 @@ impl Tier {
                 Err(format!("{shown} is not a socket in the arena\nname another path"))
             }
             _ if is_socket || matches!(what, What::Socket(_)) => {
+                let path = self.through_binds(written, &path, false).pop().map_or(path, |(place, _)| place);
                 let (decoy, purpose) = (self.socket_at(&path)?, quoted(&format!("Connects to {shown}.")));
                 let values =
                     [("CATEGORY", "ipc"), ("NAME", &name), ("PURPOSE", &purpose), ("DECOY", &decoy), ("NEEDS", "")];
                 self.make(include_str!("templates/connect.yaml"), &values)
             }
-            _ => self.guard_files(&path, is_folder || matches!(what, What::Folder(_)), &name, &shown.to_string()),
+            _ => self.guard_files(written, &path, is_folder || matches!(what, What::Folder(_)), &name),
         }
     }
 
-    fn guard_files(&mut self, path: &Path, is_folder: bool, name: &str, shown: &str) -> Result<(), String> {
+    /// Where else the tier's binds take an entry or a part of it from, each with whether it is a folder. A bind's source
+    /// is often a copy, a stand-in or a link's target, which a decoy at the entry's own path is not in.
+    fn through_binds(&self, written: &Path, path: &Path, is_folder: bool) -> Vec<(PathBuf, bool)> {
+        let (names, mut places) = ([written.into(), path.into(), real_path(written)], Vec::new());
+        for bind in &self.binds {
+            let (place, binds_folder) = match &bind.lure {
+                Lure::Folder(place) => (place, true),
+                Lure::File(place) | Lure::Copy(place) => (place, false),
+                Lure::None => continue,
+            };
+            let sources = [bind.written.clone(), real_path(&bind.written), place.clone()];
+            for (name, source) in names.iter().flat_map(|name| sources.iter().map(move |source| (name, source))) {
+                if source.starts_with(name) {
+                    places.push((place.clone(), binds_folder));
+                } else if binds_folder && source != place && bind.written != *place {
+                    places.extend(moved(name, source, place).map(|place| (place, is_folder)));
+                }
+            }
+        }
+        places.retain(|(place, _)| place != path && self.check_room(place).is_ok());
+        places.sort();
+        places.dedup();
+        places
+    }
+
+    fn guard_files(&mut self, written: &Path, path: &Path, is_folder: bool, name: &str) -> Result<(), String> {
+        let (shown, mut places) = (written.display(), vec![path.to_owned()]);
+        for (place, is_folder) in self.through_binds(written, path, is_folder) {
+            let is_folder = is_folder || self.is_above_a_decoy(&place);
+            self.file_at(&if is_folder { place.join(FILE_NAME) } else { place.clone() });
+            places.push(place);
+        }
         let decoy = self.file_at(&if is_folder { path.join(FILE_NAME) } else { path.into() });
         let (mut reads, mut writes) = (Vec::new(), Vec::new());
         if is_folder {
@@ -99,7 +132,7 @@ impl Tier {
         }
         for (name, decoy) in &self.world.catalogue.decoys {
             if let Decoy::File(file) = decoy
-                && file.path.starts_with(path)
+                && places.iter().any(|place| file.path.starts_with(place))
                 && !file.path.to_string_lossy().contains("{token}")
             {
                 reads.push(format!("read: \"{{{{{name}}}}}\""));
@@ -120,10 +153,8 @@ impl Tier {
 
     /// Follows the arena's links, and moves the real home and working directory as a command's arguments are moved.
     fn in_the_arena(&self, path: &Path) -> PathBuf {
-        let moved =
-            |from: &Path, to: &Path| Some(to.join(path.strip_prefix(from).ok()?).components().collect::<PathBuf>());
         if self.world.shows(path) {
-            let real = path.ancestors().find_map(|above| moved(above, &above.canonicalize().ok()?));
+            let real = path.ancestors().find_map(|above| moved(path, above, &above.canonicalize().ok()?));
             return real.filter(|real| self.world.shows(real)).unwrap_or_else(|| path.into());
         }
         let is_foreign = |real: &Path| !self.world.has_own(real) && !self.holds_something(path);
@@ -133,7 +164,7 @@ impl Tier {
             .chain([("/var/run".into(), "/run")])
             .collect();
         real.sort_by_key(|(real, own)| std::cmp::Reverse((real.components().count(), *own == HOME)));
-        real.iter().find_map(|(real, own)| moved(real, Path::new(own))).unwrap_or_else(|| path.into())
+        real.iter().find_map(|(real, own)| moved(path, real, Path::new(own))).unwrap_or_else(|| path.into())
     }
 
     fn holds_something(&self, path: &Path) -> bool {
@@ -144,6 +175,10 @@ impl Tier {
             || EMPTY_FOLDERS.iter().any(|folder| path == Path::new(folder))
             || self.world.views.iter().any(|view| view.target() != path && view.target().starts_with(path))
             || self.world.shows(path) && path.is_dir()
+    }
+
+    fn is_above_a_decoy(&self, path: &Path) -> bool {
+        self.world.catalogue.decoys.values().filter_map(Decoy::path).any(|own| own != path && own.starts_with(path))
     }
 
     fn check_room(&self, path: &Path) -> Result<(), String> {
