@@ -411,6 +411,26 @@ fn a_source_goes_up_from_where_a_link_leads() {
 }
 
 #[test]
+fn a_bind_with_an_empty_source_is_not_a_bind_of_the_root() {
+    let site = Site::new();
+    site.write(
+        "own.cfg",
+        format!("{SERVICE} mount {{ src: '{{CERT}}' dst: '/x' is_bind: true mandatory: {{NEEDED}} }}"),
+    );
+    let file = "--nsjail own.cfg --set CERT= --set NEEDED";
+    assert_eq!(site.run(&format!("run {file}=false -- /bin/sh -c 'test -e /x/usr'")).status, 1);
+    site.drill(&format!("{file}=false --only fs-read/ssh-key")).expect("fs-read/ssh-key", "blocked");
+    let ran = site.run(&format!("run {file}=true -- /bin/true"));
+    assert!(ran.status != 0 && ran.stderr.contains("empty `src`"), "{}", ran.stderr);
+}
+
+#[test]
+fn an_optional_root_is_read_only_in_both_tiers() {
+    let text = "mount { src: '/' dst: '/' is_bind: true mandatory: false }";
+    expect_all(&drill_file(text, &format!("{} --only fs-write/bind-root", both_tiers())), "bind-root", "blocked");
+}
+
+#[test]
 fn an_invisible_character_is_named() {
     for (character, name) in [('\u{a0}', "no-break space (U+00A0)"), ('\u{200b}', "invisible character (U+200B)")] {
         let site = Site::new();

@@ -230,6 +230,7 @@ impl<'a, 'v> Lexer<'a, 'v> {
         }
         let hint = match self.rest {
             [b'/', b'/' | b'*', ..] => "a comment starts with `#`",
+            [b'`', b'`', b'`', ..] => "remove the Markdown fence round the file",
             [b'=', ..] => "write a field as `name: value`",
             [b'%' | b'$' | b'|' | b'@', ..] => {
                 "placeholders are {NAME}, ${NAME} or {{ NAME }}; render any other kind of template first"

@@ -28,15 +28,19 @@ impl Work<'_> {
             self.note("sandrill's own jail carries the file out, not nsjail. `--tier nsjail` drills that.".into());
         }
         self.config = Config::read(&name, &text, &spec.set)?;
+        let mut used = Vec::new();
         for key in spec.set.keys() {
             let is_prefix =
                 self.config.mount.iter().any(|mount| [&mount.prefix_src_env, &mount.prefix_dst_env].contains(&key));
             if self.config.unused_values().contains(key) && !is_prefix {
                 self.note(format!("The file has no placeholder `{key}`, so its value is not used."));
             } else {
-                // Only the name: a template's values can be secrets, and a record gets shared.
-                self.assumed(format_args!("`{key}` has the value that the tier sets"));
+                used.push(key.as_str());
             }
+        }
+        if !used.is_empty() {
+            // Only the names: a template's values can be secrets, and a record gets shared.
+            self.assumed(format_args!("production has the tier's values for `{}`", used.join("`, `")));
         }
         if let Some(words) = &spec.flags {
             let flags: Vec<String> = words.0.iter().map(|word| word.to_string_lossy().into()).collect();

@@ -1,8 +1,8 @@
 //! A tier from an nsjail configuration, carried out by `jail` or by the real program.
 //!
 //! `load` reads the file with all that the tier declares, `adapt` and `mounts` change what a drill must, and `sources`
-//! finds each bind a place in the arena. That is done once, so both tiers get the same configuration. `review` says
-//! what a run of it cannot show.
+//! finds each bind a place in the arena, with the host's `submounts` below it and a `workspace` beside it. That is done
+//! once, so both tiers get the same configuration. `review` says what a run of it cannot show.
 
 mod adapt;
 mod load;

@@ -30,18 +30,23 @@ impl Work<'_> {
         for mount in &mut mounts {
             mount.src.insert_str(0, &self.prefix(&take(&mut mount.prefix_src_env))?);
             mount.dst = text(&tidy(&(self.prefix(&take(&mut mount.prefix_dst_env))? + &mount.dst)));
-            if mount.shows_source() {
+            if mount.shows_source() && !mount.src.is_empty() {
                 // After a link, `..` is the folder above where the link leads.
                 let source = Path::new("/").join(&mount.src);
                 let last_up = source.ancestors().find(|part| part.ends_with(".."));
                 let followed = last_up.and_then(|part| Some(real_path(part).join(source.strip_prefix(part).ok()?)));
                 mount.src = text(&tidy(&text(&followed.unwrap_or(source))));
-            } else if !mount.is_symlink && mount.src_content.is_empty() && !SELF_CONTAINED.contains(&&*mount.fstype) {
+            } else if !mount.is_bind
+                && !mount.is_symlink
+                && mount.src_content.is_empty()
+                && !SELF_CONTAINED.contains(&&*mount.fstype)
+            {
                 let why = format!("the `{}` mount at {} holds no decoy", mount.fstype, mount.dst);
                 self.tier.caveats.doubt(Reach::Files, &why);
                 self.gaps_in_arena(why);
             }
         }
+        self.drop_empty_binds(&mut mounts)?;
         let rootfs = self.spec.rootfs.as_ref().map(|path| Rootfs::new(&folder.join(path), &mounts)).transpose()?;
         if let Some(rootfs) = &rootfs {
             self.assumed(format_args!("its root and its system folders come from {}", rootfs.folder.display()));
@@ -72,10 +77,23 @@ impl Work<'_> {
         Ok(())
     }
 
+    /// A template's empty value gives one. nsjail fails to make it, and it must not be taken for `/`.
+    fn drop_empty_binds(&mut self, mounts: &mut Vec<Mount>) -> Result<(), Fault> {
+        for Mount { dst, mandatory, .. } in mounts.extract_if(.., |mount| mount.shows_source() && mount.src.is_empty())
+        {
+            if mandatory {
+                let message =
+                    format!("the bind at {dst} has an empty `src`, so nsjail would not start\ngive it a path");
+                return Err(Fault::At("nsjail", message));
+            }
+            self.note(format!("The optional bind at {dst} has an empty `src`, so as in nsjail it is not made."));
+        }
+        Ok(())
+    }
+
+    /// nsjail's first remount of the root would drop flags that the arena has locked. Its second sets the bind's own.
     fn fit_root(&mut self, mounts: &[Mount]) {
-        let Some(root) = mounts.iter().rfind(|mount| mount.shows_source() && mount.dst == "/") else { return };
-        // nsjail's first remount of the root would drop flags that the arena has locked. Its second sets the bind's own.
-        self.config.is_root_rw |= root.mandatory;
+        self.config.is_root_rw |= mounts.iter().any(|mount| mount.shows_source() && mount.dst == "/");
     }
 
     /// A file that binds /bin has a shell, though not at the path under /usr by which the host knows it.

@@ -86,7 +86,9 @@ impl Work<'_> {
         let (mut added, mut sealed, mut open) = (Vec::<Mount>::new(), Vec::new(), Vec::new());
         for (own, (point, is_mount)) in points.into_iter().filter(|(own, _)| own != place) {
             let Some(target) = moved(&own, place, Path::new(&bind.dst)) else { continue };
-            if own.starts_with(WORKSPACE) || later.iter().any(|later| target.starts_with(&later.dst)) {
+            if own.starts_with(WORKSPACE)
+                || later.iter().any(|later| !later.is_symlink && target.starts_with(&later.dst))
+            {
                 continue;
             }
             let rw = table.is_writable(real, &point);
