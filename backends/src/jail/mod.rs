@@ -12,10 +12,10 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 pub use from_nsjail::NsjailJail;
-pub use helper::landlock_abi;
 pub(crate) use helper::main as helper_main;
 #[cfg(feature = "microvm")]
 pub(crate) use helper::restrict_to;
+pub use helper::{Protected, landlock_abi};
 use sandrill_api::{Backend, Error, Launcher, Policy, Prepared, Profile, Sandbox};
 
 pub(crate) const HELPER: &str = "jail";

@@ -16,7 +16,7 @@ pub(crate) use confine::restrict_to;
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::process::{Pid, Signal};
 use sandrill_api::Status;
-use workspace::Protected;
+pub use workspace::Protected;
 
 use super::plan::{Notice, Plan, Request};
 use crate::launcher::wire;
