@@ -13,14 +13,22 @@ const MAX_INCLUDE_DEPTH: usize = 16;
 const MAX_INCLUDES: usize = 1024;
 const MAX_TOTAL_BYTES: usize = 2 * MAX_BYTES as usize;
 
-pub fn read(name: &str, text: &str, include: &Include) -> Result<Tokens, Problem> {
+/// The tokens and, if anything was included, one text that has the same tokens.
+pub fn read(name: &str, text: &str, include: &Include) -> Result<(Tokens, Option<String>), Problem> {
     if text.len() > MAX_TOTAL_BYTES {
         return Err(Problem::new(name, too_large()));
     }
     let source = Rc::new(Source { name: name.into(), text: text.into() });
-    let mut lexer = Lexer { include, tokens: Vec::new(), open: Vec::new(), includes: 0, bytes: text.len() };
+    let mut lexer = Lexer {
+        include,
+        tokens: Vec::new(),
+        expanded: String::new(),
+        open: Vec::new(),
+        includes: 0,
+        bytes: text.len(),
+    };
     lexer.file(&source)?;
-    Ok(Tokens::new(lexer.tokens, Place { source, line: 1 }))
+    Ok((Tokens::new(lexer.tokens, Place { source, line: 1 }), (lexer.includes > 0).then_some(lexer.expanded)))
 }
 
 fn too_large() -> String {
@@ -30,6 +38,8 @@ fn too_large() -> String {
 struct Lexer<'a> {
     include: &'a Include<'a>,
     tokens: Vec<(Token, Place)>,
+    /// The tokens as they were spelt. Comments are left out, since the end of a file may be what ends one.
+    expanded: String,
     /// The included files that are being read, outermost first.
     open: Vec<String>,
     includes: usize,
@@ -41,7 +51,7 @@ impl Lexer<'_> {
         let mut text = Text { rest: &source.text, place: Place { source: source.clone(), line: 1 } };
         loop {
             text.take_while(|c| matches!(c, ' ' | '\t' | '\r' | '\n'));
-            let place = text.place.clone();
+            let (place, before) = (text.place.clone(), text.rest);
             if text.rest.is_empty() {
                 return Ok(());
             } else if text.take_prefix("//") {
@@ -57,6 +67,7 @@ impl Lexer<'_> {
                 }
             } else {
                 self.tokens.push((text.token()?, place));
+                self.expanded.extend([&before[..before.len() - text.rest.len()], " "]);
             }
         }
     }

@@ -29,8 +29,13 @@ pub fn compile(name: &str, text: &str, include: &Include) -> Result<Vec<Instruct
     compile_for(Arch::NATIVE, name, text, include)
 }
 
+/// The policy with each `#include` replaced by its file, and without comments. There is none if it includes nothing.
+pub fn expand(name: &str, text: &str, include: &Include) -> Result<Option<String>, Problem> {
+    lexer::read(name, text, include).map(|(_, expanded)| expanded)
+}
+
 fn compile_for(arch: Arch, name: &str, text: &str, include: &Include) -> Result<Vec<Instruction>, Problem> {
-    let policy = parser::parse(lexer::read(name, text, include)?, arch)?;
+    let policy = parser::parse(lexer::read(name, text, include)?.0, arch)?;
     generate::filter(&policy, arch).map_err(|generate::TooLong| {
         let message = format!(
             "the policy needs more than {} BPF instructions\nuse fewer or simpler conditions on arguments",

@@ -150,3 +150,13 @@ fn the_table_agrees_with_the_syscalls_crate() {
         }
     }
 }
+
+#[test]
+fn an_expanded_policy_compiles_to_the_same_filter_without_its_files() {
+    let files = [("a", "#define TWO 0x2 // a comment\n#include \"b\"\n/* unfinished"), ("b", "ERRNO(7) { write }")];
+    let text = "/* #include \"absent\" */ #include \"a\";ALLOW { read { fd <= TWO || fd == -1 } } DEFAULT LOG";
+    let include = |name: &str| Ok((name.into(), files.iter().find(|file| file.0 == name).unwrap().1.into()));
+    let expanded = expand("main", text, &include).unwrap().unwrap();
+    assert_eq!(with_files(&expanded, &[]).unwrap(), with_files(text, &files).unwrap());
+    assert_eq!(expand("main", &expanded, &include).unwrap(), None);
+}
