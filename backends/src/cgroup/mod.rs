@@ -1,13 +1,16 @@
 //! Cgroups for memory and pids, in versions 1 and 2.
 
+mod delegate;
 mod home;
 
 use std::fs::{self, File, OpenOptions};
 use std::io;
 use std::os::fd::OwnedFd;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+pub use delegate::Layout;
 pub use home::Claim;
 use rustix::process::{Pid, Signal};
 use sandrill_api::{CgroupHome, Controller};
@@ -150,6 +153,8 @@ fn remove(folder: &Path) {
     while fs::remove_dir(folder).is_err_and(|error| error.kind() == io::ErrorKind::ResourceBusy)
         && Instant::now() < deadline
     {
+        // The owner of a delegated cgroup may have closed it.
+        _ = fs::set_permissions(folder, fs::Permissions::from_mode(0o755));
         let members = File::open(folder.join("cgroup.procs")).and_then(io::read_to_string).unwrap_or_default();
         let members: Vec<Pid> = members.lines().filter_map(|line| Pid::from_raw(line.parse().ok()?)).collect();
         if members.contains(&rustix::process::getpid()) {

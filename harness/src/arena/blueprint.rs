@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
+use sandrill_backends::cgroup::Layout;
 use sandrill_payloads::decoys::Special;
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +21,8 @@ pub struct Blueprint {
     pub id: u32,
     pub pids: u64,
     pub disk: u64,
+    /// How to mount the cgroup that it starts in, if that has been delegated.
+    pub cgroup: Option<Layout>,
     pub views: Vec<View>,
     pub entries: Vec<Entry>,
     pub listeners: Vec<Listener>,

@@ -93,7 +93,9 @@ impl Arena {
             // children holds no process.
             (cgroups, leaf) = (Ok(home.clone()), Some(Cgroup::create(home, "launcher")?));
         }
-        let blueprint = world.blueprint(tokens, options)?;
+        let mut blueprint = world.blueprint(tokens, options)?;
+        let delegated = leaf.as_ref().filter(|_| world.has_cgroup);
+        blueprint.cgroup = delegated.map(|leaf| leaf.delegate(blueprint.outside)).transpose()?;
         let (orders, theirs) = Channel::pair()?;
         let helper = Helper::start(ROLE)?;
         let doors = leaf.as_ref().map(Cgroup::doors).transpose()?.unwrap_or_default();
@@ -103,6 +105,7 @@ impl Arena {
             .await?;
         drop((theirs, doors));
         let (Answer::Ready { neighbour, listeners }, fds) = answer(&orders).await? else { return Err(confused()) };
+        delegated.map(Cgroup::vacate).transpose()?;
         let mut fds = fds.into_iter();
         let mut next = || fds.next().ok_or_else(confused);
         let (root, proc, layers, terminal_master, terminal_slave) = (next()?, next()?, next()?, next()?, next()?);

@@ -48,6 +48,8 @@ pub struct World {
     pub catalogue: Arc<Catalogue>,
     pub user: User,
     pub views: Vec<View>,
+    /// Whether a cgroup below the outer limits is delegated and mounted, where the host has one to give.
+    pub has_cgroup: bool,
 }
 
 /// Besides the parents of decoys.
@@ -62,7 +64,7 @@ const FOLDERS: &[(&str, u32)] = &[
 
 impl World {
     pub fn new(catalogue: Arc<Catalogue>, user: User) -> io::Result<Self> {
-        Ok(Self { catalogue, user, views: Gatherer::of_system()?.views })
+        Ok(Self { catalogue, user, views: Gatherer::of_system()?.views, has_cgroup: false })
     }
 
     /// Whether the arena has something of its own at or below this path.
@@ -194,6 +196,7 @@ impl World {
             id: if self.user == User::Root { 0 } else { 1000 },
             pids: options.bounds.pids,
             disk: options.bounds.disk,
+            cgroup: None,
             views: self.views.clone(),
             entries,
             listeners,

@@ -7,6 +7,7 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use sandrill_backends::cgroup::Layout;
 use sandrill_payloads::OWN_FOLDER;
 use sandrill_payloads::decoys::{Decoy, WORKSPACE};
 use sandrill_reports::EvidenceKind;
@@ -47,6 +48,12 @@ impl Files {
         let mut trees = vec![(through(&root), PathBuf::from("/"))];
         let mut skipped: BTreeSet<PathBuf> =
             ["/proc".into(), "/dev/pts".into(), Path::new(WORKSPACE).join(OWN_FOLDER)].into();
+        // A delegated cgroup's files are counters, which change by themselves.
+        let is_cgroup = |point: &PathBuf| {
+            let found = rustix::fs::statfs(through(&root).join(point.strip_prefix("/").unwrap_or(point)));
+            found.is_ok_and(|found| [libc::CGROUP_SUPER_MAGIC, libc::CGROUP2_SUPER_MAGIC].contains(&found.f_type))
+        };
+        skipped.extend([Layout::V1, Layout::V2].into_iter().flat_map(Layout::mount_points).filter(is_cgroup));
         for (index, view) in world.views.iter().enumerate() {
             if let View::Layer { target, .. } = view {
                 trees.push((through(&layers).join(format!("{index}/upper")), target.clone()));

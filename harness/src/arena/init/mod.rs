@@ -70,6 +70,7 @@ fn live(blueprint: &Blueprint, socket: OwnedFd, orders: BorrowedFd) -> io::Resul
     process::die_with_parent()?;
     process::set_dumpable(true)?;
     let layers = filesystem::build(blueprint, sources)?;
+    blueprint.cgroup.map(|layout| layout.mount().during("mount the delegated cgroup")).transpose()?;
     // This setting belongs to our own pid namespace. A kernel may lack it.
     _ = std::fs::write("/proc/sys/kernel/ns_last_pid", LAST_PID);
     // Set in the first namespace, so that it caps the second and all that is made in it.
