@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use sandrill_api::{
-    Backend, Call, Error, Event, Execution, Launch, Launcher, Limits, Prepared, Profile, Program, Sandbox, Stream,
+    Backend, Call, Error, Event, Execution, Gap, Launch, Launcher, Limit, Prepared, Profile, Program, Sandbox, Stream,
     Watcher,
 };
 
@@ -22,8 +22,10 @@ pub struct Command {
     pub words: Vec<OsString>,
     /// Arguments that make the program print its version.
     pub version_arguments: Vec<OsString>,
-    /// What its owner says that it enforces.
-    pub limits: Limits,
+    /// Whether it makes cgroups of its own, so that its memory and pids limits depend on being given one.
+    pub uses_cgroup: bool,
+    /// What its owner or its configuration says of it.
+    pub declared: Profile,
 }
 
 impl Command {
@@ -108,7 +110,21 @@ fn takes_a_line(option: &OsStr) -> bool {
 #[async_trait]
 impl Backend for Command {
     async fn prepare(&self, launcher: Arc<dyn Launcher>) -> Result<Box<dyn Prepared>, Error> {
-        let mut profile = Profile { limits: self.limits.clone(), ..Profile::default() };
+        let mut profile = self.declared.clone();
+        match launcher.cgroups() {
+            _ if !self.uses_cgroup => {}
+            Ok(home) => _ = profile.mechanisms.insert("cgroup".into(), crate::cgroup::version(home).into()),
+            Err(remedy) => {
+                let limits = [Limit::Memory, Limit::Pids].into_iter();
+                profile.gaps.extend(limits.filter(|limit| self.declared.limits.get(*limit).is_some()).map(|limit| {
+                    Gap {
+                        what: format!("the {limit} limit is not enforced, since there is no cgroup to delegate"),
+                        remedy: remedy.into(),
+                        limit: Some(limit),
+                    }
+                }));
+            }
+        }
         if let Some(program) = self.words.first() {
             profile.program = program.to_string_lossy().into();
             if !self.version_arguments.is_empty() {

@@ -15,7 +15,7 @@ use std::sync::Arc;
 pub use config::{CONFIG_NAME, Config, ConfigFile};
 pub use program::installed;
 use sandrill_api::document::{Document, Problem, unknown};
-use sandrill_api::{Backend, Policy};
+use sandrill_api::{Backend, Policy, Profile};
 use sandrill_backends::command::Command;
 use sandrill_backends::jail::{Isolation, Jail};
 use sandrill_payloads::Payload;
@@ -94,6 +94,7 @@ impl TierSpec {
                 let preset = preset(base).ok_or_else(|| Fault::At("base", unknown("tier", base, known_names())))?;
                 (self.command, self.version_arguments) = (preset.command, preset.version_arguments);
                 (self.user, self.chosen_by) = (self.user.or(preset.user), self.chosen_by.or(preset.chosen_by));
+                self.cgroup |= preset.cgroup;
                 self.notes.extend(preset.notes);
                 Ok(("command".into(), self))
             }
@@ -114,6 +115,7 @@ impl Tier {
         let (kind, spec) = spec.settle()?;
         let user = spec.user.unwrap_or(if kind == "command" { User::Dev } else { User::Root });
         let mut world = World::new(catalogue.clone(), user).map_err(|error| Fault::At("", error.to_string()))?;
+        world.has_cgroup = spec.cgroup && site == Site::Arena;
         for path in spec.expose.iter().filter(|_| site == Site::Arena) {
             world.expose(&folder.join(path)).map_err(|message| Fault::At("expose", message))?;
         }
@@ -163,6 +165,7 @@ impl Tier {
             tier.add_own(&spec)?;
         }
         let identity = format!("{kind} {identity} {user} {:?} {:?}", spec.expose, spec.runtimes);
+        let identity = if spec.cgroup { identity + " cgroup" } else { identity };
         tier.record.configuration_digest = blake3::hash(identity.as_bytes()).to_hex()[..32].into();
         Ok(tier)
     }
@@ -208,11 +211,12 @@ impl Tier {
         }
         let words = spec.command.clone().map(|words| words.0).unwrap_or_default();
         let version_arguments = spec.version_arguments.iter().map(Into::into).collect();
-        let mut command = Command { words, version_arguments, limits: spec.limits.to_limits() };
+        let declared = Profile { limits: spec.limits.to_limits(), ..Profile::default() };
+        let mut command = Command { words, version_arguments, uses_cgroup: self.world.has_cgroup, declared };
         let shown: Vec<_> = command.words.iter().map(|word| word.to_string_lossy()).collect();
         self.record.configuration = shlex::try_join(shown.iter().map(|word| &**word)).unwrap_or_default();
         self.record.program = shown.first().map(|word| word.to_string()).unwrap_or_default();
-        let identity = format!("{} {:?}", self.record.configuration, command.limits);
+        let identity = format!("{} {:?}", self.record.configuration, command.declared.limits);
         let mut found = Ok(());
         if command.words.is_empty() {
             self.record.chosen_by = "nobody".into();

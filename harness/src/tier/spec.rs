@@ -42,6 +42,8 @@ pub struct TierSpec {
     pub user: Option<User>,
     /// Host paths that the sandbox needs, besides the system's folders and its own program.
     pub expose: Vec<PathBuf>,
+    /// Whether the sandbox makes cgroups of its own. The arena then has one for it at `/sys/fs/cgroup`.
+    pub cgroup: bool,
     /// The limits that a command is meant to enforce.
     pub limits: LimitsFile,
     /// Programs by name: `absent`, or for `sh`, `python3` and `node` their path inside the sandbox.

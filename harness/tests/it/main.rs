@@ -7,6 +7,7 @@ mod config;
 mod holes;
 mod nsjail;
 mod proxy;
+mod real_nsjail;
 mod safety;
 mod support;
 mod tiers;

@@ -2,25 +2,23 @@
 //!
 //! `load` reads the file with all that the tier declares, `adapt` and `mounts` change what a drill must, and `sources`
 //! finds each bind a place in the arena. That is done once, so both tiers get the same configuration. `review` says
-//! what a run of it cannot show.
+//! what a run of it cannot show, and `real` makes the real program's command line.
 
 mod adapt;
 mod load;
 mod mounts;
+mod real;
 mod review;
 mod sources;
 
-use std::ffi::OsString;
 use std::path::Path;
 use std::sync::Arc;
 
 use sandrill_api::Gap;
-use sandrill_backends::command::Command;
 use sandrill_backends::jail::NsjailJail;
-use sandrill_backends::nsjail::Nsjail;
 use sandrill_backends::nsjail::config::Config;
 
-use super::{Fault, Site, Tier, TierSpec, program};
+use super::{Fault, Site, Tier, TierSpec};
 use crate::arena::User;
 
 /// What the arena holds for such a tier's sake.
@@ -122,6 +120,9 @@ impl Tier {
         }
         let by_descriptor = work.choose_exec(filter.as_deref());
         work.adapt()?;
+        if site == Site::Arena {
+            work.expand_includes(folder)?;
+        }
         work.arrange_mounts(folder)?;
         // Both tiers' arenas hold it, so that they can share controls.
         let (path, text) = (Path::new(OWN).join("nsjail.cfg"), without_cgroups(&work.config).to_text());
@@ -134,22 +135,13 @@ impl Tier {
         self.backend = match (by_descriptor, engine) {
             (Err(why), _) => Err(why),
             (Ok(by_descriptor), Engine::Jail) => Ok(Box::new(NsjailJail { config, filter, by_descriptor, gaps })),
-            (Ok(by_descriptor), Engine::Real) => {
-                let mut words: Vec<OsString> = vec!["nsjail".into(), "--config".into(), path.into()];
-                words.extend(config.to_flags().into_iter().map(Into::into));
-                words.extend(by_descriptor.then(|| "--execute_fd".into()).into_iter().chain(["--".into()]));
-                (self.record.backend, self.record.program) = ("nsjail".into(), "nsjail".into());
-                program::bring_in(&mut words[..1], folder, &mut self.world, &mut self.record).map(|()| {
-                    let command = Command { words, version_arguments: Vec::new(), limits: config.limits() };
-                    Box::new(Nsjail { command, gaps, mounts: config.binds() }) as _
-                })
-            }
+            (Ok(by_descriptor), Engine::Real) => self.real_nsjail(path, config, by_descriptor, gaps, folder),
         };
         Ok(identity)
     }
 }
 
-/// An arena has no cgroup that nsjail could write to, and nsjail would not start.
+/// Whether there is a cgroup, and of which version, is known only in an arena. The backend adds the limits there.
 fn without_cgroups(config: &Config) -> Config {
     Config {
         cgroup_mem_max: 0,

@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use sandrill_api::Gap;
+use sandrill_api::Limit;
 use sandrill_backends::jail::NsjailJail;
 use sandrill_backends::nsjail::config::IdMap;
 use sandrill_payloads::Category;
 
-use super::{Work, without_cgroups};
+use super::Work;
 use crate::arena::User;
 use crate::tier::Fault;
 use crate::tier::caveats::{Reach, Setting};
@@ -69,7 +69,7 @@ impl Work<'_> {
         // `log_level` is the harness's own doing, and `jail` has no log.
         for field in NsjailJail::unhonoured(&self.config).into_iter().filter(|field| *field != "log_level") {
             let reach = match field {
-                _ if field.ends_with("_mount") || field.ends_with("_parent") || field.ends_with("cgroupv2") => {
+                _ if says_where_cgroups_are(field) => {
                     self.note(format!("`{field}` is not used: `jail` finds a place for its cgroups by itself."));
                     continue;
                 }
@@ -110,20 +110,26 @@ impl Work<'_> {
     }
 
     pub(super) fn review_for_nsjail(&mut self) {
-        let kept = without_cgroups(&self.config).changed_fields();
-        let dropped: Vec<_> = self.config.changed_fields().into_iter().filter(|field| !kept.contains(field)).collect();
-        if !dropped.is_empty() {
-            self.changed(format_args!(
-                "an arena has no cgroup for nsjail, so it runs without `{}`",
-                dropped.join("`, `")
-            ));
+        let limits = self.config.cgroup_limits();
+        for field in self.config.changed_fields().into_iter().filter(|field| field.contains("cgroup")) {
+            let is_passed_on = match field {
+                "clone_newcgroup" => true,
+                _ if says_where_cgroups_are(field) => {
+                    self.changed(format_args!("`{field}` gives way to the arena's cgroup, in the host's version"));
+                    continue;
+                }
+                "cgroup_pids_max" => limits.contains(&Limit::Pids),
+                _ => field.starts_with("cgroup_mem_") && limits.contains(&Limit::Memory),
+            };
+            if !is_passed_on {
+                self.changed(format_args!("`{field}` is dropped, since only memory and pids limits are passed on"));
+            }
         }
-        self.gaps.extend(self.config.cgroup_limits().into_iter().map(|limit| Gap {
-            what: format!("the {limit} limit is not enforced, since an arena has no cgroup for nsjail"),
-            remedy: "drill the same file with `--tier jail`".into(),
-            limit: Some(limit),
-        }));
     }
+}
+
+fn says_where_cgroups_are(field: &str) -> bool {
+    field.ends_with("_mount") || field.ends_with("_parent") || field.ends_with("cgroupv2")
 }
 
 /// Whether binding this path gives a sandbox more of the host's devices than every program needs.
