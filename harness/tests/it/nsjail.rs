@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::support::{BINARY, Drill, Site, Turn, has, has_cgroup, is_root, say_skipped};
+use crate::support::{BINARY, Drill, Site, Turn, has, has_cgroup, has_peer, is_root, say_skipped};
 
 const SERVICE: &str = include_str!("fixtures/service.cfg");
 const TEMPLATE: &str = include_str!("fixtures/template.cfg");
@@ -23,17 +23,8 @@ fn said(drill: &Drill, key: &str) -> String {
     drill.record["tiers"][0][key].to_string()
 }
 
-fn has_nsjail() -> bool {
-    let is_there =
-        std::env::split_paths(&std::env::var_os("PATH").unwrap()).any(|folder| folder.join("nsjail").is_file());
-    if !is_there {
-        say_skipped("an `nsjail` on PATH");
-    }
-    is_there
-}
-
 fn both_tiers() -> &'static str {
-    if has_nsjail() { "--tier jail --tier nsjail" } else { "" }
+    if has_peer("nsjail") { "--tier jail --tier nsjail" } else { "" }
 }
 
 /// The payload must have this verdict in every tier.
@@ -450,7 +441,7 @@ fn every_sample_loads_and_drills() {
 
 #[test]
 fn jail_and_nsjail_give_the_same_verdicts() {
-    if !has_nsjail() {
+    if !has_peer("nsjail") {
         return;
     }
     let site = Site::new();

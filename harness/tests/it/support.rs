@@ -35,6 +35,20 @@ pub fn has(program: &str) -> bool {
     present(program, Path::new("/usr/bin").join(program).exists())
 }
 
+/// Where a program that CI does not install is on PATH. If it is not, the test says so.
+pub fn peer(name: &str) -> Option<PathBuf> {
+    let search = std::env::var_os("PATH").unwrap();
+    let found = std::env::split_paths(&search).map(|folder| folder.join(name)).find(|path| path.is_file());
+    if found.is_none() {
+        say_skipped(&format!("`{name}` on PATH"));
+    }
+    found
+}
+
+pub fn has_peer(name: &str) -> bool {
+    peer(name).is_some()
+}
+
 pub fn is_root() -> bool {
     rustix::process::geteuid().is_root()
 }

@@ -62,10 +62,7 @@ impl Work<'_> {
 
     /// A policy file is written into the configuration, since the arena does not have it.
     fn compile(&mut self, name: &str, text: &str, beside: &Path) -> Result<Option<Vec<Instruction>>, Problem> {
-        let read = |file: &str| {
-            let path = Some(beside.join(file)).filter(|path| path.exists()).unwrap_or_else(|| file.into());
-            read_text(&path).map(|text| (path.display().to_string(), text))
-        };
+        let read = |file: &str| read_policy(beside, file);
         let include = |file: &str| read(file).map_err(|problem| format!("{}: {}", problem.file, problem.message));
         let config = &mut self.config;
         match (std::mem::take(&mut config.seccomp_policy_file), config.seccomp_string.is_empty()) {
@@ -98,4 +95,10 @@ impl Work<'_> {
 fn without_value(flag: &str) -> &str {
     let start = if flag.starts_with("--") { flag.find('=').map_or(flag.len(), |at| at + 1) } else { 0 };
     flag[start..].find('=').map_or(flag, |at| &flag[..=start + at])
+}
+
+/// The name and text of a seccomp policy's file, which is looked for beside the configuration first.
+pub(super) fn read_policy(beside: &Path, file: &str) -> Result<(String, String), Problem> {
+    let path = Some(beside.join(file)).filter(|path| path.exists()).unwrap_or_else(|| file.into());
+    read_text(&path).map(|text| (path.display().to_string(), text))
 }
