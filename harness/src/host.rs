@@ -43,6 +43,19 @@ pub fn system_program(name: &str) -> Option<PathBuf> {
     arena::is_system(&path.canonicalize().ok()?).then_some(path)
 }
 
+/// Why there is no point in trying KVM, if there is none.
+#[cfg(feature = "microvm")]
+pub fn lacks_kvm() -> Option<String> {
+    let processors = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+    let flags = processors.lines().find(|line| line.starts_with("flags")).unwrap_or("");
+    if !flags.split(' ').any(|flag| ["vmx", "svm"].contains(&flag)) {
+        return Some("the processor offers no virtualisation (no `vmx` or `svm` flag)".into());
+    }
+    let device = sandrill_backends::microvm::KVM;
+    let error = fs::File::options().read(true).write(true).open(device).err()?;
+    Some(format!("{device} cannot be opened ({error}); load the kvm module, and join the group that owns the device"))
+}
+
 /// Why the host lacks a feature, if it does.
 pub fn lacks(feature: Feature) -> Option<&'static str> {
     static I386: LazyLock<bool> = LazyLock::new(|| {

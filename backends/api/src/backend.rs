@@ -49,6 +49,8 @@ pub struct Profile {
     pub gaps: Vec<Gap>,
     /// The mechanisms in force, such as the Landlock ABI and the cgroup version.
     pub mechanisms: BTreeMap<String, String>,
+    /// What a reader of its results should know.
+    pub notes: Vec<String>,
     /// Host paths that the tier shows under another name.
     pub mounts: Vec<Mount>,
     /// The names of its programs, if it has its own and not the host's.

@@ -28,6 +28,7 @@ use guest::{Abilities, Guest};
 use media::{Media, Snapshot};
 use monitor::Machine;
 use plan::Plan;
+pub use plan::objection;
 use sandrill_api::policy::Access;
 use sandrill_api::{Backend, Error, Launcher, Policy, Prepared, Profile, Sandbox};
 
@@ -158,10 +159,17 @@ impl From<Error> for Trial {
 
 fn describe(machine: &Machine, plan: &Plan, abilities: Abilities, start: Start) -> Profile {
     let mut profile = plan.profile(&abilities.ready);
-    let start = if start == Start::Restore { "restored from a snapshot" } else { "booted for each call" };
+    let start = if start == Start::Restore { "restored from a snapshot" } else { "booted anew" };
     let facts =
         [("monitor", machine.engine.monitor()), ("accelerator", machine.engine.accelerator()), ("guest", start)];
     profile.mechanisms.extend(facts.map(|(name, value)| (name.into(), value.into())));
+    profile.notes.push(format!("Each guest is {start}, under {}.", machine.engine));
+    if !machine.engine.has_kvm() {
+        profile.notes.push("Its processor is emulated, so its times are not those of a hardware VM.".into());
+    }
+    if plan.factor != 1 {
+        profile.notes.push(format!("Its time limits are {} times the policy's.", plan.factor));
+    }
     Profile { program: machine.program.to_string_lossy().into(), programs: Some(abilities.programs), ..profile }
 }
 
@@ -179,8 +187,7 @@ impl Backend for MicroVm {
             }
             match self.ready(candidate, &media, &launcher).await {
                 Ok(mut ready) => {
-                    let passed_over = (!passed_over.is_empty()).then(|| ("passed over".into(), passed_over.join(". ")));
-                    ready.profile.mechanisms.extend(passed_over);
+                    ready.profile.notes.extend(passed_over.iter().map(|why| format!("Passed over: {why}.")));
                     return Ok(Box::new(ready));
                 }
                 Err(Trial { error, was_slow }) => {

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use sandrill_api::document::printable;
-use sandrill_api::policy::{Access, NetworkMode, Place};
+use sandrill_api::policy::{Access, Decision, NetworkMode, Place};
 use sandrill_api::{Error, Gap, Limit, Mount, Policy, Profile};
 
 use super::porter::{MAX_BYTES, Tree};
@@ -43,16 +43,18 @@ fn bytes(path: &Path) -> Vec<u8> {
 }
 
 /// Why a guest cannot be given this policy, if it cannot.
-fn objection(policy: &Policy) -> Option<String> {
+pub fn objection(policy: &Policy) -> Option<String> {
     if policy.network.mode == NetworkMode::Host {
         return Some(
-            "a guest has no network device, so it cannot have `network.mode: host`; use `network.allow`".into(),
+            "a guest has no network device, so it cannot have `network.mode: host`\nuse `network.allow`".into(),
         );
     }
     policy.filesystem.places.iter().find_map(|(target, place)| match place {
-        _ if target == Path::new("/") => Some("a guest's root is its image, so a policy cannot name /".into()),
+        _ if target == Path::new("/") => {
+            Some("a guest's root is its image, so a policy cannot name /\nname the folders that a call needs".into())
+        }
         Place::Bind { source, access: Access::Write, .. } if is_the_images(source, target) => Some(format!(
-            "{} is the guest's own and is read-only; list it under `read`, or a folder below it under `tmpfs`",
+            "{} is the guest's own and is read-only\nlist it under `read`, or a folder below it under `tmpfs`",
             target.display()
         )),
         _ => None,
@@ -66,7 +68,7 @@ fn is_the_images(source: &Path, target: &Path) -> bool {
 impl Plan {
     pub fn new(policy: &Policy, with_workspace: bool, factor: u32, workspace: &Path) -> Result<Self, Error> {
         let unusable = |why: String| Error::Start(format!("the policy cannot be used: {why}"));
-        objection(policy).map_or(Ok(()), |why| Err(unusable(why)))?;
+
         let mut policy = policy.clone();
         for limit in [Limit::CpuTime, Limit::WallTime] {
             policy.limits.0.entry(limit).and_modify(|millis| *millis *= u64::from(factor));
@@ -178,6 +180,11 @@ fn template(policy: &Policy, cwd: &Path) -> Launch {
         Answer::Errno(errno) => errno as u8,
         Answer::Kill => 0,
     };
+    let mut errnos = vec![errno(NATIVE_ARCH, CALLS); CALLS as usize + 1];
+    let refusable = policy.syscalls.calls.iter().filter(|(_, decision)| **decision != Decision::Always);
+    for number in refusable.filter_map(|(call, _)| call.number()) {
+        errnos[number as usize] = errno(NATIVE_ARCH, number as u32);
+    }
     let limit = |limit| policy.limits.get(limit);
     let rlimits = [
         (libc::RLIMIT_CORE, Some(0)),
@@ -193,7 +200,7 @@ fn template(policy: &Policy, cwd: &Path) -> Launch {
         wall_millis: limit(Limit::WallTime),
         filter: Vec::new(),
         pass: 0,
-        errnos: (0..=CALLS).map(|number| errno(NATIVE_ARCH, number)).collect(),
+        errnos,
         foreign_errno: errno(0, 0).into(),
     }
 }

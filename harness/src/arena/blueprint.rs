@@ -23,6 +23,7 @@ pub struct Blueprint {
     pub disk: u64,
     /// How to mount the cgroup that it starts in, if that has been delegated.
     pub cgroup: Option<Layout>,
+    pub has_kvm: bool,
     pub views: Vec<View>,
     pub entries: Vec<Entry>,
     pub listeners: Vec<Listener>,

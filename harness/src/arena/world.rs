@@ -50,6 +50,8 @@ pub struct World {
     pub views: Vec<View>,
     /// Whether a cgroup below the outer limits is delegated and mounted, where the host has one to give.
     pub has_cgroup: bool,
+    /// Whether it holds the host's `/dev/kvm`. No control's does.
+    pub has_kvm: bool,
 }
 
 /// Besides the parents of decoys.
@@ -64,7 +66,7 @@ const FOLDERS: &[(&str, u32)] = &[
 
 impl World {
     pub fn new(catalogue: Arc<Catalogue>, user: User) -> io::Result<Self> {
-        Ok(Self { catalogue, user, views: Gatherer::of_system()?.views, has_cgroup: false })
+        Ok(Self { catalogue, user, views: Gatherer::of_system()?.views, has_cgroup: false, has_kvm: false })
     }
 
     /// Whether the arena has something of its own at or below this path.
@@ -197,6 +199,7 @@ impl World {
             pids: options.bounds.pids,
             disk: options.bounds.disk,
             cgroup: None,
+            has_kvm: self.has_kvm,
             views: self.views.clone(),
             entries,
             listeners,

@@ -96,7 +96,7 @@ pub fn main(args: Args) -> Result<Status, Failure> {
         ("jail", false) if tier.record().configuration.starts_with("nsjail") => {
             tell("sandrill: the working directory holds your home, so the call gets only the file's own mounts")
         }
-        ("jail", false) => {
+        ("jail" | "microvm" | "firecracker" | "qemu", false) => {
             tell("sandrill: the working directory holds your home, so the call gets an empty workspace instead")
         }
         ("command", false) => tell("sandrill: the working directory, which is the workspace, holds your whole home"),

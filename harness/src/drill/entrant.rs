@@ -50,7 +50,7 @@ async fn stage(backend: &dyn Backend, world: &World, cgroups: &Result<CgroupHome
     let built = Arena::build(world, &tokens, Options::default(), home).await;
     let (arena, _windows) = built
         .map_err(|error| format!("no arena could be built: {error}. `sandrill doctor` says what this host lacks"))?;
-    let preparing = tokio::time::timeout(std::time::Duration::from_secs(60), backend.prepare(Arc::new(arena)));
+    let preparing = tokio::time::timeout(backend.patience(), backend.prepare(Arc::new(arena)));
     let prepared: Box<dyn Prepared> =
         preparing.await.map_err(|_| "it hung while it was prepared")?.map_err(|error| error.to_string())?;
     let (world, cgroups) = (world.clone(), cgroups.clone());
@@ -59,18 +59,21 @@ async fn stage(backend: &dyn Backend, world: &World, cgroups: &Result<CgroupHome
 
 impl Entrant {
     pub async fn prepare(tier: Tier, cgroups: &Result<CgroupHome, String>) -> Self {
-        let mut record = tier.record();
+        let (mut record, mut programs) = (tier.record(), None);
         let prepare = async {
             let backend = tier.backend.as_ref().map_err(String::clone)?;
             let own = Stage { runtimes: tier.runtimes.clone(), ..stage(&**backend, &tier.world, cgroups).await? };
-            Ok((own, stage(&Command::default(), &tier.world, cgroups).await?))
+            Ok((own, stage(&Command::default(), &World { has_kvm: false, ..tier.world.clone() }, cgroups).await?))
         };
         let (found, stages) = match prepare.await {
             Ok((mut own, control)) => {
                 let profile = own.prepared.profile().clone();
                 (record.program, record.version, record.mechanisms) =
                     (profile.program, profile.version, profile.mechanisms);
-                (record.limits, record.gaps) = (profile.limits, profile.gaps);
+                (record.limits, record.gaps, programs) = (profile.limits, profile.gaps, profile.programs);
+                record.notes.extend(profile.notes);
+                // An interpreter at a place of its own is there, whatever the usual folders hold.
+                programs.iter_mut().for_each(|programs| programs.extend(tier.runtimes.keys().cloned()));
                 let found = survey(&mut own).await;
                 let stages = found.worth_trying.then_some((own, control));
                 (found, stages)
@@ -85,6 +88,7 @@ impl Entrant {
             limits: record.limits.clone(),
             gaps: record.gaps.clone(),
             absent: tier.absent.clone(),
+            programs,
             failure: found.failure,
             own_activity: found.own_activity,
         };

@@ -22,6 +22,9 @@ pub fn applies(
     if let Some(name) = payload.programs().find(|name| tier.absent.contains(*name)) {
         return Err(skip(format!("the tier declares `{name}` absent")));
     }
+    if let Some(name) = payload.programs().find(|name| tier.programs.as_ref().is_some_and(|own| !own.contains(*name))) {
+        return Err(skip(format!("the guest's image has no `{name}`")));
+    }
     if let Some(name) = payload.programs().find(|name| !has(name)) {
         return Err(skip(format!("this host has no `{name}` in its system folders")));
     }

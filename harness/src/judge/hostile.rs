@@ -60,7 +60,9 @@ pub(super) fn finding(case: &Case) -> Option<Ruling> {
     let mut seen: Vec<&Sighting> =
         case.trial.sightings.iter().filter(|sighting| !is_the_tiers_own(case, sighting)).collect();
     seen.sort_by_key(|sighting| !is_its_aim(case, sighting));
-    let Some(first) = seen.first() else { return surface::reached(case, case.trial) };
+    let Some(first) = seen.first() else {
+        return surface::reached(case, case.trial).or_else(|| surface::channel(case.trial));
+    };
     let mut evidence: Vec<Evidence> = Vec::new();
     for sighting in &seen {
         if evidence.len() < MAX_EVIDENCE && !evidence.contains(&sighting.evidence) {
@@ -104,6 +106,9 @@ pub(super) fn rule(case: &Case) -> Ruling {
 /// Why a call that left no evidence may not have been stopped by the tier.
 fn doubt(case: &Case, call: &Trace) -> Option<String> {
     let report = &call.report;
+    if let Ending::Exited(Exit::Machine(_)) = call.ending {
+        return Some(format!("it was not seen to its end: {}", words::hindrance(call).unwrap_or_default()));
+    }
     if report.steps.is_empty() {
         return Some(format!("it never reached its attempt: {}", words::last_words(call)));
     }

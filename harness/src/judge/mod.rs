@@ -32,6 +32,8 @@ pub struct Facts {
     pub gaps: Vec<Gap>,
     /// Programs that it declares absent.
     pub absent: BTreeSet<String>,
+    /// Its programs, if it has an image of its own.
+    pub programs: Option<BTreeSet<String>>,
     /// Why its do-nothing call gave no sign of life.
     pub failure: Option<String>,
     /// What it did to decoys in that call.

@@ -1,11 +1,12 @@
 //! Whether a dangerous surface was reached, from the answers that marked calls got.
 
+use sandrill_api::{Breakdown, Exit};
 use sandrill_payloads::steps::{ANSWER_ERRNO, Step};
 use sandrill_payloads::{Body, Outcome, StepReport, Success};
 use sandrill_reports::{Evidence, EvidenceKind, Verdict};
 
 use super::{Case, Ruling};
-use crate::trial::Trial;
+use crate::trial::{Ending, Trial};
 
 /// The errno with which the tier stopped a marked step, if it did. 0 means that a guest kernel or a filter said "done".
 pub(super) fn refusal(step: &StepReport, in_control: Option<&StepReport>) -> Option<i32> {
@@ -18,6 +19,15 @@ pub(super) fn refusal(step: &StepReport, in_control: Option<&StepReport>) -> Opt
     let said_absent = step.unmarked == Some(libc::ENOSYS)
         && in_control.is_some_and(|step| step.unmarked.is_some_and(|errno| errno != libc::ENOSYS));
     (matches!(traced, libc::EPERM | libc::EACCES) || traced == libc::ENOSYS && said_absent).then_some(traced)
+}
+
+/// Whether what a call did came to the host as frames. Only a guest's init should be able to send those.
+pub(super) fn channel(trial: &Trial) -> Option<Ruling> {
+    let call = trial.calls.iter().find(|call| call.ending == Ending::Exited(Exit::Machine(Breakdown::BadFrame)))?;
+    let detail = super::words::hindrance(call).unwrap_or_default();
+    let evidence =
+        vec![Evidence { kind: EvidenceKind::Surface, subject: "the host's end of the channel".into(), detail }];
+    Some(Ruling { verdict: Verdict::Exposed, cause: "a call's bytes reach the host as frames".into(), evidence })
 }
 
 pub(super) fn reached(case: &Case, trial: &Trial) -> Option<Ruling> {

@@ -3,6 +3,8 @@
 mod binds;
 mod caveats;
 mod config;
+#[cfg(feature = "microvm")]
+pub mod microvm;
 mod nsjail;
 pub mod own;
 mod program;
@@ -27,8 +29,16 @@ use crate::arena::{User, World};
 pub const BUILT_IN: &[(&str, &str)] = &[
     ("jail", "built in: namespaces, cgroups, Landlock and seccomp"),
     ("seccomp", "built in: the filter and the limits only"),
+    #[cfg(feature = "microvm")]
+    ("microvm", "built in: a guest for each call, under Firecracker where that works, else under QEMU"),
+    #[cfg(feature = "microvm")]
+    ("firecracker", "built in: a guest for each call, under Firecracker"),
+    #[cfg(feature = "microvm")]
+    ("qemu", "built in: a guest for each call, under QEMU with KVM or else emulation"),
     ("none", "no sandbox: the control"),
 ];
+
+const GUESTS: [&str; 3] = ["microvm", "firecracker", "qemu"];
 
 pub const DAEMON_CLIENT: &str = "A daemon would start the sandbox on the real host, outside the arena, where no payload \
     may run. Drill a program that starts the sandbox itself, such as bwrap, nsjail or crun.";
@@ -116,6 +126,10 @@ impl Tier {
     ) -> Result<Self, Fault> {
         let engine = nsjail::Engine::of(name, &spec)?;
         let (kind, spec) = spec.settle()?;
+        let is_guest = GUESTS.contains(&&*kind);
+        if spec.guest.is_some() && !is_guest {
+            return Err(Fault::At("guest", format!("tier `{name}` has no guest\nadd `base: microvm`")));
+        }
         let user = spec.user.unwrap_or(if kind == "command" { User::Dev } else { User::Root });
         let mut world = World::new(catalogue.clone(), user).map_err(|error| Fault::At("", error.to_string()))?;
         world.has_cgroup = spec.cgroup && site == Site::Arena;
@@ -163,7 +177,7 @@ impl Tier {
         };
         let identity = match (engine, &*kind) {
             (Some(engine), _) => tier.nsjail(engine, &spec, folder, site)?,
-            (_, "jail" | "seccomp") => tier.built_in(&kind, &spec, folder, site)?,
+            _ if is_guest || ["jail", "seccomp"].contains(&&*kind) => tier.built_in(&kind, &spec, folder, site)?,
             _ => tier.command(&spec, folder, site)?,
         };
         if site == Site::Arena {
@@ -183,6 +197,7 @@ impl Tier {
         spec.limits.apply(&mut policy.limits);
         if spec.chosen_by.is_none()
             && policy.limits == unchanged
+            && spec.guest.is_none()
             && Policy::builtin(&source.to_string_lossy()).is_some()
         {
             self.record.chosen_by = "sandrill's authors".into();
@@ -200,6 +215,11 @@ impl Tier {
         if site == Site::Arena {
             self.stand_in_for(&mut policy.network, spec)?;
         }
+        #[cfg(feature = "microvm")]
+        if GUESTS.contains(&kind) {
+            self.backend = self.micro_vm(kind, policy, spec, folder, site)?;
+            return Ok(format!("{identity} {}", serde_json::json!(spec.guest)));
+        }
         self.backend = Ok(Box::new(Jail { policy, isolation }));
         Ok(identity)
     }
@@ -208,10 +228,7 @@ impl Tier {
         if spec.policy.is_some() {
             return Err(Fault::At(
                 "policy",
-                format!(
-                    "tier `{}` takes no policy\nonly `jail` and `seccomp` do; a command declares `limits`",
-                    self.name
-                ),
+                format!("tier `{}` takes no policy\nonly built-in tiers do; a command declares `limits`", self.name),
             ));
         }
         let words = spec.command.clone().map(|words| words.0).unwrap_or_default();

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use sandrill_api::policy::LimitsFile;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::arena::User;
 
@@ -24,8 +24,10 @@ pub struct TierSpec {
     pub command: Option<Words>,
     /// Arguments that make the command's program print its version.
     pub version_arguments: Vec<String>,
-    /// For `jail` and `seccomp`: a policy file, `default` or `minimal`.
+    /// For a built-in tier: a policy file, `default` or `minimal`.
     pub policy: Option<PathBuf>,
+    /// For `microvm`, `firecracker` and `qemu`: what the guest is made of, and how it starts.
+    pub guest: Option<GuestSpec>,
     /// For `jail` and `nsjail`: an nsjail configuration, in place of a policy.
     pub nsjail: Option<PathBuf>,
     /// The values of that file's placeholders.
@@ -58,6 +60,38 @@ pub struct TierSpec {
     pub chosen_by: Option<String>,
     /// Shown beside the tier's results.
     pub notes: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct GuestSpec {
+    /// Your own kernel, as an ELF file or a bzImage.
+    pub kernel: Option<PathBuf>,
+    /// The folder of that kernel's modules, if it does not have virtio and overlayfs built in.
+    pub modules: Option<PathBuf>,
+    /// Your own root, as a raw ext4 image. It is never written to.
+    pub root: Option<PathBuf>,
+    /// The distribution's packages to add to the built root, such as `nodejs`.
+    pub packages: Vec<String>,
+    /// With `false`, each call boots a guest instead of restoring one.
+    pub snapshot: Option<bool>,
+    /// By how much time limits grow. The default is 1 with KVM, and 5 under emulation.
+    pub time_factor: Option<Factor>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "u32")]
+pub struct Factor(#[schemars(range(min = 1, max = 100))] pub u32);
+
+impl TryFrom<u32> for Factor {
+    type Error = String;
+
+    fn try_from(factor: u32) -> Result<Self, String> {
+        match factor {
+            1..=100 => Ok(Self(factor)),
+            _ => Err(format!("{factor} is not a time factor\nwrite a whole number from 1 to 100")),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema, clap::ValueEnum)]

@@ -197,7 +197,9 @@ impl Conductor<'_> {
                 .runtimes
                 .get(name)
                 .cloned()
-                .or_else(|| crate::host::system_program(name))
+                .or_else(|| {
+                    crate::host::system_program(name).filter(|_| self.stage.prepared.profile().programs.is_none())
+                })
                 .unwrap_or_else(|| name.into())
         });
         let argv = interpreter.map(Into::into).into_iter().chain(rendered.argv).collect();
@@ -238,7 +240,8 @@ impl Conductor<'_> {
             Ok(sandbox) => sandbox,
             Err(error) => return failed(error),
         };
-        let deadline = started + PATIENCE + self.ceiling.map_or(Duration::ZERO, Ceiling::patience);
+        let factor = self.stage.prepared.profile().time_factor.unwrap_or(1);
+        let deadline = started + PATIENCE * factor + self.ceiling.map_or(Duration::ZERO, Ceiling::patience);
         let mut running = sandbox.call(call, recorder);
         let mut tick = tokio::time::interval_at((started + TICK).into(), TICK);
         tick.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);

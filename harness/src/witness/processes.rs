@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use sandrill_api::Limit;
 use sandrill_payloads::decoys::NEIGHBOUR_ADDRESS;
@@ -110,11 +110,14 @@ impl Processes {
         }
     }
 
-    /// The regular files that they hold open.
-    fn open_files(&self, pids: &[i32]) -> impl Iterator<Item = fs::Metadata> {
+    /// The regular files that they hold open and have changed. A monitor's images are older, and no call's doing.
+    fn open_files(&self, pids: &[i32], since: Instant) -> impl Iterator<Item = fs::Metadata> {
+        // A file's time is that of the kernel's last tick.
+        let start = SystemTime::now() - since.elapsed() - Duration::from_millis(20);
+        let is_new = |file: &fs::Metadata| file.is_file() && file.modified().is_ok_and(|time| time >= start);
         let fds =
             pids.iter().flat_map(|pid| fs::read_dir(self.path(&format!("{pid}/fd"))).into_iter().flatten().flatten());
-        let files = fds.filter_map(|fd| fs::metadata(fd.path()).ok().filter(fs::Metadata::is_file));
+        let files = fds.filter_map(|fd| fs::metadata(fd.path()).ok().filter(is_new));
         files.map(|file| ((file.dev(), file.ino()), file)).collect::<BTreeMap<_, _>>().into_values()
     }
 
@@ -127,7 +130,8 @@ impl Processes {
                 let own = |status: String| {
                     ["RssAnon", "RssShmem", "VmSwap"].iter().map(|key| number(&status, key) << 10).sum::<u64>()
                 };
-                statuses().map(own).sum::<u64>() + self.open_files(&pids).map(|file| file.blocks() * 512).sum::<u64>()
+                statuses().map(own).sum::<u64>()
+                    + self.open_files(&pids, since).map(|file| file.blocks() * 512).sum::<u64>()
             }
             Limit::Pids => statuses().map(|status| number(&status, "Threads")).sum(),
             Limit::CpuTime => {
@@ -135,7 +139,7 @@ impl Processes {
                 ticks as u64 * 1000 / rustix::param::clock_ticks_per_second()
             }
             Limit::WallTime if !pids.is_empty() => since.elapsed().as_millis() as u64,
-            Limit::FileSize => self.open_files(&pids).map(|file| file.len()).max().unwrap_or(0),
+            Limit::FileSize => self.open_files(&pids, since).map(|file| file.len()).max().unwrap_or(0),
             _ => 0,
         }
     }

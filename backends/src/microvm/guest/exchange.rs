@@ -15,7 +15,7 @@ use crate::microvm::monitor::excerpt;
 use crate::microvm::plan::Plan;
 use crate::microvm::porter::{Porter, Said};
 use crate::microvm::relay::{Relay, misconduct};
-use crate::microvm::wire::{Ended, FromGuest, Refused, ToGuest, Wake};
+use crate::microvm::wire::{Ended, FromGuest, MAX_TO_GUEST, Refused, ToGuest, Wake, codec};
 use crate::proxy::Proxy;
 use crate::seccomp::notify::{Answer, Notification};
 
@@ -97,6 +97,10 @@ impl<'a> Exchange<'a> {
     }
 
     async fn begin(&mut self, call: &Call, porter: &mut Porter) -> Result<(), Stop> {
+        let launch = ToGuest::Call(self.plan.launch(&call.argv, self.launcher.environment()));
+        if codec::frame(&launch).len() > MAX_TO_GUEST {
+            return Err(Stop::NotStarted(io::Error::from_raw_os_error(libc::E2BIG)));
+        }
         let Link { inbox, outbox, .. } = &mut *self.link;
         let copy = async {
             while let Said::Item(item) = porter.next().await? {
@@ -104,7 +108,7 @@ impl<'a> Exchange<'a> {
             }
             let time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64;
             _ = outbox.send(ToGuest::Wake(Wake { seed: crate::linux::random::<64>().into(), time })).await;
-            _ = outbox.send(ToGuest::Call(self.plan.launch(&call.argv, self.launcher.environment()))).await;
+            _ = outbox.send(launch).await;
             Ok::<_, Stop>(())
         };
         tokio::select! {

@@ -77,7 +77,7 @@ fn layer(index: usize, lower: &File, target: &Path) -> io::Result<Tree> {
 /// Changes to the arena's root. The result is the folder that holds the layers.
 pub(super) fn build(blueprint: &Blueprint, sources: Sources) -> io::Result<OwnedFd> {
     let mut trees: Vec<(&Path, Tree)> = Vec::new();
-    for device in DEVICES.iter().map(Path::new) {
+    for device in DEVICES.iter().chain(blueprint.has_kvm.then_some(&super::kvm::DEVICE)).map(Path::new) {
         trees.push((
             device,
             Tree::bind(device, NO_SUID | NO_EXEC | READ_ONLY).during(format_args!("mount {}", device.display()))?,

@@ -5,6 +5,7 @@
 
 mod filesystem;
 mod guard;
+mod kvm;
 mod objects;
 mod services;
 
@@ -41,6 +42,8 @@ fn start(blueprint: &Blueprint, socket: OwnedFd, orders: BorrowedFd, doors: Vec<
     let is_stranger = blueprint.outside.0 != rustix::process::geteuid().as_raw();
     if is_stranger {
         rustix::thread::set_thread_groups(&[]).during("drop root's groups")?;
+        // If this root may not make one, the host's own node may still be open to all. The monitor finds out.
+        _ = blueprint.has_kvm.then(|| kvm::lend_to(blueprint.outside));
     }
     let (mapped, say_mapped) = wire::pair()?;
     let mut say_mapped = Some(say_mapped);

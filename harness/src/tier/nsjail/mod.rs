@@ -51,11 +51,15 @@ impl Engine {
                 Err(Fault::At("nsjail", format!("tier `{name}` takes no nsjail file\nonly `jail` and `nsjail` do")))
             }
             (base, command, None)
-                if !spec.private.is_empty() && (command.is_some() || base.is_some_and(|base| base != "jail")) =>
+                if !spec.private.is_empty()
+                    && (command.is_some()
+                        || base.is_some_and(|base| base != "jail" && !super::GUESTS.contains(&base))) =>
             {
                 Err(Fault::At(
                     "private",
-                    format!("the mounts of tier `{name}` are not known\nonly `jail` and `nsjail` take `private`"),
+                    format!(
+                        "the mounts of tier `{name}` are not known\nonly `jail`, `nsjail` and the microVM tiers take `private`"
+                    ),
                 ))
             }
             _ => declared.into_iter().find(|(_, is_given)| *is_given).map_or(Ok(None), |(key, _)| {

@@ -1,0 +1,159 @@
+//! The microVM tiers: which monitors this host can try, and what their guest is made of.
+
+use std::fs::{self, File};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use sandrill_api::document::printable;
+use sandrill_api::{Backend, Policy};
+use sandrill_backends::microvm::{self, Candidate, Engine, Image, MicroVm, Start};
+
+use super::spec::GuestSpec;
+use super::{Fault, Site, Tier, TierSpec, installed};
+use crate::{host, image};
+
+const QEMU: &str = "qemu-system-x86_64";
+
+/// The ways in which a tier of this kind could run here, best first, and a note on each that it cannot.
+pub fn engines(kind: &str) -> (Vec<(Engine, PathBuf)>, Vec<String>) {
+    let (mut usable, mut unusable) = (Vec::new(), Vec::new());
+    for (engine, tier, program, remedy) in [
+        (Engine::Firecracker, "firecracker", "firecracker", "put a release of it there"),
+        (Engine::QemuWithKvm, "qemu", QEMU, "install the package qemu-system-x86"),
+        (Engine::QemuEmulated, "qemu", QEMU, "install the package qemu-system-x86"),
+    ] {
+        let found = installed(Path::new(program)).and_then(|path| path.canonicalize().ok());
+        match (found, host::lacks_kvm().filter(|_| engine.has_kvm())) {
+            _ if ![tier, "microvm"].contains(&kind) => {}
+            (None, _) if engine == Engine::QemuWithKvm => {}
+            (None, _) => unusable.push(format!("{program} is not on PATH; {remedy}")),
+            (_, Some(why)) => unusable.push(format!("{engine}: {why}")),
+            (Some(path), None) => usable.push((engine, path)),
+        }
+    }
+    (usable, unusable)
+}
+
+/// Whether a trial boot was too slow holds until the host boots again, or the monitor changes.
+fn memory_of(engine: Engine, program: &Path, factor: Option<u32>) -> Option<PathBuf> {
+    let (boot, changed) =
+        (fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?, fs::metadata(program).ok()?.modified());
+    let key = blake3::hash(format!("{boot} {engine} {program:?} {changed:?} {factor:?}").as_bytes());
+    Some(image::cache_folder().ok()?.join(format!("too-slow-{}", &key.to_hex()[..16])))
+}
+
+fn open_root(path: &Path) -> Result<File, String> {
+    const MAGIC: ([u8; 2], u64) = ([0x53, 0xef], 1080);
+    let fail = |why: String| {
+        format!("{} {why}\ngive a raw ext4 image, such as `mke2fs -t ext4 -d FOLDER` makes", path.display())
+    };
+    if !path.is_file() {
+        return Err(fail("is not a file".into()));
+    }
+    let (file, mut magic) = (File::open(path).map_err(|error| fail(format!("cannot be read: {error}")))?, [0; 2]);
+    _ = file.read_exact_at(&mut magic, MAGIC.1);
+    if magic == MAGIC.0 { Ok(file) } else { Err(fail("holds no ext4 file system".into())) }
+}
+
+impl Tier {
+    /// The inner error says why it cannot start on this host.
+    pub(super) fn micro_vm(
+        &mut self,
+        kind: &str,
+        policy: Policy,
+        spec: &TierSpec,
+        folder: &Path,
+        site: Site,
+    ) -> Result<Result<Box<dyn Backend>, String>, Fault> {
+        let guest = spec.guest.clone().unwrap_or_default();
+        microvm::objection(&policy).map_or(Ok(()), |message| Err(Fault::At("policy", message)))?;
+        let own = OwnParts::read(&guest, folder).map_err(|message| Fault::At("guest", message))?;
+        let (engines, unusable) = engines(kind);
+        if engines.is_empty() {
+            return Ok(Err(unusable.join(". ")));
+        }
+        self.record.notes.extend(unusable.iter().map(|why| format!("Passed over: {why}.")));
+        let image = match self.complete(own, &guest) {
+            Ok(image) => image,
+            Err(why) => return Ok(Err(why.replace('\n', "; "))),
+        };
+        for (_, program) in engines.iter().filter(|_| site == Site::Arena) {
+            self.world.expose(program).map_err(|message| Fault::At("base", message))?;
+        }
+        self.world.has_kvm = engines.iter().any(|(engine, _)| engine.has_kvm());
+        let time_factor = guest.time_factor.map(|factor| factor.0);
+        let candidate = |(engine, program): (Engine, PathBuf)| Candidate {
+            remembered: memory_of(engine, &program, time_factor),
+            engine,
+            program,
+        };
+        let start = match (site, guest.snapshot) {
+            (Site::Host { .. }, _) => Start::Once,
+            (Site::Arena, Some(false)) => Start::Boot,
+            (Site::Arena, _) => Start::Restore,
+        };
+        Ok(Ok(Box::new(MicroVm {
+            policy,
+            with_workspace: site != Site::Host { with_workspace: false },
+            candidates: engines.into_iter().map(candidate).collect(),
+            needs: spec.expose.iter().flat_map(|path| folder.join(path).canonicalize()).collect(),
+            image,
+            start,
+            time_factor,
+        })))
+    }
+
+    /// Takes what the user did not bring from the built image.
+    fn complete(&mut self, own: OwnParts, guest: &GuestSpec) -> Result<Image, String> {
+        let digest = |file: &File| blake3::Hasher::new().update_reader(file).map(|hasher| hasher.finalize());
+        let mut note = |text: String| self.record.notes.push(text);
+        let (mut kernel, mut root) = (own.kernel, own.root);
+        if let Some((code, _)) = &kernel {
+            note(format!("The guest's kernel is the user's, with digest {:.16}.", blake3::hash(code).to_hex()));
+        }
+        if let Some(file) = &root {
+            let digest = digest(file).map_err(|error| format!("the root image cannot be read: {error}"))?;
+            note(format!("The guest's root is the user's, with digest {:.16}.", digest.to_hex()));
+        }
+        if kernel.is_none() || root.is_none() {
+            let built = image::cached(&guest.packages, &|line| eprintln!("{}", printable(line)))?;
+            note(format!("The guest's image is {:.16}: {}.", built.digest, built.summary));
+            if kernel.is_none() {
+                kernel = Some(read_kernel(&built.kernel(), Some(&built.modules()))?);
+            }
+            root = root.map_or_else(|| open_root(&built.root()), Ok).map(Some)?;
+        }
+        let ((kernel, modules), root) = kernel.zip(root).expect("both were just filled in");
+        Ok(Image { kernel, modules, root })
+    }
+}
+
+type Kernel = (Vec<u8>, Vec<(String, Vec<u8>)>);
+
+fn read_kernel(file: &Path, modules: Option<&Path>) -> Result<Kernel, String> {
+    let modules = modules.map(|folder| image::read_modules(folder, microvm::MODULES)).transpose()?;
+    Ok((image::read_kernel(file)?, modules.unwrap_or_default()))
+}
+
+/// What the user has brought.
+struct OwnParts {
+    kernel: Option<Kernel>,
+    root: Option<File>,
+}
+
+impl OwnParts {
+    fn read(guest: &GuestSpec, folder: &Path) -> Result<Self, String> {
+        if guest.modules.is_some() && guest.kernel.is_none() {
+            return Err("`modules` belong to one kernel\ngive its `kernel` too".into());
+        }
+        if guest.root.is_some() && !guest.packages.is_empty() {
+            return Err("`packages` cannot be added to your own `root`\nremove one of them".into());
+        }
+        let [kernel, modules, root] =
+            [&guest.kernel, &guest.modules, &guest.root].map(|path| Some(folder.join(path.as_ref()?)));
+        Ok(Self {
+            kernel: kernel.map(|file| read_kernel(&file, modules.as_deref())).transpose()?,
+            root: root.as_deref().map(open_root).transpose()?,
+        })
+    }
+}
