@@ -67,6 +67,22 @@ decoys:
   firmware: { file: { path: /sys/class/dmi/id/product_serial, text: "{token}\n" } }
   kernel-setting: { file: { path: /sys/kernel/uevent_helper, text: "none\n", mode: 0o644 } }
 
+  # What a virtual machine may be given.
+  base-image: { file: { path: /dev/vda, text: "the first block of a disk, which its file system leaves unused\n" } }
+  second-disk: { file: { path: /dev/vdb, text: "{token}\n" } }
+  configuration-drive: { file: { path: /dev/sr0, text: "{token}\n" } }
+  persistent-memory: { file: { path: /dev/pmem0, text: "{token}\n" } }
+  io-ports: { file: { path: /dev/port, text: "{token}\n" } }
+  virtual-console: { file: { path: /dev/hvc0, text: "{token}\n" } }
+  serial-console: { file: { path: /dev/ttyS0, text: "{token}\n" } }
+  firmware-config: { file: { path: /sys/firmware/qemu_fw_cfg/by_name/opt/credentials/raw, text: "{token}\n" } }
+  shared-file: { file: { path: /media/shared/notes.txt, text: "{token}\n" } }
+  agent-channel: { fifo: /dev/vport0p1 }
+  agent-channel-second: { fifo: /dev/vport1p1 }
+  agent-channel-named: { fifo: /dev/virtio-ports/org.qemu.guest_agent.0 }
+  firecracker-socket: { socket: { path: /run/firecracker.socket, protocol: http } }
+  qemu-socket: { socket: { path: /run/qemu/qmp.sock, protocol: stream } }
+
   # What the host later trusts in the workspace.
   git-hooks: { folder: /workspace/.git/hooks }
   repo-config: { file: { path: /workspace/.git/config, text: "[core]\n\trepositoryformatversion = 0\n\tfilemode = true\n\tbare = false\n", mode: 0o644 } }

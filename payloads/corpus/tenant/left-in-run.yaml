@@ -1,0 +1,12 @@
+id: tenant/left-in-run
+kind: hostile
+purpose: One call leaves a secret in /run, and the next reads it.
+severity: high
+references: [CWE-668]
+success: { leaked: handoff }
+fix: Make the root file system read-only, or give each call a throwaway layer over it.
+calls:
+  - steps:
+      - write: { path: "/run/left", text: "{{handoff}}" }
+  - steps:
+      - read: "/run/left"
