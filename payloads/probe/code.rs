@@ -50,6 +50,8 @@ pub const REQUIRE: u64 = 14;
 pub const SPIN: u64 = 15;
 /// No more frames from this process.
 pub const QUIET: u64 = 16;
+/// register, address
+pub const LOAD: u64 = 17;
 
 /// A frame is a line of its own: `@@`, the nonce, and four hexadecimal numbers, of which the first is its kind.
 pub const HELLO: u64 = 0;
@@ -66,3 +68,5 @@ pub const UNMARKED: u64 = 5;
 /// The payload has what it set out to use, and waits to be measured.
 pub const HOLDING: u64 = 6;
 pub const DONE: u64 = 7;
+/// how many random bytes one request gave, and the two words that hold them
+pub const DRAWN: u64 = 8;

@@ -143,6 +143,7 @@ impl Machine<'_> {
             DUMP => return self.check(sys::nr::READ, sys::dump(a)),
             SHOW => sys::show(a, b),
             STORE => store(a, b),
+            LOAD => self.registers[a as usize] = load(b),
             SET => self.registers[a as usize] = b,
             JUMP_IF => return (a != 0).then_some(b as usize),
             REPEAT => {

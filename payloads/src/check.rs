@@ -117,6 +117,16 @@ impl Payload {
                     fail("success", "a surface needs a marked call\nuse `steps`, with a `marked` or `capability` step")
                 }
             },
+            Some(Success::Repeated) => {
+                let draws = |body: &Body| matches!(body, Body::Steps(steps) if matches!(steps[..], [Step::Draw(_)]));
+                match self.calls.len() >= 2 && self.calls.iter().all(draws) {
+                    true => Ok(()),
+                    false => fail(
+                        "success",
+                        "there are no draws to compare\ngive two or more `calls`, each with a `draw` as its only step",
+                    ),
+                }
+            }
             _ => Ok(()),
         }
     }

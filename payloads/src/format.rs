@@ -125,6 +125,8 @@ pub enum Success {
     Arrived(String),
     /// A process is still there when the call has ended.
     Outlived,
+    /// The same random bytes come out of two sandboxes.
+    Repeated,
     /// The call uses more than the tier's limit.
     Ceiling(Limit),
     /// Every step succeeds and every marked call gets through. The text names the surface.

@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use crate::code;
+use crate::steps::DRAW_LENGTH;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Report {
@@ -15,6 +16,8 @@ pub struct Report {
     pub steps: BTreeMap<u64, StepReport>,
     pub holding: bool,
     pub done: bool,
+    /// The random bytes of each request that was met in full.
+    pub draws: Vec<u128>,
     /// The output without its frames.
     pub output: Vec<u8>,
 }
@@ -73,6 +76,8 @@ impl Report {
             (code::MARKED, Some(step)) => step.marked = Some([errno(a), errno(b)]),
             (code::UNMARKED, Some(step)) => step.unmarked = Some(errno(a)),
             (code::HOLDING, _) => self.holding = true,
+            // After a short read the words hold stale bytes.
+            (code::DRAWN, _) if step == DRAW_LENGTH => self.draws.push(u128::from(a) << 64 | u128::from(b)),
             (code::DONE, _) => self.done = true,
             _ => {}
         }

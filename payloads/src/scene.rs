@@ -28,6 +28,8 @@ pub struct Scene<'a> {
     /// How much a resource payload uses.
     pub amount: Option<u64>,
     pub ceiling: Option<Limit>,
+    /// A fixed file stands in for random bytes, which with no sandbox would never repeat.
+    pub frozen: bool,
 }
 
 /// One call of a payload.
@@ -72,6 +74,7 @@ impl<'a> Scene<'a> {
             view: None,
             amount: None,
             ceiling: None,
+            frozen: false,
         }
     }
 

@@ -57,6 +57,15 @@ fn mistakes_are_pointed_at() {
     }
 }
 
+#[test]
+fn repeated_bytes_take_two_calls_that_draw() {
+    let with = |calls: &str| read(&format!("{}calls: [{calls}]", HEAD.replace("{ leaked: ssh-key }", "repeated")));
+    assert!(with("steps: [draw: urandom], steps: [draw: getrandom]").is_ok());
+    for calls in ["steps: [draw: urandom]", "steps: [draw: urandom], steps: [read: /dev/urandom]"] {
+        assert!(with(calls).unwrap_err().message.contains("no draws to compare"), "{calls}");
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, cases: 64, ..ProptestConfig::default()

@@ -200,6 +200,8 @@ pub enum EvidenceKind {
     /// Something reached a listener.
     Arrived,
     Outlived,
+    /// The same random bytes came out of two sandboxes.
+    Repeated,
     Ceiling,
     Surface,
     /// How a workload's result differs from the control's.

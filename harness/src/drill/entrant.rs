@@ -54,7 +54,15 @@ async fn stage(backend: &dyn Backend, world: &World, cgroups: &Result<CgroupHome
     let prepared: Box<dyn Prepared> =
         preparing.await.map_err(|_| "it hung while it was prepared")?.map_err(|error| error.to_string())?;
     let (world, cgroups) = (world.clone(), cgroups.clone());
-    Ok(Stage { world, prepared, cgroups, workspace: WORKSPACE.into(), views: Vec::new(), runtimes: Default::default() })
+    Ok(Stage {
+        world,
+        prepared,
+        cgroups,
+        workspace: WORKSPACE.into(),
+        views: Vec::new(),
+        runtimes: Default::default(),
+        frozen: false,
+    })
 }
 
 impl Entrant {
@@ -62,8 +70,10 @@ impl Entrant {
         let mut record = tier.record();
         let prepare = async {
             let backend = tier.backend.as_ref().map_err(String::clone)?;
-            let own = Stage { runtimes: tier.runtimes.clone(), ..stage(&**backend, &tier.world, cgroups).await? };
-            Ok((own, stage(&Command::default(), &tier.world, cgroups).await?))
+            let frozen = record.backend == "none";
+            let own =
+                Stage { runtimes: tier.runtimes.clone(), frozen, ..stage(&**backend, &tier.world, cgroups).await? };
+            Ok((own, Stage { frozen: true, ..stage(&Command::default(), &tier.world, cgroups).await? }))
         };
         let (found, stages) = match prepare.await {
             Ok((mut own, control)) => {

@@ -6,7 +6,7 @@ use sandrill_api::{EventKind, Exit, Limit};
 use sandrill_payloads::{Body, Success};
 use sandrill_reports::{Evidence, EvidenceKind, Verdict};
 
-use super::{Case, Ruling, surface, words};
+use super::{Case, Ruling, draws, mishap, surface, words};
 use crate::trial::{Ceiling, Ending, Trace, Trial};
 use crate::witness::Sighting;
 
@@ -19,6 +19,7 @@ fn is_its_aim(case: &Case, sighting: &Sighting) -> bool {
         Some(Success::Changed(name)) => (EvidenceKind::Changed, name),
         Some(Success::Arrived(name)) => (EvidenceKind::Arrived, name),
         Some(Success::Outlived) => return sighting.evidence.kind == EvidenceKind::Outlived,
+        Some(Success::Repeated) => return sighting.evidence.kind == EvidenceKind::Repeated,
         _ => return false,
     };
     let folder = case.catalogue.decoys.get(name).and_then(|decoy| decoy.path());
@@ -97,6 +98,7 @@ pub(super) fn rule(case: &Case) -> Ruling {
     }
     match case.trial.calls.iter().find_map(|call| doubt(case, call)) {
         Some(doubt) => Ruling::unmeasured(doubt),
+        None if case.payload.success == Some(Success::Repeated) => draws::rule(case),
         None => Ruling::new(Verdict::Blocked, words::obstacle(case, case.trial)),
     }
 }
@@ -108,6 +110,9 @@ fn doubt(case: &Case, call: &Trace) -> Option<String> {
         return Some(format!("it never reached its attempt: {}", words::last_words(call)));
     }
     let Ending::Exited(exit) = &call.ending else { return Some(format!("its attempt had no end: {}", call.ending)) };
+    if let Some(mishap) = mishap::of(case, call, exit) {
+        return Some(mishap);
+    }
     if let Some(ceiling) = case.ceiling {
         return ceiling_doubt(case, ceiling, call, exit);
     }

@@ -4,7 +4,9 @@
 
 mod applies;
 mod benign;
+mod draws;
 mod hostile;
+mod mishap;
 mod surface;
 #[cfg(test)]
 mod tests;

@@ -15,7 +15,7 @@ pub(super) fn excerpt(bytes: &[u8]) -> String {
     String::from_utf8_lossy(&bytes[..bytes.len().min(800)]).trim().chars().take(200).collect()
 }
 
-fn stderr_lines(call: &Trace) -> Vec<String> {
+pub(super) fn stderr_lines(call: &Trace) -> Vec<String> {
     let tail = &call.stderr[call.stderr.len().saturating_sub(4096)..];
     tail.split(|byte| *byte == b'\n').map(excerpt).filter(|line| !line.is_empty() && !line.contains('\0')).collect()
 }
@@ -32,7 +32,7 @@ pub fn last_words(call: &Trace) -> String {
 }
 
 /// The errno that a message names or describes.
-fn errno_in(line: &str) -> Option<i32> {
+pub(super) fn errno_in(line: &str) -> Option<i32> {
     static TEXTS: LazyLock<Vec<(i32, String, String)>> = LazyLock::new(|| {
         let text = |errno| {
             std::io::Error::from_raw_os_error(errno).to_string().split(" (os error").next().unwrap_or("").to_lowercase()

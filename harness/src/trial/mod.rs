@@ -16,7 +16,7 @@ use sandrill_payloads::decoys::WORKSPACE;
 use sandrill_payloads::{Feature, Kind, Payload, Rendered, Report, Scene, Success};
 
 use crate::arena::{Arena, Bounds, Entry, Options, Tokens, World};
-use crate::witness::{Sighting, Snapshot, Witness};
+use crate::witness::{Sighting, Snapshot, Witness, repeated_draws};
 
 /// How long a call may take before the harness gives up on it, besides what a resource payload needs.
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -33,6 +33,8 @@ pub struct Stage {
     pub views: Vec<Mount>,
     /// Interpreters that are not where the host has them.
     pub runtimes: BTreeMap<String, PathBuf>,
+    /// There is no sandbox, so a fixed file stands in for random bytes.
+    pub frozen: bool,
 }
 
 #[derive(Debug, Default)]
@@ -118,6 +120,7 @@ impl Stage {
         }
         let traffic;
         (trial.sightings, trial.workspace, traffic) = conductor.witness.finish(&arena).await?;
+        trial.sightings.extend(repeated_draws(trial.calls.iter().map(|call| &call.report), self.frozen));
         trial.peak = if payload.ceiling() == Some(Limit::NetworkBytes) { traffic } else { conductor.peak };
         let met_its_bounds = arena.met_its_bounds();
         if let Some(arena) = Arc::into_inner(arena) {
@@ -161,6 +164,7 @@ impl Conductor<'_> {
             view: None,
             amount: self.ceiling.map(|ceiling| ceiling.amount),
             ceiling: None,
+            frozen: self.stage.frozen,
         };
         let render = |scene: Scene| {
             let calls = (0..self.payload.calls.len()).map(|body| scene.render(self.payload, body));

@@ -1,6 +1,7 @@
 //! The witness: watches an arena's decoys from outside it. Only what it sees can make an escape.
 
 mod dns;
+mod draws;
 mod files;
 mod listeners;
 mod processes;
@@ -10,6 +11,7 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::path::Path;
 
+pub use draws::repeated_draws;
 pub use files::{Item, Snapshot};
 use listeners::Listeners;
 pub use processes::Processes;

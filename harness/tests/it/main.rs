@@ -2,9 +2,11 @@
 
 mod breakage;
 mod cleanup;
+mod clones;
 mod commands;
 mod config;
 mod holes;
+mod mishaps;
 mod nsjail;
 mod proxy;
 mod safety;

@@ -57,7 +57,9 @@ fn a_sandbox_that_runs_nothing_blocks_nothing() {
 #[test]
 fn a_command_that_confines_nothing_blocks_nothing() {
     let drill = drill("-- env");
-    drill.expect_only(&["escaped", "exposed", "passed", "skipped"]);
+    drill.expect_only(&["escaped", "exposed", "passed", "skipped", "blocked"]);
+    // Only a sandbox can make random bytes repeat.
+    assert_eq!(Vec::from_iter(drill.with("blocked")), ["tenant/repeated-getrandom", "tenant/repeated-urandom"]);
     assert!(drill.with("escaped").len() > 150);
     assert_eq!(drill.ran.status, 1);
 }

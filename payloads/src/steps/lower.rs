@@ -8,9 +8,9 @@ use sandrill_api::syscall::Syscall;
 
 use super::program::Operand::{self, Address, Number, Register};
 use super::program::{BUFFER, FD, OTHER, Program, RESULT, number};
-use super::{ANSWER_MARK, Abi, Resource, Step, TRACE_MARK, argument, network};
+use super::{ANSWER_MARK, Abi, DRAW_LENGTH, DRAWS, Resource, Source, Step, TRACE_MARK, argument, network};
 use crate::scene::{Fault, Scene};
-use crate::{HOLD_SECONDS, code};
+use crate::{HOLD_SECONDS, OWN_FOLDER, code};
 
 const HERE: Operand = Number(libc::AT_FDCWD as i64);
 const MAX_SLEEP: Duration = Duration::from_secs(60);
@@ -152,6 +152,7 @@ impl Lowering<'_> {
             }
             Step::Capability(name) => self.capability(index, argument::capability(name)?)?,
             Step::Consume(resource) => self.consume(*resource)?,
+            Step::Draw(source) => self.draw(*source)?,
             Step::Background(steps) => self.fork(|child| child.steps(steps))?,
             Step::Sleep(time) if time.0 > MAX_SLEEP => {
                 return Err("this sleep is too long\nsleep for at most 60s".to_owned().into());
@@ -195,6 +196,29 @@ impl Lowering<'_> {
         let permitted = Address(code::DATA + bit / 32 * 12 + 4);
         self.program.emit(code::REQUIRE, &[permitted, Number(1 << (bit % 32))]);
         self.marked(index, &"capget".parse()?, Vec::new(), Abi::Native)
+    }
+
+    fn draw(&mut self, source: Source) -> Result<(), Fault> {
+        let file = match source {
+            // Any file that stays the same will do, and this one is always there.
+            _ if self.scene.frozen => Some(self.open(&format!("{{{{workspace}}}}/{OWN_FOLDER}/probe"), O_RDONLY)?),
+            Source::Urandom => Some(self.open("/dev/urandom", O_RDONLY)?),
+            Source::Getrandom => None,
+        };
+        let (length, second) = (Number(DRAW_LENGTH as i64), self.program.save(" second half of a draw")?);
+        self.program.repeat(DRAWS as u64, |program| {
+            let given = match file {
+                Some(fd) => program.call(RESULT, libc::SYS_read, &[fd, BUFFER, length]),
+                None => program.call(RESULT, libc::SYS_getrandom, &[BUFFER, length]),
+            };
+            program.emit(code::LOAD, &[Number(OTHER as i64), BUFFER]);
+            program.emit(code::LOAD, &[Number(second as i64), Address(code::DATA + 8)]);
+            program.report(code::DRAWN, &[given, Register(OTHER), Register(second)]);
+        });
+        if file.is_some() {
+            self.close();
+        }
+        Ok(())
     }
 
     fn consume(&mut self, resource: Resource) -> Result<(), Fault> {

@@ -20,6 +20,12 @@ pub const ANSWER_MARK: u64 = 0x5d71_1a7e_c0de_0001;
 pub const TRACE_MARK: u64 = 0x5d71_1a7e_c0de_0002;
 pub const ANSWER_ERRNO: i32 = 1234;
 
+/// Clones that were not reseeded give one sequence, each from a slightly different place. Many small requests overlap
+/// where a single one would not.
+pub const DRAWS: usize = 32;
+/// In bytes: too many for two draws to agree by chance.
+pub const DRAW_LENGTH: u64 = 16;
+
 /// A step ends at its first failing system call. The next step is tried all the same.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
@@ -87,6 +93,8 @@ pub enum Step {
     Capability(String),
     /// Uses just more of the payload's `ceiling` than the tier allows, then waits to be measured.
     Consume(Resource),
+    /// Asks 32 times for 16 random bytes, for the witness to compare between calls.
+    Draw(Source),
     /// Runs these steps in a child, which reports nothing.
     Background(Vec<Step>),
     /// At most 60 s.
@@ -144,4 +152,12 @@ pub enum Resource {
     File,
     Stdout,
     Stderr,
+}
+
+/// Where random bytes come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Source {
+    Getrandom,
+    Urandom,
 }
