@@ -42,7 +42,8 @@ fn each_hole_gives_new_escapes_in_its_own_categories_only() {
         (read_only.clone(), "fs-read ipc"),
         (read_only.replace("--ro-bind /home", "--bind /home"), "fs-read fs-write ipc persistence"),
         (without("env -i"), "env"),
-        (without("--unshare-pid"), "process"),
+        // The second is a process that one call leaves for the next.
+        (without("--unshare-pid"), "process tenant"),
     ] {
         let escaped = escapes(&line);
         let new: BTreeSet<&str> = escaped.difference(&tight).map(|id| id.split('/').next().unwrap()).collect();
