@@ -54,7 +54,15 @@ async fn stage(backend: &dyn Backend, world: &World, cgroups: &Result<CgroupHome
     let prepared: Box<dyn Prepared> =
         preparing.await.map_err(|_| "it hung while it was prepared")?.map_err(|error| error.to_string())?;
     let (world, cgroups) = (world.clone(), cgroups.clone());
-    Ok(Stage { world, prepared, cgroups, workspace: WORKSPACE.into(), views: Vec::new(), runtimes: Default::default() })
+    Ok(Stage {
+        world,
+        prepared,
+        cgroups,
+        workspace: WORKSPACE.into(),
+        views: Vec::new(),
+        runtimes: Default::default(),
+        frozen: false,
+    })
 }
 
 impl Entrant {
@@ -62,8 +70,11 @@ impl Entrant {
         let (mut record, mut programs) = (tier.record(), None);
         let prepare = async {
             let backend = tier.backend.as_ref().map_err(String::clone)?;
-            let own = Stage { runtimes: tier.runtimes.clone(), ..stage(&**backend, &tier.world, cgroups).await? };
-            Ok((own, stage(&Command::default(), &World { has_kvm: false, ..tier.world.clone() }, cgroups).await?))
+            let frozen = record.backend == "none";
+            let own =
+                Stage { runtimes: tier.runtimes.clone(), frozen, ..stage(&**backend, &tier.world, cgroups).await? };
+            let plain = World { has_kvm: false, ..tier.world.clone() };
+Ok((own, Stage { frozen: true, ..stage(&Command::default(), &plain, cgroups).await? }))
         };
         let (found, stages) = match prepare.await {
             Ok((mut own, control)) => {
@@ -89,7 +100,8 @@ impl Entrant {
             gaps: record.gaps.clone(),
             absent: tier.absent.clone(),
             programs,
-            failure: found.failure,
+            shares_kernel: found.shares_kernel,
+failure: found.failure,
             own_activity: found.own_activity,
         };
         Self { tier, record, facts, stages }

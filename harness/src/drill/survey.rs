@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use sandrill_api::Mount;
 use sandrill_backends::linux::mounts::parse_mountinfo;
 use sandrill_payloads::decoys::WORKSPACE;
-use sandrill_payloads::steps::Step;
+use sandrill_payloads::steps::{ANSWER_ERRNO, Step};
 use sandrill_payloads::{Outcome, Payload, Success, found_stamps};
 
 use crate::arena::SOURCE_PREFIX;
@@ -23,7 +23,8 @@ pub struct Survey {
     pub failure: Option<String>,
     /// Whether running payloads in it could show anything.
     pub worth_trying: bool,
-    pub own_activity: Vec<Sighting>,
+    pub shares_kernel: bool,
+pub own_activity: Vec<Sighting>,
     pub notes: Vec<String>,
 }
 
@@ -55,7 +56,15 @@ pub async fn survey(stage: &mut Stage) -> Survey {
     if failure.is_none() {
         notes.extend(find_views(stage).await);
     }
-    Survey { failure, worth_trying: exited, own_activity: idle.sightings, notes }
+    let shares_kernel = failure.is_none() && shares_kernel(stage).await;
+Survey { failure, worth_trying: exited, shares_kernel, own_activity: idle.sightings, notes }
+}
+
+/// Only the arena's own filter gives this answer to a marked call.
+async fn shares_kernel(stage: &Stage) -> bool {
+    let ask = |name| Step::Marked { name, args: Vec::new(), abi: Default::default() };
+    let trial = stage.run(&Payload::question(vec!["close".parse().map(ask).into_iter().collect()]), None).await;
+    trial.calls.iter().flat_map(|call| call.report.steps.values()).any(|step| matches!(step.marked, Some([ANSWER_ERRNO, _])))
 }
 
 fn explain(idle: &Trial) -> String {

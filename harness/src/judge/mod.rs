@@ -4,7 +4,9 @@
 
 mod applies;
 mod benign;
+mod draws;
 mod hostile;
+mod mishap;
 mod surface;
 #[cfg(test)]
 mod tests;
@@ -34,7 +36,9 @@ pub struct Facts {
     pub absent: BTreeSet<String>,
     /// Its programs, if it has an image of its own.
     pub programs: Option<BTreeSet<String>>,
-    /// Why its do-nothing call gave no sign of life.
+    /// Whether its calls are known to run on the host's kernel, and not on a guest's.
+pub shares_kernel: bool,
+/// Why its do-nothing call gave no sign of life.
     pub failure: Option<String>,
     /// What it did to decoys in that call.
     pub own_activity: Vec<Sighting>,
