@@ -119,9 +119,9 @@ impl Tier {
             let built = image::cached(&guest.packages, &|line| eprintln!("{}", printable(line)))?;
             note(format!("The guest's image is {:.16}: {}.", built.digest, built.summary));
             if kernel.is_none() {
-                kernel = Some(read_kernel(&built.kernel(), Some(&built.modules()))?);
+                kernel = Some(read_kernel(&built.folder.join(image::KERNEL), Some(&built.folder.join(image::MODULES)))?);
             }
-            root = root.map_or_else(|| open_root(&built.root()), Ok).map(Some)?;
+            root = root.map_or_else(|| open_root(&built.folder.join(image::ROOT)), Ok).map(Some)?;
         }
         let ((kernel, modules), root) = kernel.zip(root).expect("both were just filled in");
         Ok(Image { kernel, modules, root })
