@@ -9,6 +9,7 @@ mod arena;
 mod cli;
 mod drill;
 mod host;
+mod image;
 mod judge;
 mod tier;
 mod trial;

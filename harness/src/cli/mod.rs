@@ -4,6 +4,7 @@ mod declare;
 mod doctor;
 mod drill;
 mod exit;
+mod image;
 mod init;
 mod inspect;
 mod run;
@@ -28,6 +29,7 @@ struct Cli {
 enum Command {
     Drill(drill::Args),
     Explain(inspect::ExplainArgs),
+    Image(image::Args),
     /// Writes a starter sandrill.yaml in the working directory
     #[command(after_help = "Example:\n  sandrill init && sandrill drill")]
     Init,
@@ -43,6 +45,7 @@ pub fn main() -> ExitCode {
     let status = match Cli::parse().command {
         Command::Drill(args) => drill::main(args),
         Command::Explain(args) => inspect::explain(&args),
+        Command::Image(args) => image::main(&args),
         Command::Init => init::main(),
         Command::List(args) => inspect::list(&args),
         Command::Run(args) => run::main(args),
