@@ -10,7 +10,7 @@ use super::{cannot_write, tool, tree};
 
 const BLOCK: u64 = 4096;
 const INODE_SIZE: u64 = 256;
-const ROOT_INODE: u32 = 2;
+pub const ROOT_INODE: u32 = 2;
 /// The one after `lost+found`.
 const FIRST_INODE: u32 = 12;
 const UUID: &str = "73616e64-7269-4c6c-8000-000000000001";

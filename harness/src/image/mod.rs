@@ -21,7 +21,6 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use apt::{Apt, Selection};
-#[cfg_attr(not(test), expect(unused_imports))]
 pub use modules::read_modules;
 pub use {kernel::read_kernel, store::cache_folder};
 
@@ -30,9 +29,9 @@ use recipe::Request;
 use store::Store;
 use tree::Tree;
 
-const KERNEL: &str = "vmlinux";
-const MODULES: &str = "modules";
-const ROOT: &str = "root.ext4";
+pub const KERNEL: &str = "vmlinux";
+pub const MODULES: &str = "modules";
+pub const ROOT: &str = "root.ext4";
 const BRING_YOUR_OWN: &str = "give `guest: { kernel: …, root: … }` in the tier";
 
 /// A whole image.
@@ -64,7 +63,6 @@ impl From<Error> for String {
 }
 
 /// What was last built for these packages, with no network. Builds it if it is absent or damaged.
-#[expect(dead_code)]
 pub fn cached(extra_packages: &[String], progress: &dyn Fn(&str)) -> Result<Built, String> {
     let request = Request::new(extra_packages)?;
     Store::open()?.last_built(&request).map_or_else(|| build(extra_packages, progress), Ok)

@@ -14,7 +14,6 @@ const REMEDY: &str = "give the folder of modules that was built with the guest's
 
 /// Each module's name, with `_` for `-`, and its unpacked content, after those that it depends on.
 /// One that is absent is taken to be built in.
-#[cfg_attr(not(test), expect(dead_code))]
 pub fn read_modules(folder: &Path, wanted: &[&str]) -> Result<Vec<(String, Vec<u8>)>, String> {
     let files =
         tree::walk(folder).map_err(|error| format!("{} cannot be read: {error}\n{REMEDY}", folder.display()))?;
