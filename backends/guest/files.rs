@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use crate::link::Link;
 use crate::sys::{self, Call, PLAIN, during};
 use crate::wire::tree::{self, FILE, FOLDER, LINK, Listing, MAX_ENTRIES, TYPE};
-use crate::wire::{Entry, FromGuest, Item, USER};
+use crate::wire::{Entry, FromGuest, Item, Setup, USER};
 
 const TREES: &str = "/trees";
 
@@ -19,6 +19,7 @@ pub fn tree(number: u64) -> PathBuf {
 
 pub struct Trees {
     numbers: Vec<u64>,
+standing: Option<u64>,
     /// The entry whose content is coming, with how much is still to come.
     open: Option<(Entry, Option<File>)>,
     /// Folders get their times last, since filling them changes those.
@@ -41,11 +42,12 @@ fn stamp(entry: &Entry) -> io::Result<()> {
 }
 
 impl Trees {
-    pub fn new(room: u64) -> io::Result<Self> {
+    pub fn new(Setup { room, standing, .. }: &Setup) -> io::Result<Self> {
         fs::create_dir(TREES)?;
         let options = format!("mode=755,size={room},nr_inodes={MAX_ENTRIES}");
         sys::mount("tmpfs", Path::new(TREES), "tmpfs", PLAIN, &options)?;
-        Ok(Self { numbers: Vec::new(), open: None, folders: Vec::new() })
+        standing.map(tree).map_or(Ok(()), fs::create_dir)?;
+Ok(Self { numbers: Vec::new(), standing: *standing, open: None, folders: Vec::new() })
     }
 
     pub fn unpack(&mut self, item: Item) -> io::Result<()> {
@@ -58,7 +60,7 @@ impl Trees {
                 self.numbers.extend(entry.path.is_empty().then_some(entry.tree));
                 let (path, mut file) = (locate(&entry), None);
                 match entry.mode & TYPE {
-                    FOLDER => return fs::create_dir(path).map(|()| self.folders.push(entry)),
+                    FOLDER => return fs::create_dir_all(path).map(|()| self.folders.push(entry)),
                     FILE => file = Some(File::create_new(path)?),
                     LINK => {}
                     kind => _ = sys::call(Call::Mknod, &[&&*sys::text(path)?, &(kind as usize), &0])?,
@@ -102,7 +104,13 @@ impl Trees {
     }
 
     pub fn clear(&mut self) -> io::Result<()> {
-        let remove = |path: PathBuf| if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) };
-        self.numbers.drain(..).map(tree).try_for_each(remove)
+        let remove = |path: PathBuf| fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path));
+        for number in self.numbers.drain(..) {
+            match Some(number) == self.standing {
+                true => fs::read_dir(tree(number))?.try_for_each(|entry| remove(entry?.path()))?,
+                false => remove(tree(number))?,
+            }
+        }
+        Ok(())
     }
 }

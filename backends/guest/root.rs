@@ -21,7 +21,7 @@ const LINKS: [(&str, &str); 5] = [
 ];
 
 pub struct Root {
-    /// The trees and what stands below them, which are mounted anew for each call.
+    /// Trees and what stands below them, which are mounted anew for each call.
     late: Vec<Place>,
     writable: Vec<PathBuf>,
 }
@@ -92,7 +92,7 @@ impl Root {
         let mut late: Vec<Place> = Vec::new();
         for place in &setup.places {
             let is_below = |other: &Place| sys::path(&place.path).starts_with(sys::path(&other.path));
-            if matches!(place.source, Source::Tree(_)) || late.iter().any(is_below) {
+            if matches!(place.source, Source::Tree(number) if Some(number) != setup.standing) || late.iter().any(is_below) {
                 late.push(place.clone());
             } else {
                 lay(place)?;
@@ -100,7 +100,7 @@ impl Root {
         }
         let own = DEVICES.into_iter().chain(["pts"]).map(|name| dev.join(name));
         let asked = setup.places.iter().filter(|place| place.writable).map(|place| inside(sys::path(&place.path)));
-        Ok(Self { late, writable: own.chain(asked).collect() })
+        set_access(READ_ONLY).map(|()| Self { late, writable: own.chain(asked).collect() })
     }
 
     pub fn writable(&self) -> &[PathBuf] {
@@ -110,15 +110,21 @@ impl Root {
     /// The result is what was mounted.
     pub fn mount_trees(&self) -> io::Result<Vec<PathBuf>> {
         let mut mounted = Vec::new();
-        // The place for a tree may have to be made, and only now is it known to be a file or a folder.
-        mount("", Path::new(ROOT), "", REMOUNT | PLAIN, "")?;
-        for place in &self.late {
-            mounted.extend(lay(place)?.then(|| inside(sys::path(&place.path))));
+        if !self.late.is_empty() {
+            // The place for a tree may have to be made, and only now is it known to be a file or a folder.
+            set_access(0)?;
+            for place in &self.late {
+                mounted.extend(lay(place)?.then(|| inside(sys::path(&place.path))));
+            }
+            set_access(READ_ONLY)?;
         }
-        // The file system and not just the mount, so that a write fails with EROFS whoever owns the file.
-        mount("", Path::new(ROOT), "", REMOUNT | PLAIN | READ_ONLY, "")?;
         Ok(mounted)
     }
+}
+
+/// Of the file system and not just the mount, so that a write fails with EROFS whoever owns the file.
+fn set_access(flags: usize) -> io::Result<()> {
+    mount("", Path::new(ROOT), "", REMOUNT | PLAIN | flags, "")
 }
 
 pub fn unmount(mounted: &[PathBuf]) -> io::Result<()> {

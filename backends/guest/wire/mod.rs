@@ -73,6 +73,8 @@ wire! {
     pub struct Setup {
         /// Parents before children.
         pub places: Vec<Place>,
+        /// A tree that is known to be a folder with no place below it, and so can be mounted once for all calls.
+        pub standing: Option<u64>,
         /// Files to write over the image's, by path.
         pub files: Vec<(Vec<u8>, Vec<u8>)>,
         /// Room for all trees together, in bytes.

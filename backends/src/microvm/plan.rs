@@ -77,8 +77,9 @@ impl Plan {
         let (places, trees, mounts) = lay_out(&policy, cwd, with_workspace);
         let limit = |limit| policy.limits.get(limit);
         let file = |path: &str, text: String| (path.into(), text.into());
-        let setup = Setup {
-            places,
+        let is_standing = |(mount, tree): (&Mount, &Tree)| mount.target == cwd && tree.covered.is_empty();
+        let setup = Setup { places,
+            standing: mounts.iter().zip(&trees).position(is_standing).map(|number| number as u64),
             files: vec![
                 file("/etc/passwd", format!("user:x:{USER}:{USER}::/tmp:/bin/sh\nroot:x:0:0::/:/bin/false\n")),
                 file("/etc/group", format!("user:x:{USER}:\nroot:x:0:\n")),
