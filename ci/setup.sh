@@ -23,6 +23,9 @@ package_of() {
     case $1:$2 in
     *:bwrap) echo bubblewrap ;;
     *:node) echo nodejs ;;
+    *:mke2fs) echo e2fsprogs ;;
+    apt-get:qemu-system-x86_64) echo qemu-system-x86 ;;
+    dnf:qemu-system-x86_64) echo qemu-system-x86-core ;;
     *:awk) echo gawk ;;
     *:find | *:xargs) echo findutils ;;
     *:prlimit | *:unshare) echo util-linux ;;
@@ -79,6 +82,13 @@ need_programs() {
     done
     install_programs "${missing[@]}" || say "Going on without them: what needs them is skipped."
     have cc || die "the build needs a C linker, cc"
+}
+
+# What the tests boot guests with. sandrill itself fetches the guest's kernel and root.
+need_guests() {
+    local program missing=()
+    for program in qemu-system-x86_64 mke2fs; do have_in_system "$program" || missing+=("$program"); done
+    install_programs "${missing[@]}" || say "Going on without them: the tests of guests are skipped."
 }
 
 need_rust() {

@@ -19,7 +19,7 @@ pub fn tree(number: u64) -> PathBuf {
 
 pub struct Trees {
     numbers: Vec<u64>,
-standing: Option<u64>,
+    standing: Option<u64>,
     /// The entry whose content is coming, with how much is still to come.
     open: Option<(Entry, Option<File>)>,
     /// Folders get their times last, since filling them changes those.
@@ -47,7 +47,7 @@ impl Trees {
         let options = format!("mode=755,size={room},nr_inodes={MAX_ENTRIES}");
         sys::mount("tmpfs", Path::new(TREES), "tmpfs", PLAIN, &options)?;
         standing.map(tree).map_or(Ok(()), fs::create_dir)?;
-Ok(Self { numbers: Vec::new(), standing: *standing, open: None, folders: Vec::new() })
+        Ok(Self { numbers: Vec::new(), standing: *standing, open: None, folders: Vec::new() })
     }
 
     pub fn unpack(&mut self, item: Item) -> io::Result<()> {

@@ -92,7 +92,9 @@ impl Root {
         let mut late: Vec<Place> = Vec::new();
         for place in &setup.places {
             let is_below = |other: &Place| sys::path(&place.path).starts_with(sys::path(&other.path));
-            if matches!(place.source, Source::Tree(number) if Some(number) != setup.standing) || late.iter().any(is_below) {
+            if matches!(place.source, Source::Tree(number) if Some(number) != setup.standing)
+                || late.iter().any(is_below)
+            {
                 late.push(place.clone());
             } else {
                 lay(place)?;

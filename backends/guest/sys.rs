@@ -89,7 +89,8 @@ impl<T: ?Sized> Argument for Out<T> {
 
 /// The caller gives memory of the size that the call expects.
 pub fn call(which: Call, given: &[&dyn Argument]) -> io::Result<usize> {
-    let [a, b, c, d, e, f] = std::array::from_fn(|index| given.get(index).map_or(0, |argument| Argument::word(*argument)));
+    let [a, b, c, d, e, f] =
+        std::array::from_fn(|index| given.get(index).map_or(0, |argument| Argument::word(*argument)));
     // SAFETY: each pointer is to memory that its caller holds until this returns.
     let result = unsafe { syscall(which as c_long, a, b, c, d, e, f) };
     usize::try_from(result).map_err(|_| io::Error::last_os_error())

@@ -9,6 +9,7 @@ mod arena;
 mod cli;
 mod drill;
 mod host;
+#[cfg(feature = "microvm")]
 mod image;
 mod judge;
 mod tier;

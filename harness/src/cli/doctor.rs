@@ -71,6 +71,8 @@ pub fn main() -> Result<Status, Failure> {
             }
         }
     })?;
+    #[cfg(feature = "microvm")]
+    findings.add("tier microvm", State::Absent, monitors());
     let landlock = sandrill_backends::jail::landlock_abi().map(|abi| format!("ABI {abi}"));
     findings.add(
         "landlock",
@@ -94,6 +96,15 @@ pub fn main() -> Result<Status, Failure> {
         findings.0.iter().map(|(state, name, text)| vec![word(*state), name.clone(), text.clone()]),
     ))?;
     Ok(if findings.0.iter().any(|(state, ..)| *state == State::Missing) { Status::UNMEASURED } else { Status::HELD })
+}
+
+/// No guest is booted, since that may first take a download.
+#[cfg(feature = "microvm")]
+fn monitors() -> Result<String, String> {
+    let (usable, unusable) = tier::microvm::engines("microvm");
+    let first = usable.first().map(|(engine, _)| format!("will try {engine}"));
+    let text = first.iter().chain(&unusable).map(String::as_str).collect::<Vec<_>>().join(". ");
+    if first.is_some() { Ok(text) } else { Err(text) }
 }
 
 fn kernel(release: &str) -> Result<String, String> {

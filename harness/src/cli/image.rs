@@ -28,7 +28,7 @@ enum Action {
 
 pub fn main(args: &Args) -> Result<Status, Failure> {
     let Action::Build { packages } = &args.action;
-    let built = image::try_build(packages, &tell).map_err(|error| match error {
+    let built = image::build(packages, &tell).map_err(|error| match error {
         Error::Package(message) => Failure::Usage(message),
         Error::Build(message) => Failure::Unmeasured(message),
     })?;

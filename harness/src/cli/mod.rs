@@ -4,6 +4,7 @@ mod declare;
 mod doctor;
 mod drill;
 mod exit;
+#[cfg(feature = "microvm")]
 mod image;
 mod init;
 mod inspect;
@@ -29,6 +30,7 @@ struct Cli {
 enum Command {
     Drill(drill::Args),
     Explain(inspect::ExplainArgs),
+    #[cfg(feature = "microvm")]
     Image(image::Args),
     /// Writes a starter sandrill.yaml in the working directory
     #[command(after_help = "Example:\n  sandrill init && sandrill drill")]
@@ -45,6 +47,7 @@ pub fn main() -> ExitCode {
     let status = match Cli::parse().command {
         Command::Drill(args) => drill::main(args),
         Command::Explain(args) => inspect::explain(&args),
+        #[cfg(feature = "microvm")]
         Command::Image(args) => image::main(&args),
         Command::Init => init::main(),
         Command::List(args) => inspect::list(&args),

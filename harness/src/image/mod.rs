@@ -56,25 +56,14 @@ impl From<String> for Error {
     }
 }
 
-impl From<Error> for String {
-    fn from((Error::Package(message) | Error::Build(message)): Error) -> Self {
-        message
-    }
-}
-
 /// What was last built for these packages, with no network. Builds it if it is absent or damaged.
-pub fn cached(extra_packages: &[String], progress: &dyn Fn(&str)) -> Result<Built, String> {
+pub fn cached(extra_packages: &[String], progress: &dyn Fn(&str)) -> Result<Built, Error> {
     let request = Request::new(extra_packages)?;
     Store::open()?.last_built(&request).map_or_else(|| build(extra_packages, progress), Ok)
 }
 
 /// Resolves the packages again, and makes nothing if they are unchanged.
-pub fn build(extra_packages: &[String], progress: &dyn Fn(&str)) -> Result<Built, String> {
-    Ok(try_build(extra_packages, progress)?)
-}
-
-/// As [`build`], and tells a bad request from a failed build.
-pub fn try_build(extra_packages: &[String], progress: &dyn Fn(&str)) -> Result<Built, Error> {
+pub fn build(extra_packages: &[String], progress: &dyn Fn(&str)) -> Result<Built, Error> {
     let request = Request::new(extra_packages)?;
     check_host()?;
     let store = Store::open()?;

@@ -75,7 +75,8 @@ impl Tier {
         self.record.notes.extend(unusable.iter().map(|why| format!("Passed over: {why}.")));
         let image = match self.complete(own, &guest) {
             Ok(image) => image,
-            Err(why) => return Ok(Err(why.replace('\n', "; "))),
+            Err(image::Error::Package(message)) => return Err(Fault::At("guest", message)),
+            Err(image::Error::Build(why)) => return Ok(Err(why.replace('\n', "; "))),
         };
         for (_, program) in engines.iter().filter(|_| site == Site::Arena) {
             self.world.expose(program).map_err(|message| Fault::At("base", message))?;
@@ -104,7 +105,7 @@ impl Tier {
     }
 
     /// Takes what the user did not bring from the built image.
-    fn complete(&mut self, own: OwnParts, guest: &GuestSpec) -> Result<Image, String> {
+    fn complete(&mut self, own: OwnParts, guest: &GuestSpec) -> Result<Image, image::Error> {
         let digest = |file: &File| blake3::Hasher::new().update_reader(file).map(|hasher| hasher.finalize());
         let mut note = |text: String| self.record.notes.push(text);
         let (mut kernel, mut root) = (own.kernel, own.root);
@@ -119,7 +120,8 @@ impl Tier {
             let built = image::cached(&guest.packages, &|line| eprintln!("{}", printable(line)))?;
             note(format!("The guest's image is {:.16}: {}.", built.digest, built.summary));
             if kernel.is_none() {
-                kernel = Some(read_kernel(&built.folder.join(image::KERNEL), Some(&built.folder.join(image::MODULES)))?);
+                kernel =
+                    Some(read_kernel(&built.folder.join(image::KERNEL), Some(&built.folder.join(image::MODULES)))?);
             }
             root = root.map_or_else(|| open_root(&built.folder.join(image::ROOT)), Ok).map(Some)?;
         }

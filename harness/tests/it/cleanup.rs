@@ -3,50 +3,15 @@
 use std::fs;
 use std::path::PathBuf;
 use std::process::{Child, Stdio};
-use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal};
 
-use crate::support::{Site, Turn, has_cgroup};
+use crate::processes::{descendants, eventually, living, read};
+use crate::support::{Site, Turn, has_cgroup, has_guests};
 
 const SLOW: &str = "drill --out run --tier none --tier jail --only resource/wall-time --only fs-read/ssh-key";
 
-fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
-    let started = Instant::now();
-    loop {
-        match look() {
-            Some(found) => return found,
-            None => assert!(started.elapsed() < Duration::from_secs(60), "{what} never happened"),
-        }
-        std::thread::sleep(Duration::from_millis(10));
-    }
-}
-
-fn read(pid: u32, file: &str) -> String {
-    fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap_or_default()
-}
-
-/// The parent and the start time of a process that has not ended.
-fn living(pid: u32) -> Option<(u32, String)> {
-    let stat = read(pid, "stat");
-    let fields: Vec<&str> = stat.rsplit_once(") ")?.1.split(' ').collect();
-    (fields[0] != "Z").then(|| (fields[1].parse().unwrap(), fields[19].to_owned()))
-}
-
-fn descendants(root: u32) -> Vec<(u32, String)> {
-    let pids = fs::read_dir("/proc").unwrap().flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-    let all: Vec<(u32, (u32, String))> = pids.filter_map(|pid| Some((pid, living(pid)?))).collect();
-    let (mut found, mut parents) = (Vec::new(), vec![root]);
-    while let Some(parent) = parents.pop() {
-        for (pid, (_, start)) in all.iter().filter(|(_, (own, _))| *own == parent) {
-            parents.push(*pid);
-            found.push((*pid, start.clone()));
-        }
-    }
-    found
-}
-
-/// A drill that has two results and is in the middle of three sleeping calls.
+/// A drill that has its first results and is in the middle of sleeping calls.
 struct Underway {
     site: Site,
     child: Child,
@@ -57,17 +22,21 @@ struct Underway {
 
 impl Underway {
     fn start() -> Self {
+        Self::of(SLOW, 2)
+    }
+
+    fn of(arguments: &str, results: usize) -> Self {
         let (site, _turn) = (Site::new(), Turn::take());
         fs::create_dir(site.path("tmp")).unwrap();
         let child = site
-            .command(SLOW)
+            .command(arguments)
             .env("TMPDIR", site.path("tmp"))
             .stdout(Stdio::piped())
             .stderr(Stdio::null())
             .spawn()
             .unwrap();
-        eventually("two results", || {
-            fs::read_to_string(site.path("run/results.jsonl")).ok().filter(|text| text.lines().count() >= 2)
+        eventually("the first results", || {
+            fs::read_to_string(site.path("run/results.jsonl")).ok().filter(|text| text.lines().count() >= results)
         });
         let processes = descendants(child.id());
         assert!(processes.len() >= 6, "{processes:?}");
@@ -130,4 +99,19 @@ fn rule_8_the_arena_dies_with_the_harness_and_the_next_start_sweeps() {
         drill.site.command("drill --tier jail --only fs-read/ssh-key --out next").output().unwrap().status.success()
     );
     drill.assert_nothing_is_left();
+}
+
+#[test]
+fn no_monitor_outlives_a_drill_that_is_interrupted_or_killed() {
+    for signal in [Signal::INT, Signal::KILL].into_iter().filter(|_| has_guests()) {
+        let mut drill = Underway::of("drill --out run --tier qemu --only resource/wall-time --only fs-read/ssh-key", 1);
+        assert!(drill.processes.iter().any(|(pid, _)| read(*pid, "comm").starts_with("qemu")));
+        drill.signal(signal);
+        drill.child.wait().unwrap();
+        if signal == Signal::KILL {
+            eventually("the end of every process", || drill.processes_are_gone().then_some(()));
+            drill.site.command("drill --tier jail --only fs-read/ssh-key --out next").output().unwrap();
+        }
+        drill.assert_nothing_is_left();
+    }
 }

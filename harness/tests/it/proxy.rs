@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::{Value, json};
 
-use crate::support::{Ran, Site, has};
+use crate::support::{Ran, Site, has, has_guests};
 
 /// Gives every request the same answer.
 struct Server {
@@ -143,4 +143,22 @@ fn the_budget_cuts_a_download_and_refuses_the_next() {
 fn a_tier_without_the_proxy_says_so() {
     let ran = run("site.test", "--tier seccomp -- true");
     assert!(ran.stderr.contains("`network.allow` is not enforced"), "{}", ran.stderr);
+}
+
+#[test]
+fn a_guest_is_held_to_the_allowlist_and_the_budget() {
+    if !has_guests() {
+        return;
+    }
+    let (allowed, other) = (Server::new("200 OK", &"x".repeat(300_000)), Server::new("200 OK", "secret"));
+    let (at, elsewhere) = (allowed.address(), other.address());
+    let script = format!(
+        "curl -s {at} | wc -c; curl -s --proxytunnel {at} | wc -c; curl -s {elsewhere}; curl -s --noproxy \"*\" {at}; \
+         echo $?; curl -s {at} {at} {at} >/dev/null"
+    );
+    let ran = run(&at, &format!("--tier qemu -- sh -c '{script}'"));
+    let refusal = format!("sandrill: proxy: network.allow refused {elsewhere}");
+    assert_eq!(ran.stdout, format!("300000\n300000\n{refusal}\n7\n"), "{}", ran.stderr);
+    assert!(ran.stderr.contains(&format!("limits.network_bytes cut {at}")), "{}", ran.stderr);
+    assert_eq!((allowed.connections(), other.connections()), (4, 0));
 }

@@ -49,6 +49,16 @@ pub fn has_peer(name: &str) -> bool {
     peer(name).is_some()
 }
 
+/// The first test to ask builds the image, so that no other's time or output has that in it.
+pub fn has_guests() -> bool {
+    static BUILT: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
+        let can_build =
+            cfg!(all(feature = "microvm", target_arch = "x86_64")) && Path::new("/usr/bin/apt-get").exists();
+        can_build && Site::new().command("run --tier qemu -- true").output().is_ok()
+    });
+    has("qemu-system-x86_64") && present("apt on x86-64, to build a guest's image", *BUILT)
+}
+
 pub fn is_root() -> bool {
     rustix::process::geteuid().is_root()
 }

@@ -130,10 +130,10 @@ impl<'a> Exchange<'a> {
         let (mut deadline, mut was_told) = (wall.map(|wall| Instant::now() + wall + grace), false);
         let outbox = self.link.outbox.clone();
         loop {
-            let expiry = async move { Some(tokio::time::sleep_until(deadline?).await) };
+            let expiry = tokio::time::sleep_until(deadline.unwrap_or_else(Instant::now));
             let said = tokio::select! {
                 biased;
-                Some(()) = expiry => return Err(Stop::Silent),
+                () = expiry, if deadline.is_some() => return Err(Stop::Silent),
                 _ = outbox.send(ToGuest::Kill(())), if self.ended_by.is_some() && !was_told => {
                     was_told = true;
                     continue;
