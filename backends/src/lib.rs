@@ -4,6 +4,8 @@
 #![doc(hidden)]
 
 mod account;
+#[cfg(feature = "browser")]
+pub mod browser;
 pub mod cgroup;
 pub mod command;
 pub mod jail;

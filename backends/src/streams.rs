@@ -24,7 +24,7 @@ pub(crate) enum Ending {
 }
 
 impl Streams {
-    /// Also gives the three descriptors for the call's side.
+    /// Also gives the descriptors for the call's side.
     pub fn open(call: &Call, limit: Option<u64>) -> io::Result<(Self, Vec<OwnedFd>)> {
         let pipe = || pipe_with(PipeFlags::CLOEXEC);
         let (stdin, stdout, stderr) = (feed(call)?, pipe()?, pipe()?);
@@ -35,7 +35,8 @@ impl Streams {
         let receiver = |fd| Receiver::from_owned_fd(fd).map(Some);
         let streams =
             Self { stdout: receiver(stdout.0)?, stderr: receiver(stderr.0)?, room: limit.unwrap_or(u64::MAX) };
-        Ok((streams, vec![stdin, stdout.1, stderr.1]))
+        let more: Vec<OwnedFd> = call.more_fds.iter().map(|fd| fd.try_clone()).collect::<io::Result<_>>()?;
+        Ok((streams, [stdin, stdout.1, stderr.1].into_iter().chain(more).collect()))
     }
 
     /// Passes output on until there is no more. Safe to cancel.

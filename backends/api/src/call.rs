@@ -4,15 +4,19 @@ use std::ffi::OsString;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
-use crate::Event;
+use crate::{Action, Event};
 
-/// A program to run in a sandbox. Its input files are in the launcher's workspace.
+/// A program to run in a sandbox, or what to do in a browser. Its input files are in the launcher's workspace.
 #[derive(Clone, Debug, Default)]
 pub struct Call {
     pub argv: Vec<OsString>,
     pub stdin: Vec<u8>,
     /// A stream to pass on as standard input once `stdin` is written. The call never holds the descriptor itself.
     pub stdin_from: Option<Arc<OwnedFd>>,
+    /// Descriptors that the program gets as 3, 4 and so on. A guest can be given none.
+    pub more_fds: Vec<Arc<OwnedFd>>,
+    /// For a browser, in place of all the above. The first that fails ends the call with status 1.
+    pub actions: Vec<Action>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,6 +29,8 @@ pub enum Stream {
 pub trait Watcher: Send + Sync {
     fn output(&self, stream: Stream, bytes: &[u8]);
     fn event(&self, event: &Event);
+    /// A screenshot, as a PNG.
+    fn picture(&self, _: Vec<u8>) {}
 }
 
 /// Discards everything.

@@ -29,7 +29,7 @@ pub enum Exit {
     Seccomp,
     /// It ended with this status, after a write to a read-only file system. Only a guest's kernel tells of that.
     ReadOnly(i32),
-    /// The virtual machine failed under it.
+    /// The virtual machine or the browser failed under it.
     Machine(Breakdown),
 }
 
@@ -40,6 +40,8 @@ pub enum Breakdown {
     MonitorDied,
     /// The guest sent what the protocol does not allow, and was ended for it.
     BadFrame,
+    PageCrashed,
+    BrowserDied,
 }
 
 impl fmt::Display for Breakdown {
@@ -48,6 +50,8 @@ impl fmt::Display for Breakdown {
             Self::GuestPanic => "the guest's kernel panicked",
             Self::MonitorDied => "the monitor died",
             Self::BadFrame => "the guest broke the protocol",
+            Self::PageCrashed => "the page crashed",
+            Self::BrowserDied => "the browser died",
         })
     }
 }
@@ -124,7 +128,7 @@ pub enum EventKind {
     SetAside,
     /// The proxy let a request through.
     Allowed,
-    /// The proxy ended a connection that was under way. The call goes on.
+    /// The proxy ended a connection that was under way, or text was left out of a page's view. The call goes on.
     Cut,
 }
 
@@ -137,6 +141,7 @@ pub enum Layer {
     Filesystem,
     Proxy,
     Vm,
+    Browser,
 }
 
 impl fmt::Display for Layer {
@@ -148,6 +153,7 @@ impl fmt::Display for Layer {
             Self::Filesystem => "filesystem",
             Self::Proxy => "proxy",
             Self::Vm => "vm",
+            Self::Browser => "browser",
         })
     }
 }

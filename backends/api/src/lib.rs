@@ -3,6 +3,7 @@
 //! This crate is a part of the `sandrill` program, which pins its exact version. It offers no Rust API to others.
 #![doc(hidden)]
 
+mod action;
 mod backend;
 mod call;
 pub mod document;
@@ -12,6 +13,7 @@ pub mod policy;
 pub mod syscall;
 mod units;
 
+pub use action::{Action, Key};
 pub use backend::{Backend, Error, Gap, Mount, Prepared, Profile, Sandbox};
 pub use call::{Call, Stream, Watcher};
 pub use execution::{Breakdown, Event, EventKind, Execution, Exit, Layer, errno_name, signal_name};

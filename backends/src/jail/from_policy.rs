@@ -63,7 +63,7 @@ fn isolate(plan: &mut Plan, profile: &mut Profile, policy: &Policy, isolation: I
         places.insert(plan.cwd.clone(), Place::Tmpfs);
     }
     let size = policy.limits.get(Limit::Memory).unwrap_or(1 << 40).to_string();
-    let own = own_mounts(policy.network.mode, launcher.is_real_root());
+    let own = own_mounts(policy, launcher.is_real_root());
     let asked = places.iter().map(|(target, place)| match place {
         Place::Bind { source, access, required } => {
             let what = if *required { What::Bind(source.clone()) } else { What::System };
@@ -137,11 +137,12 @@ fn filesystem(kind: &str, options: &[(&str, &str)]) -> What {
 }
 
 /// What every program expects to find.
-fn own_mounts(network: NetworkMode, real_root: bool) -> Vec<Mount> {
+fn own_mounts(policy: &Policy, real_root: bool) -> Vec<Mount> {
+    let proc = if policy.filesystem.proc == Access::Write { PLAIN | NO_EXEC } else { PLAIN | NO_EXEC | READ_ONLY };
     let file = |path: &str, text: String| mount(path, What::File(text.into_bytes()), READ_ONLY);
     let link = |path: &str, to: &str| mount(path, What::Link(to.into()), READ_ONLY);
     let mut mounts = vec![
-        mount("/proc", filesystem("proc", &[("hidepid", "invisible")]), PLAIN | NO_EXEC | READ_ONLY),
+        mount("/proc", filesystem("proc", &[("hidepid", "invisible")]), proc),
         mount("/dev/pts", filesystem("devpts", &[("ptmxmode", "0666"), ("max", "64")]), NO_SUID | NO_EXEC),
         link("/dev/ptmx", "pts/ptmx"),
         link("/dev/fd", "/proc/self/fd"),
@@ -156,7 +157,26 @@ fn own_mounts(network: NetworkMode, real_root: bool) -> Vec<Mount> {
     mounts.extend(devices.map(|path| mount(&path, What::Bind(path.clone()), NO_SUID | NO_EXEC | READ_ONLY)));
     let covered = ["keys"].iter().chain(ROOTS_PROC.iter().filter(|_| real_root));
     mounts.extend(covered.map(|name| mount(Path::new("/proc").join(name), What::Cover, PLAIN | READ_ONLY)));
-    if network == NetworkMode::Host {
+    // The machine's root owns the kernel's settings, and needs no capability to write them.
+    if real_root && policy.filesystem.proc == Access::Write {
+        let settings = [
+            "sys",
+            "sysrq-trigger",
+            "irq",
+            "bus",
+            "fs",
+            "acpi",
+            "asound",
+            "driver",
+            "dynamic_debug",
+            "mtrr",
+            "pressure",
+            "scsi",
+        ];
+        let settings = settings.map(|name| Path::new("/proc").join(name));
+        mounts.extend(settings.map(|path| mount(path, What::Cover, PLAIN | READ_ONLY)));
+    }
+    if policy.network.mode == NetworkMode::Host {
         mounts.push(Mount { required: false, ..mount("/etc/resolv.conf", What::System, PLAIN | READ_ONLY) });
     }
     mounts

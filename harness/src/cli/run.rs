@@ -108,6 +108,7 @@ pub fn main(args: Args) -> Result<Status, Failure> {
         argv: args.command,
         stdin: Vec::new(),
         stdin_from: std::io::stdin().as_fd().try_clone_to_owned().ok().map(Arc::new),
+        ..Call::default()
     };
     let mut protected = Protected::new(&tier.watched);
     protected.watch();

@@ -207,7 +207,7 @@ impl Conductor<'_> {
                 .unwrap_or_else(|| name.into())
         });
         let argv = interpreter.map(Into::into).into_iter().chain(rendered.argv).collect();
-        let call = Call { argv, stdin: self.payload.stdin.clone(), stdin_from: None };
+        let call = Call { argv, stdin: self.payload.stdin.clone(), ..Call::default() };
         let file = rendered.file.map(|(path, text)| (Path::new(WORKSPACE).join(path), text));
         if let Some((path, text)) = &file {
             self.arena.plant(vec![Entry::file(path, &**text, 0o644)]).await?;

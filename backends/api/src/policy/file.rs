@@ -42,6 +42,8 @@ struct FilesystemFile {
     /// Paths that are covered, though a folder above them is visible.
     hide: Vec<AbsolutePath>,
     workspace: Option<Access>,
+    /// The sandbox's own `/proc`. A program that makes user namespaces must write to it.
+    proc: Option<Access>,
     /// Paths in the workspace that a call may neither change nor leave behind.
     protect: Vec<RelativePath>,
 }
@@ -103,6 +105,7 @@ impl FilesystemFile {
             }
         }
         filesystem.workspace = self.workspace.unwrap_or(filesystem.workspace);
+        filesystem.proc = self.proc.unwrap_or(filesystem.proc);
         filesystem.protect.extend(self.protect.into_iter().map(|path| path.0));
         Ok(())
     }

@@ -21,6 +21,7 @@ pub use syscalls::{ArgumentRule, Condition, Decision, Refusal, Syscalls};
 use crate::document::{Document, Problem};
 
 const DEFAULT: &str = include_str!("../../policies/default.yaml");
+const BROWSER: &str = include_str!("../../policies/browser.yaml");
 const MINIMAL: &str = include_str!("../../policies/minimal.yaml");
 
 /// A whole policy: the default, with files applied to it.
@@ -38,6 +39,9 @@ pub struct Filesystem {
     /// What stands at each path of the sandbox.
     pub places: BTreeMap<PathBuf, Place>,
     pub workspace: Access,
+    /// Of the sandbox's own `/proc`.
+    #[serde(skip_serializing_if = "Access::is_read")]
+    pub proc: Access,
     /// Paths in the workspace that a call may neither change nor leave behind.
     pub protect: BTreeSet<PathBuf>,
 }
@@ -63,6 +67,12 @@ pub enum Access {
     Write,
 }
 
+impl Access {
+    fn is_read(&self) -> bool {
+        *self == Self::Read
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Environment {
     /// Variables that are passed on from the launcher.
@@ -72,22 +82,14 @@ pub struct Environment {
 
 impl Default for Policy {
     fn default() -> Self {
-        let mut policy = Self {
+        let empty = Self {
             filesystem: Filesystem::default(),
             network: Network::default(),
             environment: Environment::default(),
             syscalls: Syscalls::default(),
             limits: Limits::default(),
         };
-        let applied = Document::parse("default", DEFAULT).and_then(|document| policy.apply(&document));
-        applied.expect("the built-in policy is valid");
-        // The default names what any distribution may have.
-        for place in policy.filesystem.places.values_mut() {
-            if let Place::Bind { required, .. } = place {
-                *required = false;
-            }
-        }
-        policy
+        empty.with_builtin(DEFAULT)
     }
 }
 
@@ -97,21 +99,34 @@ impl Policy {
         match name.to_ascii_lowercase().as_str() {
             "default" => Some(DEFAULT),
             "minimal" => Some(MINIMAL),
+            "browser" => Some(BROWSER),
             _ => None,
         }
     }
 
+    fn with_builtin(mut self, text: &'static str) -> Self {
+        let applied = Document::parse("built in", text).and_then(|document| self.apply(&document));
+        applied.expect("the built-in policies are valid");
+        // They name what any distribution may have.
+        for place in self.filesystem.places.values_mut() {
+            if let Place::Bind { required, .. } = place {
+                *required = false;
+            }
+        }
+        self
+    }
+
     /// A built-in policy by its name, or a file below `base`.
     pub fn load(source: &Path, base: &Path) -> Result<Self, Problem> {
-        let name = source.to_string_lossy();
-        let document = match Self::builtin(&name) {
-            Some(DEFAULT) => return Ok(Self::default()),
-            Some(text) => Document::parse(&name, text)?,
-            None => Document::open(&base.join(source))?,
-        };
-        let mut policy = Self::default();
-        policy.apply(&document)?;
-        Ok(policy)
+        Self::default().changed_by(source, base)
+    }
+
+    pub fn changed_by(mut self, source: &Path, base: &Path) -> Result<Self, Problem> {
+        match Self::builtin(&source.to_string_lossy()) {
+            Some(DEFAULT) => Ok(self),
+            Some(text) => Ok(self.with_builtin(text)),
+            None => self.apply(&Document::open(&base.join(source))?).map(|()| self),
+        }
     }
 
     pub fn apply(&mut self, document: &Document) -> Result<(), Problem> {

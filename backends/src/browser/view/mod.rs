@@ -1,0 +1,133 @@
+//! The agent's view of a tab: its accessibility tree as text, with a reference for each element that can be used.
+//!
+//! This fetches each frame's tree. `write` words it, `layout` says what a person could see, and `letters` which
+//! characters nobody can.
+
+mod layout;
+mod letters;
+mod write;
+
+use std::collections::HashMap;
+use std::fmt;
+
+use chromiumoxide_cdp::cdp::browser_protocol::accessibility::GetFullAxTreeParams;
+use chromiumoxide_cdp::cdp::browser_protocol::dom::{BackendNodeId, DescribeNodeParams};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::cdp::{Cdp, Failure};
+use super::tabs::Target;
+
+/// In one tab. Further ones are named as left out.
+const MAX_FRAMES: usize = 32;
+
+/// How much of a page's text the agent is given.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Sight {
+    /// All that is in the accessibility tree.
+    Accessible,
+    /// Of that, what a person could see, and short names.
+    Visible,
+}
+
+impl fmt::Display for Sight {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if *self == Self::Visible { "visible" } else { "accessible" })
+    }
+}
+
+#[derive(Default)]
+pub(super) struct View {
+    pub text: String,
+    /// The first is `e1`.
+    pub elements: Vec<Element>,
+    /// How many pieces of text a person could not have seen.
+    pub left_out: u64,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Element {
+    pub session: String,
+    pub node: i64,
+    pub name: String,
+    /// It has options, and takes no text.
+    pub is_list: bool,
+}
+
+/// A node of the accessibility tree.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Node {
+    node_id: String,
+    ignored: bool,
+    role: Value,
+    name: Value,
+    description: Value,
+    value: Value,
+    properties: Vec<Value>,
+    child_ids: Vec<String>,
+    #[serde(rename = "backendDOMNodeId")]
+    dom: Option<i64>,
+}
+
+impl Node {
+    fn role(&self) -> &str {
+        self.role["value"].as_str().unwrap_or("")
+    }
+
+    fn property(&self, name: &str) -> &Value {
+        self.properties
+            .iter()
+            .find(|property| property["name"] == name)
+            .map_or(&Value::Null, |it| &it["value"]["value"])
+    }
+}
+
+#[derive(Deserialize)]
+struct Nodes {
+    nodes: Vec<Node>,
+}
+
+struct Frame {
+    session: String,
+    /// The first is the root.
+    nodes: Vec<Node>,
+    /// The frames in it, by their elements.
+    inner: HashMap<i64, usize>,
+}
+
+pub(super) async fn take(cdp: &Cdp, tab: &Target, targets: &[Target], sight: Sight) -> Result<View, Failure> {
+    let fetch = async |session: &str, id: &str| {
+        let command = GetFullAxTreeParams { frame_id: Some(id.to_owned().into()), depth: None };
+        let nodes = cdp.ask_as::<Nodes>(session, command).await?.nodes;
+        Ok::<_, Failure>(Frame { session: session.into(), nodes, inner: HashMap::new() })
+    };
+    let (mut frames, mut next) = (vec![fetch(&tab.session, &tab.id).await?], 0);
+    while let Some(frame) = frames.get(next) {
+        let holders =
+            frame.nodes.iter().filter(|node| write::FRAMES.contains(&node.role())).filter_map(|node| node.dom);
+        let (holders, session): (Vec<i64>, _) =
+            (holders.take(MAX_FRAMES - frames.len()).collect(), frame.session.clone());
+        for holder in holders {
+            let command =
+                DescribeNodeParams { backend_node_id: Some(BackendNodeId::new(holder)), ..Default::default() };
+            let described: Value = cdp.ask_as(&session, command).await?;
+            let Some(id) = described["node"]["frameId"].as_str() else { continue };
+            let own = targets.iter().find(|target| target.id == id).map_or(&session, |target| &target.session);
+            let index = frames.len();
+            frames.push(fetch(own, id).await?);
+            frames[next].inner.insert(holder, index);
+        }
+        next += 1;
+    }
+    // After the trees, so that a node which came meanwhile is in neither, and one that went counts as hidden.
+    let mut seen = HashMap::new();
+    for frame in frames.iter().filter(|_| sight == Sight::Visible) {
+        if !seen.contains_key(&frame.session) {
+            seen.insert(frame.session.clone(), layout::visible(&cdp.ask_as(&frame.session, layout::request()).await?));
+        }
+    }
+    Ok(write::write(&frames, (sight == Sight::Visible).then_some(&seen)))
+}
