@@ -13,9 +13,9 @@ use tokio::net::TcpStream;
 use super::Journal;
 use super::meter::{Budget, Metered};
 
-const RESOLVE_TIME: Duration = Duration::from_secs(10);
+pub(super) const RESOLVE_TIME: Duration = Duration::from_secs(10);
 /// For each of a name's addresses.
-const CONNECT_TIME: Duration = Duration::from_secs(5);
+pub(super) const CONNECT_TIME: Duration = Duration::from_secs(5);
 const MAX_ADDRESSES: usize = 8;
 
 /// What all connections of a call share.

@@ -10,6 +10,8 @@ mod http;
 mod meter;
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod timeout_tests;
 mod tunnel;
 
 use std::collections::VecDeque;

@@ -67,7 +67,7 @@ struct Rig {
     events: tokio::task::JoinHandle<Vec<Event>>,
 }
 
-fn network(allow: &[&str]) -> Network {
+pub(super) fn network(allow: &[&str]) -> Network {
     Network { allow: allow.iter().map(|entry| entry.parse().unwrap()).collect(), ..Network::default() }
 }
 
@@ -152,7 +152,7 @@ impl Peer {
 }
 
 /// A ClientHello in records of at most `size` bytes.
-fn greeting(names: &[&str], size: usize) -> Vec<u8> {
+pub(super) fn greeting(names: &[&str], size: usize) -> Vec<u8> {
     let vector = |width: usize, bytes: &[u8]| [&(bytes.len() as u32).to_be_bytes()[4 - width..], bytes].concat();
     let list: Vec<u8> = names.iter().flat_map(|name| [vec![0], vector(2, name.as_bytes())].concat()).collect();
     let extensions = [&[0, 23, 0, 0, 0, 0][..], &vector(2, &vector(2, &list))].concat();
