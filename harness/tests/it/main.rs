@@ -6,6 +6,7 @@ mod clones;
 mod commands;
 mod config;
 mod holes;
+mod image;
 mod mishaps;
 mod nsjail;
 mod proxy;
