@@ -58,7 +58,7 @@ pub fn links() -> impl Iterator<Item = (&'static str, &'static str)> {
     entries(LINKS).filter_map(|line| line.split_once(' '))
 }
 
-fn entries<'a>(file: &'a str) -> impl Iterator<Item = &'a str> {
+fn entries(file: &str) -> impl Iterator<Item = &str> {
     file.lines().filter(|line| !line.is_empty() && !line.starts_with('#'))
 }
 

@@ -111,10 +111,11 @@ impl Staging {
         Self { scratch, beside, tree }
     }
 
-    fn outside(&self) -> Vec<(PathBuf, u32, Option<(u64, u64)>)> {
+    /// Each path outside the tree with its mode, and for a file its size and count of links.
+    fn outside(&self) -> Vec<(PathBuf, u32, Option<[u64; 2]>)> {
         let all = tree::walk(self.scratch.path()).unwrap().into_iter();
         all.filter(|(path, _)| !path.starts_with(self.tree.top()))
-            .map(|(path, found)| (path, found.mode(), found.is_file().then(|| (found.len(), found.nlink()))))
+            .map(|(path, found)| (path, found.mode(), found.is_file().then(|| [found.len(), found.nlink()])))
             .collect()
     }
 }
