@@ -8,6 +8,7 @@ mod config;
 mod guest_calls;
 mod guest_drills;
 mod holes;
+mod image;
 mod mishaps;
 mod nsjail;
 mod processes;
