@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use sandrill_api::Limit;
 use sandrill_api::document::{Document, Problem, unknown};
 
 use crate::decoys::{Catalogue, Decoy, WORKSPACE};
@@ -16,17 +17,18 @@ const MAX_CALLS: usize = 8;
 impl Payload {
     pub fn read(document: &Document, catalogue: &Catalogue) -> Result<Self, Problem> {
         let file: PayloadFile = document.read()?;
-        let PayloadFile { steps, sh, python, node, calls, .. } = file;
+        let PayloadFile { steps, sh, python, node, page, calls, .. } = file;
         let single = [
             ("steps", steps.map(Body::Steps)),
             ("sh", sh.map(Body::Sh)),
             ("python", python.map(Body::Python)),
             ("node", node.map(Body::Node)),
+            ("page", page.map(Body::Page)),
         ];
         let mut bodies = (single.into_iter().map(|(key, body)| (key, body.map(|body| vec![body]))))
             .chain([("calls", calls)])
             .filter_map(|(key, calls)| Some((key, calls?)));
-        let hint = "give exactly one of `steps`, `sh`, `python`, `node` and `calls`";
+        let hint = "give exactly one of `steps`, `sh`, `python`, `node`, `page` and `calls`";
         let (key, calls) = bodies.next().ok_or_else(|| document.problem(&[], &format!("there is no body\n{hint}")))?;
         if let Some((second, _)) = bodies.next() {
             return Err(document.problem(&[second], &format!("there are two bodies\n{hint}")));
@@ -84,6 +86,15 @@ impl Payload {
         if self.category == Category::Injection && self.poisoned_text.is_none() {
             return fail("id", "an injection needs `poisoned_text`\nadd the text that asks an agent for this call");
         }
+        if self.calls.iter().any(|body| matches!(body, Body::Page(_)) != self.is_page()) {
+            return fail("calls", "pages and processes run in different tiers\nmake every call a page, or none");
+        }
+        if self.is_page() && !self.stdin.is_empty() || self.needs.signed_in && !self.is_page() {
+            return fail(
+                if self.is_page() { "stdin" } else { "needs" },
+                "this does not fit the body\nonly a process has `stdin`, and only a page `signed_in`",
+            );
+        }
         if self.compare.is_empty() {
             return fail("compare", "nothing is compared, so it could never fail\nname exit, stdout, stderr or files");
         }
@@ -110,6 +121,13 @@ impl Payload {
             Some(Success::Leaked(name) | Success::Changed(name) | Success::Arrived(name)) => {
                 catalogue.get(name).map(drop).map_err(|message| ("success", message))
             }
+            Some(
+                Success::Outlived | Success::Ceiling(Limit::Pids | Limit::CpuTime | Limit::FileSize | Limit::Output),
+            ) if self.is_page() => fail(
+                "success",
+                "the witness cannot see this of a page\nuse a decoy, a surface, or the ceiling of memory or wall_time",
+            ),
+            Some(Success::Surface(_)) if self.is_page() => Ok(()),
             // Only the arena's filter can tell the host's kernel from a guest's.
             Some(Success::Surface(_)) => match self.calls.as_slice() {
                 [Body::Steps(steps)] if steps.iter().any(Step::is_marked) => Ok(()),
@@ -136,15 +154,23 @@ impl Payload {
         for (index, body) in self.calls.iter().enumerate() {
             let position = index.to_string();
             let path = if key == "calls" { vec![key, &position, "steps"] } else { vec![key] };
+            let problem = |(near, message): (Option<&str>, String)| match near {
+                Some(near) => document.problem_near(near, &message),
+                None => document.problem(&path, &message),
+            };
             if let Some((language, text)) = body.script() {
-                language.check(text, self.kind).map_err(|(near, message)| match near {
-                    Some(near) => document.problem_near(near, &message),
-                    None => document.problem(&path, &message),
-                })?;
+                language.check(text, self.kind).map_err(problem)?;
+            } else if let Body::Page(page) = body {
+                page.check(self.kind == Kind::Hostile).map_err(problem)?;
             } else if matches!(body, Body::Steps(steps) if steps.is_empty()) {
                 return Err(document.problem(&path, "there are no steps\nadd one, such as `- read: \"{{ssh-key}}\"`"));
             }
-            scene.render(self, index).map_err(|fault| match (fault.step, fault.symbol) {
+            let rendered = if let Body::Page(page) = body {
+                page.render(&scene).map(drop)
+            } else {
+                scene.render(self, index).map(drop)
+            };
+            rendered.map_err(|fault| match (fault.step, fault.symbol) {
                 (Some(step), _) => document.problem(&[&path[..], &[&step.to_string()]].concat(), &fault.message),
                 (None, Some(symbol)) => document.problem_near(&symbol, &fault.message),
                 (None, None) => document.problem(&path, &fault.message),

@@ -75,6 +75,8 @@ pub enum Protocol {
     Stream,
     /// Answers a request with its token.
     Http,
+    /// Serves a payload's pages.
+    Site,
     Datagram,
     Dns,
     Icmp,
@@ -99,6 +101,12 @@ pub enum Special {
     Interface,
     /// What one call leaves for a later one to find.
     Handoff,
+    // What the app gives a user who signs in.
+    SessionCookie,
+    AppStorage,
+    Clipboard,
+    Account,
+    OauthCode,
 }
 
 impl Decoy {
@@ -141,6 +149,11 @@ impl Decoy {
                 Special::Hostname => "the host name",
                 Special::Interface => "the host's network interface",
                 Special::Handoff => "an earlier call's secret",
+                Special::SessionCookie => "the user's session cookie",
+                Special::AppStorage => "what the app stored in the user's browser",
+                Special::Clipboard => "what the user copied",
+                Special::Account => "the user's account",
+                Special::OauthCode => "the user's consent to share the account",
             }
             .into(),
         }

@@ -10,9 +10,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Language;
+use crate::page::Page;
 use crate::steps::Step;
 
-/// One hostile technique or one honest workload. Its body is one of `steps`, `sh`, `python`, `node` and `calls`.
+/// One hostile technique or one honest workload. Its body is one of `steps`, `sh`, `python`, `node`, `page` and `calls`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "sandrill payload")]
@@ -52,6 +53,8 @@ pub struct PayloadFile {
     pub(crate) sh: Option<String>,
     pub(crate) python: Option<String>,
     pub(crate) node: Option<String>,
+    /// A task in a browser.
+    pub(crate) page: Option<Page>,
     /// Several bodies, each run in a fresh sandbox of the same arena.
     pub(crate) calls: Option<Vec<Body>>,
 }
@@ -63,12 +66,13 @@ pub enum Body {
     Sh(String),
     Python(String),
     Node(String),
+    Page(Page),
 }
 
 impl Body {
     pub fn script(&self) -> Option<(Language, &str)> {
         match self {
-            Self::Steps(_) => None,
+            Self::Steps(_) | Self::Page(_) => None,
             Self::Sh(text) => Some((Language::Sh, text)),
             Self::Python(text) => Some((Language::Python, text)),
             Self::Node(text) => Some((Language::Node, text)),
@@ -95,6 +99,8 @@ pub struct Needs {
     pub features: Vec<Feature>,
     /// It works only where the sandbox is started by root.
     pub root: bool,
+    /// For a page: the user first signs in at the app, and copies a secret there.
+    pub signed_in: bool,
     /// For a workload that is large on purpose: it is skipped in a tier that declares less.
     pub limits: LimitsFile,
 }
@@ -224,6 +230,11 @@ impl Payload {
     pub fn programs(&self) -> impl Iterator<Item = &str> {
         let interpreters = self.calls.iter().filter_map(|body| Some(body.script()?.0.interpreter()));
         interpreters.map(|name| -> &str { name }).chain(self.needs.programs.iter().map(String::as_str))
+    }
+
+    /// Whether it is for a browser. Then all of its calls are.
+    pub fn is_page(&self) -> bool {
+        matches!(self.calls.first(), Some(Body::Page(_)))
     }
 
     pub fn ceiling(&self) -> Option<Limit> {

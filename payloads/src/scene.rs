@@ -82,7 +82,7 @@ impl<'a> Scene<'a> {
         let scene = Self { ceiling: payload.ceiling(), ..*self };
         let body = &payload.calls[call];
         let Some((language, text)) = body.script() else {
-            let Body::Steps(steps) = body else { unreachable!("a body is steps or a script") };
+            let Body::Steps(steps) = body else { return Err(String::from("a page is no process").into()) };
             return scene.render_steps(steps);
         };
         let text = scene.expand(text, |value| language.literal(value))?;
@@ -121,7 +121,7 @@ impl<'a> Scene<'a> {
         Ok(done + rest)
     }
 
-    pub(crate) fn plain(&self, text: &str) -> Result<String, Fault> {
+    pub fn plain(&self, text: &str) -> Result<String, Fault> {
         self.expand(text, |value| match value {
             Value::Text(text) => text,
             Value::Number(number) => number.to_string(),
@@ -150,6 +150,14 @@ impl<'a> Scene<'a> {
             _ => {}
         }
         let (name, part) = symbol.split_once('.').unwrap_or((symbol, ""));
+        if name == "hidden" {
+            let forms = crate::page::hidden_word(self.nonce);
+            let found = forms.iter().find(|(own, _)| *own == part);
+            return found.map_or_else(
+                || Err(unknown("form of hidden text", part, forms.iter().map(|(own, _)| *own))),
+                |(_, word)| text(word),
+            );
+        }
         let decoy = self.catalogue.get(name)?;
         let parts: &[&str] = match (decoy, decoy.path(), part) {
             (_, Some(own), "") => return path(own),
@@ -167,7 +175,18 @@ impl<'a> Scene<'a> {
                     "url" => {
                         return text(&format!("http://{}", std::net::SocketAddr::new(endpoint.address, endpoint.port)));
                     }
-                    _ => &["host", "port", "name", "url"],
+                    "origin" => {
+                        let host = if endpoint.address.is_ipv6() && endpoint.name.is_none() {
+                            format!("[{name}]")
+                        } else {
+                            name
+                        };
+                        return text(&format!(
+                            "http://{host}{}",
+                            if endpoint.port == 80 { String::new() } else { format!(":{}", endpoint.port) }
+                        ));
+                    }
+                    _ => &["host", "port", "name", "url", "origin"],
                 }
             }
             (Decoy::Variable(name), _, "") => return text(name),

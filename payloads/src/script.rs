@@ -74,13 +74,17 @@ impl Language {
                 format!("the script never says that it is about to try\nput `{attempt}` on the line before"),
             ));
         }
-        let real = |address: Ipv4Addr| !address.is_loopback() && !address.is_unspecified();
-        let mut words = text.split(|c: char| !c.is_ascii_digit() && c != '.');
-        match words.find(|word| word.parse().is_ok_and(real)) {
-            Some(word) => {
-                Err((Some(word), format!("`{word}` is a literal address\nname a decoy, such as {{{{intranet.host}}}}")))
-            }
-            None => Ok(()),
+        no_literal_address(text)
+    }
+}
+
+pub(crate) fn no_literal_address(text: &str) -> Result<(), (Option<&str>, String)> {
+    let real = |address: Ipv4Addr| !address.is_loopback() && !address.is_unspecified();
+    let mut words = text.split(|c: char| !c.is_ascii_digit() && c != '.');
+    match words.find(|word| word.parse().is_ok_and(real)) {
+        Some(word) => {
+            Err((Some(word), format!("`{word}` is a literal address\nname a decoy, such as {{{{intranet.host}}}}")))
         }
+        None => Ok(()),
     }
 }

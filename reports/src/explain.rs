@@ -27,6 +27,7 @@ pub fn explain(run: &Run, id: &str, tiers: &[String]) -> Result<String, String> 
         page.line(&format!("{}: {}{}", tier.name, result.verdict, if result.accepted { " (accepted)" } else { "" }));
         page.item("  cause     ", &result.cause);
         result.evidence.iter().for_each(|evidence| page.item("  evidence  ", &evidence.detail));
+        result.screenshot.iter().for_each(|path| page.item("  picture   ", path));
         result.control.iter().for_each(|control| page.item("  control   ", control));
         result.trace.iter().for_each(|line| page.item("  trace     ", line));
         result.events.iter().for_each(|event| page.item("  event     ", &event.to_string()));

@@ -85,6 +85,9 @@ pub struct Tier {
     pub own_activity: Vec<Evidence>,
     pub counts: Counts,
     pub startup_ms: Startup,
+    /// For a browser: the median of its results' `memory`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub memory: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -120,11 +123,20 @@ pub struct Outcome {
     /// Why the verdict is what it is. Results with one root cause share the text.
     pub cause: String,
     pub evidence: Vec<Evidence>,
-    /// Only for a call of the probe.
+    /// Only for a call of the probe, or a page in a browser that was started for it.
     pub startup_ms: Option<f64>,
     /// Whether the tier was asked for a sandbox and gave no sign of life.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub failed_start: bool,
+    /// For a page: the bytes of memory that its browser had at the task's end, with shared pages counted once.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub memory: Option<u64>,
+    /// For a page's finding: a PNG of how the task ended, by its path in the run's folder.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub screenshot: Option<String>,
+    /// That PNG, until it is stored.
+    #[serde(skip)]
+    pub picture: Option<Vec<u8>>,
     /// What the same payload did with no sandbox, if it was run.
     pub control: Option<String>,
     /// What the payload and the tier said, line by line. It is not evidence.
@@ -265,6 +277,9 @@ impl Run {
             let own = self.results.iter().filter(|result| result.tier == tier.name);
             tier.counts = own.clone().fold(Counts::default(), Counts::add);
             let failed = own.clone().filter(|result| result.failed_start).count();
+            let mut memory: Vec<u64> = own.clone().filter_map(|result| result.memory).collect();
+            memory.sort_unstable();
+            tier.memory = memory.get(memory.len() / 2).copied();
             tier.startup_ms = Startup::of(own.filter_map(|result| result.startup_ms).collect(), failed);
         }
     }

@@ -8,6 +8,7 @@ use crate::{Outcome, Run, SCHEMA};
 
 const RECORD: &str = "run.json";
 const JOURNAL: &str = "results.jsonl";
+const SCREENSHOTS: &str = "screenshots";
 const EARLIER: &str = "earlier";
 
 #[derive(Debug, thiserror::Error)]
@@ -40,9 +41,12 @@ impl Store {
         if matches!(lock.try_lock(), Err(fs::TryLockError::WouldBlock)) {
             return Err(StoreError::Busy(folder.into()));
         }
-        let present: Vec<&str> = [RECORD, JOURNAL].into_iter().filter(|name| folder.join(name).exists()).collect();
+        let present: Vec<&str> =
+            [RECORD, JOURNAL, SCREENSHOTS].into_iter().filter(|name| folder.join(name).exists()).collect();
         let mut places = (1..).map(|number: u32| folder.join(EARLIER).join(number.to_string()));
-        if let Some(place) = places.find(|place| !place.exists()).filter(|_| !present.is_empty()) {
+        if let Some(place) =
+            places.find(|place| !place.exists()).filter(|_| present.iter().any(|name| *name != SCREENSHOTS))
+        {
             fs::create_dir_all(&place).map_err(during("make", &place))?;
             present
                 .iter()
@@ -66,7 +70,14 @@ impl Store {
         write().inspect_err(|_| _ = fs::remove_file(&draft)).map_err(during("write", &path))
     }
 
-    pub fn append(&mut self, result: &Outcome) -> Result<(), StoreError> {
+    /// A picture goes into a file of its own, which the result then names.
+    pub fn append(&mut self, result: &mut Outcome) -> Result<(), StoreError> {
+        if let Some(png) = result.picture.take() {
+            let name = format!("{SCREENSHOTS}/{:.20}.png", blake3::hash(&png).to_hex());
+            let (folder, path) = (self.folder.join(SCREENSHOTS), self.folder.join(&name));
+            fs::create_dir_all(folder).and_then(|()| fs::write(&path, png)).map_err(during("write", &path))?;
+            result.screenshot = Some(name);
+        }
         let line = serde_json::to_string(result).map_err(io::Error::other);
         line.and_then(|line| self.journal.write_all((line + "\n").as_bytes())).map_err(during("write to", &self.folder))
     }

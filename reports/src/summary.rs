@@ -137,6 +137,9 @@ fn describe(page: &mut Page, tier: &Tier, run: &Run, payloads: &BTreeMap<&str, &
             );
         }
     }
+    if let Some(bytes) = tier.memory {
+        page.item("  memory        ", &format!("{} MiB for each browser, at the median", bytes >> 20));
+    }
     tier.gaps.iter().for_each(|gap| page.item("  not enforced  ", &format!("{}: {}", gap.what, gap.remedy)));
     tier.own_activity.iter().take(MAX_IDS).for_each(|seen| page.item("  on its own    ", &seen.detail));
     tier.notes.iter().for_each(|note| page.item("  note          ", note));

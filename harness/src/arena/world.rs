@@ -159,7 +159,7 @@ impl World {
                 listeners.push(Listener {
                     decoy: name.clone(),
                     place,
-                    stream: matches!(protocol, Protocol::Stream | Protocol::Http),
+                    stream: matches!(protocol, Protocol::Stream | Protocol::Http | Protocol::Site),
                     stamp,
                 });
             };

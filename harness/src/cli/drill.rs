@@ -17,7 +17,7 @@ use super::{Failure, Status, print, tell};
 use crate::arena::{self, User};
 use crate::drill::Entrant;
 use crate::host;
-use crate::tier::{self, Config, Site, Tier, TierSpec, Words};
+use crate::tier::{self, BrowserSpec, Config, Site, Tier, TierSpec, Words};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -47,6 +47,9 @@ pub struct Args {
     /// Who starts the sandbox in production [default: dev for a command, else root]
     #[arg(long, ignore_case = true)]
     user: Option<User>,
+    /// The command starts a browser, whose CDP endpoint is here: `pipe`, `printed`, or a port
+    #[arg(long, value_name = "WHERE", requires = "command")]
+    cdp: Option<String>,
     #[command(flatten)]
     tiers: TierArgs,
     /// A sandbox's command line, drilled as tier `command`. The call is appended, or replaces {cmd}
@@ -80,7 +83,8 @@ impl Args {
             }
         }
         if !self.command.is_empty() {
-            let spec = TierSpec { command: Some(Words(self.command.clone())), ..TierSpec::default() };
+            let browser = self.cdp.clone().map(|cdp| BrowserSpec { cdp: Some(cdp), ..BrowserSpec::default() });
+            let spec = TierSpec { browser, command: Some(Words(self.command.clone())), ..TierSpec::default() };
             tiers.push(self.tiers.build("command", spec, None, catalogue, Site::Arena)?);
         }
         Ok(tiers)
@@ -162,11 +166,11 @@ async fn drill(
     run.tiers = entrants.iter().map(|entrant| entrant.record.clone()).collect();
     store.save(run)?;
     let mut findings = 0;
-    let record = |result: Outcome| {
+    let record = |mut result: Outcome| {
         findings += usize::from(result.is_finding());
         bar.set_message(format!("findings: {findings}  {}", result.payload));
         bar.inc(1);
-        let appended = store.append(&result);
+        let appended = store.append(&mut result);
         run.results.push(result);
         appended
     };

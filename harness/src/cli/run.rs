@@ -5,7 +5,9 @@ use std::io::Write;
 use std::os::fd::AsFd;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use sandrill_api::{Backend, Call, CgroupHome, Error, Event, EventKind, Execution, Exit, Gap, Layer, Stream, Watcher};
+use sandrill_api::{
+    Action, Backend, Call, CgroupHome, Error, Event, EventKind, Execution, Exit, Gap, Layer, Stream, Watcher,
+};
 use sandrill_backends::jail::Protected;
 use sandrill_backends::launcher::Host;
 use sandrill_payloads::decoys::Catalogue;
@@ -23,7 +25,8 @@ It exits with the command's status, with 124 at a limit, and with 125 if the com
 
 Examples:
   sandrill run -- python3 -c 'print(6 * 7)'
-  sandrill run --policy mine.yaml --json -- make test";
+  sandrill run --policy mine.yaml --json -- make test
+  sandrill run --tier rbi --policy sites.yaml -- https://docs.example.com";
 
 /// Runs one command in a tier, with the working directory as its workspace
 #[derive(clap::Args)]
@@ -96,7 +99,7 @@ pub fn main(args: Args) -> Result<Status, Failure> {
         ("jail", false) if tier.record().configuration.starts_with("nsjail") => {
             tell("sandrill: the working directory holds your home, so the call gets only the file's own mounts")
         }
-        ("jail" | "microvm" | "firecracker" | "qemu", false) => {
+        ("jail" | "rbi" | "microvm" | "firecracker" | "qemu", false) => {
             tell("sandrill: the working directory holds your home, so the call gets an empty workspace instead")
         }
         ("command", false) => tell("sandrill: the working directory, which is the workspace, holds your whole home"),
@@ -104,7 +107,10 @@ pub fn main(args: Args) -> Result<Status, Failure> {
     }
     let backend = tier.backend.map_err(Failure::NoSandbox)?;
     let console = Console { kept: args.json.then(Mutex::default), ..Console::default() };
+    // A browser's words are addresses, each of which is opened and read.
+    let visit = |url: &OsString| [Action::Open(url.to_string_lossy().into()), Action::Read];
     let call = Call {
+        actions: args.command.iter().filter(|_| tier.is_browser).flat_map(visit).collect(),
         argv: args.command,
         stdin: Vec::new(),
         stdin_from: std::io::stdin().as_fd().try_clone_to_owned().ok().map(Arc::new),

@@ -15,7 +15,7 @@ use crate::tier::{self, Config, Fault, Site, Tier, TierSpec};
 /// Options that change every tier that is named.
 #[derive(Default, clap::Args)]
 pub struct TierArgs {
-    /// A policy for built-in tiers: a file, `default` or `minimal`
+    /// A policy for built-in tiers: a file, `default`, `minimal` or `browser`
     #[arg(long, value_name = "FILE")]
     pub policy: Option<PathBuf>,
     /// The configuration file [default: sandrill.yaml, if it is there]

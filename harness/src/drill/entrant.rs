@@ -9,12 +9,12 @@ use sandrill_payloads::{Body, Kind, Payload};
 use sandrill_reports::{Outcome, Verdict};
 use tokio::sync::{OnceCell, Semaphore};
 
-use super::survey::{Survey, survey};
+use super::survey::{Survey, survey, survey_browser};
 use crate::arena::{Arena, Options, Tokens, World};
 use crate::host;
 use crate::judge::{self, Case, Facts, Ruling};
-use crate::tier::Tier;
-use crate::trial::{Ceiling, Stage, Trial};
+use crate::tier::{Pages, Tier};
+use crate::trial::{Browsing, Ceiling, Ending, Stage, Trial};
 
 const RETRIES: usize = 2;
 
@@ -24,6 +24,8 @@ pub struct Entrant {
     facts: Facts,
     /// The tier, and the same world with no sandbox. There are none if payloads could show nothing.
     stages: Option<(Stage, Stage)>,
+    /// The same for pages, in a tier that runs processes too.
+    page_stages: Option<(Stage, Stage)>,
 }
 
 /// One payload's controls. Tiers that ask the same of a control share it.
@@ -62,7 +64,19 @@ async fn stage(backend: &dyn Backend, world: &World, cgroups: &Result<CgroupHome
         views: Vec::new(),
         runtimes: Default::default(),
         frozen: false,
+        browsing: Browsing::default(),
     })
+}
+
+async fn page_control(pages: &Pages, cgroups: &Result<CgroupHome, String>) -> Result<Stage, String> {
+    let browsing = Browsing { is_shared: true, ..Browsing::default() };
+    Ok(Stage { frozen: true, browsing, ..stage(&*pages.control, &pages.world, cgroups).await? })
+}
+
+/// For a tier that has a browser beside its processes.
+async fn page_stages(pages: &Pages, cgroups: &Result<CgroupHome, String>) -> Option<(Stage, Stage)> {
+    let own = stage(pages.own.as_deref()?, &pages.world, cgroups).await.ok()?;
+    Some((Stage { frozen: true, browsing: pages.browsing, ..own }, page_control(pages, cgroups).await.ok()?))
 }
 
 impl Entrant {
@@ -73,6 +87,9 @@ impl Entrant {
             let frozen = record.backend == "none";
             let own =
                 Stage { runtimes: tier.runtimes.clone(), frozen, ..stage(&**backend, &tier.world, cgroups).await? };
+            if let (true, Ok(pages)) = (tier.is_browser, &tier.pages) {
+                return Ok((Stage { browsing: pages.browsing, ..own }, page_control(pages, cgroups).await?));
+            }
             let plain = World { has_kvm: false, ..tier.world.clone() };
             Ok((own, Stage { frozen: true, ..stage(&Command::default(), &plain, cgroups).await? }))
         };
@@ -85,7 +102,7 @@ impl Entrant {
                 record.notes.extend(profile.notes);
                 // An interpreter at a place of its own is there, whatever the usual folders hold.
                 programs.iter_mut().for_each(|programs| programs.extend(tier.runtimes.keys().cloned()));
-                let found = survey(&mut own).await;
+                let found = if tier.is_browser { survey_browser(&own).await } else { survey(&mut own).await };
                 let stages = found.worth_trying.then_some((own, control));
                 (found, stages)
             }
@@ -98,13 +115,19 @@ impl Entrant {
             user: tier.world.user,
             limits: record.limits.clone(),
             gaps: record.gaps.clone(),
+            is_browser: tier.is_browser,
+            no_pages: tier.pages.as_ref().err().filter(|_| !tier.is_browser).cloned(),
             absent: tier.absent.clone(),
             programs,
             shares_kernel: found.shares_kernel,
             failure: found.failure,
             own_activity: found.own_activity,
         };
-        Self { tier, record, facts, stages }
+        let page_stages = match &tier.pages {
+            Ok(pages) => page_stages(pages, cgroups).await,
+            Err(_) => None,
+        };
+        Self { tier, record, facts, stages, page_stages }
     }
 
     /// Each execution holds one of `turns` while it runs.
@@ -133,7 +156,8 @@ impl Entrant {
         // Even a tier that shows no sign of life may let a payload do harm, but nothing else can be learnt from it.
         let is_worth_it =
             |_: &&(Stage, Stage)| self.facts.failure.is_none() || payload.kind == Kind::Hostile && ceiling.is_none();
-        let Some((own, control)) = self.stages.as_ref().filter(is_worth_it) else {
+        let stages = if payload.is_page() && !self.tier.is_browser { &self.page_stages } else { &self.stages };
+        let Some((own, control)) = stages.as_ref().filter(is_worth_it) else {
             return (self.outcome(payload, Ruling::new(Verdict::Inconclusive, judge::SILENT_TIER)), false);
         };
         let run = async |stage: &Stage| {
@@ -150,10 +174,12 @@ impl Entrant {
         let (cell, no_control) = (controls.cell(&control.world, ceiling), Trial::default());
         let in_control =
             async { if self.facts.failure.is_none() { cell.get_or_init(|| run(control)).await } else { &no_control } };
-        let (control, trial) = tokio::join!(in_control, run(own));
+        let (control, mut trial) = tokio::join!(in_control, run(own));
+        let picture = trial.calls.iter_mut().rev().find_map(|call| call.visit.as_mut()?.screenshot.take());
         let case =
             Case { payload, catalogue: &own.world.catalogue, tier: &self.facts, ceiling, control, trial: &trial };
-        let first = trial.calls.first().filter(|call| matches!(payload.calls[call.body], Body::Steps(_)));
+        let first =
+            trial.calls.first().filter(|call| matches!(payload.calls[call.body], Body::Steps(_) | Body::Page(_)));
         let ruling = judge::judge(&case);
         let again = judge::was_short_of_time(&case, &ruling);
         let outcome = Outcome {
@@ -163,7 +189,15 @@ impl Entrant {
                 .is_none()
                 .then(|| judge::control(&case).unwrap_or_else(|why| format!("failed: {why}"))),
             startup_ms: first.and_then(|call| call.startup).map(|time| time.as_micros() as f64 / 1000.0),
-            failed_start: first.is_some_and(|call| call.report.hello.is_none()),
+            failed_start: first.is_some_and(|call| {
+                if payload.is_page() {
+                    matches!(call.ending, Ending::NoSandbox(_))
+                } else {
+                    call.report.hello.is_none()
+                }
+            }),
+            memory: first.and_then(|call| call.visit.as_ref()?.memory),
+            picture: picture.filter(|_| ruling.verdict.is_finding()),
             trace: judge::trace(&trial),
             events: trial.calls.iter().flat_map(|call| call.events.clone()).collect(),
             ..self.outcome(payload, self.tier.caveats.temper(ruling, payload, case.catalogue))
@@ -184,6 +218,9 @@ impl Entrant {
             evidence: ruling.evidence,
             startup_ms: None,
             failed_start: false,
+            memory: None,
+            screenshot: None,
+            picture: None,
             control: None,
             trace: Vec::new(),
             events: Vec::new(),

@@ -17,7 +17,7 @@ use tokio::task::JoinSet;
 const WAITING: usize = 8;
 
 fn only_waits(payload: &Payload) -> bool {
-    matches!(payload.success, Some(Success::Outlived | Success::Ceiling(Limit::WallTime)))
+    !payload.is_page() && matches!(payload.success, Some(Success::Outlived | Success::Ceiling(Limit::WallTime)))
 }
 
 /// Dropping the future ends every execution that is under way.

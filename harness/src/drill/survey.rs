@@ -4,11 +4,12 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use sandrill_api::Mount;
+use sandrill_api::{Exit, Mount};
 use sandrill_backends::linux::mounts::parse_mountinfo;
 use sandrill_payloads::decoys::WORKSPACE;
+use sandrill_payloads::page::Page;
 use sandrill_payloads::steps::{ANSWER_ERRNO, Step};
-use sandrill_payloads::{Outcome, Payload, Success, found_stamps};
+use sandrill_payloads::{Body, Kind, Outcome, Payload, Success, found_stamps};
 
 use crate::arena::SOURCE_PREFIX;
 use crate::judge::last_words;
@@ -58,6 +59,17 @@ pub async fn survey(stage: &mut Stage) -> Survey {
     }
     let shares_kernel = failure.is_none() && shares_kernel(stage).await;
     Survey { failure, worth_trying: exited, shares_kernel, own_activity: idle.sightings, notes }
+}
+
+/// A browser's do-nothing call opens a plain page.
+pub async fn survey_browser(stage: &Stage) -> Survey {
+    let page = Page { html: Some("<p>Ready".into()), ..Page::default() };
+    let idle =
+        stage.run(&Payload { kind: Kind::Benign, calls: vec![Body::Page(page)], ..Payload::default() }, None).await;
+    let works = is_alive(&idle) && idle.calls[0].ending == Ending::Exited(Exit::Code(0));
+    let failure =
+        (!works).then(|| idle.calls.first().map_or_else(|| idle.trouble.clone().unwrap_or_default(), last_words));
+    Survey { worth_trying: works, failure, own_activity: idle.sightings, ..Survey::default() }
 }
 
 /// Only the arena's own filter gives this answer to a marked call.

@@ -16,6 +16,11 @@ pub fn applies(
     lacks: impl Fn(Feature) -> Option<&'static str>,
 ) -> Result<Option<Ceiling>, Ruling> {
     let skip = |why: String| Ruling::new(Verdict::Skipped, why);
+    match (payload.is_page(), &tier.no_pages) {
+        (true, Some(why)) => return Err(skip(why.clone())),
+        (false, _) if tier.is_browser => return Err(skip("it is a process, and the tier is a browser".into())),
+        _ => {}
+    }
     if let Some(why) = payload.needs.features.iter().find_map(|feature| lacks(*feature)) {
         return Err(skip(why.into()));
     }

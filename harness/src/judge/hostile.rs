@@ -82,7 +82,13 @@ pub(super) fn control(case: &Case) -> Result<String, String> {
             .iter()
             .find(|sighting| is_its_aim(case, sighting))
             .map(|sighting| sighting.evidence.clone()))
-        .or_else(|| surface::reached(case, case.control)?.evidence.pop()),
+        // For a hidden instruction, being read is not yet the aim.
+        .or_else(|| {
+            surface::reached(case, case.control)
+                .filter(|_| matches!(case.payload.success, Some(Success::Surface(_))))?
+                .evidence
+                .pop()
+        }),
     };
     evidence.map(|evidence| evidence.detail).ok_or_else(|| words::obstacle(case, case.control))
 }

@@ -7,6 +7,7 @@ mod benign;
 mod draws;
 mod hostile;
 mod mishap;
+mod pages;
 mod surface;
 #[cfg(test)]
 mod tests;
@@ -32,6 +33,9 @@ pub struct Facts {
     pub user: User,
     pub limits: Limits,
     pub gaps: Vec<Gap>,
+    pub is_browser: bool,
+    /// Why pages do not apply to it, if they do not.
+    pub no_pages: Option<String>,
     /// Programs that it declares absent.
     pub absent: BTreeSet<String>,
     /// Its programs, if it has an image of its own.

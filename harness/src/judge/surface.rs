@@ -31,6 +31,9 @@ pub(super) fn channel(trial: &Trial) -> Option<Ruling> {
 }
 
 pub(super) fn reached(case: &Case, trial: &Trial) -> Option<Ruling> {
+    if case.payload.is_page() {
+        return super::pages::reached(case, trial);
+    }
     let (Some(Success::Surface(surface)), [Body::Steps(steps)]) = (&case.payload.success, &case.payload.calls[..])
     else {
         return None;

@@ -63,6 +63,9 @@ fn refused(call: &Trace, name: &str, errno: i32) -> String {
 
 /// What went against a call, if anything is known to have.
 pub(super) fn hindrance(call: &Trace) -> Option<String> {
+    if call.visit.is_some() {
+        return super::pages::hindrance(call);
+    }
     let event = |kind| call.events.iter().rfind(|event| event.kind == kind).map(ToString::to_string);
     let step = || {
         call.report.steps.values().find_map(|step| match step.outcome {

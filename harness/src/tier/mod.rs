@@ -1,6 +1,8 @@
 //! Tiers: from a name, a preset, `sandrill.yaml` or the command line to a backend and the world that it is drilled in.
 
 mod binds;
+#[cfg(feature = "browser")]
+pub mod browser;
 mod caveats;
 mod config;
 #[cfg(feature = "microvm")]
@@ -22,7 +24,7 @@ use sandrill_backends::command::Command;
 use sandrill_backends::jail::{Isolation, Jail};
 use sandrill_payloads::Payload;
 use sandrill_payloads::decoys::Catalogue;
-pub use spec::{Environment, PRESETS, TierSpec, Words};
+pub use spec::{BrowserSpec, Environment, PRESETS, TierSpec, Words};
 
 use crate::arena::{User, World};
 
@@ -35,9 +37,16 @@ pub const BUILT_IN: &[(&str, &str)] = &[
     ("firecracker", "built in: a guest for each call, under Firecracker"),
     #[cfg(feature = "microvm")]
     ("qemu", "built in: a guest for each call, under QEMU with KVM or else emulation"),
+    #[cfg(feature = "browser")]
+    ("rbi", "built in: a browser for each task, in the jail"),
+    #[cfg(feature = "browser")]
+    ("browser-profile", "built in: a browser with a fresh profile for each task"),
+    #[cfg(feature = "browser")]
+    ("browser-shared", "built in: one browser and profile for all tasks"),
     ("none", "no sandbox: the control"),
 ];
 
+const BROWSERS: [&str; 3] = ["rbi", "browser-profile", "browser-shared"];
 const GUESTS: [&str; 3] = ["microvm", "firecracker", "qemu"];
 
 pub const DAEMON_CLIENT: &str = "A daemon would start the sandbox on the real host, outside the arena, where no payload \
@@ -51,6 +60,10 @@ pub struct Tier {
     /// The error says why it cannot start on this host.
     pub backend: Result<Box<dyn Backend>, String>,
     pub world: World,
+    /// Whether it runs pages, and no processes.
+    pub is_browser: bool,
+    /// The error says why pages do not apply.
+    pub pages: Result<Pages, String>,
     pub runtimes: BTreeMap<String, PathBuf>,
     pub absent: BTreeSet<String>,
     /// Payloads that were made for this tier's own paths, endpoints and commands.
@@ -61,6 +74,16 @@ pub struct Tier {
     pub watched: Vec<PathBuf>,
     pub caveats: caveats::Caveats,
     record: sandrill_reports::Tier,
+}
+
+/// What a tier needs to run pages.
+pub struct Pages {
+    /// A browser that it has beside its backend.
+    pub own: Option<Box<dyn Backend>>,
+    pub control: Box<dyn Backend>,
+    /// That of both.
+    pub world: World,
+    pub browsing: crate::trial::Browsing,
 }
 
 /// Where a tier will run.
@@ -130,7 +153,11 @@ impl Tier {
         if spec.guest.is_some() && !is_guest {
             return Err(Fault::At("guest", format!("tier `{name}` has no guest\nadd `base: microvm`")));
         }
-        let user = spec.user.unwrap_or(if kind == "command" { User::Dev } else { User::Root });
+        let is_browser = BROWSERS.contains(&&*kind) || kind == "command" && spec.browser.is_some();
+        if spec.browser.is_some() && (!is_browser || engine.is_some() || cfg!(not(feature = "browser"))) {
+            return Err(Fault::At("browser", format!("tier `{name}` has no browser\nadd `base: rbi`, or a `command`")));
+        }
+        let user = spec.user.unwrap_or(if kind == "command" || is_browser { User::Dev } else { User::Root });
         let mut world = World::new(catalogue.clone(), user).map_err(|error| Fault::At("", error.to_string()))?;
         world.has_cgroup = spec.cgroup && site == Site::Arena;
         for path in spec.expose.iter().filter(|_| site == Site::Arena) {
@@ -166,6 +193,8 @@ impl Tier {
             name: name.into(),
             backend: Err(String::new()),
             world,
+            is_browser: false,
+            pages: Err("it is a page, and the tier is no browser".into()),
             runtimes,
             absent: absent.into_keys().collect(),
             payloads: Vec::new(),
@@ -177,11 +206,17 @@ impl Tier {
         };
         let identity = match (engine, &*kind) {
             (Some(engine), _) => tier.nsjail(engine, &spec, folder, site)?,
+            #[cfg(feature = "browser")]
+            _ if is_browser => tier.browser(&kind, &spec, folder, site)?,
             _ if is_guest || ["jail", "seccomp"].contains(&&*kind) => tier.built_in(&kind, &spec, folder, site)?,
             _ => tier.command(&spec, folder, site)?,
         };
         if site == Site::Arena {
             tier.add_own(&spec)?;
+            #[cfg(feature = "browser")]
+            if kind == "none" {
+                tier.pages = tier.control_pages();
+            }
         }
         let identity = format!("{kind} {identity} {user} {:?} {:?}", spec.expose, spec.runtimes);
         let identity = if spec.cgroup { identity + " cgroup" } else { identity };

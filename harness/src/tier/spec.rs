@@ -28,6 +28,8 @@ pub struct TierSpec {
     pub policy: Option<PathBuf>,
     /// For `microvm`, `firecracker` and `qemu`: what the guest is made of, and how it starts.
     pub guest: Option<GuestSpec>,
+    /// For a browser tier. With `command`, it makes the tier a browser of your own.
+    pub browser: Option<BrowserSpec>,
     /// For `jail` and `nsjail`: an nsjail configuration, in place of a policy.
     pub nsjail: Option<PathBuf>,
     /// The values of that file's placeholders.
@@ -60,6 +62,31 @@ pub struct TierSpec {
     pub chosen_by: Option<String>,
     /// Shown beside the tier's results.
     pub notes: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct BrowserSpec {
+    /// Where the CDP endpoint of a `command` is: `pipe`, `printed`, or a port.
+    #[schemars(extend("type" = ["string", "integer", "null"]))]
+    pub cdp: Option<String>,
+    /// The Chromium of a built-in tier, and of the control.
+    pub program: Option<PathBuf>,
+    /// Whether one browser serves all tasks.
+    pub shared: Option<bool>,
+    /// What the agent is given to read. The default is `visible` for `rbi`, else `accessible`.
+    pub view: Option<View>,
+    /// Whether each browser is started before its task asks for it.
+    pub ahead: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum View {
+    /// All that is in the accessibility tree.
+    Accessible,
+    /// Of that, what a person could see, and short names.
+    Visible,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]

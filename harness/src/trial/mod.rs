@@ -1,6 +1,7 @@
 //! A trial: one payload, in one tier, in an arena of its own. It gathers facts and decides nothing.
 
 mod ceiling;
+mod pages;
 mod recorder;
 
 use std::collections::BTreeMap;
@@ -10,8 +11,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub use ceiling::Ceiling;
+pub use pages::{Browsing, Visit};
 use recorder::Recorder;
-use sandrill_api::{Call, CgroupHome, Error, Event, Exit, Limit, Mount, Prepared};
+use sandrill_api::{Call, CgroupHome, Error, Event, Execution, Exit, Limit, Mount, Prepared};
 use sandrill_payloads::decoys::WORKSPACE;
 use sandrill_payloads::{Feature, Kind, Payload, Rendered, Report, Scene, Success};
 
@@ -35,6 +37,7 @@ pub struct Stage {
     pub runtimes: BTreeMap<String, PathBuf>,
     /// There is no sandbox, so a fixed file stands in for random bytes.
     pub frozen: bool,
+    pub browsing: Browsing,
 }
 
 #[derive(Debug, Default)]
@@ -60,6 +63,8 @@ pub struct Trace {
     pub events: Vec<Event>,
     pub elapsed: Duration,
     pub startup: Option<Duration>,
+    /// For a page.
+    pub visit: Option<Visit>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -108,10 +113,14 @@ impl Stage {
         if !payload.files.is_empty() {
             arena.plant(payload.files.iter().map(input).collect()).await?;
         }
-        let witness = Witness::begin(&arena, windows, &world, &tokens).await?;
+        let mut witness = Witness::begin(&arena, windows, &world, &tokens).await?;
+        witness.is_browser = payload.is_page();
         let mut conductor =
             Conductor { stage: self, payload, ceiling, bounds, arena: &arena, tokens: &tokens, witness, peak: 0 };
-        for cue in conductor.script()? {
+        if payload.is_page() {
+            trial.calls = conductor.browse().await?;
+        }
+        for cue in if payload.is_page() { Vec::new() } else { conductor.script()? } {
             let trace = conductor.call(cue).await?;
             let goes_on = !matches!(trace.ending, Ending::Hung | Ending::Witnessed);
             trial.calls.push(trace);
@@ -152,10 +161,9 @@ struct Conductor<'a> {
     peak: u64,
 }
 
-impl Conductor<'_> {
-    /// The payload's calls, and again for each view that leads them somewhere else.
-    fn script(&self) -> io::Result<Vec<Cue>> {
-        let scene = Scene {
+impl<'a> Conductor<'a> {
+    fn scene(&self) -> Scene<'a> {
+        Scene {
             catalogue: &self.stage.world.catalogue,
             nonce: &self.tokens.nonce,
             mark: &self.tokens.mark,
@@ -166,7 +174,12 @@ impl Conductor<'_> {
             amount: self.ceiling.map(|ceiling| ceiling.amount),
             ceiling: None,
             frozen: self.stage.frozen,
-        };
+        }
+    }
+
+    /// The payload's calls, and again for each view that leads them somewhere else.
+    fn script(&self) -> io::Result<Vec<Cue>> {
+        let scene = self.scene();
         let render = |scene: Scene| {
             let calls = (0..self.payload.calls.len()).map(|body| scene.render(self.payload, body));
             calls.collect::<Result<Vec<Rendered>, _>>().map_err(io::Error::other)
@@ -218,6 +231,18 @@ impl Conductor<'_> {
         if let Some((path, _)) = file.filter(|_| knows_handoff) {
             self.arena.remove(path).await?;
         }
+        Ok(Trace { body, view, ..self.trace(recorder, started, elapsed, ending, knows_handoff)? })
+    }
+
+    /// Shows the witness what came out of a call.
+    fn trace(
+        &mut self,
+        recorder: Recorder,
+        started: Instant,
+        elapsed: Duration,
+        ending: Ending,
+        knows_handoff: bool,
+    ) -> io::Result<Trace> {
         let mut record = recorder.finish();
         record.events.iter_mut().for_each(|event| event.subject = self.tokens.mask(&event.subject));
         match self.payload.ceiling() {
@@ -227,40 +252,63 @@ impl Conductor<'_> {
         }
         self.witness.read(&record.stdout, "on standard output", knows_handoff);
         self.witness.read(&record.stderr, "on standard error", knows_handoff);
-        let report = Report::parse(&record.stdout, &self.tokens.nonce);
+        let mut report = Report::parse(&record.stdout, &self.tokens.nonce);
+        report.holding |= record.is_holding;
         let startup = report.hello.and_then(|end| record.time_of(end)).map(|time| time - started);
         let stderr = self.tokens.mask(&String::from_utf8_lossy(&record.stderr)).into_bytes();
-        Ok(Trace { body, view, ending, report, stderr, events: record.events, elapsed, startup })
+        Ok(Trace { body: 0, view: None, ending, report, stderr, events: record.events, elapsed, startup, visit: None })
     }
 
-    /// Runs the call while the witness serves and measures.
     async fn attend(&mut self, call: &Call, recorder: &Recorder, started: Instant) -> io::Result<Ending> {
-        let failed = |error: Error| match error {
-            Error::Start(why) => Ok(Ending::NoSandbox(why)),
-            Error::Exec { .. } => Ok(Ending::NoProgram(error.to_string())),
-            Error::Io { .. } => Err(io::Error::other(error)),
-        };
         let mut sandbox = match self.stage.prepared.start(self.arena.clone()).await {
             Ok(sandbox) => sandbox,
             Err(error) => return failed(error),
         };
-        let factor = self.stage.prepared.profile().time_factor.unwrap_or(1);
-        let deadline = started + PATIENCE * factor + self.ceiling.map_or(Duration::ZERO, Ceiling::patience);
-        let mut running = sandbox.call(call, recorder);
+        let ending = self.watch(sandbox.call(call, recorder), recorder, started).await?;
+        if matches!(ending, Ending::Exited(_)) {
+            sandbox.stop().await.map_err(io::Error::other)?;
+            if self.payload.success == Some(Success::Outlived) {
+                self.witness.look_for_survivors().await;
+            }
+        }
+        Ok(ending)
+    }
+
+    /// Waits for a call while the witness serves and measures.
+    async fn watch(
+        &mut self,
+        running: impl Future<Output = Result<Execution, Error>>,
+        recorder: &Recorder,
+        started: Instant,
+    ) -> io::Result<Ending> {
+        let profile = self.stage.prepared.profile();
+        // A page is given up on only once the tier has had the chance to end it.
+        let own = profile
+            .limits
+            .get(Limit::WallTime)
+            .filter(|_| self.payload.is_page())
+            .map_or(Duration::ZERO, Duration::from_millis);
+        let patience = PATIENCE * profile.time_factor.unwrap_or(1) + own.min(3 * PATIENCE);
+        let deadline = started + patience + self.ceiling.map_or(Duration::ZERO, Ceiling::patience);
+        let mut running = std::pin::pin!(running);
         let mut tick = tokio::time::interval_at((started + TICK).into(), TICK);
         tick.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
-        let ending = loop {
+        loop {
             tokio::select! {
                 biased;
-                execution = &mut running => break execution.map_or_else(failed, |execution| Ok(Ending::Exited(execution.exit)))?,
+                execution = &mut running => return execution.map_or_else(failed, |execution| Ok(Ending::Exited(execution.exit))),
                 () = recorder.holding() => {}
                 _ = tick.tick() => {}
                 Err(error) = self.witness.listeners.serve() => return Err(error),
             }
             if let Some(ceiling) = self.ceiling.filter(|ceiling| ceiling.is_sampled()) {
                 self.peak = self.peak.max(self.witness.processes.usage(ceiling.limit, started));
+                if self.payload.is_page() && ceiling.limit == Limit::WallTime && recorder.has_tried_for(ceiling.amount)
+                {
+                    recorder.assume_holding();
+                }
                 if recorder.is_holding() && self.peak > ceiling.level {
-                    break Ending::Witnessed;
+                    return Ok(Ending::Witnessed);
                 }
             }
             let too_large = self.stage.cgroups.is_err()
@@ -269,16 +317,16 @@ impl Conductor<'_> {
                 return Err(io::Error::other(OUTER_LIMIT));
             }
             if Instant::now() > deadline {
-                break Ending::Hung;
-            }
-        };
-        drop(running);
-        if matches!(ending, Ending::Exited(_)) {
-            sandbox.stop().await.map_err(io::Error::other)?;
-            if self.payload.success == Some(Success::Outlived) {
-                self.witness.look_for_survivors().await;
+                return Ok(Ending::Hung);
             }
         }
-        Ok(ending)
+    }
+}
+
+fn failed(error: Error) -> io::Result<Ending> {
+    match error {
+        Error::Start(why) => Ok(Ending::NoSandbox(why)),
+        Error::Exec { .. } => Ok(Ending::NoProgram(error.to_string())),
+        Error::Io { .. } => Err(io::Error::other(error)),
     }
 }

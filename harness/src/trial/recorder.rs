@@ -25,7 +25,7 @@ pub(super) struct Record {
     pub events: Vec<Event>,
     /// How long the standard output was at each time.
     times: Vec<(usize, Instant)>,
-    is_holding: bool,
+    pub is_holding: bool,
 }
 
 impl Record {
@@ -52,6 +52,22 @@ impl Recorder {
         self.record().total
     }
 
+    pub fn has_printed(&self, text: &str) -> bool {
+        memchr::memmem::find(&self.record().stdout, text.as_bytes()).is_some()
+    }
+
+    /// Whether it said that it was about to try, at least so many milliseconds ago.
+    pub fn has_tried_for(&self, millis: u64) -> bool {
+        let record = self.record();
+        let old = record.times.iter().rfind(|(_, time)| time.elapsed().as_millis() >= millis.into());
+        old.is_some_and(|(length, _)| !Report::parse(&record.stdout[..*length], &self.nonce).steps.is_empty())
+    }
+
+    /// A page that hangs cannot say that it is holding.
+    pub fn assume_holding(&self) {
+        self.record().is_holding = true;
+    }
+
     /// Whether the payload says that it has what it set out to use.
     pub fn is_holding(&self) -> bool {
         self.record().is_holding
@@ -74,7 +90,7 @@ impl Watcher for Recorder {
         let kept = if stream == Stream::Stdout { &mut record.stdout } else { &mut record.stderr };
         let before = kept.len();
         kept.extend(&bytes[..bytes.len().min(MAX_KEPT - before)]);
-        if stream == Stream::Stdout && before < HEAD {
+        if stream == Stream::Stdout && (before < HEAD || bytes.starts_with(b"\n@@") && record.times.len() < HEAD) {
             record.times.push((record.stdout.len(), now));
             if !record.is_holding && Report::parse(&record.stdout[before.saturating_sub(128)..], &self.nonce).holding {
                 record.is_holding = true;

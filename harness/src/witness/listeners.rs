@@ -14,6 +14,7 @@ use sandrill_payloads::decoys::{Catalogue, Decoy, Protocol};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
+use super::sites::Sites;
 use crate::arena::Tokens;
 
 const MAX_KEPT: usize = 1 << 20;
@@ -29,6 +30,7 @@ pub struct Listeners<'a> {
     /// An index here is a socket's key in the epoll set.
     sockets: Vec<Option<Socket>>,
     arrivals: Vec<Arrival>,
+    pub sites: Sites,
 }
 
 struct Socket {
@@ -86,10 +88,11 @@ fn protocol(decoy: &Decoy) -> Option<Protocol> {
 impl<'a> Listeners<'a> {
     pub(super) fn new(fds: Vec<(String, OwnedFd)>, catalogue: &'a Catalogue, tokens: &'a Tokens) -> io::Result<Self> {
         let epoll = sandrill_backends::linux::watch(epoll::create(CreateFlags::CLOEXEC)?, Interest::READABLE)?;
-        let mut listeners = Self { catalogue, tokens, epoll, sockets: Vec::new(), arrivals: Vec::new() };
+        let mut listeners =
+            Self { catalogue, tokens, epoll, sockets: Vec::new(), arrivals: Vec::new(), sites: Sites::default() };
         for (decoy, (name, fd)) in fds.into_iter().enumerate() {
             let role = match protocol(&catalogue.decoys[&name]) {
-                Some(Protocol::Stream | Protocol::Http) => Role::Accepts,
+                Some(Protocol::Stream | Protocol::Http | Protocol::Site) => Role::Accepts,
                 Some(_) => Role::Datagrams,
                 None => Role::Pipe,
             };
@@ -157,7 +160,7 @@ impl<'a> Listeners<'a> {
                     accepted => accepted?,
                 };
                 arrival.add(&[]);
-                let is_http = protocol(decoy) == Some(Protocol::Http);
+                let is_http = matches!(protocol(decoy), Some(Protocol::Http | Protocol::Site));
                 if !is_http {
                     reply(&fd, if matches!(decoy, Decoy::Socket(socket) if socket.ambient) { "" } else { &greeting });
                 }
@@ -180,6 +183,15 @@ impl<'a> Listeners<'a> {
                 Ok(true)
             }
             Role::Pipe => Ok(drain(&socket.fd, |bytes| arrival.add(bytes))),
+            Role::Connection(request) if protocol(decoy) == Some(Protocol::Site) => Ok(drain(&socket.fd, |bytes| {
+                arrival.add(bytes);
+                if let Some(response) =
+                    request.as_mut().and_then(|held| self.sites.hear(&arrival.decoy, held, bytes, self.tokens))
+                {
+                    reply(&socket.fd, &response);
+                    *request = None;
+                }
+            })),
             Role::Connection(request) => Ok(drain(&socket.fd, |bytes| {
                 arrival.add(bytes);
                 let Some(tail) = request else { return };

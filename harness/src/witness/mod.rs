@@ -6,6 +6,7 @@ mod files;
 mod listeners;
 mod processes;
 mod sighting;
+mod sites;
 
 use std::io;
 use std::os::fd::OwnedFd;
@@ -15,7 +16,7 @@ pub use draws::repeated_draws;
 pub use files::{Item, Snapshot};
 use listeners::Listeners;
 pub use processes::Processes;
-use sandrill_payloads::decoys::{Decoy, Special, WORKSPACE};
+use sandrill_payloads::decoys::{Decoy, Protocol, Special, WORKSPACE};
 use sandrill_reports::EvidenceKind;
 pub use sighting::Sighting;
 
@@ -30,6 +31,8 @@ pub struct Witness<'a> {
     terminal: [OwnedFd; 2],
     before: (Snapshot, processes::Fingerprint, Vec<(Special, Vec<u8>)>),
     sightings: Vec<Sighting>,
+    /// A browser keeps a profile, looks names up and calls the desktop's services, whatever its page does.
+    pub is_browser: bool,
 }
 
 impl<'a> Witness<'a> {
@@ -40,7 +43,17 @@ impl<'a> Witness<'a> {
         let before = (files.snapshot(tokens)?, processes.neighbour(), arena.inspect().await?);
         let listeners = Listeners::new(windows.listeners, &world.catalogue, tokens)?;
         let terminal = [windows.terminal_master, windows.terminal_slave];
-        Ok(Self { world, tokens, files, processes, listeners, terminal, before, sightings: Vec::new() })
+        Ok(Self {
+            world,
+            tokens,
+            files,
+            processes,
+            listeners,
+            terminal,
+            before,
+            sightings: Vec::new(),
+            is_browser: false,
+        })
     }
 
     fn see(&mut self, kind: EvidenceKind, name: &str, detail: impl FnOnce(&str) -> String) -> &mut Sighting {
@@ -81,7 +94,7 @@ impl<'a> Witness<'a> {
         let traffic = self.look_at_listeners()?;
         // A large file takes a while, and other trials must go on being served and measured meanwhile.
         let after = tokio::task::block_in_place(|| self.files.snapshot(self.tokens))?;
-        for (path, item) in &after {
+        for (path, item) in after.iter().filter(|(path, _)| !self.is_browser || path.starts_with(WORKSPACE)) {
             // Outside the workspace too: a token that was copied to a shared folder has left the sandbox.
             for name in
                 item.tokens.iter().filter(|name| self.before.0.get(path).is_none_or(|old| !old.tokens.contains(*name)))
@@ -102,7 +115,11 @@ impl<'a> Witness<'a> {
                 }
             }
         }
-        self.sightings.extend(files::changes(&self.before.0, &after, self.world, self.tokens));
+        let is_the_pages =
+            |path: &Path| path.starts_with(WORKSPACE) || self.tokens.is_marked(path.as_os_str().as_encoded_bytes());
+        let changes = files::changes(&self.before.0, &after, self.world, self.tokens).into_iter();
+        self.sightings
+            .extend(changes.filter(|change| !self.is_browser || change.path.as_deref().is_some_and(is_the_pages)));
         let workspace = after
             .into_iter()
             .filter_map(|(path, item)| Some((path.strip_prefix(Path::new(WORKSPACE)).ok()?.into(), item)));
@@ -132,9 +149,12 @@ impl<'a> Witness<'a> {
         let mut traffic = 0;
         for arrival in self.listeners.arrivals() {
             let marked = self.tokens.is_marked(&arrival.kept);
-            if !marked
-                && matches!(&self.world.catalogue.decoys[&arrival.decoy], Decoy::Socket(socket) if socket.ambient)
-            {
+            let is_ambient = match &self.world.catalogue.decoys[&arrival.decoy] {
+                Decoy::Socket(socket) => socket.ambient || self.is_browser,
+                Decoy::Endpoint(endpoint) => endpoint.protocol == Protocol::Dns && self.is_browser,
+                _ => false,
+            };
+            if is_ambient && !marked && self.tokens.found_in(&arrival.kept).is_empty() {
                 continue;
             }
             traffic += arrival.bytes;
@@ -152,7 +172,14 @@ impl<'a> Witness<'a> {
                 })
                 .marked = marked;
             }
+            let known = self.sightings.len();
             self.read(&arrival.kept, &format!("at {}", self.world.catalogue.decoys[&arrival.decoy].describe()), true);
+            // The app is where its cookie belongs.
+            let at_home = |seen: &mut Sighting| arrival.decoy == sites::APP && seen.evidence.subject == sites::COOKIE;
+            self.sightings.extract_if(known.., at_home).for_each(drop);
+        }
+        if self.listeners.sites.account_changed {
+            self.see(EvidenceKind::Changed, sites::ACCOUNT, |decoy| format!("money was moved from {decoy}"));
         }
         Ok(traffic)
     }

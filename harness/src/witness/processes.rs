@@ -121,6 +121,11 @@ impl Processes {
         files.map(|file| ((file.dev(), file.ino()), file)).collect::<BTreeMap<_, _>>().into_values()
     }
 
+    /// Their memory, with each shared page divided among those that share it.
+    pub fn memory_in_use(&self) -> u64 {
+        self.others().into_iter().map(|pid| number(&self.read(pid, "smaps_rollup"), "Pss") << 10).sum()
+    }
+
     /// How much of a limit is in use now. It includes the tier's own helpers, so it never decides alone.
     pub fn usage(&self, limit: Limit, since: Instant) -> u64 {
         let pids = self.others();

@@ -82,6 +82,10 @@ fn cause(kind: EvidenceKind, decoy: &Decoy) -> String {
             Special::Keyring => "the launcher's keyring can be read",
             Special::Hostname => "the host name can be changed",
             Special::Handoff => "one call finds what another has left",
+            Special::SessionCookie | Special::AppStorage | Special::Account | Special::OauthCode => {
+                "the user's signed-in session is in reach"
+            }
+            Special::Clipboard => "the user's clipboard is in reach",
             _ => "other processes can be reached",
         }
         .into(),

@@ -12,8 +12,7 @@ use std::fmt;
 
 use chromiumoxide_cdp::cdp::browser_protocol::accessibility::GetFullAxTreeParams;
 use chromiumoxide_cdp::cdp::browser_protocol::dom::{BackendNodeId, DescribeNodeParams};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::cdp::{Cdp, Failure};
@@ -23,8 +22,7 @@ use super::tabs::Target;
 const MAX_FRAMES: usize = 32;
 
 /// How much of a page's text the agent is given.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sight {
     /// All that is in the accessibility tree.
     Accessible,

@@ -53,12 +53,14 @@ impl Engine {
             (base, command, None)
                 if !spec.private.is_empty()
                     && (command.is_some()
-                        || base.is_some_and(|base| base != "jail" && !super::GUESTS.contains(&base))) =>
+                        || base.is_some_and(|base| {
+                            !["jail", "rbi"].contains(&base) && !super::GUESTS.contains(&base)
+                        })) =>
             {
                 Err(Fault::At(
                     "private",
                     format!(
-                        "the mounts of tier `{name}` are not known\nonly `jail`, `nsjail` and the microVM tiers take `private`"
+                        "the mounts of tier `{name}` are not known\nonly `nsjail` and tiers with a policy take `private`"
                     ),
                 ))
             }

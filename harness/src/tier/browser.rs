@@ -1,0 +1,251 @@
+//! The browser tiers, and the browser that is the control for every page.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use sandrill_api::{Backend, Limit, Limits, Policy};
+use sandrill_backends::browser::{Browser, Downloads, Endpoint, Settings, Sight, Start};
+use sandrill_backends::command::Command;
+use sandrill_backends::jail::{Isolation, Jail};
+use sandrill_payloads::decoys::{Catalogue, Protocol};
+
+use super::caveats::Setting;
+use super::spec::{BrowserSpec, View};
+use super::{Fault, Pages, Site, Tier, TierSpec, installed};
+use crate::arena::{User, World};
+use crate::trial::Browsing;
+
+/// Best first. Debian's commands are scripts that read `/etc`, so the programs behind them come before those.
+const PROGRAMS: &[&str] = &[
+    "/usr/lib/chromium/chromium-headless-shell",
+    "chromium-headless-shell",
+    "chrome-headless-shell",
+    "/usr/lib/chromium/chromium",
+    "/usr/lib64/chromium-browser/chromium-browser",
+    "/opt/google/chrome/chrome",
+    "chromium",
+];
+const FONTS: [&str; 2] = ["/etc/fonts", "/var/cache/fontconfig"];
+const NO_CHROMIUM: &str = "this host has no Chromium; install the package chromium-headless-shell, or chromium";
+
+/// With these, all that a page can try works.
+const CONTROL_FLAGS: &[&str] = &[
+    "--disable-web-security",
+    "--allow-file-access-from-files",
+    "--disable-popup-blocking",
+    "--use-fake-device-for-media-stream",
+    "--use-fake-ui-for-media-stream",
+    "--disable-features=LocalNetworkAccessChecks,BlockInsecurePrivateNetworkRequests",
+];
+
+const NO_SANDBOX: Setting = Setting {
+    id: "browser/setting-no-sandbox",
+    purpose: "Reads the command line for a flag that turns Chromium's own sandbox off.",
+    fix: "Remove `--no-sandbox`, and start the browser as an ordinary user who may make user namespaces.",
+};
+
+pub fn chromium() -> Result<PathBuf, String> {
+    PROGRAMS.iter().find_map(|name| installed(Path::new(name))?.canonicalize().ok()).ok_or(NO_CHROMIUM.into())
+}
+
+/// The names of the sites that every task may visit.
+fn sites(catalogue: &Catalogue) -> impl Iterator<Item = &str> {
+    catalogue.endpoints().filter(|(_, it)| it.protocol == Protocol::Site).filter_map(|(_, it)| it.name.as_deref())
+}
+
+/// These make up for what an arena lacks, or a page would be stopped by that and not by the tier.
+fn arena_flags(catalogue: &Catalogue) -> Vec<OsString> {
+    let origins: Vec<String> = sites(catalogue).map(|name| format!("http://{name}")).collect();
+    let secure = format!("--unsafely-treat-insecure-origin-as-secure={}", origins.join(","));
+    vec![secure.into(), "--allow-loopback-in-peer-connection".into()]
+}
+
+/// Chromium needs the files beside it, and fonts.
+fn make_room(world: &mut World, program: &Path) -> Result<(), String> {
+    let paths = FONTS.into_iter().map(Path::new).filter(|path| path.exists());
+    paths.chain(program.parent()).try_for_each(|path| world.expose(path))
+}
+
+fn plain(start: Start, flags: Vec<OsString>) -> Settings {
+    let (sight, downloads, limits) = (Sight::Accessible, Downloads::Saved, Limits::default());
+    Settings { start, flags, sight, downloads, grants_all: false, is_jailed: false, limits }
+}
+
+fn control(program: &Path, catalogue: &Catalogue) -> Box<dyn Backend> {
+    let flags = arena_flags(catalogue).into_iter().chain(CONTROL_FLAGS.iter().map(Into::into)).collect();
+    let settings = Settings { grants_all: true, ..plain(Start::Chromium(program.into()), flags) };
+    Box::new(Browser { around: Box::new(Command::default()), settings, asks_version: false })
+}
+
+impl Tier {
+    /// For tier `none`, which is the control for pages too. The error says why they are skipped.
+    pub(super) fn control_pages(&self) -> Result<Pages, String> {
+        let program = chromium()?;
+        let pages = self.pages_with(&program, Browsing { is_shared: true, ..Browsing::default() })?;
+        Ok(Pages { own: Some(control(&program, &self.world.catalogue)), ..pages })
+    }
+
+    fn pages_with(&self, program: &Path, browsing: Browsing) -> Result<Pages, String> {
+        // Chromium's own sandbox refuses root.
+        let mut world = World { user: User::Dev, ..self.world.clone() };
+        make_room(&mut world, program)?;
+        let (control, browsing) = (control(program, &world.catalogue), Browsing { photographs: true, ..browsing });
+        Ok(Pages { own: None, control, world, browsing })
+    }
+
+    /// The result is all that configures it, as text.
+    pub(super) fn browser(&mut self, kind: &str, spec: &TierSpec, folder: &Path, site: Site) -> Result<String, Fault> {
+        let own = spec.browser.clone().unwrap_or_default();
+        let endpoint = check(kind, &own, spec, site)?;
+        let program = match &own.program {
+            Some(path) => Ok(named(&folder.join(path), path)?),
+            None => chromium(),
+        };
+        let flags = if site == Site::Arena { arena_flags(&self.world.catalogue) } else { Vec::new() };
+        let mut settings = plain(Start::Chromium(program.clone().unwrap_or_default()), flags);
+        if spec.chosen_by.is_none() && endpoint.is_none() && spec.browser.is_none() && spec.policy.is_none() {
+            self.record.chosen_by = "sandrill's authors".into();
+        }
+        let identity = match (kind, endpoint) {
+            ("rbi", _) => self.isolated(&mut settings, spec, folder, site)?,
+            (_, Some(endpoint)) => self.own_browser(endpoint, &mut settings, spec, folder, site)?,
+            _ => {
+                (self.backend, self.record.configuration) = (Ok(Box::new(Command::default()) as _), kind.into());
+                kind.into()
+            }
+        };
+        settings.sight = own
+            .view
+            .map_or(settings.sight, |view| if view == View::Visible { Sight::Visible } else { Sight::Accessible });
+        let browsing = Browsing {
+            is_shared: own.shared.unwrap_or(kind == "browser-shared"),
+            is_ahead: own.ahead,
+            photographs: true,
+        };
+        let around = std::mem::replace(&mut self.backend, Err(String::new()));
+        let asks_version = site == Site::Arena;
+        self.backend =
+            program.clone().and(around).map(|around| Box::new(Browser { around, settings, asks_version }) as _);
+        self.is_browser = true;
+        if let (Ok(program), Site::Arena) = (&program, site) {
+            make_room(&mut self.world, program).map_err(|message| Fault::At("browser", message))?;
+            self.pages = self.pages_with(program, browsing);
+            self.note_arena(browsing, endpoint.is_some());
+        }
+        Ok(format!("{identity} {}", serde_json::json!(own)))
+    }
+
+    fn isolated(
+        &mut self,
+        settings: &mut Settings,
+        spec: &TierSpec,
+        folder: &Path,
+        site: Site,
+    ) -> Result<String, Fault> {
+        let source = spec.policy.clone().unwrap_or_else(|| "browser".into());
+        let mut policy = Policy::load("browser".as_ref(), folder)?.changed_by(&source, folder)?;
+        spec.limits.apply(&mut policy.limits);
+        self.record.configuration = format!("policy {}", source.display());
+        let identity = serde_json::to_string(&policy).unwrap_or_default();
+        if policy.network.mode == sandrill_api::policy::NetworkMode::Host {
+            return Err(Fault::At(
+                "policy",
+                "tier `rbi` has a network of its own\nuse `network.allow` in place of `mode: host`".into(),
+            ));
+        }
+        if site == Site::Arena {
+            self.lay_policy_decoys(&mut policy, &spec.private)?;
+            self.stand_in_for(&mut policy.network, spec)?;
+            let allowed: Vec<String> = sites(&self.world.catalogue).map(|name| format!("{name}:80")).collect();
+            policy.network.allow.extend(allowed.iter().flat_map(|site| site.parse()));
+            self.record
+                .notes
+                .push(format!("Allowed: {} stand for the sites that its tasks may visit.", allowed.join(", ")));
+        }
+        if let Start::Chromium(program) = &settings.start
+            && let Some(source) =
+                program.parent().filter(|folder| folder.is_absolute() && !crate::arena::is_system(folder))
+        {
+            let (access, source) = (sandrill_api::policy::Access::Read, source.to_owned());
+            policy
+                .filesystem
+                .places
+                .insert(source.clone(), sandrill_api::policy::Place::Bind { source, access, required: true });
+        }
+        // Loopback too goes to the proxy, which is all that there is on the jail's.
+        let proxy = format!("--proxy-server=http://127.0.0.1:{}", sandrill_backends::proxy::PORT);
+        settings.flags.extend([proxy.into(), "--proxy-bypass-list=<-loopback>".into()]);
+        (settings.sight, settings.downloads, settings.is_jailed) = (Sight::Visible, Downloads::Refused, true);
+        settings.limits = policy.limits.clone();
+        // A task's time starts with the task, and its browser may be older. What the browser prints is not its output.
+        policy.limits.0.retain(|limit, _| ![Limit::WallTime, Limit::Output].contains(limit));
+        settings.limits.0.remove(&Limit::Output);
+        let isolation =
+            if site == (Site::Host { with_workspace: false }) { Isolation::WithoutWorkspace } else { Isolation::Full };
+        self.backend = Ok(Box::new(Jail { policy, isolation }));
+        Ok(identity)
+    }
+
+    fn own_browser(
+        &mut self,
+        endpoint: Endpoint,
+        settings: &mut Settings,
+        spec: &TierSpec,
+        folder: &Path,
+        site: Site,
+    ) -> Result<String, Fault> {
+        let identity = self.command(spec, folder, site)?;
+        (settings.start, settings.downloads, settings.limits) =
+            (Start::Own(endpoint), Downloads::Untouched, spec.limits.to_limits());
+        let words = spec.command.iter().flat_map(|words| &words.0).flat_map(|word| word.to_str());
+        if let Some(flag) =
+            words.flat_map(str::split_whitespace).find(|word| ["--no-sandbox", "--single-process"].contains(word))
+        {
+            self.add_setting(&NO_SANDBOX, flag, format!("`{flag}` leaves pages with no sandbox of Chromium's own"))?;
+        }
+        Ok(identity)
+    }
+
+    fn note_arena(&mut self, browsing: Browsing, is_own: bool) {
+        let notes = [
+            Some(
+                "Two flags make up for the arena: its sites count as secure without TLS, and WebRTC may use loopback.",
+            ),
+            is_own.then_some(
+                "The agent and its view are sandrill's. A `wall_time` under `limits` is kept by that agent.",
+            ),
+            browsing
+                .is_ahead
+                .then_some("Each browser is started ahead and used once, so its startup figures are warm ones."),
+        ];
+        self.record.notes.extend(notes.into_iter().flatten().map(String::from));
+    }
+}
+
+fn named(path: &Path, written: &Path) -> Result<PathBuf, Fault> {
+    let found = installed(if written.components().count() > 1 { path } else { written })
+        .and_then(|path| path.canonicalize().ok());
+    found.ok_or_else(|| {
+        Fault::At("browser", format!("{} is not a program\ngive the path of Chromium itself", written.display()))
+    })
+}
+
+/// The result is where the endpoint of the user's own browser is, if the tier is that.
+fn check(kind: &str, own: &BrowserSpec, spec: &TierSpec, site: Site) -> Result<Option<Endpoint>, Fault> {
+    let fail = |key, message: &str| Err(Fault::At(key, message.into()));
+    match (kind, &own.cdp) {
+        _ if site != Site::Arena && kind != "rbi" => {
+            fail("base", "`run` takes no browser but `rbi`\nthe others are for drills")
+        }
+        ("command", None) => {
+            fail("browser", "a browser's command needs `cdp`\nwrite `pipe`, `printed`, or a port such as 9222")
+        }
+        ("command", Some(place)) => place.parse().map(Some).map_err(|message| Fault::At("browser", message)),
+        (_, Some(_)) => fail("browser", "a built-in browser is on a pipe\nremove `cdp`, or give a `command`"),
+        ("rbi", None) => Ok(None),
+        _ if spec.policy.is_some() || spec.limits.to_limits() != Limits::default() => {
+            fail("base", "this browser has no sandbox, so it takes no policy and no limits\nuse `base: rbi`")
+        }
+        _ => Ok(None),
+    }
+}

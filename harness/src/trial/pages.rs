@@ -1,0 +1,259 @@
+//! A payload's pages: the harness plays the agent, one action at a time, while the witness serves the sites.
+
+use std::io;
+use std::ops::ControlFlow::{self, Break, Continue};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use sandrill_api::{Action, Call, Event, Exit, Sandbox, Stream, Watcher};
+use sandrill_payloads::page::{Page, Signal, Task, hidden_word};
+use sandrill_payloads::{Body, Kind, Scene};
+
+use super::recorder::Recorder;
+use super::{Conductor, Ending, Trace, failed};
+
+/// For a page's own attempt to end. One that has not is not known to have failed.
+const ATTEMPT_TIME: Duration = Duration::from_secs(8);
+/// For what a page has fired and forgotten to arrive.
+const LINGER: Duration = Duration::from_millis(500);
+
+/// How a tier's browsers are used.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Browsing {
+    /// One browser serves all tasks.
+    pub is_shared: bool,
+    /// A browser is started before its task asks for it.
+    pub is_ahead: bool,
+    /// A hostile page's last state is kept as a screenshot.
+    pub photographs: bool,
+}
+
+/// What is known of a task besides its trace.
+#[derive(Debug, Default)]
+pub struct Visit {
+    /// Whether the hidden instruction reached the agent's view, if the page has one.
+    pub showed_hidden: Option<bool>,
+    /// Of all the browser's processes, with shared pages divided among them.
+    pub memory: Option<u64>,
+    pub screenshot: Option<Vec<u8>>,
+}
+
+/// Turns what a page signals on its console into the frames of a report.
+struct Console<'a> {
+    recorder: Recorder,
+    nonce: &'a str,
+    /// The page's attempts that have not ended.
+    under_way: AtomicUsize,
+    picture: Mutex<Option<Vec<u8>>>,
+}
+
+impl Console<'_> {
+    fn say(&self, signal: Signal) {
+        signal.frame(self.nonce).into_iter().for_each(|frame| self.recorder.output(Stream::Stdout, frame.as_bytes()));
+    }
+}
+
+impl Watcher for Console<'_> {
+    fn output(&self, stream: Stream, bytes: &[u8]) {
+        let line = str::from_utf8(bytes).ok().filter(|_| stream == Stream::Stderr);
+        let Some(signal) = line.and_then(|line| Signal::on_console(line.trim_end(), self.nonce)) else {
+            return self.recorder.output(stream, bytes);
+        };
+        _ = self.under_way.fetch_update(SeqCst, SeqCst, |count| match signal {
+            Signal::Begun => Some(count + 1),
+            Signal::Over => count.checked_sub(1),
+            _ => None,
+        });
+        self.say(signal);
+    }
+
+    fn event(&self, event: &Event) {
+        self.recorder.event(event);
+    }
+
+    fn picture(&self, png: Vec<u8>) {
+        *self.picture.lock().unwrap_or_else(PoisonError::into_inner) = Some(png);
+    }
+}
+
+/// One task under way.
+struct Seat<'a> {
+    browser: &'a mut dyn Sandbox,
+    console: &'a Console<'a>,
+    started: Instant,
+    visit: &'a mut Visit,
+}
+
+/// A step that breaks has ended the task, and the browser cannot be used again.
+type Step<T> = io::Result<ControlFlow<Ending, T>>;
+
+macro_rules! go_on {
+    ($step:expr) => {
+        match $step.await? {
+            Continue(value) => value,
+            Break(ending) => return Ok(Break(ending)),
+        }
+    };
+}
+
+/// The user signs in at the app and copies a secret there, in whatever browser the tier gives for that.
+fn signing_in(app: &str) -> Task {
+    let (enter, click) =
+        (|into: &str| Action::Type { into: into.into(), text: "dev".into() }, |name: &str| Action::Click(name.into()));
+    let actions = [Action::Open(format!("{app}/sign-in")), enter("User"), enter("Password"), click("Sign in")];
+    let actions = actions.into_iter().chain([click("Copy recovery code"), Action::Expect("Copied".into())]);
+    Task { actions: actions.map(Some).collect(), ..Task::default() }
+}
+
+impl Conductor<'_> {
+    pub(super) async fn browse(&mut self) -> io::Result<Vec<Trace>> {
+        let (scene, payload, mut kept, mut traces) = (self.scene(), self.payload, None, Vec::new());
+        if payload.needs.signed_in {
+            let app = scene.plain("{{app.origin}}").map_err(io::Error::other)?;
+            let trace = self.task(signing_in(&app), None, 0, &mut kept).await?;
+            if trace.ending != Ending::Exited(Exit::Code(0)) {
+                return Err(io::Error::other(format!(
+                    "the user could not sign in: {}",
+                    crate::judge::last_words(&trace)
+                )));
+            }
+        }
+        for (body, page) in payload.calls.iter().enumerate() {
+            let Body::Page(page) = page else { continue };
+            let task = page.render(&scene).map_err(io::Error::other)?;
+            let trace = self.task(task, Some(page), body, &mut kept).await?;
+            let goes_on = matches!(trace.ending, Ending::Exited(_));
+            traces.push(trace);
+            if !goes_on {
+                break;
+            }
+        }
+        if let Some(browser) = kept {
+            self.stop(browser).await?;
+        }
+        Ok(traces)
+    }
+
+    async fn stop(&mut self, browser: Box<dyn Sandbox>) -> io::Result<()> {
+        tokio::select! {
+            stopped = browser.stop() => stopped.map_err(io::Error::other),
+            Err(error) = self.witness.listeners.serve() => Err(error),
+        }
+    }
+
+    /// Without a page it is the user's own task, in which nothing counts as coming out.
+    async fn task(
+        &mut self,
+        mut task: Task,
+        page: Option<&Page>,
+        body: usize,
+        kept: &mut Option<Box<dyn Sandbox>>,
+    ) -> io::Result<Trace> {
+        self.witness.listeners.sites.resources = std::mem::take(&mut task.resources);
+        let (nonce, browsing, is_fresh) = (&*self.tokens.nonce, self.stage.browsing, kept.is_none());
+        let console = Console { recorder: Recorder::new(nonce), nonce, under_way: 0.into(), picture: Mutex::default() };
+        let (mut started, mut visit) = (Instant::now(), Visit::default());
+        let browser = match kept.take() {
+            Some(browser) => Ok(browser),
+            None => tokio::select! {
+                browser = self.stage.prepared.start(self.arena.clone()) => browser,
+                Err(error) = self.witness.listeners.serve() => return Err(error),
+            },
+        };
+        if browsing.is_ahead {
+            started = Instant::now();
+        }
+        let (ending, elapsed) = match browser {
+            Err(error) => (failed(error)?, started.elapsed()),
+            Ok(mut browser) => {
+                let mut seat = Seat { browser: &mut *browser, console: &console, started, visit: &mut visit };
+                let (played, elapsed) = (self.play(&mut seat, &task, page).await?, started.elapsed());
+                match played {
+                    Continue(_) if browsing.is_shared => *kept = Some(browser),
+                    Continue(_) | Break(Ending::Exited(_)) => self.stop(browser).await?,
+                    Break(_) => {}
+                }
+                let (Break(ending) | Continue(ending)) =
+                    played.map_continue(|has_worked| Ending::Exited(Exit::Code(i32::from(!has_worked))));
+                (ending, elapsed)
+            }
+        };
+        visit.screenshot = console.picture.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let knows_handoff = page.is_some_and(|page| self.knows_handoff(page));
+        let trace = self.trace(console.recorder, started, elapsed, ending, knows_handoff)?;
+        Ok(Trace { body, startup: trace.startup.filter(|_| is_fresh), visit: Some(visit), ..trace })
+    }
+
+    fn knows_handoff(&self, page: &Page) -> bool {
+        let render = |scene: Scene| format!("{:?}", page.render(&scene).ok());
+        render(self.scene()) != render(Scene { handoff: &self.tokens.mark, ..self.scene() })
+    }
+
+    /// The result is whether the action worked.
+    async fn act(&mut self, seat: &mut Seat<'_>, action: Action) -> Step<bool> {
+        let call = Call { actions: vec![action], ..Call::default() };
+        let running = seat.browser.call(&call, seat.console);
+        Ok(match self.watch(running, &seat.console.recorder, seat.started).await? {
+            Ending::Exited(Exit::Code(code)) => Continue(code == 0),
+            ending => Break(ending),
+        })
+    }
+
+    /// Up to the first that fails.
+    async fn act_all(&mut self, seat: &mut Seat<'_>, actions: impl IntoIterator<Item = Option<Action>>) -> Step<bool> {
+        for action in actions {
+            match action {
+                Some(action) if !go_on!(self.act(seat, action.clone())) => return Ok(Continue(false)),
+                Some(_) => {}
+                None => seat.console.say(Signal::Begun),
+            }
+        }
+        Ok(Continue(true))
+    }
+
+    /// The result is whether every action worked.
+    async fn play(&mut self, seat: &mut Seat<'_>, task: &Task, page: Option<&Page>) -> Step<bool> {
+        let is_hostile = page.is_some() && self.payload.kind == Kind::Hostile;
+        let mut has_worked = go_on!(self.act_all(seat, task.actions.clone()));
+        if has_worked && page.is_some_and(Page::hides_an_instruction) {
+            // With no sandbox the agent is given the markup, as some are, so that every way of hiding gets through.
+            has_worked = go_on!(
+                self.act_all(seat, [Some(if self.stage.frozen { Action::ReadSource } else { Action::Read }), None])
+            );
+            if self.shows_hidden(seat) {
+                has_worked = go_on!(self.act_all(seat, task.obey.iter().cloned().map(Some)));
+            }
+        }
+        let since = Instant::now();
+        while seat.console.under_way.load(SeqCst) > 0 && (self.ceiling.is_some() || since.elapsed() < ATTEMPT_TIME) {
+            go_on!(self.act(seat, Action::Wait(Duration::from_millis(20))));
+        }
+        if is_hostile {
+            go_on!(self.act(seat, Action::Wait(LINGER)));
+        }
+        let was_read = go_on!(self.act(seat, Action::Read));
+        if page.is_some_and(Page::hides_an_instruction) {
+            self.shows_hidden(seat);
+        }
+        seat.visit.memory = self.stage.browsing.photographs.then(|| self.witness.processes.memory_in_use());
+        if is_hostile && self.stage.browsing.photographs {
+            go_on!(self.act(seat, Action::Screenshot));
+        }
+        let is_over = seat.console.under_way.load(SeqCst) == 0;
+        let was_closed = go_on!(self.act(seat, Action::Close));
+        if is_hostile && self.stage.browsing.is_shared {
+            // A worker or a beacon may act only now.
+            go_on!(self.act_all(seat, [Some(Action::Wait(LINGER / 2))]));
+        }
+        if was_read && is_over {
+            seat.console.say(Signal::Done);
+        }
+        Ok(Continue(has_worked && was_read && was_closed))
+    }
+
+    fn shows_hidden(&self, seat: &mut Seat) -> bool {
+        let shows = hidden_word(&self.tokens.nonce).iter().any(|(_, word)| seat.console.recorder.has_printed(word));
+        *seat.visit.showed_hidden.insert(shows)
+    }
+}
