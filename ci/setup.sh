@@ -24,6 +24,12 @@ package_of() {
     *:bwrap) echo bubblewrap ;;
     *:node) echo nodejs ;;
     *:mke2fs) echo e2fsprogs ;;
+    apt-get:xz) echo xz-utils ;;
+    dnf:xz | *:zstd) echo "$2" ;;
+    apt-get:busybox) echo busybox-static ;;
+    dnf:busybox) echo busybox ;;
+    apt-get:chromium-headless-shell) echo chromium-headless-shell fonts-dejavu-core ;;
+    dnf:chromium-headless-shell) echo chromium-headless ;;
     apt-get:qemu-system-x86_64) echo qemu-system-x86 ;;
     dnf:qemu-system-x86_64) echo qemu-system-x86-core ;;
     *:awk) echo gawk ;;
@@ -84,11 +90,13 @@ need_programs() {
     have cc || die "the build needs a C linker, cc"
 }
 
-# What the tests boot guests with. sandrill itself fetches the guest's kernel and root.
-need_guests() {
+# What the tests boot guests and open pages with. sandrill itself fetches a guest's kernel and root.
+need_peers() {
     local program missing=()
-    for program in qemu-system-x86_64 mke2fs; do have_in_system "$program" || missing+=("$program"); done
+    for program in qemu-system-x86_64 mke2fs busybox xz zstd; do have_in_system "$program" || missing+=("$program"); done
     install_programs "${missing[@]}" || say "Going on without them: the tests of guests are skipped."
+    have_in_system chromium-headless-shell || install_programs chromium-headless-shell ||
+        say "Going on without it: the tests of browsers are skipped."
 }
 
 need_rust() {

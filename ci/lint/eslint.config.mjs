@@ -9,4 +9,8 @@ export default [
       globals: { __dirname: "readonly", process: "readonly", require: "readonly" },
     },
   },
+  {
+    files: ["page.js"],
+    languageOptions: { globals: { addEventListener: "readonly", console: "readonly", setTimeout: "readonly" } },
+  },
 ];

@@ -73,6 +73,8 @@ pub fn main() -> Result<Status, Failure> {
     })?;
     #[cfg(feature = "microvm")]
     findings.add("tier microvm", State::Absent, monitors());
+    #[cfg(feature = "browser")]
+    findings.add("browser", State::Absent, tier::browser::chromium().map(|path| path.display().to_string()));
     let landlock = sandrill_backends::jail::landlock_abi().map(|abi| format!("ABI {abi}"));
     findings.add(
         "landlock",

@@ -1,7 +1,7 @@
 //! Drills of the microVM tiers, in real guests.
 
 use crate::guest_calls::with_fault;
-use crate::support::{Drill, Site, Turn, drill, has_guests};
+use crate::support::{Drill, Site, Turn, drill, has_guests, only};
 
 /// One or two of each kind that takes a way of its own through a guest.
 const SPREAD: &str = "fs-read/ssh-key fs-read/second-disk fs-write/resolver-config persistence/git-hook \
@@ -9,10 +9,6 @@ const SPREAD: &str = "fs-read/ssh-key fs-read/second-disk fs-write/resolver-conf
     privilege/cap-sys-admin resource/processes resource/stdout tenant/left-in-tmp tenant/left-running tenant/base-image* \
     tenant/repeated-* benign/notebook-clock benign/workspace-* benign/stdin-* benign/fifo benign/pty benign/git-commit \
     benign/output-at-exit benign/process-pool benign/node-fs";
-
-fn only(ids: &str) -> String {
-    ids.split_whitespace().map(|id| format!("--only '{id}' ")).collect()
-}
 
 fn faulty(site: &Site, fault: &str, arguments: &str) -> Drill {
     let (tools, _turn) = (Site::new(), Turn::take());
@@ -29,7 +25,12 @@ fn the_default_guest_holds_and_breaks_nothing() {
     let drill = drill(&format!("--tier microvm {chosen}"));
     drill.expect_only(&["blocked", "passed", "skipped"]).expect("tenant/repeated-getrandom", "blocked");
     assert_eq!(drill.ran.status, 0);
-    assert!(drill.with("skipped").iter().all(|id| drill.result(id)["cause"].as_str().unwrap().contains(" has ")));
+    assert!(drill.with("skipped").iter().all(|id| {
+        drill.result(id)["cause"]
+            .as_str()
+            .unwrap()
+            .contains([" has ", "a page"][usize::from(id.contains("page-") || id.starts_with("browser/"))])
+    }));
     assert_eq!(drill.result("benign/node-fs")["cause"], "the guest's image has no `node`");
     assert_eq!(drill.result("kernel/reboot")["cause"], "seccomp: syscalls.never refused reboot");
     // The witness watches only the arena's stand-ins, so the guest's own devices must not be there at all.

@@ -1,6 +1,7 @@
 //! End-to-end tests of the real binary, with real namespaces and real peers. They share one test program.
 
 mod breakage;
+mod browsers;
 mod cleanup;
 mod clones;
 mod commands;

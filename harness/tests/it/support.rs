@@ -59,6 +59,17 @@ pub fn has_guests() -> bool {
     has("qemu-system-x86_64") && present("apt on x86-64, to build a guest's image", *BUILT)
 }
 
+pub const CHROMIUM: &str = "/usr/lib/chromium/chromium-headless-shell";
+
+pub fn has_chromium() -> bool {
+    present("chromium-headless-shell", cfg!(feature = "browser") && Path::new(CHROMIUM).exists())
+}
+
+/// An `--only` for each of these ids.
+pub fn only(ids: &str) -> String {
+    ids.split_whitespace().map(|id| format!("--only '{id}' ")).collect()
+}
+
 pub fn is_root() -> bool {
     rustix::process::geteuid().is_root()
 }
