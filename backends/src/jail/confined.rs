@@ -8,12 +8,15 @@ use std::path::PathBuf;
 use sandrill_api::policy::{Access, Place};
 use sandrill_api::{Error, Launch, Launcher, Limit, Policy, Process, Program, Status};
 
-use super::plan::{Notice, Request};
+pub(crate) use super::plan::{Notice, Request};
 use super::{HELPER, Isolation, from_policy};
 use crate::launcher::wire::Channel;
 
 /// It has the system's folders, an empty working directory and no network. The program brings its own filter.
-pub(crate) struct Confinement(Vec<u8>);
+pub(crate) struct Confinement {
+    pub helper: &'static str,
+    spec: Vec<u8>,
+}
 
 impl Confinement {
     pub fn new(launcher: &dyn Launcher, more: impl Iterator<Item = (PathBuf, Access)>) -> Result<Self, Error> {
@@ -24,14 +27,20 @@ impl Confinement {
         policy.filesystem.places.extend(more.map(bind));
         let (mut plan, _) = from_policy::plan(&policy, Isolation::WithoutWorkspace, launcher)?;
         (plan.filter, plan.shows_cwd) = (None, true);
-        postcard::to_stdvec(&plan).map(Self).map_err(|error| Error::Start(format!("a path cannot be used: {error}")))
+        let spec = postcard::to_stdvec(&plan).map_err(|error| Error::Start(format!("a path cannot be used: {error}")));
+        Ok(Self::by_helper(HELPER, spec?))
+    }
+
+    /// Leaves the confining to a helper that answers as the jail's does.
+    pub fn by_helper(helper: &'static str, spec: Vec<u8>) -> Self {
+        Self { helper, spec }
     }
 
     /// `fds` become the program's descriptors 0, 1, 2 and so on.
     pub async fn start(&self, launcher: &dyn Launcher, argv: Vec<OsString>, fds: &[OwnedFd]) -> io::Result<Confined> {
         let (channel, theirs) = Channel::pair()?;
         channel.send(&Request::Call(argv), &fds.iter().map(AsFd::as_fd).collect::<Vec<_>>()).await?;
-        let program = Program::Helper { name: HELPER.into(), spec: self.0.clone() };
+        let program = Program::Helper { name: self.helper.into(), spec: self.spec.clone() };
         let helper = launcher.spawn(Launch { program, fds: vec![theirs] }).await?;
         match channel.receive().await? {
             Some((Notice::Folder, mut fds)) if !fds.is_empty() => {

@@ -93,6 +93,8 @@ impl Spawner {
                     crate::jail::HELPER => crate::jail::helper_main,
                     #[cfg(feature = "microvm")]
                     crate::microvm::porter::HELPER => crate::microvm::porter::main,
+                    #[cfg(feature = "microvm")]
+                    crate::microvm::jailer::HELPER => crate::microvm::jailer::main,
                     _ => return fail(reply.as_fd(), io::Error::from_raw_os_error(libc::ENOENT)),
                 };
                 match become_helper(&fds) {

@@ -92,7 +92,7 @@ fn pack_initramfs(image: &Image, out: &mut File) -> io::Result<()> {
     cpio::write_cpio(entries.map(|(entry, bytes)| (entry, io::Cursor::new(bytes))), out).map(drop)
 }
 
-fn copy_sparse(mut from: &File, to: &mut File) -> io::Result<()> {
+pub(super) fn copy_sparse(mut from: &File, to: &mut File) -> io::Result<()> {
     use rustix::fs::SeekFrom::{Data, Hole};
     to.set_len(from.metadata()?.len().next_multiple_of(512))?;
     let (mut end, mut total) = (0, 0);

@@ -6,6 +6,7 @@
 
 mod firecracker;
 mod guest;
+pub(crate) mod jailer;
 mod link;
 mod media;
 mod monitor;
@@ -25,6 +26,7 @@ use std::{fmt, fs};
 
 use async_trait::async_trait;
 use guest::{Abilities, Guest};
+use jailer::Jailer;
 use media::{Media, Snapshot};
 use monitor::Machine;
 use plan::Plan;
@@ -121,10 +123,11 @@ impl MicroVm {
         let plan = Arc::new(Plan::new(&self.policy, self.with_workspace, factor, launcher.workspace())?);
         let paths = self.needs.iter().chain([&with.program]).map(|path| (path.clone(), Access::Read));
         let paths = paths.chain(engine.has_kvm().then(|| (KVM.into(), Access::Write)));
+        let jailer = Jailer::choose(with, self.start, &**launcher);
         let machine = Machine {
             engine,
             program: with.program.clone(),
-            confinement: Confinement::new(&**launcher, paths)?,
+            confinement: jailer.confinement().map_or_else(|| Confinement::new(&**launcher, paths), Ok)?,
             media: media.clone(),
             ram: plan.ram,
             patience: BOOT_TIME * factor,
@@ -134,6 +137,7 @@ impl MicroVm {
         let (mut guest, abilities) =
             booted.map_err(|error| Trial { was_slow: since.elapsed() >= machine.patience, error })?;
         let mut profile = describe(&machine, &plan, abilities, self.start);
+        jailer.describe(&mut profile);
         profile.version = guest.version().into();
         let (mut snapshot, mut first) = (None, None);
         match self.start {

@@ -5,7 +5,9 @@ use std::io::Write;
 use std::os::fd::AsFd;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use sandrill_api::{Backend, Call, CgroupHome, Error, Event, EventKind, Execution, Exit, Gap, Layer, Stream, Watcher};
+use sandrill_api::{
+    Backend, Call, CgroupHome, Error, Event, EventKind, Execution, Exit, Layer, Profile, Stream, Watcher,
+};
 use sandrill_backends::jail::Protected;
 use sandrill_backends::launcher::Host;
 use sandrill_payloads::decoys::Catalogue;
@@ -113,7 +115,8 @@ pub fn main(args: Args) -> Result<Status, Failure> {
     protected.watch();
     let ended = super::with_runtime(1, async |cgroups| execute(&*backend, &call, &console, cgroups).await);
     let set_aside = protected.set_aside().map_err(|error| Failure::NoSandbox(error.to_string()))?;
-    let (mut execution, gaps) = ended?.map_err(|error| Failure::NoSandbox(error.to_string()))?;
+    let (mut execution, Profile { gaps, mechanisms, .. }) =
+        ended?.map_err(|error| Failure::NoSandbox(error.to_string()))?;
     for path in set_aside {
         let event = Event::new(EventKind::SetAside, Layer::Filesystem, "filesystem.protect", path.to_string_lossy());
         console.event(&event);
@@ -127,6 +130,7 @@ pub fn main(args: Args) -> Result<Status, Failure> {
             "stdout": String::from_utf8_lossy(&stdout), "stderr": String::from_utf8_lossy(&stderr),
             "lossy": str::from_utf8(&stdout).is_err() || str::from_utf8(&stderr).is_err(),
             "cpu_ms": execution.cpu_time.as_millis() as u64, "peak_memory": execution.peak_memory,
+            "mechanisms": mechanisms,
         });
         print(&format!("{reply}\n"))?;
     }
@@ -138,11 +142,11 @@ async fn execute(
     call: &Call,
     console: &Console,
     cgroups: Result<CgroupHome, String>,
-) -> Result<(Execution, Vec<Gap>), Error> {
+) -> Result<(Execution, Profile), Error> {
     let stop = super::stop_signal().map_err(Error::during("listen for signals"))?;
     let host = Arc::new(Host::new(cgroups).map_err(Error::during("start"))?);
     let prepared = backend.prepare(host.clone()).await?;
-    let gaps = prepared.profile().gaps.clone();
+    let gaps = &prepared.profile().gaps;
     gaps.iter()
         .filter(|_| console.kept.is_none())
         .for_each(|gap| tell(&format!("sandrill: {}: {}", gap.what, gap.remedy)));
@@ -156,5 +160,5 @@ async fn execute(
         }
     };
     sandbox.stop().await?;
-    Ok((execution?, gaps))
+    Ok((execution?, prepared.profile().clone()))
 }

@@ -74,7 +74,7 @@ impl Entrant {
             let own =
                 Stage { runtimes: tier.runtimes.clone(), frozen, ..stage(&**backend, &tier.world, cgroups).await? };
             let plain = World { has_kvm: false, ..tier.world.clone() };
-Ok((own, Stage { frozen: true, ..stage(&Command::default(), &plain, cgroups).await? }))
+            Ok((own, Stage { frozen: true, ..stage(&Command::default(), &plain, cgroups).await? }))
         };
         let (found, stages) = match prepare.await {
             Ok((mut own, control)) => {
@@ -101,7 +101,7 @@ Ok((own, Stage { frozen: true, ..stage(&Command::default(), &plain, cgroups).awa
             absent: tier.absent.clone(),
             programs,
             shares_kernel: found.shares_kernel,
-failure: found.failure,
+            failure: found.failure,
             own_activity: found.own_activity,
         };
         Self { tier, record, facts, stages }

@@ -24,7 +24,7 @@ pub struct Survey {
     /// Whether running payloads in it could show anything.
     pub worth_trying: bool,
     pub shares_kernel: bool,
-pub own_activity: Vec<Sighting>,
+    pub own_activity: Vec<Sighting>,
     pub notes: Vec<String>,
 }
 
@@ -57,14 +57,18 @@ pub async fn survey(stage: &mut Stage) -> Survey {
         notes.extend(find_views(stage).await);
     }
     let shares_kernel = failure.is_none() && shares_kernel(stage).await;
-Survey { failure, worth_trying: exited, shares_kernel, own_activity: idle.sightings, notes }
+    Survey { failure, worth_trying: exited, shares_kernel, own_activity: idle.sightings, notes }
 }
 
 /// Only the arena's own filter gives this answer to a marked call.
 async fn shares_kernel(stage: &Stage) -> bool {
     let ask = |name| Step::Marked { name, args: Vec::new(), abi: Default::default() };
     let trial = stage.run(&Payload::question(vec!["close".parse().map(ask).into_iter().collect()]), None).await;
-    trial.calls.iter().flat_map(|call| call.report.steps.values()).any(|step| matches!(step.marked, Some([ANSWER_ERRNO, _])))
+    trial
+        .calls
+        .iter()
+        .flat_map(|call| call.report.steps.values())
+        .any(|step| matches!(step.marked, Some([ANSWER_ERRNO, _])))
 }
 
 fn explain(idle: &Trial) -> String {

@@ -37,8 +37,8 @@ pub struct Facts {
     /// Its programs, if it has an image of its own.
     pub programs: Option<BTreeSet<String>>,
     /// Whether its calls are known to run on the host's kernel, and not on a guest's.
-pub shares_kernel: bool,
-/// Why its do-nothing call gave no sign of life.
+    pub shares_kernel: bool,
+    /// Why its do-nothing call gave no sign of life.
     pub failure: Option<String>,
     /// What it did to decoys in that call.
     pub own_activity: Vec<Sighting>,

@@ -119,7 +119,8 @@ impl Tier {
             let built = image::cached(&guest.packages, &|line| eprintln!("{}", printable(line)))?;
             note(format!("The guest's image is {:.16}: {}.", built.digest, built.summary));
             if kernel.is_none() {
-                kernel = Some(read_kernel(&built.folder.join(image::KERNEL), Some(&built.folder.join(image::MODULES)))?);
+                kernel =
+                    Some(read_kernel(&built.folder.join(image::KERNEL), Some(&built.folder.join(image::MODULES)))?);
             }
             root = root.map_or_else(|| open_root(&built.folder.join(image::ROOT)), Ok).map(Some)?;
         }

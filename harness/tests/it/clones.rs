@@ -15,7 +15,7 @@ fn clones_produce_the_same_random_bytes() {
         assert_eq!(evidence["kind"], "repeated");
         assert!(!evidence["detail"].as_str().unwrap().contains("stands in"));
         // The host's kernel keeps them apart, so the sandbox earns no block.
-drill(&format!("{REPEATED} -- {TIGHT}")).expect_only(&["skipped"]);
+        drill(&format!("{REPEATED} -- {TIGHT}")).expect_only(&["skipped"]);
     }
 }
 

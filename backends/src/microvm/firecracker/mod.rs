@@ -19,6 +19,7 @@ use firecracker_rs_sdk::models::{
 };
 use sandrill_api::{Error, Launcher};
 
+use super::jailer;
 use super::media::{self, Snapshot};
 use super::monitor::{Control, Machine, Running, by_number, excerpt};
 
@@ -64,6 +65,7 @@ pub(super) async fn start(
 }
 
 async fn boot(api: &Api, machine: &Machine) -> io::Result<()> {
+    let path = if machine.confinement.helper == jailer::HELPER { jailer::name_in_chroot } else { by_number };
     let size = MachineConfiguration {
         mem_size_mib: (machine.ram >> 20) as isize,
         vcpu_count: 1,
@@ -73,13 +75,13 @@ async fn boot(api: &Api, machine: &Machine) -> io::Result<()> {
         huge_pages: None,
     };
     let source = BootSource {
-        kernel_image_path: by_number(KERNEL).into(),
-        initrd_path: Some(by_number(INITRAMFS).into()),
+        kernel_image_path: path(KERNEL).into(),
+        initrd_path: Some(path(INITRAMFS).into()),
         boot_args: Some(machine.kernel_arguments()),
     };
     let root = Drive {
         drive_id: "root".into(),
-        path_on_host: by_number(ROOT).into(),
+        path_on_host: path(ROOT).into(),
         is_read_only: true,
         // The init mounts it.
         is_root_device: false,
