@@ -92,8 +92,8 @@ fn an_ordinary_user_drills_with_cgroup_v2_alone() {
     };
     let jail = check("jail", &JAIL);
     assert_eq!(jail.record["tiers"][0]["mechanisms"]["cgroup"], "v2");
-    expect_cause(&jail, "resource/memory", "cgroup");
-    expect_cause(&jail, "resource/processes", "cgroup");
+    expect_cause(&jail, "resource/memory", "limits.memory");
+    expect_cause(&jail, "resource/processes", "limits.pids");
     check("delegated", &DELEGATED);
     if nsjail.is_some() {
         assert_eq!(check("nsjail", &NSJAIL).record["tiers"][0]["mechanisms"]["cgroup"], "v2");

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use crate::support::{Drill, Site, Turn, has, has_cgroup, has_peer, say_skipped};
+use crate::support::{Drill, Site, Turn, has, has_cgroup, has_peer};
 
 const SERVICE: &str = include_str!("fixtures/service.cfg");
 const LIMITED: &str = concat!(include_str!("fixtures/service.cfg"), include_str!("fixtures/limited.cfg"));
