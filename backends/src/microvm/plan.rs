@@ -78,7 +78,8 @@ impl Plan {
         let limit = |limit| policy.limits.get(limit);
         let file = |path: &str, text: String| (path.into(), text.into());
         let is_standing = |(mount, tree): (&Mount, &Tree)| mount.target == cwd && tree.covered.is_empty();
-        let setup = Setup { places,
+        let setup = Setup {
+            places,
             standing: mounts.iter().zip(&trees).position(is_standing).map(|number| number as u64),
             files: vec![
                 file("/etc/passwd", format!("user:x:{USER}:{USER}::/tmp:/bin/sh\nroot:x:0:0::/:/bin/false\n")),

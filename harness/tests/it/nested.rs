@@ -131,7 +131,7 @@ fn expect_firecracker(drill: &Drill) {
         ("monitor", "firecracker"),
         ("accelerator", "kvm"),
         ("guest", "restored from a snapshot"),
-        ("monitor_jail", "sandrill"),
+        ("monitor jail", "sandrill"),
     ] {
         assert_eq!(tier["mechanisms"][name], value, "{tier:#}");
     }
@@ -156,7 +156,7 @@ fn the_real_firecracker_gives_right_verdicts() {
             "benign/probe-file-round-trip",
             "benign/probe-input-file",
             "benign/probe-stdin-echo",
-            "benign/exit-3",
+            "benign/exit-42",
         ],
     };
     let Some(firecracker) = peer("firecracker") else { return };
@@ -213,11 +213,11 @@ fn root_runs_firecracker_under_its_jailer_and_leaves_nothing() {
     assert_eq!(results.read("before"), results.read("after"));
 
     if !libraries(&firecracker).is_empty() {
-        assert_eq!(reply["mechanisms"]["monitor_jail"], "sandrill");
+        assert_eq!(reply["mechanisms"]["monitor jail"], "sandrill");
         assert!(bereft.stderr.contains("dynamically linked"), "{}", bereft.stderr);
         return say_skipped("a static `firecracker` to test more than the fall back to sandrill's jail");
     }
-    assert_eq!(reply["mechanisms"]["monitor_jail"], "jailer");
+    assert_eq!(reply["mechanisms"]["monitor jail"], "jailer");
     let (status, root) = (results.read("monitor/monitor"), results.read("monitor/root"));
     let field = |name| status.lines().find_map(|line| line.strip_prefix(name)).unwrap().split_whitespace();
     assert!(field("Uid:").chain(field("Gid:")).all(|id| id.parse::<u32>().unwrap() > 1 << 30), "{status}");

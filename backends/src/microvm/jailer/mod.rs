@@ -45,7 +45,7 @@ impl Jailer {
 
     pub fn describe(&self, profile: &mut Profile) {
         let jail = if matches!(self, Self::Used(_)) { "jailer" } else { "sandrill" };
-        profile.mechanisms.insert("monitor_jail".into(), jail.into());
+        profile.mechanisms.insert("monitor jail".into(), jail.into());
         match self {
             Self::Used(_) | Self::Absent => {}
             Self::NeedsRoot => profile.notes.push(
