@@ -2,7 +2,8 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use crate::sys::{self, CLOEXEC, Call, during};
 use crate::wire::{FromGuest, MAX_TO_GUEST, ToGuest, VSOCK_PORT, codec};
@@ -29,9 +30,20 @@ impl Door {
         match self {
             Self::Vsock(socket) => sys::open(Call::Accept4, &[&sys::fd(socket), &0, &0, &CLOEXEC]),
             // Until the host is there it reads as ended, and the caller comes back.
-            Self::Serial(path) => File::options().read(true).write(true).open(path),
+            Self::Serial(path) => open_port(path),
         }
         .map(Link)
+    }
+}
+
+/// The driver makes a port's node a moment before it can be opened. The host's time limit ends the wait.
+fn open_port(path: &Path) -> io::Result<File> {
+    const ENXIO: i32 = 6;
+    loop {
+        match File::options().read(true).write(true).open(path) {
+            Err(error) if error.raw_os_error() == Some(ENXIO) => std::thread::sleep(Duration::from_millis(2)),
+            opened => return during(opened, "open the serial port"),
+        }
     }
 }
 
