@@ -64,7 +64,7 @@ fn an_ordinary_user_drills_with_cgroup_v2_alone() {
         Spread { blocked: &["resource/memory", "resource/processes"], passed: &["benign/probe-folders"] };
 
     let Some(outer) = Outer::new(&[]) else { return };
-    outer.write("small.yaml", "limits: { memory: 96MiB, pids: 32, cpu_time: 60s, wall_time: 60s }");
+    outer.write("small.yaml", "limits: { memory: 96MiB, pids: 32, cpu_time: 30s, wall_time: 60s }");
     outer.write(
         "sandrill.yaml",
         "tiers:\n  small: { policy: small.yaml }\n  own: { base: none, cgroup: true, user: root }\n",
