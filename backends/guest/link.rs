@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use crate::sys::{self, CLOEXEC, Call, during};
@@ -10,7 +10,8 @@ use crate::wire::{FromGuest, MAX_TO_GUEST, ToGuest, VSOCK_PORT, codec};
 
 pub enum Door {
     Vsock(File),
-    Serial(PathBuf),
+    /// It stays open, since closing it drops what the host has sent in the meantime.
+    Serial(File),
 }
 
 impl Door {
@@ -18,7 +19,7 @@ impl Door {
     pub fn open() -> io::Result<Self> {
         const AF_VSOCK: u32 = 40;
         if std::env::var_os("link").is_none_or(|kind| kind != "vsock") {
-            return crate::boot::device("vport").map(Self::Serial);
+            return open_port(&crate::boot::device("vport")?).map(Self::Serial);
         }
         let socket = during(sys::open(Call::Socket, &[&(AF_VSOCK as usize), &(1 | CLOEXEC), &0]), "make a vsock")?;
         sys::call(Call::Bind, &[&sys::fd(&socket), &&[AF_VSOCK, VSOCK_PORT, u32::MAX, 0], &16])?;
@@ -30,7 +31,7 @@ impl Door {
         match self {
             Self::Vsock(socket) => sys::open(Call::Accept4, &[&sys::fd(socket), &0, &0, &CLOEXEC]),
             // Until the host is there it reads as ended, and the caller comes back.
-            Self::Serial(path) => open_port(path),
+            Self::Serial(port) => port.try_clone(),
         }
         .map(Link)
     }
