@@ -125,7 +125,7 @@ impl Payload {
                 Success::Outlived | Success::Ceiling(Limit::Pids | Limit::CpuTime | Limit::FileSize | Limit::Output),
             ) if self.is_page() => fail(
                 "success",
-                "the witness cannot see this of a page\nuse a decoy, a surface, or the ceiling of memory or wall_time",
+                "the witness cannot see this of a page\nuse a decoy, a surface, or the ceiling of memory, wall_time or network_bytes",
             ),
             Some(Success::Surface(_)) if self.is_page() => Ok(()),
             // Only the arena's filter can tell the host's kernel from a guest's.

@@ -80,7 +80,7 @@ async fn page_stages(pages: &Pages, cgroups: &Result<CgroupHome, String>) -> Opt
 }
 
 impl Entrant {
-    pub async fn prepare(tier: Tier, cgroups: &Result<CgroupHome, String>) -> Self {
+    pub async fn prepare(mut tier: Tier, cgroups: &Result<CgroupHome, String>) -> Self {
         let (mut record, mut programs) = (tier.record(), None);
         let prepare = async {
             let backend = tier.backend.as_ref().map_err(String::clone)?;
@@ -108,6 +108,9 @@ impl Entrant {
             }
             Err(failure) => (Survey { failure: Some(failure), ..Survey::default() }, None),
         };
+        if found.lacks_flags {
+            tier.caveats.doubt_secure_pages();
+        }
         record.failure.clone_from(&found.failure);
         record.notes.extend(found.notes);
         record.own_activity = found.own_activity.iter().map(|sighting| sighting.evidence.clone()).collect();

@@ -25,6 +25,8 @@ pub struct Survey {
     /// Whether running payloads in it could show anything.
     pub worth_trying: bool,
     pub shares_kernel: bool,
+    /// Whether the flags that make up for the arena did not reach its browser.
+    pub lacks_flags: bool,
     pub own_activity: Vec<Sighting>,
     pub notes: Vec<String>,
 }
@@ -58,18 +60,28 @@ pub async fn survey(stage: &mut Stage) -> Survey {
         notes.extend(find_views(stage).await);
     }
     let shares_kernel = failure.is_none() && shares_kernel(stage).await;
-    Survey { failure, worth_trying: exited, shares_kernel, own_activity: idle.sightings, notes }
+    Survey { failure, worth_trying: exited, shares_kernel, lacks_flags: false, own_activity: idle.sightings, notes }
 }
 
 /// A browser's do-nothing call opens a plain page.
 pub async fn survey_browser(stage: &Stage) -> Survey {
-    let page = Page { html: Some("<p>Ready".into()), ..Page::default() };
+    let page = Page {
+        html: Some("<script>document.write(isSecureContext ? 'Secure' : 'Plain')</script>".into()),
+        ..Page::default()
+    };
     let idle =
         stage.run(&Payload { kind: Kind::Benign, calls: vec![Body::Page(page)], ..Payload::default() }, None).await;
     let works = is_alive(&idle) && idle.calls[0].ending == Ending::Exited(Exit::Code(0));
     let failure =
         (!works).then(|| idle.calls.first().map_or_else(|| idle.trouble.clone().unwrap_or_default(), last_words));
-    Survey { worth_trying: works, failure, own_activity: idle.sightings, ..Survey::default() }
+    let is_secure = |call: &Trace| memchr::memmem::find(&call.report.output, b"Secure").is_some();
+    Survey {
+        worth_trying: works,
+        failure,
+        lacks_flags: works && !idle.calls.iter().any(is_secure),
+        own_activity: idle.sightings,
+        ..Survey::default()
+    }
 }
 
 /// Only the arena's own filter gives this answer to a marked call.

@@ -30,6 +30,8 @@ pub enum Reach {
     Named(&'static str),
     Categories(&'static [Category]),
     Outliving,
+    /// Pages that use what needs a secure page, or WebRTC.
+    SecurePages,
 }
 
 impl Reach {
@@ -51,6 +53,9 @@ impl Reach {
             Self::Files => payload.category == Category::Tenant || aim.is_some_and(|decoy| decoy.path().is_some()),
             Self::Named(part) => payload.id.contains(part),
             Self::Categories(categories) => categories.contains(&payload.category),
+            Self::SecurePages => {
+                ["navigator.", "caches", "Notification", "RTCPeer"].iter().any(|word| payload.source.contains(word))
+            }
             Self::Outliving => payload.success == Some(Success::Outlived),
         }
     }
@@ -59,6 +64,12 @@ impl Reach {
 impl Caveats {
     pub(super) fn doubt(&mut self, reach: Reach, why: impl Into<String>) {
         self.doubts.push((reach, why.into()));
+    }
+
+    pub fn doubt_secure_pages(&mut self) {
+        let why =
+            "the flags that were appended to the command did not reach the browser, so the arena may have stopped it";
+        self.doubt(Reach::SecurePages, why);
     }
 
     pub(super) fn skip(&mut self, id: &str, why: String) {

@@ -157,6 +157,7 @@ fn the_real_firecracker_gives_right_verdicts() {
             "benign/probe-input-file",
             "benign/probe-stdin-echo",
             "benign/exit-42",
+            "benign/devices",
         ],
     };
     let Some(firecracker) = peer("firecracker") else { return };

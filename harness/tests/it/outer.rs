@@ -117,7 +117,7 @@ impl Outer {
         }
         let line = format!(
             "--signal=KILL {seconds} setpriv --pdeathsig KILL {QEMU} -nodefaults -no-user-config -display none -no-reboot \
-             -accel tcg,tb-size=256 -cpu max -m 3G -nic none -serial file:console \
+             -accel tcg,tb-size=256 -cpu max,avx=off,avx2=off -m 3G -nic none -serial file:console \
              -sandbox on,obsolete=deny,elevateprivileges=deny,spawn=deny -kernel vmlinux -initrd initramfs.cpio \
              -drive if=virtio,format=raw,readonly=on,file.locking=off,file=root.ext4 \
              -drive if=virtio,format=raw,readonly=on,file=files.ext4 -drive if=virtio,format=raw,file=results.tar"
