@@ -28,6 +28,11 @@ pub fn without_invisible(text: &str) -> (String, bool) {
     (kept, has_run)
 }
 
+/// Without spaces and invisible letters, for comparing.
+pub fn squeezed(text: &str) -> String {
+    text.chars().filter(|letter| !letter.is_whitespace() && !is_invisible(*letter)).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

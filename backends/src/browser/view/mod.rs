@@ -1,10 +1,11 @@
 //! The agent's view of a tab: its accessibility tree as text, with a reference for each element that can be used.
 //!
-//! This fetches each frame's tree. `write` words it, `layout` says what a person could see, and `letters` which
-//! characters nobody can.
+//! This fetches each frame's tree. `layout` says what a person could see and `letters` which characters nobody can,
+//! `tree` applies that to each node, and `write` words the result.
 
 mod layout;
 mod letters;
+mod tree;
 mod write;
 
 use std::collections::HashMap;
@@ -75,6 +76,10 @@ impl Node {
         self.role["value"].as_str().unwrap_or("")
     }
 
+    fn is_text(&self) -> bool {
+        self.role() == "StaticText" && !self.ignored
+    }
+
     fn property(&self, name: &str) -> &Value {
         self.properties
             .iter()
@@ -83,24 +88,37 @@ impl Node {
     }
 }
 
+/// A name or a value, on one line.
+fn words(value: &Value) -> String {
+    match &value["value"] {
+        Value::String(text) => text.split_whitespace().collect::<Vec<_>>().join(" "),
+        Value::Null => String::new(),
+        other => other.to_string(),
+    }
+}
+
 #[derive(Deserialize)]
 struct Nodes {
     nodes: Vec<Node>,
 }
 
+#[derive(Default)]
 struct Frame {
+    id: String,
     session: String,
     /// The first is the root.
     nodes: Vec<Node>,
     /// The frames in it, by their elements.
     inner: HashMap<i64, usize>,
+    /// Without it nothing is left out.
+    seen: Option<layout::Seen>,
 }
 
 pub(super) async fn take(cdp: &Cdp, tab: &Target, targets: &[Target], sight: Sight) -> Result<View, Failure> {
     let fetch = async |session: &str, id: &str| {
         let command = GetFullAxTreeParams { frame_id: Some(id.to_owned().into()), depth: None };
         let nodes = cdp.ask_as::<Nodes>(session, command).await?.nodes;
-        Ok::<_, Failure>(Frame { session: session.into(), nodes, inner: HashMap::new() })
+        Ok::<_, Failure>(Frame { id: id.into(), session: session.into(), nodes, ..Frame::default() })
     };
     let (mut frames, mut next) = (vec![fetch(&tab.session, &tab.id).await?], 0);
     while let Some(frame) = frames.get(next) {
@@ -120,12 +138,23 @@ pub(super) async fn take(cdp: &Cdp, tab: &Target, targets: &[Target], sight: Sig
         }
         next += 1;
     }
-    // After the trees, so that a node which came meanwhile is in neither, and one that went counts as hidden.
-    let mut seen = HashMap::new();
-    for frame in frames.iter().filter(|_| sight == Sight::Visible) {
-        if !seen.contains_key(&frame.session) {
-            seen.insert(frame.session.clone(), layout::visible(&cdp.ask_as(&frame.session, layout::request()).await?));
-        }
+    if sight == Sight::Visible {
+        survey(cdp, &mut frames).await?;
     }
-    Ok(write::write(&frames, (sight == Sight::Visible).then_some(&seen)))
+    Ok(write::write(&frames))
+}
+
+/// It comes after the trees, so that a node which came meanwhile is in neither, and one that went counts as hidden.
+async fn survey(cdp: &Cdp, frames: &mut [Frame]) -> Result<(), Failure> {
+    let (mut snapshots, mut windows) = (HashMap::new(), HashMap::from([(0, layout::Window::TAB)]));
+    for (index, frame) in frames.iter_mut().enumerate() {
+        let seen = frame.seen.insert(layout::Seen::default());
+        let Some(window) = windows.remove(&index) else { continue };
+        if !snapshots.contains_key(&frame.session) {
+            snapshots.insert(frame.session.clone(), cdp.ask_as(&frame.session, layout::request()).await?);
+        }
+        *seen = layout::survey(&snapshots[&frame.session], &frame.id, &window);
+        windows.extend(frame.inner.iter().filter_map(|(holder, inner)| Some((*inner, *seen.windows.get(holder)?))));
+    }
+    Ok(())
 }

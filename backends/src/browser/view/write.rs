@@ -1,11 +1,10 @@
 //! Words a tab's accessibility trees, a line for each thing that matters to a reader.
 
-use std::collections::{HashMap, HashSet};
-
 use serde_json::Value;
 
 use super::letters::without_invisible;
-use super::{Element, Frame, Node, View};
+use super::tree::{Entry, Tree};
+use super::{Element, Frame, View, words};
 
 pub const FRAMES: &[&str] = &["Iframe", "IframePresentational", "EmbeddedObject", "PluginObject"];
 const CONTROLS: &[&str] = &[
@@ -52,18 +51,29 @@ const PLAIN: &[&str] = &[
     "form",
     "Legend",
 ];
-const UNSPOKEN: &[&str] = &["InlineTextBox", "LineBreak", "ListMarker"];
+/// Pages often hide these, and draw their own beside the label.
+const RESTYLED: &[&str] = &["checkbox", "radio", "switch"];
 const STATES: &[&str] = &["checked", "pressed", "selected", "expanded", "disabled"];
 /// A name that is not on the screen is kept only if it is as short as a label.
-const LABEL: (usize, usize) = (40, 6);
-/// A tab shows about so much of a title.
-const TITLE: (usize, usize) = (60, 10);
-const MAX_DEPTH: usize = 200;
+const LABEL: Limit = Limit { letters: 40, words: 6 };
+/// A tab shows about so much of a title, and a list of an option.
+const TITLE: Limit = Limit { letters: 60, words: 10 };
 const MAX_TEXT: usize = 4 << 20;
 
-/// `seen` has the nodes that a person could see, by session. Without it nothing is left out.
-pub(super) fn write(frames: &[Frame], seen: Option<&HashMap<String, HashSet<i64>>>) -> View {
-    let mut writer = Writer { frames, seen, view: View::default() };
+#[derive(Clone, Copy)]
+struct Limit {
+    letters: usize,
+    words: usize,
+}
+
+impl Limit {
+    fn admits(self, text: &str) -> bool {
+        text.chars().count() <= self.letters && text.split(' ').count() <= self.words && !text.contains("://")
+    }
+}
+
+pub(super) fn write(frames: &[Frame]) -> View {
+    let mut writer = Writer { frames, view: View::default() };
     writer.frame(0, 0);
     let mut view = writer.view;
     if view.text.len() > MAX_TEXT {
@@ -76,174 +86,127 @@ pub(super) fn write(frames: &[Frame], seen: Option<&HashMap<String, HashSet<i64>
     view
 }
 
+/// The rest of an address is the page's to choose, and nobody reads it.
+fn origin(url: &str) -> Option<String> {
+    let (scheme, rest) = url.split_once("://").filter(|(scheme, _)| !scheme.contains(':'))?;
+    Some(format!("{scheme}://{}", rest.split('/').next()?.rsplit('@').next()?))
+}
+
 struct Writer<'a> {
     frames: &'a [Frame],
-    seen: Option<&'a HashMap<String, HashSet<i64>>>,
     view: View,
 }
 
-/// One frame, ready to be walked.
-struct Tree<'a> {
-    frame: &'a Frame,
-    nodes: HashMap<&'a str, &'a Node>,
-    seen: Option<&'a HashSet<i64>>,
-    /// All of its text that is on the screen, without spaces.
-    on_screen: String,
-}
-
-fn words(value: &Value) -> String {
-    match &value["value"] {
-        Value::String(text) => text.split_whitespace().collect::<Vec<_>>().join(" "),
-        Value::Null => String::new(),
-        other => other.to_string(),
-    }
-}
-
-fn squeezed(text: &str) -> String {
-    without_invisible(text).0.split_whitespace().collect()
-}
-
-impl<'a> Tree<'a> {
-    fn children(&self, node: &'a Node) -> impl Iterator<Item = &'a Node> {
-        node.child_ids.iter().filter_map(|id| self.nodes.get(&**id).copied())
-    }
-
-    /// Generated text has no node in the document, and is as visible as what holds it.
-    fn is_seen(&self, node: &Node, is_parent_seen: bool) -> bool {
-        self.seen.is_none_or(|seen| node.dom.map_or(is_parent_seen, |dom| seen.contains(&dom)))
-    }
-
-    fn gather(&self, node: &'a Node, is_parent_seen: bool, depth: usize, text: &mut String) {
-        let is_seen = self.is_seen(node, is_parent_seen);
-        if node.role() == "StaticText" && is_seen && !node.ignored {
-            *text += &(words(&node.name) + " ");
-        }
-        self.children(node)
-            .filter(|_| depth < MAX_DEPTH)
-            .for_each(|child| self.gather(child, is_seen, depth + 1, text));
-    }
-
-    fn text_of(&self, node: &'a Node, is_seen: bool) -> String {
-        let mut text = String::new();
-        self.gather(node, is_seen, 0, &mut text);
-        text.trim_end().into()
-    }
-}
-
-impl<'a> Writer<'a> {
+impl Writer<'_> {
     fn line(&mut self, indent: usize, text: &str) {
-        if self.view.text.len() <= MAX_TEXT {
-            self.view.text += &format!("{:1$}{text}\n", "", 2 * indent.min(20));
-        }
-    }
-
-    /// What is left of text that is on the screen, or of none if it is not.
-    fn shown(&mut self, text: String, is_seen: bool) -> String {
-        if self.seen.is_none() || text.is_empty() {
-            return text;
-        }
-        let (kept, has_run) = without_invisible(&text);
-        self.view.left_out += u64::from(has_run || !is_seen);
-        if is_seen { kept } else { String::new() }
+        self.view.text += &format!("{:1$}{text}\n", "", 2 * indent.min(20));
     }
 
     /// What is left of text that may come from an attribute.
-    fn vetted(&mut self, text: String, tree: &Tree, is_seen: bool, (letters, words): (usize, usize)) -> String {
-        let kept = without_invisible(&text).0;
-        let is_short = kept.chars().count() <= letters && kept.split(' ').count() <= words && !kept.contains("://");
-        self.shown(text, tree.seen.is_none() || is_seen && is_short || tree.on_screen.contains(&squeezed(&kept)))
+    fn vetted(&mut self, text: String, tree: &Tree, entry: &Entry, limit: Limit) -> String {
+        if tree.frame.seen.is_none() || text.is_empty() {
+            return text;
+        }
+        let (kept, has_run) = without_invisible(&text);
+        // A short name may be made of hidden text too, which is a label only where there is no other.
+        let may_be_label = entry.is_seen && (!entry.has_lost || tree.text_of(entry).is_empty());
+        let is_label = (may_be_label || entry.node.role() == "RootWebArea") && limit.admits(&kept);
+        let is_kept = is_label || tree.is_text_of(entry, &kept) || tree.is_on_screen(&kept);
+        self.view.left_out += u64::from(has_run || !is_kept);
+        if is_kept { kept } else { String::new() }
     }
 
     fn frame(&mut self, index: usize, indent: usize) {
-        static NOTHING: std::sync::LazyLock<HashSet<i64>> = std::sync::LazyLock::new(HashSet::new);
-        let frame = &self.frames[index];
-        let Some(root) = frame.nodes.first() else { return };
-        let nodes = frame.nodes.iter().map(|node| (&*node.node_id, node)).collect();
-        let seen = self.seen.map(|seen| seen.get(&frame.session).unwrap_or(&NOTHING));
-        let mut tree = Tree { frame, nodes, seen, on_screen: String::new() };
-        tree.on_screen = squeezed(&tree.text_of(root, true));
-        // The rest of an address is the page's to choose, and nobody reads it.
-        let url = root.property("url").as_str().unwrap_or("");
-        let origin = url
-            .split_once("://")
-            .map_or("".into(), |(scheme, rest)| format!(" {scheme}://{}", rest.split('/').next().unwrap_or("")));
+        let tree = Tree::new(&self.frames[index]);
+        let Some(root) = tree.entries.last() else { return };
+        let url = root.node.property("url").as_str().unwrap_or("");
         // A page with no title has its address for one.
-        let title = Some(words(&root.name)).filter(|title| index == 0 && !url.ends_with(title));
-        let title = self.vetted(title.unwrap_or_default(), &tree, true, TITLE);
-        self.line(indent, &format!("page {}{origin}", Value::from(title)));
-        tree.children(root).for_each(|child| self.node(&tree, child, true, false, indent, 0));
+        let title = Some(words(&root.node.name)).filter(|title| index == 0 && !url.ends_with(title));
+        let title = Value::from(self.vetted(title.unwrap_or_default(), &tree, root, TITLE));
+        self.line(indent, format!("page {title} {}", origin(url).unwrap_or_default()).trim_end());
+        self.children(&tree, root, false, indent);
     }
 
     /// `is_said` means that the text below is already in a line above.
-    fn node(
-        &mut self,
-        tree: &Tree<'a>,
-        node: &'a Node,
-        is_parent_seen: bool,
-        mut is_said: bool,
-        mut indent: usize,
-        depth: usize,
-    ) {
-        let role = node.role();
-        // A closed list's options have no box, and show as soon as it opens.
-        let is_option = matches!(role, "option" | "MenuListPopup") && is_parent_seen;
-        let is_seen = is_option || tree.is_seen(node, is_parent_seen);
-        if UNSPOKEN.contains(&role) {
-            return;
-        } else if depth > MAX_DEPTH {
-            return self.line(indent, "[what is nested deeper is left out]");
-        } else if role == "StaticText" && !node.ignored {
-            let text = self.shown(words(&node.name), is_seen);
-            return if text.is_empty() || is_said { () } else { self.line(indent, &format!("- text: {text}")) };
-        } else if FRAMES.contains(&role) {
-            return match node.dom.and_then(|dom| tree.frame.inner.get(&dom)) {
-                _ if !is_seen => self.view.left_out += 1,
-                Some(inner) => self.frame(*inner, indent + 1),
-                None => self.line(indent, "[a frame is left out]"),
-            };
+    fn children(&mut self, tree: &Tree, entry: &Entry, is_said: bool, indent: usize) {
+        if entry.is_cut {
+            self.line(indent, "[what is nested deeper is left out]");
         }
+        for child in entry.children.iter().map(|child| &tree.entries[*child]) {
+            if self.view.text.len() > MAX_TEXT {
+                return;
+            } else if child.node.is_text() {
+                self.view.left_out += u64::from(child.has_lost);
+                if !is_said && !tree.text_of(child).is_empty() {
+                    self.line(indent, &format!("- text: {}", tree.text_of(child)));
+                }
+            } else if FRAMES.contains(&child.node.role()) {
+                self.holder(tree.frame, child, indent);
+            } else {
+                self.element(tree, child, is_said, indent);
+            }
+        }
+    }
+
+    fn holder(&mut self, frame: &Frame, entry: &Entry, indent: usize) {
+        let dom = entry.node.dom.unwrap_or(-1);
+        match frame.inner.get(&dom) {
+            _ if frame.seen.as_ref().is_some_and(|seen| !seen.windows.contains_key(&dom)) => self.view.left_out += 1,
+            Some(inner) => self.frame(*inner, indent + 1),
+            None => self.line(indent, "[a frame is left out]"),
+        }
+    }
+
+    fn element(&mut self, tree: &Tree, entry: &Entry, is_said: bool, indent: usize) {
+        let (node, role, name) = (entry.node, entry.node.role(), words(&entry.node.name));
         let is_field = !node.property("editable").is_null() && node.property("focusable") == true;
         let is_control = CONTROLS.contains(&role) || is_field;
-        let has_line = !node.ignored && (is_control || !PLAIN.contains(&role) || !words(&node.name).is_empty());
-        if has_line && is_seen {
-            is_said = self.describe(tree, node, is_control, indent);
-            indent += 1;
-        } else if has_line && tree.text_of(node, is_seen).is_empty() && node.child_ids.is_empty() {
-            self.shown(words(&node.name), false);
+        if node.ignored || !is_control && PLAIN.contains(&role) && name.is_empty() {
+            return self.children(tree, entry, is_said, indent);
         }
-        tree.children(node).for_each(|child| self.node(tree, child, is_seen, is_said, indent, depth + 1));
+        let is_mere_structure = !is_control && name.is_empty() && !entry.has_lost;
+        let has_label = || RESTYLED.contains(&role) && !name.is_empty() && tree.is_on_screen(&name);
+        if entry.is_seen || !tree.text_of(entry).is_empty() || is_mere_structure || has_label() {
+            let is_said = self.describe(tree, entry, is_control, indent);
+            self.children(tree, entry, is_said, indent + 1);
+        } else {
+            self.view.left_out += u64::from(!name.is_empty() && !entry.has_lost);
+            self.children(tree, entry, is_said, indent);
+        }
     }
 
     /// The result is whether the line holds all the text below the node.
-    fn describe(&mut self, tree: &Tree<'a>, node: &'a Node, is_control: bool, indent: usize) -> bool {
-        let (content, given) = (tree.text_of(node, true), words(&node.name));
-        let name = match self.vetted(given.clone(), tree, true, LABEL) {
-            name if name.is_empty() && !given.is_empty() && is_control => without_invisible(&content).0,
-            name => name,
-        };
-        let (description, value) = (self.vetted(words(&node.description), tree, true, LABEL), words(&node.value));
-        // A field's own text is below it, where its colour and size are known. A password shows as dots.
-        let value = self.vetted(value, tree, true, LABEL);
+    fn describe(&mut self, tree: &Tree, entry: &Entry, is_control: bool, indent: usize) -> bool {
+        let (node, given) = (entry.node, words(&entry.node.name));
+        let is_list = node.role() == "combobox" && node.property("editable").is_null();
+        let mut name = self.vetted(given.clone(), tree, entry, if node.role() == "option" { TITLE } else { LABEL });
+        if name.is_empty() && !given.is_empty() && is_control {
+            name = tree.text_of(entry).into();
+        }
+        let description = self.vetted(words(&node.description), tree, entry, LABEL);
+        // A field's text is also below it, where it has been read. Text that could not be is no label.
+        let value = Some(words(&node.value)).filter(|_| !entry.has_lost).unwrap_or_default();
+        let value = self.vetted(value, tree, entry, if is_list { TITLE } else { LABEL });
+
         let mut line = format!("- {}", node.role());
-        line.extend((!name.is_empty()).then(|| format!(" {}", Value::from(&*name))));
+        if !name.is_empty() {
+            line += &format!(" {}", Value::from(&*name));
+        }
         if let Some(dom) = node.dom.filter(|_| is_control) {
-            let is_list = node.role() == "combobox" && node.property("editable").is_null();
-            self.view.elements.push(Element {
-                session: tree.frame.session.clone(),
-                node: dom,
-                name: name.clone(),
-                is_list,
-            });
+            let session = tree.frame.session.clone();
+            self.view.elements.push(Element { session, node: dom, name: name.clone(), is_list });
             line += &format!(" [e{}]", self.view.elements.len());
         }
-        let is_set = |state: &&&str| *node.property(state) == true || *node.property(state) == "true";
-        line.extend(STATES.iter().filter(is_set).map(|state| format!(" [{state}]")));
-        line.extend((!description.is_empty()).then(|| format!(" ({description})")));
-        line.extend((!value.is_empty()).then(|| format!(": {value}")));
+        for state in STATES.iter().filter(|state| *node.property(state) == true || *node.property(state) == "true") {
+            line += &format!(" [{state}]");
+        }
+        if !description.is_empty() {
+            line += &format!(" ({description})");
+        }
+        if !value.is_empty() {
+            line += &format!(": {value}");
+        }
         self.line(indent, &line);
-        [name, value].iter().any(|said| {
-            said.split_whitespace().collect::<String>() == content.split_whitespace().collect::<String>()
-                || tree.seen.is_some() && squeezed(said) == squeezed(&content)
-        })
+        tree.is_text_of(entry, &name) || tree.is_text_of(entry, &value)
     }
 }
