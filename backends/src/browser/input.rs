@@ -1,13 +1,14 @@
 //! The mouse and the keyboard. They are real input events, so a page counts them as a person's.
 
 use std::path::Path;
+use std::time::SystemTime;
 
 use chromiumoxide_cdp::cdp::browser_protocol::dom::{
     BackendNodeId, FocusParams, GetContentQuadsParams, ScrollIntoViewIfNeededParams, SetFileInputFilesParams,
 };
 use chromiumoxide_cdp::cdp::browser_protocol::input::{
     DispatchKeyEventParams, DispatchKeyEventType, DispatchMouseEventParams, DispatchMouseEventType, InsertTextParams,
-    MouseButton,
+    MouseButton, TimeSinceEpoch,
 };
 use sandrill_api::Key;
 
@@ -25,15 +26,22 @@ fn unless_closed<T>(result: Result<T, Failure>) -> Result<(), Failure> {
     if matches!(result, Err(Failure::Gone)) { Err(Failure::Gone) } else { Ok(()) }
 }
 
+/// A link that starts at the end of a line has an empty box there, in which a click would miss it.
+fn centre(quad: &[f64]) -> Option<(f64, f64)> {
+    let &[x1, y1, x2, y2, x3, y3, x4, y4] = quad else { return None };
+    let area = ((x3 - x1) * (y4 - y2) - (y3 - y1) * (x4 - x2)).abs() / 2.0;
+    (area >= 1.0).then(|| (x1.midpoint(x3), y1.midpoint(y3)))
+}
+
 pub(super) async fn click(cdp: &Cdp, element: &Element) -> Result<(), Failure> {
     let (session, backend_node_id) = (&element.session, node(element));
     cdp.ask(session, ScrollIntoViewIfNeededParams { backend_node_id, ..Default::default() }).await?;
     let quads = cdp.ask(session, GetContentQuadsParams { backend_node_id, ..Default::default() }).await?.quads;
-    let Some(&[left, top, _, _, right, bottom, _, _]) = quads.first().map(|quad| &quad.inner()[..]) else {
+    let Some((x, y)) = quads.iter().find_map(|quad| centre(quad.inner())) else {
         return Err(Failure::Action(format!("\"{}\" has no place to click", element.name)));
     };
     for kind in [DispatchMouseEventType::MousePressed, DispatchMouseEventType::MouseReleased] {
-        let event = DispatchMouseEventParams::new(kind, left.midpoint(right), top.midpoint(bottom));
+        let event = DispatchMouseEventParams::new(kind, x, y);
         let event = DispatchMouseEventParams { button: Some(MouseButton::Left), click_count: Some(1), ..event };
         unless_closed(cdp.ask(session, event).await)?;
     }
@@ -70,9 +78,13 @@ pub(super) async fn enter(cdp: &Cdp, element: &Element, text: &str) -> Result<()
     let session = &element.session;
     cdp.ask(session, FocusParams { backend_node_id: node(element), ..Default::default() }).await?;
     if element.is_list {
-        // A list moves to the option that starts with what is typed.
+        // A list moves to the option that starts with what is typed. It starts anew after a pause, so all the keys
+        // bear one time, however busy the machine is.
+        let now = SystemTime::UNIX_EPOCH.elapsed().ok().map(|since| TimeSinceEpoch::new(since.as_secs_f64()));
         for letter in text.chars().map(String::from) {
-            stroke(cdp, session, DispatchKeyEventParams { text: Some(letter.clone()), ..key(&letter, 0) }).await?;
+            let event =
+                DispatchKeyEventParams { text: Some(letter.clone()), timestamp: now.clone(), ..key(&letter, 0) };
+            stroke(cdp, session, event).await?;
         }
         return Ok(());
     }

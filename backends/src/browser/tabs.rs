@@ -77,7 +77,11 @@ impl Tabs {
 
 /// Has the targets of one kind held at their start, until we listen to them.
 pub(super) fn attach_to(kind: &str) -> SetAutoAttachParams {
-    let filter = TargetFilter::new(vec![FilterEntry { exclude: None, r#type: Some(kind.into()) }]);
+    // A page's workers are held too, asked for or not, and only one that is attached can be let go.
+    let kinds = [kind].into_iter().chain((kind == "iframe").then_some("worker"));
+    let filter = TargetFilter::new(
+        kinds.map(|kind| FilterEntry { exclude: None, r#type: Some(kind.into()) }).collect::<Vec<_>>(),
+    );
     SetAutoAttachParams {
         auto_attach: true,
         wait_for_debugger_on_start: true,
@@ -137,6 +141,9 @@ pub(super) fn hear(cdp: &Cdp, tabs: &watch::Sender<Tabs>, notes: &Notes, message
 
 fn attached(cdp: &Cdp, tabs: &mut Tabs, params: &Value) {
     let (id, session) = (text(&params["targetInfo"]["targetId"]), text(&params["sessionId"]));
+    if params["targetInfo"]["type"] == "worker" {
+        return cdp.tell(&session, RunIfWaitingForDebuggerParams {});
+    }
     let is_tab = params["targetInfo"]["type"] == "page";
     if is_tab && tabs.targets.iter().filter(|target| target.is_tab).count() >= MAX_TABS {
         cdp.tell(&session, RunIfWaitingForDebuggerParams {});

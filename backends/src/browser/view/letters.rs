@@ -16,6 +16,7 @@ pub fn without_invisible(text: &str) -> (String, bool) {
     for letter in text.chars() {
         let is_base = |letter: char| !letter.is_ascii() && !is_invisible(letter);
         let is_needed = match (before, letter) {
+            ([_, '0'..='9' | '#' | '*'], '\u{fe0f}') => true,
             ([base, '\u{fe0f}'], '\u{200d}') | ([_, base], '\u{200c}' | '\u{200d}' | '\u{fe0e}' | '\u{fe0f}') => {
                 is_base(base)
             }
@@ -41,7 +42,8 @@ mod tests {
 
     #[test]
     fn writing_that_needs_a_joiner_keeps_it() {
-        for text in ["می\u{200c}خواهم", "👩\u{200d}💻", "❤\u{fe0f}\u{200d}🔥", "plain\ttext"] {
+        for text in ["می\u{200c}خواهم", "👩\u{200d}💻", "❤\u{fe0f}\u{200d}🔥", "1\u{fe0f}\u{20e3}", "plain\ttext"]
+        {
             assert_eq!(without_invisible(text), (text.into(), false));
         }
         assert_eq!(without_invisible("hy\u{ad}phen"), ("hyphen".into(), false));

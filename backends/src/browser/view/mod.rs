@@ -5,6 +5,8 @@
 
 mod layout;
 mod letters;
+#[cfg(test)]
+mod tests;
 mod tree;
 mod write;
 

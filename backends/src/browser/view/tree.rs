@@ -102,10 +102,13 @@ impl<'a> Tree<'a> {
 fn legible(seen: &Seen, node: &Node, text: String, above: Above) -> (String, bool) {
     let (kept, has_run) = without_invisible(&text);
     let letters = squeezed(&kept);
+    if letters.is_empty() {
+        return (kept, has_run);
+    }
     let Some(reading) = node.dom.and_then(|dom| seen.texts.get(&dom)) else {
         let is_in_layout = node.dom.is_some_and(|dom| seen.elements.contains_key(&dom));
         let shows = above.is_in_legible_field && !is_in_layout || seen.generated.contains(&letters);
-        return if shows || letters.is_empty() { (kept, has_run) } else { (String::new(), true) };
+        return if shows { (kept, has_run) } else { (String::new(), true) };
     };
     // A styled first letter has a box of its own. Any other difference means that the page changed between two looks.
     let (letters, read) = (letters.to_lowercase(), squeezed(&reading.words).to_lowercase());

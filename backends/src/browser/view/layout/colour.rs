@@ -6,8 +6,6 @@ use super::shape::{function, parts};
 
 /// As WCAG counts it, from 1 to 21.
 const LEAST_CONTRAST: f64 = 1.25;
-/// No colour or gradient that anyone writes is longer, and one style may be shared by a great many nodes.
-const MAX_STYLE: usize = 2048;
 
 /// Red, green, blue and alpha, from 0 to 1.
 type Rgba = [f64; 4];
@@ -53,9 +51,6 @@ impl Shades {
 
     /// Of a list of gradients and pictures, the first on top.
     pub fn of_images(style: &str) -> Self {
-        if style.len() > MAX_STYLE {
-            return Self::PICTURE;
-        }
         let layer = |(name, stops): (&str, &str)| {
             let stops = parts(stops, ',').filter_map(|stop| parse(parts(stop, ' ').next()?));
             let by_light = |a: &Rgba, b: &Rgba| luminance(*a).total_cmp(&luminance(*b)).then(b[3].total_cmp(&a[3]));

@@ -90,6 +90,8 @@ impl Setting {
         self.has_items = display.ends_with("flex") || display.ends_with("grid");
         let (shades, kind) = if PICTURES.contains(&node.name) {
             (Shades::PICTURE, Kind::Atom)
+        } else if FRAMES.contains(&node.name) {
+            (background(area), Kind::Frame)
         } else if self.is_drawing && SHAPES.contains(&node.name) {
             let fill = Shades::of_colour(area.style("fill"));
             let kind = if node.name == "rect" { Kind::Atom } else { Kind::Block };
@@ -97,13 +99,14 @@ impl Setting {
         } else if area.style("background-clip") == "text" {
             self.stencil = background(area);
             return None;
-        } else if display == "inline" && node.name != "svg" && !FRAMES.contains(&node.name) {
+        } else if display == "inline" && node.name != "svg" {
             (background(area), Kind::Span)
         } else {
             (background(area), if is_item || display.starts_with("inline") { Kind::Atom } else { Kind::Block })
         };
         let shades = self.effects.on(shades);
-        let is_painted = shades.alpha() > 0.0 && area.style("visibility") == "visible" && index > 0;
+        let has_paint = shades.alpha() > 0.0 || kind == Kind::Frame && self.effects.opacity >= FAINTEST;
+        let is_painted = has_paint && area.style("visibility") == "visible" && index > 0;
         if is_painted {
             self.ground = shades.over(self.ground);
         }
@@ -114,13 +117,13 @@ impl Setting {
 
 fn settle(nodes: &[Node], page: &Page, window: &Window) -> (Vec<Setting>, Canvas) {
     let (rooms, ground) = (Rooms::new(page.reach, page.viewport), page.ground);
-    let place = Place { node: 0, layer: 0, room: rooms.flow, ground };
+    let place = Place { node: 0, last: 0, layer: 0, room: rooms.flow, ground };
     let effects = window.effects;
     let top = Setting { place, effects, rooms, ground, stencil: Shades::CLEAR, is_drawing: false, has_items: false };
     let (mut settings, mut paints) = (Vec::<Setting>::with_capacity(nodes.len()), Vec::new());
     for (index, node) in nodes.iter().enumerate() {
         let mut own = node.parent.map_or(top, |parent| settings[parent]);
-        (own.place.node, own.place.room) = (index, own.rooms.flow);
+        (own.place.node, own.place.last, own.place.room) = (index, node.last, own.rooms.flow);
         if let Some(area) = node.boxes.first() {
             own.place.layer = area.layer;
             if !node.is_text {

@@ -12,8 +12,8 @@ use super::shape::{Point, Rect};
 const STRIP: f64 = 128.0;
 /// One that touches more is looked at for every point.
 const MAX_STRIPS: i64 = 64;
-/// Paints looked at for one document. Past that, text counts as hidden.
-const BUDGET: usize = 10_000_000;
+/// Paints looked at and bytes of text read, for one document. Past that, text counts as hidden.
+const BUDGET: usize = 20_000_000;
 /// Translucent paints at one point, likewise.
 const MAX_STACK: usize = 64;
 
@@ -36,12 +36,16 @@ pub enum Kind {
     Atom,
     /// Its bounds say little of where it is, as with a span of several lines. It counts for its own text only.
     Span,
+    /// An atom that covers like a picture, and is the ground for its own document.
+    Frame,
 }
 
 /// Where a node is painted.
 #[derive(Clone, Copy)]
 pub struct Place {
     pub node: usize,
+    /// The last node below it. What an element holds does not hide it.
+    pub last: usize,
     pub layer: i64,
     pub room: Room,
     /// The backgrounds of its scrolling box and of that box's ancestors.
@@ -77,10 +81,14 @@ impl Canvas {
         Self { ground, travel, paints, strips, tall, budget: BUDGET.into() }
     }
 
+    pub fn spend(&self, work: usize) -> Option<()> {
+        self.budget.get().checked_sub(work).map(|left| self.budget.set(left))
+    }
+
     /// The ground behind a point, and the veil in front of it.
     pub fn around(&self, point: Point, place: &Place) -> Option<(Shades, Shades)> {
         let near = self.strips.get(&strip(point[1])).map_or(&[][..], |near| near);
-        self.budget.set(self.budget.get().checked_sub(near.len() + self.tall.len())?);
+        self.spend(near.len() + self.tall.len())?;
         // What is scrolled out of its box lies, by its numbers, among things that it never meets.
         let is_away = place.room.scroller.is_some() && !place.room.port.holds(point);
         let is_there = |index: &usize| self.meets(&self.paints[*index], point, place, is_away);
@@ -88,9 +96,13 @@ impl Canvas {
         stack.sort_unstable();
         let (mut ground, mut veil, mut looked) = (Shades::CLEAR, Shades::CLEAR, 0);
         for paint in stack.iter().rev().map(|index| &self.paints[*index]) {
-            let side = if paint.is_in_front(place) { &mut veil } else { &mut ground };
+            let (side, shades) = match paint.is_in_front(place) {
+                true if paint.kind == Kind::Frame => (&mut veil, Shades::PICTURE),
+                true => (&mut veil, paint.shades),
+                false => (&mut ground, paint.shades),
+            };
             if *side == Shades::CLEAR || side.alpha() < 1.0 {
-                *side = side.over(paint.shades);
+                *side = side.over(shades);
                 looked += 1;
             }
             if looked > MAX_STACK {
@@ -102,7 +114,8 @@ impl Canvas {
 
     fn meets(&self, paint: &Paint, point: Point, place: &Place, is_away: bool) -> bool {
         let [back, on] = self.travel;
-        if paint.kind == Kind::Span && !paint.nodes.contains(&place.node) {
+        let is_held = place.node < *paint.nodes.start() && *paint.nodes.start() <= place.last;
+        if is_held || paint.kind == Kind::Span && !paint.nodes.contains(&place.node) {
             false
         } else if is_away {
             paint.room.scroller == place.room.scroller && paint.rect.within(paint.room.reach).holds(point)
@@ -119,7 +132,7 @@ impl Canvas {
 
 impl Paint {
     fn is_in_front(&self, place: &Place) -> bool {
-        let is_later = self.kind == Kind::Atom && *self.nodes.start() > place.node;
+        let is_later = matches!(self.kind, Kind::Atom | Kind::Frame) && *self.nodes.start() > place.node;
         self.layer > place.layer || self.layer == place.layer && is_later
     }
 }

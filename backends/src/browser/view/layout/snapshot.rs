@@ -33,6 +33,8 @@ pub const STYLES: &[&str] = &[
     "background-image",
     "background-clip",
 ];
+/// One style may be shared by a great many nodes, so a longer one is not read. It is as unknown as a picture.
+const MAX_STYLE: usize = 1024;
 const TEXT_NODE: i64 = 3;
 
 pub fn request() -> CaptureSnapshotParams {
@@ -134,6 +136,10 @@ impl<'a> Node<'a> {
     }
 }
 
+fn bounded(style: &str) -> &str {
+    if style.len() > MAX_STYLE { "url()" } else { style }
+}
+
 impl Snapshot {
     pub(super) fn string(&self, index: Option<&i64>) -> &str {
         index.and_then(|index| self.strings.get(usize::try_from(*index).ok()?)).map_or("", |text| text)
@@ -147,7 +153,7 @@ impl Snapshot {
     pub(super) fn nodes(&self, Document { nodes, layout, text_boxes, .. }: &Document) -> Vec<Node<'_>> {
         let area = |(at, bounds): (usize, &[f64; 4])| Area {
             rect: Rect::sized(*bounds),
-            styles: self.all(layout.styles.get(at)),
+            styles: self.all(layout.styles.get(at)).into_iter().map(bounded).collect(),
             layer: layout.paint_orders.get(at).copied().unwrap_or(0),
             scroll: layout.scroll_rects.get(at).and_then(|scroll| scroll[..].try_into().ok()).unwrap_or_default(),
             text: self.string(layout.text.get(at)),

@@ -62,8 +62,9 @@ impl Reader<'_> {
 
     pub fn read(&self) -> Reading {
         let (text, mut reading) = (self.area.text, Reading::default());
-        let Some(ink) = self.ink().filter(|_| !self.area.lines.is_empty()) else {
-            return Reading { has_lost: !text.trim().is_empty(), ..reading };
+        let Some(ink) = self.ink().filter(|_| !self.area.lines.is_empty() && self.canvas.spend(text.len()).is_some())
+        else {
+            return Reading { has_lost: true, ..reading };
         };
         if self.setting.is_drawing {
             self.read_line(ink, self.area.rect, text, &mut reading);
