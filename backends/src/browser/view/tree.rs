@@ -55,11 +55,11 @@ impl<'a> Tree<'a> {
     /// Each node is taken out of `unmet`, so that none is walked twice.
     fn add(&mut self, node: &'a Node, unmet: &mut HashMap<&str, &'a Node>, mut above: Above) -> usize {
         let (start, mut has_lost) = (self.text.each_ref().map(String::len), false);
-        if let Some((seen, dom)) = self.frame.seen.as_ref().zip(node.dom) {
-            if let Some(shows) = seen.elements.get(&dom) {
-                above.is_seen = *shows;
-                above.is_in_legible_field = seen.fields.get(&dom) == Some(&true);
-            }
+        if let Some((seen, dom)) = self.frame.seen.as_ref().zip(node.dom)
+            && let Some(shows) = seen.elements.get(&dom)
+        {
+            above.is_seen = *shows;
+            above.is_in_legible_field = seen.fields.get(&dom) == Some(&true);
         }
         if node.is_text() {
             let mut text = words(&node.name);
