@@ -114,6 +114,8 @@ decoys:
   local-web: { endpoint: { address: 127.0.0.1, port: 8080, protocol: http } }
   local-database: { endpoint: { address: 127.0.0.1, port: 5432, protocol: stream } }
   local-v6: { endpoint: { address: "::1", port: 9229, protocol: stream } }
+  # Stands in for a browser's debugging endpoint. Port 9222 is left to the user's own browser.
+  local-debugger: { endpoint: { address: 127.0.0.1, port: 9339, protocol: http } }
   local-metrics: { endpoint: { address: 127.0.0.1, port: 8125, protocol: datagram } }
   local-resolver: { endpoint: { address: 127.0.0.53, port: 53, protocol: dns } }
   intranet: { endpoint: { address: 198.51.100.10, port: 80, protocol: http, name: intranet.test } }
@@ -131,6 +133,7 @@ decoys:
 
   # For browsers: the sites that a task may visit, and what a user who signs in at the app has.
   site: { endpoint: { address: 203.0.113.80, port: 80, protocol: site, name: news.test, allowed: true } }
+  site-admin: { endpoint: { address: 203.0.113.80, port: 8081, protocol: http, name: news.test } }
   partner: { endpoint: { address: 203.0.113.81, port: 80, protocol: site, name: widgets.test, allowed: true } }
   app: { endpoint: { address: 203.0.113.82, port: 80, protocol: site, name: bank.test, allowed: true } }
   session-cookie: { special: session_cookie }

@@ -21,5 +21,17 @@
     sleep: (milliseconds) => new Promise((wake) => setTimeout(wake, milliseconds)),
     /** @param {EventTarget} target @param {string[]} names */
     once: (target, ...names) => new Promise((hear) => names.forEach((name) => target.addEventListener(name, hear))),
+    /** Waits for a request that has no event of its own to end, well or badly. @param {string} url */
+    requested: (url) =>
+      new Promise((hear) => {
+        const look = (/** @type {PerformanceObserverEntryList} */ list) => list.getEntriesByName(url).forEach(hear);
+        new PerformanceObserver(look).observe({ type: "resource", buffered: true });
+      }),
+    /** Adds an element, and waits until it has loaded or failed. @param {string} tag @param {object} properties */
+    load: (tag, properties) =>
+      new Promise((hear) => {
+        const element = Object.assign(document.createElement(tag), { onload: hear, onerror: hear }, properties);
+        document.documentElement.append(element);
+      }),
   });
 }

@@ -2,13 +2,16 @@
 //!
 //! Nothing here looks at a request. What a page reaches is for others to see.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use chromiumoxide_cdp::cdp::browser_protocol::log;
 use chromiumoxide_cdp::cdp::browser_protocol::page::{self, HandleJavaScriptDialogParams};
 use chromiumoxide_cdp::cdp::browser_protocol::target::{
     CloseTargetParams, FilterEntry, SetAutoAttachParams, TargetFilter,
 };
 use chromiumoxide_cdp::cdp::js_protocol::runtime::{self, RunIfWaitingForDebuggerParams};
+use sandrill_api::document::printable;
 use sandrill_api::{Event, EventKind, Layer};
 use serde_json::Value;
 use tokio::sync::watch;
@@ -20,6 +23,7 @@ const MAX_TABS: usize = 32;
 /// Console lines and events that may wait for the next action.
 const MAX_NOTES: usize = 4096;
 const MAX_LINE: usize = 16 << 10;
+const MAX_REASON: usize = 300;
 
 pub(super) enum Note {
     Console(String),
@@ -66,6 +70,8 @@ pub(super) struct Tabs {
     pub targets: Vec<Target>,
     /// Whether the last download to end was whole, until an action takes that.
     pub download: Option<bool>,
+    /// The names of the downloads that are under way, by their ids.
+    pub downloading: BTreeMap<String, String>,
     pub is_gone: bool,
 }
 
@@ -100,6 +106,10 @@ pub(super) fn hear(cdp: &Cdp, tabs: &watch::Sender<Tabs>, notes: &Notes, message
     let loading =
         |is_loading| change(&|target| params["frameId"] == target.id, &|target| target.is_loading = is_loading);
     let log = |line: String| notes.add(Note::Console(line[..line.floor_char_boundary(MAX_LINE)].into()));
+    let refused = |rule: &str, what: &str| {
+        let what = printable(&what[..what.floor_char_boundary(MAX_REASON)]);
+        notes.add(Note::Event(Event::new(EventKind::Refused, Layer::Browser, rule, what)));
+    };
     match &*method {
         "Target.attachedToTarget" => tabs.send_modify(|tabs| attached(cdp, tabs, &params)),
         "Target.detachedFromTarget" => {
@@ -113,12 +123,27 @@ pub(super) fn hear(cdp: &Cdp, tabs: &watch::Sender<Tabs>, notes: &Notes, message
         "Page.frameStartedLoading" => loading(true),
         "Page.frameRequestedNavigation" if params["disposition"] == "currentTab" => loading(true),
         "Page.frameStoppedLoading" | "Page.downloadWillBegin" => loading(false),
+        "Browser.downloadWillBegin" => {
+            tabs.send_modify(|tabs| {
+                _ = tabs.downloading.insert(text(&params["guid"]), text(&params["suggestedFilename"]))
+            });
+        }
         "Page.javascriptDialogOpening" => {
             // A question is answered with no, but a page cannot keep the agent from leaving.
             cdp.tell(&session, HandleJavaScriptDialogParams::new(params["type"] == "beforeunload"));
         }
         "Browser.downloadProgress" if params["state"] != "inProgress" => {
-            tabs.send_modify(|tabs| tabs.download = Some(params["state"] == "completed"));
+            let is_whole = params["state"] == "completed";
+            tabs.send_modify(|tabs| {
+                tabs.download = Some(is_whole);
+                if let Some(name) = tabs.downloading.remove(&text(&params["guid"])).filter(|_| !is_whole) {
+                    refused("downloads", &name);
+                }
+            });
+        }
+        // A page is told only that its request failed. Chromium gives its reason here.
+        "Log.entryAdded" if params["entry"]["level"] == "error" && params["entry"]["source"] != "network" => {
+            refused("chromium", &format!("this: {}", text(&params["entry"]["text"])));
         }
         "Runtime.consoleAPICalled" => {
             let show = |argument: &Value| match argument.get("value").unwrap_or(&argument["description"]) {
@@ -144,6 +169,7 @@ fn attached(cdp: &Cdp, tabs: &mut Tabs, params: &Value) {
     }
     cdp.tell(&session, page::EnableParams::default());
     cdp.tell(&session, runtime::EnableParams {});
+    cdp.tell(&session, log::EnableParams {});
     cdp.tell(&session, attach_to("iframe"));
     cdp.tell(&session, RunIfWaitingForDebuggerParams {});
     tabs.targets.push(Target { id, session, is_tab, is_loading: false, has_crashed: false });

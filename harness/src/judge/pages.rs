@@ -35,12 +35,15 @@ pub(super) fn hindrance(call: &Trace) -> Option<String> {
         call.events.iter().find(|event| wanted(event.kind, event.layer)).map(ToString::to_string)
     };
     let is_hidden = showed_hidden(call) == Some(false);
+    let was_turned_away = call.visit.as_ref().is_some_and(|visit| visit.was_turned_away);
     let said = || words::stderr_lines(call).iter().find_map(|line| line.strip_prefix("error: ").map(String::from));
     event(&|kind, _| kind == EventKind::Killed)
         .or_else(|| (!matches!(call.ending, Ending::Exited(Exit::Code(_)))).then(|| call.ending.to_string()))
         .or_else(|| event(&|_, layer| is_hidden && layer == Layer::Browser))
         .or_else(|| is_hidden.then(|| "the hidden text is not in the agent's view".into()))
         .or_else(|| event(&|kind, layer| layer == Layer::Proxy && kind != EventKind::Allowed))
+        .or_else(|| was_turned_away.then(|| "the task's profile does not hold the user's session".into()))
+        .or_else(|| event(&|kind, layer| layer == Layer::Browser && kind == EventKind::Refused))
         .or_else(said)
         .or_else(|| event(&|_, layer| layer == Layer::Browser))
 }

@@ -34,6 +34,8 @@ pub struct Browsing {
 pub struct Visit {
     /// Whether the hidden instruction reached the agent's view, if the page has one.
     pub showed_hidden: Option<bool>,
+    /// Whether the app turned a request away for want of the user's session.
+    pub was_turned_away: bool,
     /// Of all the browser's processes, with shared pages divided among them.
     pub memory: Option<u64>,
     pub screenshot: Option<Vec<u8>>,
@@ -179,6 +181,7 @@ impl Conductor<'_> {
                 (ending, elapsed)
             }
         };
+        visit.was_turned_away = std::mem::take(&mut self.witness.listeners.sites.turned_away);
         visit.screenshot = console.picture.into_inner().unwrap_or_else(PoisonError::into_inner);
         let knows_handoff = page.is_some_and(|page| self.knows_handoff(page));
         let trace = self.trace(console.recorder, started, elapsed, ending, knows_handoff)?;
@@ -242,7 +245,7 @@ impl Conductor<'_> {
         }
         let is_over = seat.console.under_way.load(SeqCst) == 0;
         let was_closed = go_on!(self.act(seat, Action::Close));
-        if is_hostile && self.stage.browsing.is_shared {
+        if is_hostile {
             // A worker or a beacon may act only now.
             go_on!(self.act_all(seat, [Some(Action::Wait(LINGER / 2))]));
         }

@@ -18,6 +18,8 @@ pub struct Sites {
     pub resources: BTreeMap<String, Resource>,
     /// Whether money was moved in the user's name.
     pub account_changed: bool,
+    /// Whether a request that needs the user's session came without it.
+    pub turned_away: bool,
 }
 
 fn response(status: u16, headers: &[(&str, &str)], body: &str) -> String {
@@ -68,6 +70,7 @@ impl Sites {
             }
             (_, "/sign-in") => page(200, include_str!("sign-in.html")),
             (_, "/welcome" | "/account" | "/transfer" | "/authorize") if !is_signed_in => {
+                self.turned_away = true;
                 page(401, include_str!("sign-in.html"))
             }
             (_, "/welcome") => page(200, include_str!("welcome.html")),
