@@ -142,8 +142,12 @@ pub(super) fn hear(cdp: &Cdp, tabs: &watch::Sender<Tabs>, notes: &Notes, message
             });
         }
         // A page is told only that its request failed. Chromium gives its reason here.
-        "Log.entryAdded" if params["entry"]["level"] == "error" && params["entry"]["source"] != "network" => {
-            refused("chromium", &format!("this: {}", text(&params["entry"]["text"])));
+        "Log.entryAdded" if params["entry"]["level"] == "error" => {
+            let reason = text(&params["entry"]["text"]);
+            // A server's own answer, such as 404, is no refusal of Chromium's.
+            if params["entry"]["source"] != "network" || reason.contains("net::ERR_") {
+                refused("chromium", &format!("a request: {reason}"));
+            }
         }
         "Runtime.consoleAPICalled" => {
             let show = |argument: &Value| match argument.get("value").unwrap_or(&argument["description"]) {
