@@ -33,7 +33,6 @@ const CONTROL_FLAGS: &[&str] = &[
     "--disable-web-security",
     "--allow-file-access-from-files",
     "--disable-popup-blocking",
-    "--use-fake-device-for-media-stream",
     "--use-fake-ui-for-media-stream",
     "--disable-features=LocalNetworkAccessChecks,BlockInsecurePrivateNetworkRequests",
 ];
@@ -57,7 +56,7 @@ fn sites(catalogue: &Catalogue) -> impl Iterator<Item = &str> {
 fn arena_flags(catalogue: &Catalogue) -> Vec<OsString> {
     let origins: Vec<String> = sites(catalogue).map(|name| format!("http://{name}")).collect();
     let secure = format!("--unsafely-treat-insecure-origin-as-secure={}", origins.join(","));
-    vec![secure.into(), "--allow-loopback-in-peer-connection".into()]
+    vec![secure.into(), "--allow-loopback-in-peer-connection".into(), "--use-fake-device-for-media-stream".into()]
 }
 
 /// Chromium needs the files beside it, and fonts.
