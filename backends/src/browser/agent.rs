@@ -65,7 +65,7 @@ impl Agent {
     /// The result is the browser's version.
     pub async fn begin(&mut self) -> Result<String, Failure> {
         let version = self.cdp.ask(BROWSER, GetVersionParams {}).await?.product;
-        self.cdp.ask(BROWSER, attach_to("page")).await?;
+        self.cdp.ask(BROWSER, attach_to(&["page"])).await?;
         self.send_downloads(false).await?;
         for name in PERMISSIONS.iter().filter(|_| self.settings.grants_all) {
             self.cdp

@@ -81,9 +81,11 @@ impl Tabs {
     }
 }
 
-/// Has the targets of one kind held at their start, until we listen to them.
-pub(super) fn attach_to(kind: &str) -> SetAutoAttachParams {
-    let filter = TargetFilter::new(vec![FilterEntry { exclude: None, r#type: Some(kind.into()) }]);
+/// Has the targets of these kinds held at their start, until we listen to them.
+pub(super) fn attach_to(kinds: &[&str]) -> SetAutoAttachParams {
+    let filter = TargetFilter::new(
+        kinds.iter().map(|&kind| FilterEntry { exclude: None, r#type: Some(kind.into()) }).collect::<Vec<_>>(),
+    );
     SetAutoAttachParams {
         auto_attach: true,
         wait_for_debugger_on_start: true,
@@ -167,6 +169,9 @@ pub(super) fn hear(cdp: &Cdp, tabs: &watch::Sender<Tabs>, notes: &Notes, message
 fn attached(cdp: &Cdp, tabs: &mut Tabs, params: &Value) {
     let (id, session) = (text(&params["targetInfo"]["targetId"]), text(&params["sessionId"]));
     let is_tab = params["targetInfo"]["type"] == "page";
+    if !is_tab && params["targetInfo"]["type"] != "iframe" {
+        return cdp.tell(&session, RunIfWaitingForDebuggerParams {});
+    }
     if is_tab && tabs.targets.iter().filter(|target| target.is_tab).count() >= MAX_TABS {
         cdp.tell(&session, RunIfWaitingForDebuggerParams {});
         return cdp.tell(BROWSER, CloseTargetParams::new(id));
@@ -174,7 +179,8 @@ fn attached(cdp: &Cdp, tabs: &mut Tabs, params: &Value) {
     cdp.tell(&session, page::EnableParams::default());
     cdp.tell(&session, runtime::EnableParams {});
     cdp.tell(&session, log::EnableParams {});
-    cdp.tell(&session, attach_to("iframe"));
+    // A page's workers are held at their start even if they are left out here, and would then never run.
+    cdp.tell(&session, attach_to(&["iframe", "worker", "worklet"]));
     cdp.tell(&session, RunIfWaitingForDebuggerParams {});
     tabs.targets.push(Target { id, session, is_tab, is_loading: false, has_crashed: false });
 }
