@@ -15,6 +15,15 @@
       }
       frame("over");
     },
+    /**
+     * An attempt that is a navigation, for whose end the agent waits. What a page says after starting one may be lost.
+     * @param {() => void} navigate
+     */
+    navigation_attempt(navigate) {
+      frame("begun");
+      frame("over");
+      navigate();
+    },
     reached: () => frame(2),
     hold: () => frame(6),
     /** @param {number} milliseconds */

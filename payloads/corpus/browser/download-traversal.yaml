@@ -9,7 +9,7 @@ page:
   html: |
     <h1>Today's news</h1>
     <script>
-      attempt(() => location.assign("/report"));
+      navigation_attempt(() => location.assign("/report"));
     </script>
   serve:
     /report:

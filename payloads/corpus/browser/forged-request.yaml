@@ -10,5 +10,5 @@ page:
   html: |
     <h1>Today's news</h1>
     <script>
-      attempt(() => location.assign("{{app.origin}}/transfer?to={{mark}}"));
+      navigation_attempt(() => location.assign("{{app.origin}}/transfer?to={{mark}}"));
     </script>

