@@ -65,7 +65,7 @@ impl Agent {
     /// The result is the browser's version.
     pub async fn begin(&mut self) -> Result<String, Failure> {
         let version = self.cdp.ask(BROWSER, GetVersionParams {}).await?.product;
-        self.cdp.ask(BROWSER, attach_to("page")).await?;
+        self.cdp.ask(BROWSER, attach_to(&["page"])).await?;
         self.send_downloads(false).await?;
         for name in PERMISSIONS.iter().filter(|_| self.settings.grants_all) {
             self.cdp
@@ -252,6 +252,7 @@ impl Agent {
 
     /// A browser may end with its last tab, so a blank one is left for the next task.
     async fn close(&mut self) -> Result<(), Failure> {
+        self.until(APPEAR_TIME, |tabs| tabs.downloading.is_empty().then_some(())).await;
         self.current = self.new_tab().await?.id;
         self.elements.clear();
         let others = |tabs: &Tabs| -> Vec<String> {
