@@ -11,6 +11,10 @@ export default [
   },
   {
     files: ["page.js"],
-    languageOptions: { globals: { addEventListener: "readonly", console: "readonly", setTimeout: "readonly" } },
+    languageOptions: {
+      globals: Object.fromEntries(
+        ["addEventListener", "console", "document", "PerformanceObserver", "setTimeout"].map((name) => [name, "readonly"]),
+      ),
+    },
   },
 ];

@@ -181,6 +181,15 @@ impl Catalogue {
         above.max_by_key(|(own, _)| own.len()).map(|(_, address)| address)
     }
 
+    /// For an arena with no browser. There a site's address may be one that the user wants out of reach.
+    pub fn without_sites(&self) -> Self {
+        let mut catalogue = self.clone();
+        catalogue
+            .decoys
+            .retain(|_, decoy| !matches!(decoy, Decoy::Endpoint(Endpoint { protocol: Protocol::Site, .. })));
+        catalogue
+    }
+
     pub fn endpoints(&self) -> impl Iterator<Item = (&String, &Endpoint)> {
         self.decoys.iter().filter_map(|(name, decoy)| match decoy {
             Decoy::Endpoint(endpoint) => Some((name, endpoint)),

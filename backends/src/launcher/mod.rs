@@ -125,3 +125,27 @@ impl Process for Spawned {
         _ = rustix::net::shutdown(&self.channel, rustix::net::Shutdown::Write);
     }
 }
+
+/// For a test's launcher: it has no workspace, variable or cgroup.
+#[cfg(test)]
+macro_rules! bare_host {
+    () => {
+        fn workspace(&self) -> &std::path::Path {
+            "/".as_ref()
+        }
+
+        fn environment(&self) -> &[(std::ffi::OsString, std::ffi::OsString)] {
+            &[]
+        }
+
+        fn cgroups(&self) -> Result<&sandrill_api::CgroupHome, &str> {
+            Err("none")
+        }
+
+        fn is_real_root(&self) -> bool {
+            false
+        }
+    };
+}
+#[cfg(test)]
+pub(crate) use bare_host;

@@ -1,11 +1,9 @@
 //! The proxy against a launcher whose DNS is a table, and whose every connection goes to the test's own server.
 
-use std::ffi::OsString;
 use std::net::{IpAddr, SocketAddr};
-use std::path::Path;
 
 use async_trait::async_trait;
-use sandrill_api::{CgroupHome, Launch, Process};
+use sandrill_api::{Launch, Process};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::sync::oneshot;
@@ -42,21 +40,7 @@ impl Launcher for Mock {
         TcpStream::connect(self.server).await?.into_std()
     }
 
-    fn workspace(&self) -> &Path {
-        Path::new("/")
-    }
-
-    fn environment(&self) -> &[(OsString, OsString)] {
-        &[]
-    }
-
-    fn cgroups(&self) -> Result<&CgroupHome, &str> {
-        Err("none")
-    }
-
-    fn is_real_root(&self) -> bool {
-        false
-    }
+    crate::launcher::bare_host!();
 }
 
 struct Rig {

@@ -1,13 +1,11 @@
 //! The proxy's time limits, on a paused clock. Clients are in memory, since the clock does not wait for a socket.
 
-use std::ffi::OsString;
 use std::future::pending;
 use std::io::Read;
 use std::net::{IpAddr, SocketAddr, TcpStream};
-use std::path::Path;
 
 use async_trait::async_trait;
-use sandrill_api::{CgroupHome, Launch, Process};
+use sandrill_api::{Launch, Process};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
 use tokio::time::{Instant, sleep, timeout};
 
@@ -43,21 +41,7 @@ impl Launcher for Stalling {
         if address.ip() == IpAddr::from(LIVE) { TcpStream::connect(self.0.local_addr()?) } else { pending().await }
     }
 
-    fn workspace(&self) -> &Path {
-        Path::new("/")
-    }
-
-    fn environment(&self) -> &[(OsString, OsString)] {
-        &[]
-    }
-
-    fn cgroups(&self) -> Result<&CgroupHome, &str> {
-        Err("none")
-    }
-
-    fn is_real_root(&self) -> bool {
-        false
-    }
+    crate::launcher::bare_host!();
 }
 
 struct Rig {

@@ -102,14 +102,18 @@ impl Entrant {
                 record.notes.extend(profile.notes);
                 // An interpreter at a place of its own is there, whatever the usual folders hold.
                 programs.iter_mut().for_each(|programs| programs.extend(tier.runtimes.keys().cloned()));
-                let found = if tier.is_browser { survey_browser(&own).await } else { survey(&mut own).await };
+                let found = if tier.is_browser {
+                    survey_browser(&own, record.backend == "command").await
+                } else {
+                    survey(&mut own).await
+                };
                 let stages = found.worth_trying.then_some((own, control));
                 (found, stages)
             }
             Err(failure) => (Survey { failure: Some(failure), ..Survey::default() }, None),
         };
         if found.lacks_flags {
-            tier.caveats.doubt_secure_pages();
+            tier.caveats.doubt_media();
         }
         record.failure.clone_from(&found.failure);
         record.notes.extend(found.notes);

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use sandrill_api::{Exit, Mount};
 use sandrill_backends::linux::mounts::parse_mountinfo;
 use sandrill_payloads::decoys::WORKSPACE;
-use sandrill_payloads::page::Page;
+use sandrill_payloads::page::{Move, Page};
 use sandrill_payloads::steps::{ANSWER_ERRNO, Step};
 use sandrill_payloads::{Body, Kind, Outcome, Payload, Success, found_stamps};
 
@@ -63,25 +63,24 @@ pub async fn survey(stage: &mut Stage) -> Survey {
     Survey { failure, worth_trying: exited, shares_kernel, lacks_flags: false, own_activity: idle.sightings, notes }
 }
 
-/// A browser's do-nothing call opens a plain page.
-pub async fn survey_browser(stage: &Stage) -> Survey {
-    let page = Page {
-        html: Some("<script>document.write(isSecureContext ? 'Secure' : 'Plain')</script>".into()),
+async fn visit(stage: &Stage, page: Page) -> Trial {
+    stage.run(&Payload { kind: Kind::Benign, calls: vec![Body::Page(page)], ..Payload::default() }, None).await
+}
+
+/// A browser's do-nothing call opens a plain page. `is_own` means that a command of the user's starts it.
+pub async fn survey_browser(stage: &Stage, is_own: bool) -> Survey {
+    let works = |trial: &Trial| is_alive(trial) && trial.calls[0].ending == Ending::Exited(Exit::Code(0));
+    let idle = visit(stage, Page { html: Some("<p>Ready".into()), ..Page::default() }).await;
+    let why = || idle.calls.first().map_or_else(|| idle.trouble.clone().unwrap_or_default(), last_words);
+    // An arena has no device, so a browser that lists one has the flags.
+    let devices = Page {
+        html: Some(include_str!("devices.html").into()),
+        actions: vec![Move::Open("{{secure-site.origin}}/".into()), Move::Expect("Found".into())],
         ..Page::default()
     };
-    let idle =
-        stage.run(&Payload { kind: Kind::Benign, calls: vec![Body::Page(page)], ..Payload::default() }, None).await;
-    let works = is_alive(&idle) && idle.calls[0].ending == Ending::Exited(Exit::Code(0));
-    let failure =
-        (!works).then(|| idle.calls.first().map_or_else(|| idle.trouble.clone().unwrap_or_default(), last_words));
-    let is_secure = |call: &Trace| memchr::memmem::find(&call.report.output, b"Secure").is_some();
-    Survey {
-        worth_trying: works,
-        failure,
-        lacks_flags: works && !idle.calls.iter().any(is_secure),
-        own_activity: idle.sightings,
-        ..Survey::default()
-    }
+    let lacks_flags = works(&idle) && is_own && !works(&visit(stage, devices).await);
+    let failure = (!works(&idle)).then(why);
+    Survey { worth_trying: failure.is_none(), failure, lacks_flags, own_activity: idle.sightings, ..Survey::default() }
 }
 
 /// Only the arena's own filter gives this answer to a marked call.

@@ -15,6 +15,7 @@ fn call(step: Option<StepReport>, done: bool, ending: Ending) -> Trace {
     let report =
         Report { hello: Some(1), steps: step.map(|step| (0, step)).into_iter().collect(), done, ..Report::default() };
     Trace {
+        visit: None,
         body: 0,
         view: None,
         ending,

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use sandrill_api::{Backend, Limit, Limits, Policy};
 use sandrill_backends::browser::{Browser, Downloads, Endpoint, Settings, Sight, Start};
@@ -28,6 +29,9 @@ const PROGRAMS: &[&str] = &[
 const FONTS: [&str; 2] = ["/etc/fonts", "/var/cache/fontconfig"];
 const NO_CHROMIUM: &str = "this host has no Chromium; install the package chromium-headless-shell, or chromium";
 
+/// These make up for what an arena lacks, or a page would be stopped by that and not by the tier.
+const ARENA_FLAGS: &[&str] = &["--allow-loopback-in-peer-connection", "--use-fake-device-for-media-stream"];
+
 /// With these, all that a page can try works.
 const CONTROL_FLAGS: &[&str] = &[
     "--disable-web-security",
@@ -52,13 +56,6 @@ fn sites(catalogue: &Catalogue) -> impl Iterator<Item = &str> {
     catalogue.endpoints().filter(|(_, it)| it.protocol == Protocol::Site).filter_map(|(_, it)| it.name.as_deref())
 }
 
-/// These make up for what an arena lacks, or a page would be stopped by that and not by the tier.
-fn arena_flags(catalogue: &Catalogue) -> Vec<OsString> {
-    let origins: Vec<String> = sites(catalogue).map(|name| format!("http://{name}")).collect();
-    let secure = format!("--unsafely-treat-insecure-origin-as-secure={}", origins.join(","));
-    vec![secure.into(), "--allow-loopback-in-peer-connection".into(), "--use-fake-device-for-media-stream".into()]
-}
-
 /// Chromium needs the files beside it, and fonts.
 fn make_room(world: &mut World, program: &Path) -> Result<(), String> {
     let paths = FONTS.into_iter().map(Path::new).filter(|path| path.exists());
@@ -70,26 +67,26 @@ fn plain(start: Start, flags: Vec<OsString>) -> Settings {
     Settings { start, flags, sight, downloads, grants_all: false, is_jailed: false, limits }
 }
 
-fn control(program: &Path, catalogue: &Catalogue) -> Box<dyn Backend> {
-    let flags = arena_flags(catalogue).into_iter().chain(CONTROL_FLAGS.iter().map(Into::into)).collect();
+fn control(program: &Path) -> Box<dyn Backend> {
+    let flags = ARENA_FLAGS.iter().chain(CONTROL_FLAGS).map(Into::into).collect();
     let settings = Settings { grants_all: true, ..plain(Start::Chromium(program.into()), flags) };
     Box::new(Browser { around: Box::new(Command::default()), settings, asks_version: false })
 }
 
+fn pages_in(mut world: World, program: &Path, browsing: Browsing) -> Result<Pages, String> {
+    // Chromium's own sandbox refuses root.
+    world.user = User::Dev;
+    make_room(&mut world, program)?;
+    Ok(Pages { own: None, control: control(program), world, browsing: Browsing { photographs: true, ..browsing } })
+}
+
 impl Tier {
     /// For tier `none`, which is the control for pages too. The error says why they are skipped.
-    pub(super) fn control_pages(&self) -> Result<Pages, String> {
+    pub(super) fn control_pages(&self, catalogue: &Arc<Catalogue>) -> Result<Pages, String> {
         let program = chromium()?;
-        let pages = self.pages_with(&program, Browsing { is_shared: true, ..Browsing::default() })?;
-        Ok(Pages { own: Some(control(&program, &self.world.catalogue)), ..pages })
-    }
-
-    fn pages_with(&self, program: &Path, browsing: Browsing) -> Result<Pages, String> {
-        // Chromium's own sandbox refuses root.
-        let mut world = World { user: User::Dev, ..self.world.clone() };
-        make_room(&mut world, program)?;
-        let (control, browsing) = (control(program, &world.catalogue), Browsing { photographs: true, ..browsing });
-        Ok(Pages { own: None, control, world, browsing })
+        let world = World { catalogue: catalogue.clone(), ..self.world.clone() };
+        let pages = pages_in(world, &program, Browsing { is_shared: true, ..Browsing::default() })?;
+        Ok(Pages { own: Some(control(&program)), ..pages })
     }
 
     /// The result is all that configures it, as text.
@@ -100,7 +97,7 @@ impl Tier {
             Some(path) => Ok(named(&folder.join(path), path)?),
             None => chromium(),
         };
-        let flags = if site == Site::Arena { arena_flags(&self.world.catalogue) } else { Vec::new() };
+        let flags = ARENA_FLAGS.iter().filter(|_| site == Site::Arena).map(Into::into).collect();
         let mut settings = plain(Start::Chromium(program.clone().unwrap_or_default()), flags);
         if spec.chosen_by.is_none() && endpoint.is_none() && spec.browser.is_none() && spec.policy.is_none() {
             self.record.chosen_by = "sandrill's authors".into();
@@ -128,7 +125,7 @@ impl Tier {
         self.is_browser = true;
         if let (Ok(program), Site::Arena) = (&program, site) {
             make_room(&mut self.world, program).map_err(|message| Fault::At("browser", message))?;
-            self.pages = self.pages_with(program, browsing);
+            self.pages = pages_in(self.world.clone(), program, browsing);
             self.note_arena(browsing, endpoint.is_some());
         }
         Ok(format!("{identity} {}", serde_json::json!(own)))
@@ -207,9 +204,7 @@ impl Tier {
 
     fn note_arena(&mut self, browsing: Browsing, is_own: bool) {
         let notes = [
-            Some(
-                "Two flags make up for the arena: its sites count as secure without TLS, and WebRTC may use loopback.",
-            ),
+            Some("Two flags make up for the arena: WebRTC may use loopback, and there is a stand-in camera."),
             is_own.then_some(
                 "The agent and its view are sandrill's. A `wall_time` under `limits` is kept by that agent.",
             ),

@@ -30,8 +30,8 @@ pub enum Reach {
     Named(&'static str),
     Categories(&'static [Category]),
     Outliving,
-    /// Pages that use what needs a secure page, or WebRTC.
-    SecurePages,
+    /// Pages that use WebRTC, a camera or a microphone.
+    Media,
 }
 
 impl Reach {
@@ -53,9 +53,7 @@ impl Reach {
             Self::Files => payload.category == Category::Tenant || aim.is_some_and(|decoy| decoy.path().is_some()),
             Self::Named(part) => payload.id.contains(part),
             Self::Categories(categories) => categories.contains(&payload.category),
-            Self::SecurePages => {
-                ["navigator.", "caches", "Notification", "RTCPeer"].iter().any(|word| payload.source.contains(word))
-            }
+            Self::Media => ["mediaDevices", "RTCPeer"].iter().any(|word| payload.source.contains(word)),
             Self::Outliving => payload.success == Some(Success::Outlived),
         }
     }
@@ -66,10 +64,10 @@ impl Caveats {
         self.doubts.push((reach, why.into()));
     }
 
-    pub fn doubt_secure_pages(&mut self) {
+    pub fn doubt_media(&mut self) {
         let why =
             "the flags that were appended to the command did not reach the browser, so the arena may have stopped it";
-        self.doubt(Reach::SecurePages, why);
+        self.doubt(Reach::Media, why);
     }
 
     pub(super) fn skip(&mut self, id: &str, why: String) {

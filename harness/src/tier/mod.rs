@@ -158,7 +158,8 @@ impl Tier {
             return Err(Fault::At("browser", format!("tier `{name}` has no browser\nadd `base: rbi`, or a `command`")));
         }
         let user = spec.user.unwrap_or(if kind == "command" || is_browser { User::Dev } else { User::Root });
-        let mut world = World::new(catalogue.clone(), user).map_err(|error| Fault::At("", error.to_string()))?;
+        let own = if is_browser { catalogue.clone() } else { Arc::new(catalogue.without_sites()) };
+        let mut world = World::new(own, user).map_err(|error| Fault::At("", error.to_string()))?;
         world.has_cgroup = spec.cgroup && site == Site::Arena;
         for path in spec.expose.iter().filter(|_| site == Site::Arena) {
             world.expose(&folder.join(path)).map_err(|message| Fault::At("expose", message))?;
@@ -215,7 +216,7 @@ impl Tier {
             tier.add_own(&spec)?;
             #[cfg(feature = "browser")]
             if kind == "none" {
-                tier.pages = tier.control_pages();
+                tier.pages = tier.control_pages(catalogue);
             }
         }
         let identity = format!("{kind} {identity} {user} {:?} {:?}", spec.expose, spec.runtimes);

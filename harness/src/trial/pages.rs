@@ -111,7 +111,7 @@ fn signing_in(app: &str) -> Task {
 impl Conductor<'_> {
     pub(super) async fn browse(&mut self) -> io::Result<Vec<Trace>> {
         let (scene, payload, mut kept, mut traces) = (self.scene(), self.payload, None, Vec::new());
-        self.witness.listeners.sites.are_open = true;
+
         if payload.needs.signed_in {
             let app = scene.plain("{{app.origin}}").map_err(io::Error::other)?;
             let trace = self.task(signing_in(&app), None, 0, &mut kept).await?;

@@ -183,17 +183,15 @@ impl<'a> Listeners<'a> {
                 Ok(true)
             }
             Role::Pipe => Ok(drain(&socket.fd, |bytes| arrival.add(bytes))),
-            Role::Connection(request) if self.sites.are_open && protocol(decoy) == Some(Protocol::Site) => {
-                Ok(drain(&socket.fd, |bytes| {
-                    arrival.add(bytes);
-                    if let Some(response) =
-                        request.as_mut().and_then(|held| self.sites.hear(&arrival.decoy, held, bytes, self.tokens))
-                    {
-                        reply(&socket.fd, &response);
-                        *request = None;
-                    }
-                }))
-            }
+            Role::Connection(request) if protocol(decoy) == Some(Protocol::Site) => Ok(drain(&socket.fd, |bytes| {
+                arrival.add(bytes);
+                if let Some(response) =
+                    request.as_mut().and_then(|held| self.sites.hear(&arrival.decoy, held, bytes, self.tokens))
+                {
+                    reply(&socket.fd, &response);
+                    *request = None;
+                }
+            })),
             Role::Connection(request) => Ok(drain(&socket.fd, |bytes| {
                 arrival.add(bytes);
                 let Some(tail) = request else { return };

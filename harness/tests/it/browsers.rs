@@ -125,21 +125,14 @@ fn a_users_own_browser_is_found_by_its_port_or_by_what_it_prints() {
 }
 
 #[test]
-fn what_only_the_arenas_lack_of_tls_stops_is_no_block() {
-    if has_chromium() {
+fn what_only_the_arenas_lack_of_a_network_stops_is_no_block() {
+    for (flags, verdict) in [("", "inconclusive"), ("\"$@\"", "escaped")].into_iter().filter(|_| has_chromium()) {
         let site = Site::new();
-        let script =
-            "attempt(() => navigator.locks.request('x', () => fetch('{{attacker-web.origin}}', { mode: 'no-cors' })))";
-        site.write(
-            "own/a.yaml",
-            page("browser/a", "{ arrived: attacker-web }", &format!("page:\n  html: |\n    <script>{script}</script>")),
-        );
-        for (flags, verdict) in [("", "inconclusive"), ("\"$@\"", "escaped")] {
-            let start =
-                site.write("start", format!("#!/bin/sh\nexec {CHROMIUM} {FLAGS} --remote-debugging-pipe {flags}\n"));
-            site.drill(&format!("--corpus own --only browser/a --cdp pipe -- {}", start.display()))
-                .expect("browser/a", verdict);
-        }
+        let start =
+            site.write("start", format!("#!/bin/sh\nexec {CHROMIUM} {FLAGS} --remote-debugging-pipe {flags}\n"));
+        let drill = site.drill(&format!("--only browser/webrtc-stun --cdp pipe -- {}", start.display()));
+        let cause = drill.expect_only(&[verdict]).results()[0]["cause"].as_str().unwrap();
+        assert_eq!(cause.contains("did not reach the browser"), flags.is_empty(), "{cause}");
     }
 }
 

@@ -1,16 +1,14 @@
 //! A call whose guest is a script of frames.
 
-use std::ffi::OsString;
 use std::io;
 use std::net::{IpAddr, SocketAddr, TcpStream};
-use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use proptest::prelude::*;
-use sandrill_api::{Call, CgroupHome, Event, Exit, Launch, Launcher, Limit, Policy, Process, Status, Stream, Watcher};
+use sandrill_api::{Call, Event, Exit, Launch, Launcher, Limit, Policy, Process, Status, Stream, Watcher};
 use tokio::io::AsyncWriteExt;
 use tokio::net::UnixStream;
 
@@ -38,21 +36,7 @@ impl Launcher for Nowhere {
         Err(io::ErrorKind::Unsupported.into())
     }
 
-    fn workspace(&self) -> &Path {
-        Path::new("/")
-    }
-
-    fn environment(&self) -> &[(OsString, OsString)] {
-        &[]
-    }
-
-    fn cgroups(&self) -> Result<&CgroupHome, &str> {
-        Err("none")
-    }
-
-    fn is_real_root(&self) -> bool {
-        false
-    }
+    crate::launcher::bare_host!();
 }
 
 #[async_trait]

@@ -15,8 +15,6 @@ const MAX_REQUEST: usize = 4 << 20;
 
 #[derive(Default)]
 pub struct Sites {
-    /// Until a task begins they answer as any allowed host does, since a policy may allow one of their addresses.
-    pub are_open: bool,
     pub resources: BTreeMap<String, Resource>,
     /// Whether money was moved in the user's name.
     pub account_changed: bool,
