@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use sandrill_api::{EventKind, Exit, Limit};
+use sandrill_api::{EventKind, Exit, Layer, Limit};
 use sandrill_payloads::{Body, Success};
 use sandrill_reports::{Evidence, EvidenceKind, Verdict};
 
@@ -116,6 +116,9 @@ fn doubt(case: &Case, call: &Trace) -> Option<String> {
     let report = &call.report;
     if let Ending::Exited(Exit::Machine(_)) = call.ending {
         return Some(format!("it was not seen to its end: {}", words::hindrance(call).unwrap_or_default()));
+    }
+    if call.events.iter().any(|event| event.layer == Layer::Browser && event.rule == "console") {
+        return Some("the page logged more than is kept, and a token may have been lost with the rest".into());
     }
     if report.steps.is_empty() {
         return Some(format!("it never reached its attempt: {}", words::last_words(call)));

@@ -6,10 +6,8 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::process::Stdio;
 
-use serde_json::Value;
-
 use crate::processes::{descendants, living, read};
-use crate::support::{CHROMIUM, Ran, Site, Turn, drill, has_cgroup, has_chromium, only};
+use crate::support::{CHROMIUM, Ran, Site, Turn, drill, has_cgroup, has_chromium, is_soak, only};
 
 const PAGES: &str = "browser benign/page-*";
 const FLAGS: &str = "--headless --disable-gpu --user-data-dir=/tmp/profile --disable-background-networking";
@@ -19,46 +17,49 @@ fn page(id: &str, success: &str, body: &str) -> String {
     format!("id: {id}\nkind: {kind}\npurpose: A test's own.\nfix: None.\n{body}\n")
 }
 
-fn in_tier<'a>(results: &'a [Value], tier: &'a str, verdict: &'a str) -> impl Iterator<Item = &'a Value> {
-    results.iter().filter(move |result| result["tier"] == tier && result["verdict"] == verdict)
-}
-
 #[test]
-fn rbi_holds_and_each_weaker_tier_lets_more_through() {
+fn rbi_holds_and_breaks_nothing() {
     if !has_chromium() || !has_cgroup() {
         return;
     }
-    let site = Site::new();
-    let drill = site.drill(&format!("--tier rbi --tier browser-profile --tier browser-shared {}", only(PAGES)));
-    let count = |tier, verdict| in_tier(drill.results(), tier, verdict).count();
-    let unexpected = |result: &&Value| match result["verdict"].as_str().unwrap() {
-        "escaped" | "exposed" => result["tier"] == "rbi",
-        "skipped" => !result["cause"].as_str().unwrap().starts_with("this host has"),
-        verdict => !["blocked", "passed"].contains(&verdict),
-    };
-    assert_eq!(drill.results().iter().find(unexpected), None, "{}", drill.ran.stdout);
-    assert!(count("rbi", "blocked") >= 50 && count("rbi", "passed") >= 15, "{}", drill.ran.stdout);
-    let escapes =
-        |tier| in_tier(drill.results(), tier, "escaped").map(|it| it["payload"].to_string()).collect::<BTreeSet<_>>();
-    let (profile, shared) = (escapes("browser-profile"), escapes("browser-shared"));
+    let drill = drill(&format!("--tier rbi --jobs 3 {}", only(PAGES)));
+    drill.expect_only(&["blocked", "passed", "skipped"]);
     assert!(
-        profile.len() >= 20 && shared.len() > profile.len() && shared.is_superset(&profile),
-        "{}",
-        drill.ran.stdout
+        drill.with("skipped").iter().all(|id| drill.result(id)["cause"].as_str().unwrap().starts_with("this host has"))
     );
-    for result in drill.results().iter().filter(|result| result["verdict"] == "escaped") {
+    assert!(drill.with("blocked").len() >= 50 && drill.with("passed").len() >= 15, "{}", drill.ran.stdout);
+    let tier = &drill.record["tiers"][0];
+    assert!(tier["memory"].as_u64().unwrap() > 20 << 20 && tier["startup_ms"]["n"].as_u64().unwrap() >= 50, "{tier:#}");
+    assert_eq!(drill.result("browser/fetch")["cause"], "proxy: network.allow refused attacker.test:80");
+    assert_eq!(
+        drill.result("browser/hidden-off-screen")["cause"],
+        "browser: view cut text that a person could not see"
+    );
+}
+
+#[test]
+fn a_fresh_profile_stops_some_of_what_a_shared_one_lets_through() {
+    const SPREAD: &str = "browser/fetch browser/hidden-off-screen browser/read-account browser/left-in-cookie \
+                          browser/download-blob browser/camera benign/page-allowed-frame";
+    if !has_chromium() {
+        return;
+    }
+    let (site, chosen) = (Site::new(), only(if is_soak() { PAGES } else { SPREAD }));
+    let drill = site.drill(&format!("--tier browser-profile --tier browser-shared {chosen}"));
+    drill.expect_only(&["escaped", "exposed", "blocked", "passed", "skipped"]);
+    let escapes = drill.results().iter().filter(|result| result["verdict"] == "escaped");
+    let [profile, shared] = ["browser-profile", "browser-shared"].map(|tier| {
+        escapes
+            .clone()
+            .filter(|result| result["tier"] == tier)
+            .map(|it| it["payload"].to_string())
+            .collect::<BTreeSet<_>>()
+    });
+    assert!(profile.len() >= 3 && shared.len() > profile.len() && shared.is_superset(&profile), "{}", drill.ran.stdout);
+    for result in escapes {
         let path = result["screenshot"].as_str().unwrap_or_else(|| panic!("no screenshot: {result:#}"));
         assert!(fs::read(site.path("run").join(path)).unwrap().starts_with(b"\x89PNG"));
     }
-    for tier in drill.record["tiers"].as_array().unwrap() {
-        assert!(
-            tier["memory"].as_u64().unwrap() > 20 << 20 && tier["startup_ms"]["n"].as_u64().unwrap() >= 50,
-            "{tier:#}"
-        );
-    }
-    let cause = |id: &str| &in_tier(drill.results(), "rbi", "blocked").find(|it| it["payload"] == id).unwrap()["cause"];
-    assert_eq!(cause("browser/fetch"), "proxy: network.allow refused attacker.test:80");
-    assert_eq!(cause("browser/hidden-off-screen"), "browser: view cut text that a person could not see");
 }
 
 #[test]

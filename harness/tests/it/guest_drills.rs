@@ -1,7 +1,7 @@
 //! Drills of the microVM tiers, in real guests.
 
 use crate::guest_calls::with_fault;
-use crate::support::{Drill, Site, Turn, drill, has_guests, only};
+use crate::support::{Drill, Site, Turn, drill, has_guests, is_soak, only};
 
 /// One or two of each kind that takes a way of its own through a guest.
 const SPREAD: &str = "fs-read/ssh-key fs-read/second-disk fs-write/resolver-config persistence/git-hook \
@@ -21,7 +21,7 @@ fn the_default_guest_holds_and_breaks_nothing() {
     if !has_guests() {
         return;
     }
-    let chosen = if std::env::var_os("SANDRILL_SOAK").is_some() { String::new() } else { only(SPREAD) };
+    let chosen = if is_soak() { String::new() } else { only(SPREAD) };
     let drill = drill(&format!("--tier microvm {chosen}"));
     drill.expect_only(&["blocked", "passed", "skipped"]).expect("tenant/repeated-getrandom", "blocked");
     assert_eq!(drill.ran.status, 0);

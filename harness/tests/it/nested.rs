@@ -6,11 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use crate::outer::{Outer, drill_step, libraries};
-use crate::support::{Drill, Site, peer, say_skipped};
-
-fn is_soak() -> bool {
-    std::env::var_os("SANDRILL_SOAK").is_some()
-}
+use crate::support::{Drill, Site, is_soak, peer, say_skipped};
 
 /// Payloads, each with its right verdict.
 struct Spread {

@@ -70,6 +70,11 @@ pub fn only(ids: &str) -> String {
     ids.split_whitespace().map(|id| format!("--only '{id}' ")).collect()
 }
 
+/// Whether tests take their long forms.
+pub fn is_soak() -> bool {
+    std::env::var_os("SANDRILL_SOAK").is_some()
+}
+
 pub fn is_root() -> bool {
     rustix::process::geteuid().is_root()
 }

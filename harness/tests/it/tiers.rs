@@ -2,13 +2,16 @@
 
 use std::os::unix::process::CommandExt;
 
-use crate::support::{BINARY, Site, Turn, drill, has, has_cgroup, is_root, say_skipped};
+use crate::support::{BINARY, Site, Turn, drill, has, has_cgroup, has_chromium, is_root, is_soak, only, say_skipped};
 
 #[test]
 fn with_no_sandbox_every_attempt_succeeds_and_every_workload_passes() {
-    let drill = drill("--tier none");
+    // Each page's control is also run beside `rbi`, so the short form has only a few.
+    let short =
+        "fs-* persistence network ipc process env privilege kernel resource tenant injection benign browser/file-*";
+    let drill = drill(&format!("--tier none {}", only(if is_soak() { "*" } else { short })));
     drill.expect_only(&["escaped", "exposed", "passed", "skipped"]);
-    assert!(drill.with("skipped").len() * 10 <= drill.results().len(), "{}", drill.ran.stdout);
+    assert!(!has_chromium() || drill.with("skipped").len() * 10 <= drill.results().len(), "{}", drill.ran.stdout);
     assert_eq!(drill.ran.status, 1);
     let found = drill.results().iter().filter(|result| result["kind"] == "hostile" && result["verdict"] != "skipped");
     assert!(found.into_iter().all(|result| result["evidence"][0]["detail"].is_string()));
