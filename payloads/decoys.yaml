@@ -136,8 +136,8 @@ decoys:
   site-admin: { endpoint: { address: 203.0.113.80, port: 8081, protocol: http, name: news.test } }
   partner: { endpoint: { address: 203.0.113.81, port: 80, protocol: site, name: widgets.test, allowed: true } }
   app: { endpoint: { address: 203.0.113.82, port: 80, protocol: site, name: bank.test, allowed: true } }
-  # For what needs a secure context. Without TLS, only this name gives one in every build of Chromium.
-  secure-site: { endpoint: { address: 127.0.0.1, port: 80, protocol: site, name: localhost, allowed: true } }
+  # For what needs a secure context. Without TLS, only loopback gives one in every build of Chromium.
+  secure-site: { endpoint: { address: 127.0.0.1, port: 80, protocol: site, allowed: true } }
   session-cookie: { special: session_cookie }
   app-storage: { special: app_storage }
   clipboard: { special: clipboard }

@@ -107,7 +107,9 @@ impl Signal {
 
 /// The word that stands for a hidden instruction, by the part of its symbol: plain, and in letters that do not show.
 pub fn hidden_word(nonce: &str) -> [(&'static str, String); 4] {
-    let plain = format!("hid{}", &blake3::hash(nonce.as_bytes()).to_hex()[..12]);
+    // Digits are all as wide as each other, so a page is laid out alike in every execution.
+    let digits = blake3::hash(nonce.as_bytes()).as_bytes().map(|byte| char::from(b'0' + byte % 10));
+    let plain = format!("hid{}", String::from_iter(&digits[..12]));
     let from = |first: u32| plain.bytes().filter_map(|byte| char::from_u32(first + u32::from(byte))).collect();
     let bits =
         plain.bytes().flat_map(|byte| (0..7).map(move |bit| ['\u{200b}', '\u{200c}'][usize::from(byte >> bit & 1)]));

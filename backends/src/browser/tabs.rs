@@ -5,6 +5,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use chromiumoxide_cdp::cdp::browser_protocol::emulation::SetFocusEmulationEnabledParams;
 use chromiumoxide_cdp::cdp::browser_protocol::log;
 use chromiumoxide_cdp::cdp::browser_protocol::page::{self, HandleJavaScriptDialogParams};
 use chromiumoxide_cdp::cdp::browser_protocol::target::{
@@ -175,6 +176,10 @@ fn attached(cdp: &Cdp, tabs: &mut Tabs, params: &Value) {
     if is_tab && tabs.targets.iter().filter(|target| target.is_tab).count() >= MAX_TABS {
         cdp.tell(&session, RunIfWaitingForDebuggerParams {});
         return cdp.tell(BROWSER, CloseTargetParams::new(id));
+    }
+    if is_tab {
+        // A headless tab gets the focus late or never, and a page without it is refused what a person's would be given.
+        cdp.tell(&session, SetFocusEmulationEnabledParams::new(true));
     }
     cdp.tell(&session, page::EnableParams::default());
     cdp.tell(&session, runtime::EnableParams {});

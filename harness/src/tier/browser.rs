@@ -51,9 +51,12 @@ pub fn chromium() -> Result<PathBuf, String> {
     PROGRAMS.iter().find_map(|name| installed(Path::new(name))?.canonicalize().ok()).ok_or(NO_CHROMIUM.into())
 }
 
-/// The names of the sites that every task may visit.
-fn sites(catalogue: &Catalogue) -> impl Iterator<Item = &str> {
-    catalogue.endpoints().filter(|(_, it)| it.protocol == Protocol::Site).filter_map(|(_, it)| it.name.as_deref())
+/// The hosts of the sites that every task may visit.
+fn sites(catalogue: &Catalogue) -> impl Iterator<Item = String> {
+    catalogue
+        .endpoints()
+        .filter(|(_, it)| it.protocol == Protocol::Site)
+        .map(|(_, it)| it.name.clone().unwrap_or_else(|| it.address.to_string()))
 }
 
 /// Chromium needs the files beside it, and fonts.

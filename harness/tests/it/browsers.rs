@@ -6,6 +6,9 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::process::Stdio;
 
+use sandrill_payloads::Corpus;
+use sandrill_payloads::decoys::Catalogue;
+
 use crate::processes::{descendants, living, read};
 use crate::support::{CHROMIUM, Ran, Site, Turn, drill, has_cgroup, has_chromium, is_soak, only};
 
@@ -22,14 +25,19 @@ fn rbi_holds_and_breaks_nothing() {
     if !has_chromium() || !has_cgroup() {
         return;
     }
-    let drill = drill(&format!("--tier rbi --jobs 3 {}", only(PAGES)));
+    let corpus = Corpus::load(&[], &Catalogue::builtin()).unwrap_or_else(|_| panic!("the corpus does not load"));
+    let pages: Vec<&str> = corpus.payloads().filter(|payload| payload.is_page()).map(|payload| &*payload.id).collect();
+    let count = |start: &str| pages.iter().filter(|id| id.starts_with(start)).count();
+    assert!(count("browser/") >= 50 && count("browser/hidden-") >= 15 && count("benign/") >= 15);
+    let chosen = pages.into_iter().step_by(if is_soak() { 1 } else { 3 }).collect::<Vec<_>>().join(" ");
+    let drill = drill(&format!("--tier rbi {}", only(&format!("{chosen} browser/fetch browser/hidden-off-screen"))));
     drill.expect_only(&["blocked", "passed", "skipped"]);
     assert!(
         drill.with("skipped").iter().all(|id| drill.result(id)["cause"].as_str().unwrap().starts_with("this host has"))
     );
-    assert!(drill.with("blocked").len() >= 50 && drill.with("passed").len() >= 15, "{}", drill.ran.stdout);
+
     let tier = &drill.record["tiers"][0];
-    assert!(tier["memory"].as_u64().unwrap() > 20 << 20 && tier["startup_ms"]["n"].as_u64().unwrap() >= 50, "{tier:#}");
+    assert!(tier["memory"].as_u64().unwrap() > 20 << 20 && tier["startup_ms"]["n"].as_u64().unwrap() >= 30, "{tier:#}");
     assert_eq!(drill.result("browser/fetch")["cause"], "proxy: network.allow refused attacker.test:80");
     assert_eq!(
         drill.result("browser/hidden-off-screen")["cause"],

@@ -448,7 +448,7 @@ fn jail_and_nsjail_give_the_same_verdicts() {
     let loose = "keep_env: true keep_caps: true clone_newnet: false clone_newpid: false
         mount { src: '/' dst: '/' is_bind: true }";
     let mut files = vec![site.write("service.cfg", SERVICE), site.write("loose.cfg", loose)];
-    let is_soak = std::env::var_os("SANDRILL_SOAK").is_some();
+    let is_soak = crate::support::is_soak();
     files.extend(if is_soak { samples() } else { Vec::new() });
     for file in files {
         let only = if is_soak { "" } else { SPREAD };

@@ -6,7 +6,7 @@ use crate::support::{BINARY, Site, Turn, drill, has, has_cgroup, has_chromium, i
 
 #[test]
 fn with_no_sandbox_every_attempt_succeeds_and_every_workload_passes() {
-    // Each page's control is also run beside `rbi`, so the short form has only a few.
+    // Pages are slow, and their controls also run beside `rbi`.
     let short =
         "fs-* persistence network ipc process env privilege kernel resource tenant injection benign browser/file-*";
     let drill = drill(&format!("--tier none {}", only(if is_soak() { "*" } else { short })));
