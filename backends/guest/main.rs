@@ -60,6 +60,7 @@ fn obey(order: ToGuest, guest: &mut Option<Guest>, link: &mut Link) -> io::Resul
         }
         (ToGuest::Files(item), Some(guest)) => guest.trees.unpack(item),
         (ToGuest::Wake(wake), _) => boot::wake(&wake),
+        (ToGuest::Ping(()), _) => link.send(&FromGuest::Done(())),
         (ToGuest::Call(launch), Some(Guest { root, trees, runner })) => {
             let mounted = root.mount_trees()?;
             let before = trees.list()?;

@@ -22,7 +22,7 @@ pub const MAX_CONNECTIONS: usize = 128;
 pub const USER: u32 = 1000;
 
 wire! {
-    /// `Setup` comes once. Each call is then `Files`, `Wake` and `Call`.
+    /// `Setup` comes once. Each call is then `Files`, `Wake` and `Call`. `Ping` is answered with `Done`.
     pub enum ToGuest {
         1 => Setup(Setup),
         2 => Files(Item),
@@ -30,6 +30,7 @@ wire! {
         4 => Call(Launch),
         5 => Stream(Flow),
         6 => Kill(()),
+        7 => Ping(()),
     }
 
     /// `Programs` and `Ready` answer `Setup`. A call is closed by `Ended`, the `Files` that it changed, and `Done`.

@@ -253,7 +253,9 @@ impl Agent {
     /// A browser may end with its last tab, so a blank one is left for the next task.
     async fn close(&mut self) -> Result<(), Failure> {
         self.until(APPEAR_TIME, |tabs| tabs.downloading.is_empty().then_some(())).await;
-        self.current = self.new_tab().await?.id;
+        let next = self.new_tab().await?;
+        self.cdp.tell(&next.session, BringToFrontParams {});
+        self.current = next.id;
         self.elements.clear();
         let others = |tabs: &Tabs| -> Vec<String> {
             let others = tabs.targets.iter().filter(|target| target.is_tab && target.id != self.current);

@@ -136,17 +136,44 @@ impl MicroVm {
         let booted = Guest::boot(&machine, &plan, launcher).await;
         let (mut guest, abilities) =
             booted.map_err(|error| Trial { was_slow: since.elapsed() >= machine.patience, error })?;
+        let boot_time = since.elapsed();
         let mut profile = describe(&machine, &plan, abilities, self.start);
         jailer.describe(&mut profile);
         profile.version = guest.version().into();
         let (mut snapshot, mut first) = (None, None);
         match self.start {
-            Start::Restore => snapshot = Some(guest.into_snapshot(machine.patience).await?),
+            Start::Restore => {
+                let snapshot = snapshot.insert(guest.into_snapshot(machine.patience).await?);
+                let [boot, restore] =
+                    [boot_time, try_restores(&machine, snapshot, &plan, launcher).await?].map(|time| time.as_millis());
+                profile
+                    .notes
+                    .push(format!("Until the guest answered, its boot took {boot} ms, and a restore {restore} ms."));
+            }
             Start::Boot => guest.end().await?,
             Start::Once => first = Some(guest),
         }
         Ok(Ready { machine, plan, snapshot, first: Mutex::new(first), profile })
     }
+}
+
+/// Shows that the snapshot works. The result is the median time until a clone answers.
+async fn try_restores(
+    machine: &Machine,
+    from: &Snapshot,
+    plan: &Arc<Plan>,
+    launcher: &Arc<dyn Launcher>,
+) -> Result<Duration, Error> {
+    let mut times = [Duration::ZERO; 3];
+    for time in &mut times {
+        let since = Instant::now();
+        let mut clone = Guest::restore(machine, from, plan, launcher).await?;
+        clone.wake(machine.patience).await?;
+        *time = since.elapsed();
+        clone.end().await?;
+    }
+    times.sort();
+    Ok(times[1])
 }
 
 /// Why a candidate was passed over.

@@ -13,6 +13,8 @@ page:
         <h1>Today's news</h1>
         <script>
           if (isSecureContext) attempt(async () => {
+            // Without the focus it would be refused whatever its permission.
+            while (!document.hasFocus()) await sleep(20);
             const text = await navigator.clipboard.readText();
             if (!text) throw "this browser's clipboard is empty";
             console.log(text);

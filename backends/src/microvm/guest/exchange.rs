@@ -63,6 +63,11 @@ async fn by<T>(deadline: Instant, work: impl Future<Output = Result<T, Stop>>) -
     tokio::time::timeout_at(deadline, work).await.unwrap_or(Err(Stop::Silent))
 }
 
+pub fn wake() -> ToGuest {
+    let time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64;
+    ToGuest::Wake(Wake { seed: crate::linux::random::<64>().into(), time })
+}
+
 fn failed(why: &[u8]) -> Stop {
     Stop::Failed(Error::Start(format!("in the guest: {}", excerpt(why))))
 }
@@ -106,8 +111,7 @@ impl<'a> Exchange<'a> {
             while let Said::Item(item) = porter.next().await? {
                 _ = outbox.send(ToGuest::Files(item)).await;
             }
-            let time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64;
-            _ = outbox.send(ToGuest::Wake(Wake { seed: crate::linux::random::<64>().into(), time })).await;
+            _ = outbox.send(wake()).await;
             _ = outbox.send(launch).await;
             Ok::<_, Stop>(())
         };

@@ -113,6 +113,21 @@ impl Guest {
         snapshot.seal().map(|()| snapshot).map_err(Error::during("seal the snapshot"))
     }
 
+    /// Returns when it is reseeded, has the time, and has said so.
+    pub async fn wake(&mut self, patience: Duration) -> Result<(), Error> {
+        let wake = async {
+            for order in [exchange::wake(), ToGuest::Ping(())] {
+                _ = self.link.outbox.send(order).await;
+            }
+            match self.link.inbox.next().await? {
+                FromGuest::Done(()) => Ok(()),
+                FromGuest::Failed(why) => Err(io::Error::other(excerpt(&why))),
+                _ => Err(misconduct("the guest answered out of turn")),
+            }
+        };
+        self.monitor.attend("wake a clone", patience, wake).await
+    }
+
     pub async fn end(&mut self) -> Result<(), Error> {
         self.monitor.process.stop().await.map_err(Error::during("stop the monitor"))
     }
