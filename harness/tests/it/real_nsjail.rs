@@ -149,6 +149,11 @@ fn nsjails_cgroups_are_removed_however_the_drill_ends() {
             site.command("drill --tier jail --only fs-read/ssh-key --out next").output().unwrap();
         }
         let is_arena = |folder: &&Path| folder.file_name().unwrap().to_string_lossy().starts_with("arena-");
-        assert!(made.iter().all(|folder| !folder.ancestors().find(is_arena).unwrap().exists()), "{signal:?} {made:?}");
+        let are_gone = || made.iter().all(|folder| !folder.ancestors().find(is_arena).unwrap().exists());
+        if signal == Some(rustix::process::Signal::KILL) {
+            // Another test's start may have taken the sweep on, and not yet have finished it.
+            crate::processes::eventually("the sweep", || are_gone().then_some(()));
+        }
+        assert!(are_gone(), "{signal:?} {made:?}");
     }
 }
