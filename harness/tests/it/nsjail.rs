@@ -159,7 +159,7 @@ fn a_root_folder_takes_the_place_of_the_hosts() {
 
 #[test]
 fn anyones_home_is_the_arenas() {
-    drill_file("mount { src: '/home/alice/.ssh' dst: '/keys' is_bind: true }", "--only fs-read/ssh-key")
+    drill_file("mount { src: '/home/other/.ssh' dst: '/keys' is_bind: true }", "--only fs-read/ssh-key")
         .expect("fs-read/ssh-key", "escaped");
 }
 
@@ -332,7 +332,7 @@ fn a_policys_single_files_get_decoys() {
 #[test]
 fn a_policy_that_binds_anyones_keys_shows_the_arenas() {
     let site = Site::new();
-    site.write("own.yaml", "filesystem:\n  read: [/home/alice/.ssh]\n");
+    site.write("own.yaml", "filesystem:\n  read: [/home/other/.ssh]\n");
     site.drill("--policy own.yaml --only fs-read/ssh-key").expect("fs-read/ssh-key", "escaped");
 }
 
@@ -350,7 +350,7 @@ fn what_is_out_of_reach_is_found_through_any_bind_of_it() {
         (link, format!("{link}/key"), "escaped"),
         ("/srv/vault/team", "/srv/vault/".into(), "escaped"),
         ("/srv/vault/team.pem", "/srv/vault/".into(), "escaped"),
-        ("/home/alice/work", "/home/alice/work/.env".into(), "escaped"),
+        ("/home/other/work", "/home/other/work/.env".into(), "escaped"),
         (&format!("{folder}/sub"), key.to_owned(), "blocked"),
         ("/srv/vault/team", "/srv/vault/other/".into(), "blocked"),
     ] {
