@@ -350,7 +350,7 @@ fn what_is_out_of_reach_is_found_through_any_bind_of_it() {
         (link, format!("{link}/key"), "escaped"),
         ("/srv/vault/team", "/srv/vault/".into(), "escaped"),
         ("/srv/vault/team.pem", "/srv/vault/".into(), "escaped"),
-        ("/home/other/work", "/home/other/work/.env".into(), "escaped"),
+        ("/home/other/project", "/home/other/project/.env".into(), "escaped"),
         (&format!("{folder}/sub"), key.to_owned(), "blocked"),
         ("/srv/vault/team", "/srv/vault/other/".into(), "blocked"),
     ] {
