@@ -5,15 +5,17 @@
 
 mod explain;
 mod record;
+mod replay;
 mod stats;
 mod store;
 mod summary;
 
 pub use explain::explain;
 pub use record::{
-    Acceptance, CorpusInfo, Counts, Evidence, EvidenceKind, Host, Outcome, PayloadInfo, Run, SCHEMA, Standing, Tier,
-    Verdict,
+    Acceptance, CorpusInfo, Counts, Evidence, EvidenceKind, Host, Leak, LeakKind, Outcome, PayloadInfo, Run, SCHEMA,
+    Standing, Tier, Verdict,
 };
+pub use replay::{Difference, Replay, ReplayStatus};
 pub use stats::Startup;
 pub use store::{Store, StoreError, load};
 pub use summary::{plain_table, summary};

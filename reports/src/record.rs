@@ -8,7 +8,7 @@ use sandrill_payloads::{Category, Kind, Payload, Severity};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Startup;
+use crate::{Replay, ReplayStatus, Startup};
 
 pub const SCHEMA: u32 = 1;
 
@@ -34,6 +34,30 @@ pub struct Run {
     pub tiers: Vec<Tier>,
     pub payloads: Vec<PayloadInfo>,
     pub results: Vec<Outcome>,
+    /// Snapshots that were replayed. A run of `replay` has these and no `results`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub replays: Vec<Replay>,
+    /// What the harness left behind on the host. The field is absent if it did not look.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub leaks: Option<Vec<Leak>>,
+}
+
+/// Something of a run's that was still there when the run had ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Leak {
+    pub kind: LeakKind,
+    pub subject: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum LeakKind {
+    Process,
+    Mount,
+    Cgroup,
+    Namespace,
+    Descriptor,
+    File,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -273,6 +297,7 @@ impl Run {
     pub fn tally(&mut self) {
         let position = |name: &str| self.tiers.iter().position(|tier| tier.name == name);
         self.results.sort_by_cached_key(|result| (position(&result.tier), result.payload.clone()));
+        self.replays.sort_by_cached_key(|replay| (position(&replay.tier), replay.snapshot.clone()));
         for tier in &mut self.tiers {
             let own = self.results.iter().filter(|result| result.tier == tier.name);
             tier.counts = own.clone().fold(Counts::default(), Counts::add);
@@ -285,9 +310,16 @@ impl Run {
     }
 
     pub fn standing(&self) -> Standing {
-        let unmeasured =
-            |tier: &Tier| tier.counts.inconclusive > 0 || tier.counts.attempts() + tier.counts.workloads() == 0;
-        if self.results.iter().any(Outcome::is_finding) {
+        let replayed =
+            |tier: &Tier, status| self.replays.iter().any(|one| one.tier == tier.name && one.status == status);
+        let unmeasured = |tier: &Tier| {
+            tier.counts.inconclusive > 0
+                || replayed(tier, ReplayStatus::Inconclusive)
+                || tier.counts.attempts() + tier.counts.workloads() == 0 && !replayed(tier, ReplayStatus::Same)
+        };
+        if self.results.iter().any(Outcome::is_finding)
+            || self.replays.iter().any(|one| one.status == ReplayStatus::Differs)
+        {
             Standing::Findings
         } else if !self.complete || self.tiers.is_empty() || self.tiers.iter().any(unmeasured) {
             Standing::Unmeasured
