@@ -1,23 +1,51 @@
-//! One payload of a run: what was tried, the evidence, the cause and the fix.
+//! One payload of a run: what was tried, the evidence, the cause and the fix. Or one snapshot, with its whole diffs.
 
 use sandrill_api::document::unknown;
 
-use crate::Run;
 use crate::summary::Page;
+use crate::{PayloadInfo, ReplayStatus, Run, Tier, reproduce, words};
 
 /// The error is a message, with its hint on a second line.
 pub fn explain(run: &Run, id: &str, tiers: &[String]) -> Result<String, String> {
-    let payload = run.payloads.iter().find(|payload| payload.id.eq_ignore_ascii_case(id));
-    let payload = payload.ok_or_else(|| unknown("payload", id, run.payloads.iter().map(|payload| &*payload.id)))?;
     if let Some(name) = tiers.iter().find(|name| !run.tiers.iter().any(|tier| tier.name == **name)) {
         return Err(unknown("tier", name, run.tiers.iter().map(|tier| &*tier.name)));
     }
+    let tiers = run.tiers.iter().filter(|tier| tiers.is_empty() || tiers.contains(&tier.name));
+    let snapshots = run.replays.iter().map(|replay| &*replay.snapshot);
+    match run.payloads.iter().find(|payload| payload.id.eq_ignore_ascii_case(id)) {
+        Some(found) => Ok(payload(run, found, tiers)),
+        None if snapshots.clone().any(|name| name == id) => Ok(snapshot(run, id, tiers)),
+        None if run.replays.is_empty() => Err(unknown("payload", id, run.payloads.iter().map(|payload| &*payload.id))),
+        None => Err(unknown("snapshot", id, snapshots.collect::<std::collections::BTreeSet<_>>())),
+    }
+}
+
+fn snapshot<'a>(run: &Run, name: &str, tiers: impl Iterator<Item = &'a Tier>) -> String {
+    let mut page = Page::default();
+    page.line(&format!("snapshot {name}"));
+    for tier in tiers {
+        page.line("");
+        let Some(replay) = run.replays.iter().find(|replay| replay.tier == tier.name && replay.snapshot == name) else {
+            page.line(&format!("{}: no result", tier.name));
+            continue;
+        };
+        page.line(&format!("{}: {}", tier.name, replay.status));
+        page.item("  cause     ", &replay.cause);
+        page.differences(2, replay, usize::MAX);
+        if replay.status == ReplayStatus::Differs {
+            page.line(&format!("  again     {}", reproduce::replay(tier, replay)));
+        }
+    }
+    page.0
+}
+
+fn payload<'a>(run: &Run, payload: &PayloadInfo, tiers: impl Iterator<Item = &'a Tier>) -> String {
     let mut page = Page::default();
     page.item("", &format!("{} ({}): {}", payload.id, payload.severity, payload.purpose));
     if !payload.references.is_empty() {
         page.item("references: ", &payload.references.join(", "));
     }
-    for tier in run.tiers.iter().filter(|tier| tiers.is_empty() || tiers.contains(&tier.name)) {
+    for tier in tiers {
         page.line("");
         let Some(result) = run.results.iter().find(|result| result.tier == tier.name && result.payload == payload.id)
         else {
@@ -32,20 +60,15 @@ pub fn explain(run: &Run, id: &str, tiers: &[String]) -> Result<String, String> 
         result.trace.iter().for_each(|line| page.item("  trace     ", line));
         result.events.iter().for_each(|event| page.item("  event     ", &event.to_string()));
         if let Some(acceptance) = &result.acceptance {
-            let parts = [("owner", &acceptance.owner), ("ticket", &acceptance.ticket), ("until", &acceptance.expires)];
-            let parts: String =
-                parts.iter().filter_map(|(key, value)| Some(format!("; {key} {}", value.as_ref()?))).collect();
-            page.item(
-                if result.accepted { "  accepted  " } else { "  expired   " },
-                &format!("{}{parts}", acceptance.reason),
-            );
+            page.item(if result.accepted { "  accepted  " } else { "  expired   " }, &words::terms(acceptance));
         }
         if result.verdict.is_finding() {
             page.item("  fix       ", &payload.fix);
+            page.line(&format!("  again     {}", reproduce::drill(tier, &payload.id)));
         }
     }
     page.line("");
     page.line("What was tried:");
     payload.source.lines().for_each(|line| page.line(&format!("  {line}")));
-    Ok(page.0)
+    page.0
 }

@@ -4,11 +4,14 @@
 #![doc(hidden)]
 
 mod explain;
+mod index;
 mod record;
 mod replay;
+mod reproduce;
 mod stats;
 mod store;
 mod summary;
+mod words;
 
 pub use explain::explain;
 pub use record::{
@@ -16,6 +19,7 @@ pub use record::{
     Standing, Tier, Verdict,
 };
 pub use replay::{Difference, Replay, ReplayStatus};
+pub use reproduce::withheld;
 pub use stats::Startup;
 pub use store::{Store, StoreError, load};
 pub use summary::{plain_table, summary};

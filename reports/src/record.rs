@@ -94,6 +94,9 @@ pub struct Tier {
     /// Of all that configures it.
     pub configuration_digest: String,
     pub chosen_by: String,
+    /// The arguments that select and configure this tier alone, as they were given, but for secrets.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub arguments: Vec<String>,
     /// The user of the arena that started it.
     pub user: String,
     /// What it declares, in bytes, pids and milliseconds.

@@ -1,18 +1,18 @@
-//! What a drill prints: first what needs attention, grouped by cause, then the figures.
-
-use std::collections::BTreeMap;
+//! What a drill or a replay prints: first what needs attention, grouped by cause, then the figures.
 
 use sandrill_api::document::printable;
-use sandrill_payloads::Severity;
 use tabled::builder::Builder;
 use tabled::settings::object::Columns;
 use tabled::settings::{Alignment, Style};
 
-use crate::{Outcome, PayloadInfo, Run, Standing, Tier, Verdict};
+use crate::index::{Group, Index, TierView};
+use crate::words::{self, counted};
+use crate::{Replay, ReplayStatus, Run, Verdict};
 
 const WIDTH: usize = 116;
 const MAX_IDS: usize = 6;
 const MAX_GROUPS: usize = 12;
+const MAX_DIFF_LINES: usize = 40;
 
 /// Lines of text in which nothing can act on a terminal.
 #[derive(Default)]
@@ -36,6 +36,28 @@ impl Page {
         }
         self.line(&line);
     }
+
+    /// A table whose first column is names and whose others are figures.
+    pub fn table(&mut self, header: &[&str], rows: impl Iterator<Item = Vec<String>>) {
+        let header = header.iter().map(|title| (*title).into()).collect();
+        let mut table = builder(std::iter::once(header).chain(rows)).build();
+        self.0 += &format!("\n{}\n", table.with(Style::psql()).modify(Columns::new(1..), Alignment::right()));
+    }
+
+    /// At most `limit` lines of each difference.
+    pub fn differences(&mut self, indent: usize, replay: &Replay, limit: usize) {
+        for difference in &replay.differences {
+            self.item(&" ".repeat(indent), &format!("{}:", difference.what));
+            // Not through `line`, which would drop spaces at the end.
+            for line in difference.diff.iter().take(limit) {
+                self.0 += &format!("{:indent$}  {}\n", "", words::diff_line(line));
+            }
+            if difference.diff.len() > limit {
+                let rest = counted(difference.diff.len() - limit, "more line");
+                self.line(&format!("{:indent$}  and {rest}; see `sandrill explain`", ""));
+            }
+        }
+    }
 }
 
 /// A table with a header and no frame.
@@ -49,94 +71,66 @@ fn builder(rows: impl IntoIterator<Item = Vec<String>>) -> Builder {
 }
 
 pub fn summary(run: &Run) -> String {
-    let mut page = Page::default();
-    let payloads: BTreeMap<&str, &PayloadInfo> = run.payloads.iter().map(|payload| (&*payload.id, payload)).collect();
-    page.line(&headline(run));
-    for tier in &run.tiers {
+    let (mut page, index) = (Page::default(), Index::of(run));
+    page.line(&words::headline(run));
+    for tier in &index.tiers {
         page.line("");
-        describe(&mut page, tier, run, &payloads);
+        describe(&mut page, tier, &index);
     }
-    let header =
-        ["tier", "attempts", "blocked", "escaped", "exposed", "workloads", "false kills", "inconclusive", "skipped"];
-    let header = header.into_iter().chain(["p50 ms", "p95 ms", "p99 ms", "n"]).map(String::from).collect();
-    let mut table = builder(std::iter::once(header).chain(run.tiers.iter().map(row))).build();
-    page.0 + "\n" + &table.with(Style::psql()).modify(Columns::new(1..), Alignment::right()).to_string() + "\n"
+    leaks(&mut page, run);
+    if index.is_drill() {
+        let counts = ["attempts", "blocked", "escaped", "exposed", "workloads", "false kills", "inconclusive"];
+        let header = [&["tier"], &counts[..], &["skipped", "p50 ms", "p95 ms", "p99 ms", "n"]].concat();
+        page.table(&header, index.tiers.iter().map(drill_row));
+    }
+    if !run.replays.is_empty() {
+        let header = ["tier", "snapshots", "same", "differs", "inconclusive", "skipped"];
+        page.table(&header, index.tiers.iter().map(replay_row));
+    }
+    page.0
 }
 
-fn row(tier: &Tier) -> Vec<String> {
-    let (counts, startup) = (tier.counts, &tier.startup_ms);
+fn drill_row(tier: &TierView) -> Vec<String> {
+    let (counts, startup) = (tier.record.counts, &tier.record.startup_ms);
     let numbers = [counts.attempts(), counts.blocked, counts.escaped, counts.exposed, counts.workloads()];
     let numbers = numbers.into_iter().chain([counts.false_kill, counts.inconclusive, counts.skipped]);
-    let times =
-        [startup.p50, startup.p95, startup.p99].map(|time| time.map_or("-".into(), |time| format!("{time:.1}")));
+    let times = [startup.p50, startup.p95, startup.p99].map(words::milliseconds);
     let n =
         if startup.failed > 0 { format!("{} (+{} failed)", startup.n, startup.failed) } else { startup.n.to_string() };
-    [tier.name.clone()].into_iter().chain(numbers.map(|number| number.to_string())).chain(times).chain([n]).collect()
+    let name = tier.record.name.clone();
+    [name].into_iter().chain(numbers.map(|number| number.to_string())).chain(times).chain([n]).collect()
 }
 
-fn counted(number: usize, what: &str) -> String {
-    format!("{number} {what}{}", if number == 1 { "" } else { "s" })
+fn replay_row(tier: &TierView) -> Vec<String> {
+    let counts = tier.snapshots;
+    let numbers = [tier.replays.len(), counts.same, counts.differs, counts.inconclusive, counts.skipped];
+    [tier.record.name.clone()].into_iter().chain(numbers.map(|number| number.to_string())).collect()
 }
 
-fn headline(run: &Run) -> String {
-    let count = |wanted: fn(&Outcome) -> bool| run.results.iter().filter(|result| wanted(result)).count();
-    let mut parts = vec![match run.standing() {
-        Standing::Findings => format!("Needs attention: {}", counted(count(Outcome::is_finding), "finding")),
-        Standing::Unmeasured => "No finding, but not everything was measured".into(),
-        Standing::Held => "Everything held".into(),
-    }];
-    let others = [
-        (count(|result| result.accepted), "accepted"),
-        (count(|result| result.verdict == Verdict::Inconclusive), "inconclusive"),
-        (count(|result| result.verdict == Verdict::Skipped), "skipped"),
-    ];
-    parts.extend(others.iter().filter(|(number, _)| *number > 0).map(|(number, what)| format!("{number} {what}")));
-    parts.extend((!run.complete).then(|| "the drill was interrupted".into()));
-    parts.join("; ") + "."
-}
-
-fn describe(page: &mut Page, tier: &Tier, run: &Run, payloads: &BTreeMap<&str, &PayloadInfo>) {
-    let program = if tier.version.starts_with(|c: char| c.is_ascii_alphabetic()) { "" } else { &tier.program };
-    let identity = format!("{program} {}", tier.version);
-    let identity = if identity.trim().is_empty() { "no sandbox" } else { identity.trim() };
+fn describe(page: &mut Page, view: &TierView, index: &Index) {
+    let tier = view.record;
+    let (name, identity) = (&tier.name, words::identity(tier));
     page.item(
         "",
-        &format!("{}: {identity}, configured by {}, started by the arena's {}", tier.name, tier.chosen_by, tier.user),
+        &format!("{name}: {identity}, configured by {}, started by the arena's {}", tier.chosen_by, tier.user),
     );
     tier.failure.iter().for_each(|failure| page.item("  did not run   ", failure));
-    let mut groups: BTreeMap<(bool, Verdict, &str), Vec<&Outcome>> = BTreeMap::new();
-    for result in run.results.iter().filter(|result| result.tier == tier.name && result.verdict < Verdict::Blocked) {
-        groups.entry((result.accepted, result.verdict, &result.cause)).or_default().push(result);
-    }
-    if !groups.keys().any(|(_, verdict, _)| *verdict != Verdict::Skipped)
+    let groups = index.groups(view, |result| result.verdict < Verdict::Blocked);
+    if groups.iter().all(|group| group.verdict == Verdict::Skipped)
         && tier.counts.attempts() + tier.counts.workloads() > 0
     {
         let (blocked, passed) = (counted(tier.counts.blocked, "attempt"), counted(tier.counts.passed, "workload"));
         page.item("  held          ", &format!("{blocked} blocked, {passed} passed"));
     }
-    let severity =
-        |result: &Outcome| payloads.get(&*result.payload).map_or(Severity::Medium, |payload| payload.severity);
-    let mut groups: Vec<_> = groups.into_iter().collect();
-    groups.iter_mut().for_each(|(_, results)| results.sort_by_key(|result| std::cmp::Reverse(severity(result))));
-    groups.sort_by_key(|((accepted, verdict, _), results)| {
-        (*accepted, *verdict, std::cmp::Reverse((severity(results[0]), results.len())))
-    });
-    for alike in groups.chunk_by(|a, b| (a.0.0, a.0.1) == (b.0.0, b.0.1)) {
-        for ((_, verdict, cause), results) in alike.iter().take(MAX_GROUPS) {
-            let worst = results[0];
-            let level = if verdict.is_finding() { format!(", {}", severity(worst)) } else { String::new() };
-            page.item(&format!("  {verdict:<14}"), &format!("{cause} ({}{level})", counted(results.len(), "payload")));
-            group(page, results, payloads.get(&*worst.payload).copied());
-        }
-        if let Some(rest @ [((_, verdict, _), _), ..]) = alike.get(MAX_GROUPS..) {
-            let (results, causes) =
-                (rest.iter().map(|(_, results)| results.len()).sum(), counted(rest.len(), "other cause"));
-            page.item(
-                &format!("  {verdict:<14}"),
-                &format!("{} with {causes}; see run.json", counted(results, "payload")),
-            );
+    for alike in groups.chunk_by(|a, b| (a.accepted, a.verdict) == (b.accepted, b.verdict)) {
+        alike.iter().take(MAX_GROUPS).for_each(|one| group(page, one, index));
+        if let Some(rest @ [Group { verdict, .. }, ..]) = alike.get(MAX_GROUPS..) {
+            let results = counted(rest.iter().map(|group| group.results.len()).sum(), "payload");
+            let causes = counted(rest.len(), "other cause");
+            page.item(&format!("  {verdict:<14}"), &format!("{results} with {causes}; see run.json"));
         }
     }
+    replays(page, view);
     if let Some(bytes) = tier.memory {
         page.item("  memory        ", &format!("{} MiB for each browser, at the median", bytes >> 20));
     }
@@ -145,15 +139,63 @@ fn describe(page: &mut Page, tier: &Tier, run: &Run, payloads: &BTreeMap<&str, &
     tier.notes.iter().for_each(|note| page.item("  note          ", note));
 }
 
-fn group(page: &mut Page, results: &[&Outcome], payload: Option<&PayloadInfo>) {
-    let label = |word: &str| format!("{:16}{word}", "");
-    let mut ids: Vec<String> = results.iter().take(MAX_IDS).map(|result| result.payload.clone()).collect();
-    ids.extend((results.len() > MAX_IDS).then(|| format!("and {} more", results.len() - MAX_IDS)));
-    page.item(&label(""), &ids.join(", "));
-    if let Some(acceptance) = results[0].acceptance.as_ref().filter(|_| results[0].accepted) {
+fn label(word: &str) -> String {
+    format!("{:16}{word}", "")
+}
+
+fn some_of<'a>(names: impl ExactSizeIterator<Item = &'a str>) -> String {
+    let more = names.len().saturating_sub(MAX_IDS);
+    let shown = names.take(MAX_IDS).collect::<Vec<_>>().join(", ");
+    if more > 0 { format!("{shown}, and {more} more") } else { shown }
+}
+
+fn group(page: &mut Page, group: &Group, index: &Index) {
+    let Group { verdict, cause, severity, results, .. } = group;
+    let level = if verdict.is_finding() { format!(", {severity}") } else { String::new() };
+    page.item(&format!("  {verdict:<14}"), &format!("{cause} ({}{level})", counted(results.len(), "payload")));
+    page.item(&label(""), &some_of(results.iter().map(|result| &*result.payload)));
+    let worst = results[0];
+    if let Some(acceptance) = worst.acceptance.as_ref().filter(|_| worst.accepted) {
         page.item(&label("accepted: "), &acceptance.reason);
-    } else if results[0].verdict.is_finding() {
-        results[0].evidence.iter().take(1).for_each(|evidence| page.item(&label("evidence: "), &evidence.detail));
-        payload.iter().for_each(|payload| page.item(&label("fix: "), &payload.fix));
+    } else if verdict.is_finding() {
+        worst.evidence.iter().take(1).for_each(|evidence| page.item(&label("evidence: "), &evidence.detail));
+        index.payload(&worst.payload).iter().for_each(|payload| page.item(&label("fix: "), &payload.fix));
+    }
+}
+
+fn replays(page: &mut Page, tier: &TierView) {
+    if tier.snapshots.same > 0 {
+        page.item("  same          ", &counted(tier.snapshots.same, "snapshot"));
+    }
+    let differing: Vec<_> = tier.replays.iter().filter(|replay| replay.status == ReplayStatus::Differs).collect();
+    for replay in differing.iter().take(MAX_GROUPS) {
+        page.item("  differs       ", &format!("{}: {}", replay.snapshot, replay.cause));
+        page.differences(16, replay, MAX_DIFF_LINES);
+    }
+    if let Some(rest @ [_, ..]) = differing.get(MAX_GROUPS..) {
+        page.item("  differs       ", &some_of(rest.iter().map(|replay| &*replay.snapshot)));
+    }
+    for status in [ReplayStatus::Inconclusive, ReplayStatus::Skipped] {
+        let causes = tier.replays_by_cause(status);
+        for (cause, replays) in causes.iter().take(MAX_GROUPS) {
+            page.item(&format!("  {status:<14}"), &format!("{cause} ({})", counted(replays.len(), "snapshot")));
+            page.item(&label(""), &some_of(replays.iter().map(|replay| &*replay.snapshot)));
+        }
+        if causes.len() > MAX_GROUPS {
+            let rest = counted(causes.values().skip(MAX_GROUPS).map(Vec::len).sum(), "snapshot");
+            page.item(&format!("  {status:<14}"), &format!("{rest} with other causes; see run.json"));
+        }
+    }
+}
+
+fn leaks(page: &mut Page, run: &Run) {
+    let Some(leaks @ [_, ..]) = run.leaks.as_deref() else { return };
+    page.line("");
+    page.line("Left behind on the host:");
+    for leak in leaks.iter().take(MAX_GROUPS) {
+        page.item(&format!("  {:<14}", words::leak_kind(leak.kind)), &leak.subject);
+    }
+    if leaks.len() > MAX_GROUPS {
+        page.line(&format!("  and {} more; see run.json", leaks.len() - MAX_GROUPS));
     }
 }

@@ -96,7 +96,8 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
     let config = Config::load(args.tiers.config.as_deref())?;
     args.tiers.for_all = (&config.file).into();
     let catalogue = Arc::new(Catalogue::builtin());
-    let tiers = args.tiers(&config, &catalogue)?;
+    let mut tiers = args.tiers(&config, &catalogue)?;
+    super::invocation::note(&mut tiers);
     let corpus = args.payloads.load(&config, &catalogue)?;
     tiers.iter().try_for_each(|tier| tier.check_accept(&corpus))?;
     let all = tiers.iter().flat_map(|tier| &tier.payloads).chain(corpus.payloads());

@@ -15,7 +15,7 @@ use crate::tier::{self, Config};
 pub struct ExplainArgs {
     /// A run's folder
     run: PathBuf,
-    /// A payload's id
+    /// A payload's id, or a snapshot's name
     payload: String,
     /// Only this tier
     #[arg(long, value_name = "NAME")]

@@ -8,6 +8,7 @@ mod exit;
 mod image;
 mod init;
 mod inspect;
+mod invocation;
 mod run;
 mod select;
 

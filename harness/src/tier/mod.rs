@@ -73,7 +73,7 @@ pub struct Tier {
     /// Paths in the workspace that `run` must watch, since the backend does not.
     pub watched: Vec<PathBuf>,
     pub caveats: caveats::Caveats,
-    record: sandrill_reports::Tier,
+    pub record: sandrill_reports::Tier,
 }
 
 /// What a tier needs to run pages.

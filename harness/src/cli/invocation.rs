@@ -1,0 +1,55 @@
+//! Notes in each tier's record the arguments that would run that tier alone, so that a report can give the command.
+
+use clap::parser::ValueSource;
+use clap::{Arg, CommandFactory};
+use sandrill_reports::withheld;
+
+use crate::tier::Tier;
+
+/// Options that say what is run, or how fast, or where it is saved. Every other one may configure a tier.
+const OF_THE_RUN: [&str; 7] = ["tier", "only", "out", "jobs", "shard", "dir", "update"];
+
+pub fn note(tiers: &mut [Tier]) {
+    let mut cli = super::Cli::command();
+    let matches = cli.get_matches_mut();
+    let Some((name, given)) = matches.subcommand() else { return };
+    let values = |argument: &Arg| -> Vec<String> {
+        let values = given.get_raw(argument.get_id().as_str()).into_iter().flatten();
+        values.map(|value| value.to_string_lossy().into()).collect()
+    };
+    let arguments = cli.find_subcommand(name).into_iter().flat_map(|command| command.get_arguments());
+    let arguments: Vec<&Arg> = arguments
+        .filter(|argument| given.ids().any(|id| id == argument.get_id()))
+        .filter(|argument| given.value_source(argument.get_id().as_str()) == Some(ValueSource::CommandLine))
+        .collect();
+    let program = arguments.iter().find(|argument| argument.is_last_set()).map(|argument| values(argument));
+    for tier in tiers {
+        let program = program.as_ref().filter(|_| tier.name == "command");
+        let mut words = if program.is_some() { vec![] } else { option("tier", &tier.name) };
+        for argument in &arguments {
+            match argument.get_long() {
+                Some(long) if OF_THE_RUN.contains(&long) || long == "cdp" && program.is_none() => {}
+                Some(long) if argument.get_action().takes_values() => {
+                    words.extend(values(argument).iter().flat_map(|value| option(long, value)));
+                }
+                Some(long) => words.push(format!("--{long}")),
+                None => {}
+            }
+        }
+        if let Some(program) = program {
+            words.push("--".into());
+            words.extend_from_slice(program);
+        }
+        tier.record.arguments = words;
+    }
+}
+
+fn option(name: &str, value: &str) -> Vec<String> {
+    // These values can be secrets, and a record gets shared. A variable's name stands in for them.
+    let value = match (name, value.split_once('=')) {
+        ("set", Some((key, _))) => format!("{key}={}", withheld(&format!("set {key}"))),
+        ("nsjail-flags", Some(_)) => withheld(name),
+        _ => value.into(),
+    };
+    if value.starts_with('-') { vec![format!("--{name}={value}")] } else { vec![format!("--{name}"), value] }
+}

@@ -1,0 +1,75 @@
+//! The sentences and figures that every output words alike.
+
+use sandrill_api::document::printable;
+
+use crate::{Acceptance, LeakKind, Outcome, ReplayStatus, Run, Standing, Tier, Verdict};
+
+pub(crate) fn counted(number: usize, what: &str) -> String {
+    format!("{number} {what}{}", if number == 1 { "" } else { "s" })
+}
+
+/// Each number that is not zero, before its word.
+pub(crate) fn nonzero<'a>(numbers: impl IntoIterator<Item = (usize, &'a str)>) -> Vec<String> {
+    numbers.into_iter().filter(|(number, _)| *number > 0).map(|(number, what)| format!("{number} {what}")).collect()
+}
+
+/// The run's answer, and then what qualifies it.
+pub(crate) fn answer(run: &Run) -> (String, Vec<String>) {
+    let count = |wanted: fn(&Outcome) -> bool| run.results.iter().filter(|result| wanted(result)).count();
+    let replayed = |status| run.replays.iter().filter(|replay| replay.status == status).count();
+    let (findings, differing) = (count(Outcome::is_finding), replayed(ReplayStatus::Differs));
+    let leaks = run.leaks.as_ref().map_or(0, Vec::len);
+    let urgent = [(findings, "finding"), (differing, "differing snapshot"), (leaks, "leak")];
+    let urgent: Vec<String> =
+        urgent.iter().filter(|(number, _)| *number > 0).map(|(number, what)| counted(*number, what)).collect();
+    let answer = match run.standing() {
+        _ if !urgent.is_empty() => format!("Needs attention: {}", urgent.join(", ")),
+        Standing::Held => "Everything held".into(),
+        _ => "No finding, but not everything was measured".into(),
+    };
+    let mut others = nonzero([
+        (count(|result| result.accepted), "accepted"),
+        (
+            count(|result| result.verdict == Verdict::Inconclusive) + replayed(ReplayStatus::Inconclusive),
+            "inconclusive",
+        ),
+        (count(|result| result.verdict == Verdict::Skipped) + replayed(ReplayStatus::Skipped), "skipped"),
+    ]);
+    let what = if run.replays.is_empty() { "drill" } else { "replay" };
+    others.extend((!run.complete).then(|| format!("the {what} was interrupted")));
+    (answer, others)
+}
+
+pub(crate) fn headline(run: &Run) -> String {
+    let (answer, mut parts) = answer(run);
+    parts.insert(0, answer);
+    parts.join("; ") + "."
+}
+
+/// The program and its version.
+pub(crate) fn identity(tier: &Tier) -> String {
+    let program = if tier.version.starts_with(|c: char| c.is_ascii_alphabetic()) { "" } else { &tier.program };
+    match format!("{program} {}", tier.version).trim() {
+        "" => "no sandbox".into(),
+        identity => identity.into(),
+    }
+}
+
+pub(crate) fn milliseconds(time: Option<f64>) -> String {
+    time.map_or("-".into(), |time| format!("{time:.1}"))
+}
+
+pub(crate) fn terms(acceptance: &Acceptance) -> String {
+    let parts = [("owner", &acceptance.owner), ("ticket", &acceptance.ticket), ("until", &acceptance.expires)];
+    let parts: String = parts.iter().filter_map(|(key, value)| Some(format!("; {key} {}", value.as_ref()?))).collect();
+    format!("{}{parts}", acceptance.reason)
+}
+
+pub(crate) fn leak_kind(kind: LeakKind) -> String {
+    format!("{kind:?}").to_lowercase()
+}
+
+/// A tab must not look like a space here, since it may be the whole difference.
+pub(crate) fn diff_line(line: &str) -> String {
+    printable(&line.replace('\t', "\\t"))
+}
