@@ -6,6 +6,7 @@ mod from_nsjail;
 mod from_policy;
 mod helper;
 mod plan;
+mod refiltered;
 mod sandbox;
 
 use std::sync::Arc;
@@ -16,6 +17,7 @@ pub(crate) use helper::main as helper_main;
 #[cfg(feature = "microvm")]
 pub(crate) use helper::restrict_to;
 pub use helper::{Protected, landlock_abi};
+pub use refiltered::Refiltered;
 use sandrill_api::{Backend, Error, Launcher, Policy, Prepared, Profile, Sandbox};
 
 pub(crate) const HELPER: &str = "jail";
@@ -38,17 +40,23 @@ fn own_profile() -> Profile {
     Profile { program: "sandrill".into(), version: env!("CARGO_PKG_VERSION").into(), ..Profile::default() }
 }
 
-#[async_trait]
-impl Backend for Jail {
-    async fn prepare(&self, launcher: Arc<dyn Launcher>) -> Result<Box<dyn Prepared>, Error> {
-        let (plan, profile) = from_policy::plan(&self.policy, self.isolation, &*launcher)?;
+impl Jail {
+    fn ready(&self, launcher: &dyn Launcher) -> Result<Ready, Error> {
+        let (plan, profile) = from_policy::plan(&self.policy, self.isolation, launcher)?;
         let keep = if self.isolation == Isolation::FilterOnly {
             Keep::All
         } else {
             Keep::Named(self.policy.environment.keep.clone())
         };
         let (syscalls, network) = (Some(self.policy.syscalls.clone()), self.policy.network.clone());
-        Ok(Box::new(Shared(Arc::new(Ready { plan, profile, keep, syscalls, network }))))
+        Ok(Ready { plan, profile, keep, syscalls, network })
+    }
+}
+
+#[async_trait]
+impl Backend for Jail {
+    async fn prepare(&self, launcher: Arc<dyn Launcher>) -> Result<Box<dyn Prepared>, Error> {
+        Ok(Box::new(Shared(Arc::new(self.ready(&*launcher)?))))
     }
 }
 

@@ -4,6 +4,7 @@ pub mod bpf;
 pub mod kafel;
 pub(crate) mod notify;
 pub(crate) mod policy;
+pub mod profile;
 
 use std::io;
 use std::os::fd::{FromRawFd, OwnedFd};

@@ -72,7 +72,7 @@ impl Args {
                 let presets = tier::PRESETS
                     .iter()
                     .map(|(name, _)| *name)
-                    .filter(|name| self.tiers.policy.is_none() && is_installed(name));
+                    .filter(|name| self.tiers.policy.is_none() && self.tiers.seccomp.is_none() && is_installed(name));
                 names.extend(["jail"].into_iter().chain(presets).map(String::from));
             }
         }

@@ -18,6 +18,9 @@ pub struct TierArgs {
     /// A policy for built-in tiers: a file, `default`, `minimal` or `browser`
     #[arg(long, value_name = "FILE")]
     pub policy: Option<PathBuf>,
+    /// A Docker or OCI seccomp profile, in place of the tier's own filter
+    #[arg(long, value_name = "FILE")]
+    pub seccomp: Option<PathBuf>,
     /// The configuration file [default: sandrill.yaml, if it is there]
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
@@ -80,6 +83,7 @@ impl TierArgs {
             .as_ref()
             .map(|policy| if is_built_in(policy) { policy.clone() } else { here(policy) })
             .or(spec.policy);
+        spec.seccomp = self.seccomp.as_ref().map(here).or(spec.seccomp);
         spec.expose.extend(self.expose.iter().map(here));
         self.for_all.add_to(&mut spec);
         self.declared.apply(&mut spec, here);

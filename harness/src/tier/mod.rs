@@ -10,6 +10,7 @@ pub mod microvm;
 mod nsjail;
 pub mod own;
 mod program;
+mod seccomp;
 mod spec;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -149,6 +150,7 @@ impl Tier {
     ) -> Result<Self, Fault> {
         let engine = nsjail::Engine::of(name, &spec)?;
         let (kind, spec) = spec.settle()?;
+        seccomp::check(name, &kind, &spec)?;
         let is_guest = GUESTS.contains(&&*kind);
         if spec.guest.is_some() && !is_guest {
             return Err(Fault::At("guest", format!("tier `{name}` has no guest\nadd `base: microvm`")));
@@ -255,6 +257,9 @@ impl Tier {
         if GUESTS.contains(&kind) {
             self.backend = self.micro_vm(kind, policy, spec, folder, site)?;
             return Ok(format!("{identity} {}", serde_json::json!(spec.guest)));
+        }
+        if let Some(file) = &spec.seccomp {
+            return Ok(identity + &self.refilter(Jail { policy, isolation }, file, spec, folder)?);
         }
         self.backend = Ok(Box::new(Jail { policy, isolation }));
         Ok(identity)

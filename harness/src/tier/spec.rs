@@ -26,6 +26,8 @@ pub struct TierSpec {
     pub version_arguments: Vec<String>,
     /// For a built-in tier: a policy file, `default` or `minimal`.
     pub policy: Option<PathBuf>,
+    /// A Docker or OCI seccomp profile, in place of the tier's own filter.
+    pub seccomp: Option<PathBuf>,
     /// For `microvm`, `firecracker` and `qemu`: what the guest is made of, and how it starts.
     pub guest: Option<GuestSpec>,
     /// For a browser tier. With `command`, it makes the tier a browser of your own.

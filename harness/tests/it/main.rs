@@ -18,5 +18,6 @@ mod processes;
 mod proxy;
 mod real_nsjail;
 mod safety;
+mod seccomp_profiles;
 mod support;
 mod tiers;
