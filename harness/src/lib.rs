@@ -12,6 +12,7 @@ mod host;
 #[cfg(feature = "microvm")]
 mod image;
 mod judge;
+mod leaks;
 mod tier;
 mod trial;
 mod witness;

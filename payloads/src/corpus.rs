@@ -59,8 +59,13 @@ impl Corpus {
 
     /// Changes whenever one of these payloads does.
     pub fn digest<'a>(payloads: impl IntoIterator<Item = &'a Payload>) -> String {
+        Self::digest_of(payloads.into_iter().map(|payload| &*payload.digest))
+    }
+
+    /// The same, from the payloads' own digests.
+    pub fn digest_of<'a>(digests: impl Iterator<Item = &'a str>) -> String {
         let mut hasher = blake3::Hasher::new();
-        payloads.into_iter().for_each(|payload| _ = hasher.update(payload.digest.as_bytes()));
+        digests.for_each(|digest| _ = hasher.update(digest.as_bytes()));
         hasher.finalize().to_hex()[..32].into()
     }
 }

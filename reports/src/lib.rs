@@ -4,22 +4,28 @@
 #![doc(hidden)]
 
 mod explain;
+mod gate;
 mod index;
+mod merge;
 mod record;
 mod replay;
 mod reproduce;
+mod shard;
 mod stats;
 mod store;
 mod summary;
 mod words;
 
 pub use explain::explain;
+pub use gate::{Baseline, Gate, Rules, Ruling};
+pub use merge::merge;
 pub use record::{
     Acceptance, CorpusInfo, Counts, Evidence, EvidenceKind, Host, Leak, LeakKind, Outcome, PayloadInfo, Run, SCHEMA,
     Standing, Tier, Verdict,
 };
 pub use replay::{Difference, Replay, ReplayStatus};
 pub use reproduce::withheld;
+pub use shard::Shard;
 pub use stats::Startup;
-pub use store::{Store, StoreError, load};
+pub use store::{Store, StoreError, load, load_pictures};
 pub use summary::{plain_table, summary};

@@ -8,7 +8,7 @@ use sandrill_payloads::{Category, Kind, Payload, Severity};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Replay, ReplayStatus, Startup};
+use crate::{Replay, ReplayStatus, Shard, Startup};
 
 pub const SCHEMA: u32 = 1;
 
@@ -29,6 +29,9 @@ pub struct Run {
     pub jobs: usize,
     pub host: Host,
     pub corpus: CorpusInfo,
+    /// Present if this is only one part of a drill. `complete` then speaks of that part.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shard: Option<Shard>,
     /// How the arena differs from production.
     pub arena: Vec<String>,
     pub tiers: Vec<Tier>,
@@ -58,6 +61,20 @@ pub enum LeakKind {
     Namespace,
     Descriptor,
     File,
+}
+
+impl fmt::Display for Leak {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kind = match self.kind {
+            LeakKind::Process => "process",
+            LeakKind::Mount => "mount",
+            LeakKind::Cgroup => "cgroup",
+            LeakKind::Namespace => "namespace",
+            LeakKind::Descriptor => "descriptor",
+            LeakKind::File => "file",
+        };
+        write!(f, "{kind} {}", self.subject)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -152,6 +169,9 @@ pub struct Outcome {
     pub evidence: Vec<Evidence>,
     /// Only for a call of the probe, or a page in a browser that was started for it.
     pub startup_ms: Option<f64>,
+    /// The same for its control, which shows how fast the machine was at the time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub control_startup_ms: Option<f64>,
     /// Whether the tier was asked for a sandbox and gave no sign of life.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub failed_start: bool,
@@ -312,6 +332,11 @@ impl Run {
         }
     }
 
+    /// Whether it ran to its end, and is no mere shard.
+    pub fn is_whole(&self) -> bool {
+        self.complete && self.shard.is_none()
+    }
+
     pub fn standing(&self) -> Standing {
         let replayed =
             |tier: &Tier, status| self.replays.iter().any(|one| one.tier == tier.name && one.status == status);
@@ -322,6 +347,7 @@ impl Run {
         };
         if self.results.iter().any(Outcome::is_finding)
             || self.replays.iter().any(|one| one.status == ReplayStatus::Differs)
+            || self.leaks.as_ref().is_some_and(|leaks| !leaks.is_empty())
         {
             Standing::Findings
         } else if !self.complete || self.tiers.is_empty() || self.tiers.iter().any(unmeasured) {

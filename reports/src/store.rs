@@ -17,8 +17,10 @@ pub enum StoreError {
     Io { action: &'static str, path: PathBuf, source: io::Error },
     #[error("another drill is writing to {}; give this one its own --out", .0.display())]
     Busy(PathBuf),
-    #[error("{} is not a whole run record: {source}", path.display())]
+    #[error("{} is not a whole run record: {}{source}", path.display(), if source.is_eof() { "it is cut off: " } else { "" })]
     Damaged { path: PathBuf, source: serde_json::Error },
+    #[error("the run in {} names the screenshot {name}, which is no plain file in its {SCREENSHOTS}/", path.display())]
+    NoPicture { path: PathBuf, name: String },
     #[error("{} is in format version {version}, and this sandrill reads version {SCHEMA}; upgrade it", path.display())]
     Newer { path: PathBuf, version: u32 },
 }
@@ -114,4 +116,20 @@ pub fn load(path: &Path) -> Result<Run, StoreError> {
         run.tally();
     }
     Ok(run)
+}
+
+/// Reads the screenshots of the run at `path` back into its results, so that another store can take them.
+///
+/// A record may come from anywhere, so it cannot name a file outside its own folder, nor a link.
+pub fn load_pictures(path: &Path, run: &mut Run) -> Result<(), StoreError> {
+    let folder = if path.is_dir() { path.join(SCREENSHOTS) } else { path.with_file_name(SCREENSHOTS) };
+    for result in &mut run.results {
+        let Some(name) = &result.screenshot else { continue };
+        let file = name.split_once('/').filter(|(above, file)| *above == SCREENSHOTS && !file.contains('/'));
+        let is_plain = |file: &PathBuf| !folder.is_symlink() && file.symlink_metadata().is_ok_and(|it| it.is_file());
+        let file = file.map(|(_, file)| folder.join(file)).filter(is_plain);
+        let file = file.ok_or_else(|| StoreError::NoPicture { path: path.into(), name: name.clone() })?;
+        result.picture = Some(fs::read(&file).map_err(during("read", &file))?);
+    }
+    Ok(())
 }

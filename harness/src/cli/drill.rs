@@ -10,7 +10,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use sandrill_api::CgroupHome;
 use sandrill_payloads::decoys::Catalogue;
 use sandrill_payloads::{Corpus, Payload};
-use sandrill_reports::{CorpusInfo, Outcome, Run, Store, StoreError, Verdict};
+use sandrill_reports::{CorpusInfo, Outcome, Run, Shard, Store, StoreError, Verdict};
 
 use super::select::{PayloadArgs, TierArgs};
 use super::{Failure, Status, print, tell};
@@ -41,6 +41,9 @@ pub struct Args {
     /// How many executions run at once [default: the number of processors, up to 8]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
     jobs: Option<u16>,
+    /// Only part K of N of the payloads, such as 1/3. `sandrill merge` joins the parts
+    #[arg(long, value_name = "K/N")]
+    shard: Option<Shard>,
     /// A host path that the sandbox needs. It is shown in the arena under a throwaway layer
     #[arg(long, value_name = "PATH")]
     expose: Vec<PathBuf>,
@@ -102,7 +105,15 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
     tiers.iter().try_for_each(|tier| tier.check_accept(&corpus))?;
     let all = tiers.iter().flat_map(|tier| &tier.payloads).chain(corpus.payloads());
     let all: BTreeMap<&str, &Payload> = all.map(|payload| (&*payload.id, payload)).collect();
-    let payloads = args.payloads.choose(all.values().copied())?;
+    let mut payloads = args.payloads.choose(all.values().copied())?;
+    let digest = Corpus::digest(&payloads);
+    if let Some(shard) = args.shard {
+        if shard.of > payloads.len() {
+            let (of, count) = (shard.of, payloads.len());
+            return Err(Failure::Usage(format!("there are too few payloads for {of} shards\nuse at most {count}")));
+        }
+        payloads = shard.take(payloads);
+    }
     let now = jiff::Timestamp::now();
     let folder = args.out.unwrap_or_else(|| new_folder(&now.strftime("%Y%m%d-%H%M%S").to_string()));
     let mut store = Store::create(&folder)?;
@@ -111,7 +122,8 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
         sandrill: env!("CARGO_PKG_VERSION").into(),
         started: now.strftime("%Y-%m-%dT%H:%M:%SZ").to_string(),
         jobs: args.jobs.map_or_else(|| host::cpus().min(8), usize::from),
-        corpus: CorpusInfo { digest: Corpus::digest(&payloads), only: args.payloads.only },
+        corpus: CorpusInfo { digest, only: args.payloads.only },
+        shard: args.shard,
         arena: arena::DIFFERENCES.iter().map(|text| (*text).into()).collect(),
         tiers: tiers.iter().map(Tier::record).collect(),
         payloads: payloads.iter().map(Into::into).collect(),
@@ -119,7 +131,7 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
     };
     let started = Instant::now();
     // One thread more than jobs, so that output is timed as it comes while others look at files.
-    let ended = super::with_runtime(run.jobs + 1, async |cgroups| {
+    let (ended, leaks) = super::with_leak_audit(run.jobs + 1, &[&folder], async |cgroups| {
         let stop = super::stop_signal().map_err(|error| error.to_string())?;
         tokio::select! {
             drilled = drill(tiers, payloads, &cgroups, &mut run, &mut store) => drilled.map(|()| true).map_err(|error| error.to_string()),
@@ -127,6 +139,7 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
         }
     })?;
     (run.complete, run.seconds) = (ended == Ok(true), started.elapsed().as_millis() as f64 / 1000.0);
+    run.leaks = Some(leaks);
     run.tally();
     let saved = store.finish(&run).map_err(|error| error.to_string());
     print(&(sandrill_reports::summary(&run) + &footer(&run, &folder)))?;
@@ -139,7 +152,7 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
     }
 }
 
-fn new_folder(name: &str) -> PathBuf {
+pub(super) fn new_folder(name: &str) -> PathBuf {
     let names = (1..).map(|number: u32| if number == 1 { name.into() } else { format!("{name}-{number}") });
     names.map(|name| Path::new("sandrill-runs").join(name)).find(|folder| !folder.exists()).unwrap_or_default()
 }
@@ -178,13 +191,15 @@ async fn drill(
     crate::drill::run(&entrants, payloads, run.jobs, record).await
 }
 
-fn footer(run: &Run, folder: &Path) -> String {
+pub(super) fn footer(run: &Run, folder: &Path) -> String {
     let folder = sandrill_api::document::printable(&folder.to_string_lossy());
     let worst = run.results.iter().filter(|result| !result.accepted).min_by_key(|result| result.verdict);
     let example =
         worst.filter(|result| result.verdict <= Verdict::Inconclusive).map_or("PAYLOAD", |result| &result.payload);
+    let part = |shard| format!("\nThis is only shard {shard} of a drill. `sandrill merge` joins the shards.");
+    let part = run.shard.map(part).unwrap_or_default();
     format!(
-        "\nSaved in {folder}. For details: sandrill explain {} {example}\n",
+        "{part}\nSaved in {folder}. For details: sandrill explain {} {example}\n",
         shlex::try_quote(&folder).unwrap_or_default()
     )
 }

@@ -10,7 +10,7 @@ use super::tell;
 pub const HELP: &str = "\
 Exit status:
   0  everything held
-  1  a finding: an escape, exposure or false kill that is not accepted
+  1  a finding: an escape, exposure or false kill that is not accepted, a regression, a leak
   2  bad usage or input; nothing ran
   3  no finding, but something could not be measured, or nothing ran
 

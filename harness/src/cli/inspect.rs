@@ -103,6 +103,8 @@ enum Format {
     Config,
     /// run.json
     Run,
+    /// What `gate` compares a run with
+    Baseline,
 }
 
 pub fn schema(args: &SchemaArgs) -> Result<Status, Failure> {
@@ -111,6 +113,7 @@ pub fn schema(args: &SchemaArgs) -> Result<Status, Failure> {
         Format::Policy => schemars::schema_for!(sandrill_api::policy::PolicyFile),
         Format::Config => schemars::schema_for!(tier::ConfigFile),
         Format::Run => schemars::schema_for!(sandrill_reports::Run),
+        Format::Baseline => schemars::schema_for!(sandrill_reports::Baseline),
     };
     held(print(&format!("{:#}\n", schema.to_value())))
 }

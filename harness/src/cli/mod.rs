@@ -4,11 +4,13 @@ mod declare;
 mod doctor;
 mod drill;
 mod exit;
+mod gate;
 #[cfg(feature = "microvm")]
 mod image;
 mod init;
 mod inspect;
 mod invocation;
+mod merge;
 mod run;
 mod select;
 
@@ -31,12 +33,14 @@ struct Cli {
 enum Command {
     Drill(drill::Args),
     Explain(inspect::ExplainArgs),
+    Gate(gate::Args),
     #[cfg(feature = "microvm")]
     Image(image::Args),
     /// Writes a starter sandrill.yaml in the working directory
     #[command(after_help = "Example:\n  sandrill init && sandrill drill")]
     Init,
     List(inspect::ListArgs),
+    Merge(merge::Args),
     Run(run::Args),
     /// Says what this host supports, and how to mend what it lacks
     #[command(after_help = "Example:\n  sandrill doctor")]
@@ -48,10 +52,12 @@ pub fn main() -> ExitCode {
     let status = match Cli::parse().command {
         Command::Drill(args) => drill::main(args),
         Command::Explain(args) => inspect::explain(&args),
+        Command::Gate(args) => gate::main(&args),
         #[cfg(feature = "microvm")]
         Command::Image(args) => image::main(&args),
         Command::Init => init::main(),
         Command::List(args) => inspect::list(&args),
+        Command::Merge(args) => merge::main(args),
         Command::Run(args) => run::main(args),
         Command::Doctor => doctor::main(),
         Command::Schema(args) => inspect::schema(&args),
@@ -71,6 +77,24 @@ fn with_runtime<T>(
     drop(runtime);
     sandrill_backends::launcher::wait_for_helpers();
     Ok(result)
+}
+
+/// As [`with_runtime`], and also gives what `work` left on the host, for `Run::leaks`.
+///
+/// `kept` are the folders that it is meant to write. A file that is to stay open must be opened before.
+fn with_leak_audit<T>(
+    threads: usize,
+    kept: &[&std::path::Path],
+    work: impl AsyncFnOnce(Result<sandrill_api::CgroupHome, String>) -> T,
+) -> Result<(T, Vec<sandrill_reports::Leak>), Failure> {
+    let mut audit = crate::leaks::Audit::begin(kept);
+    let result = with_runtime(threads, async |cgroups| {
+        cgroups.iter().for_each(|home| audit.owns(home));
+        work(cgroups).await
+    })?;
+    let leaks = audit.end(crate::leaks::GRACE);
+    leaks.iter().for_each(|leak| tell(&format!("Left behind on the host: {leak}")));
+    Ok((result, leaks))
 }
 
 /// Listens from now on. The future gives the number of the signal that asks us to stop.

@@ -196,6 +196,9 @@ impl Entrant {
                 .is_none()
                 .then(|| judge::control(&case).unwrap_or_else(|why| format!("failed: {why}"))),
             startup_ms: first.and_then(|call| call.startup).map(|time| time.as_micros() as f64 / 1000.0),
+            control_startup_ms: first
+                .and_then(|_| control.calls.first()?.startup)
+                .map(|time| time.as_micros() as f64 / 1000.0),
             failed_start: first.is_some_and(|call| {
                 if payload.is_page() {
                     matches!(call.ending, Ending::NoSandbox(_))
@@ -224,6 +227,7 @@ impl Entrant {
             cause: ruling.cause,
             evidence: ruling.evidence,
             startup_ms: None,
+            control_startup_ms: None,
             failed_start: false,
             memory: None,
             screenshot: None,

@@ -113,19 +113,21 @@ impl Tier {
         })
     }
 
-    /// Only a finding is accepted. What could not be measured stays so.
+    /// Only a finding is accepted. What could not be measured stays so. An expired acceptance is only recorded.
     pub fn accept(&self, outcome: Outcome) -> Outcome {
         let covers = |entry: &&Accept| {
             outcome.verdict.is_finding()
-                && entry.expired(&self.own.today).is_none()
                 && entry.payloads.iter().any(|pattern| pattern.matches(&outcome.payload, outcome.category))
         };
-        let acceptance = self.own.accept.iter().find(covers).cloned().map(|entry| Acceptance {
+        let holds = |entry: &&Accept| entry.expired(&self.own.today).is_none();
+        let mut covering = self.own.accept.iter().filter(covers);
+        let entry = covering.clone().find(holds).or_else(|| covering.next());
+        let acceptance = entry.cloned().map(|entry| Acceptance {
             reason: entry.reason.0,
             owner: entry.owner,
             ticket: entry.ticket,
             expires: entry.expires.map(|day| day.0),
         });
-        Outcome { accepted: acceptance.is_some(), acceptance, ..outcome }
+        Outcome { accepted: entry.as_ref().is_some_and(holds), acceptance, ..outcome }
     }
 }

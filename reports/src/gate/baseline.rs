@@ -1,0 +1,169 @@
+//! The baseline: what a run measured, cut down to what the gate compares.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use sandrill_payloads::Severity;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::file::unique;
+use super::speed::Starts;
+use crate::{Host, ReplayStatus, Run, Tier, Verdict};
+
+pub(super) const VERSION: u32 = 1;
+
+/// What `sandrill gate` compares a run with. `sandrill gate --update` writes it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "sandrill baseline")]
+pub struct Baseline {
+    /// The version of this format.
+    pub(super) version: u32,
+    /// The version of sandrill that made the run.
+    pub(super) sandrill: String,
+    pub(super) host: Host,
+    /// How many executions ran at once.
+    pub(super) jobs: usize,
+    /// Whether the run looked for leaks.
+    pub(super) leak_audit: bool,
+    #[serde(deserialize_with = "unique")]
+    pub(super) tiers: BTreeMap<String, Identity>,
+    /// By tier. Without it, startup is not compared.
+    #[serde(default, deserialize_with = "unique", skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) startup: BTreeMap<String, Starts>,
+    #[serde(default, deserialize_with = "unique", skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) payloads: BTreeMap<String, KnownPayload>,
+    #[serde(default, deserialize_with = "unique", skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) snapshots: BTreeMap<String, KnownSnapshot>,
+}
+
+/// What a tier was. It holds no command line, which may name paths and secrets that do not belong in git.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Identity {
+    /// The program's name and version.
+    pub program: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub program_digest: Option<String>,
+    pub configuration_digest: String,
+    #[serde(default, deserialize_with = "unique", skip_serializing_if = "BTreeMap::is_empty")]
+    pub mechanisms: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct KnownPayload {
+    /// By tier.
+    #[serde(deserialize_with = "unique")]
+    pub verdicts: BTreeMap<String, Verdict>,
+    /// The tiers that accepted the finding.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub accepted: BTreeSet<String>,
+    pub severity: Severity,
+    pub digest: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct KnownSnapshot {
+    /// By tier.
+    #[serde(deserialize_with = "unique")]
+    pub statuses: BTreeMap<String, ReplayStatus>,
+    pub digest: String,
+}
+
+/// Enough of a digest to tell that something has changed.
+pub(super) fn short(digest: &str) -> &str {
+    digest.get(..16).unwrap_or(digest)
+}
+
+impl From<&Tier> for Identity {
+    fn from(tier: &Tier) -> Self {
+        let name = tier.program.rsplit('/').next().unwrap_or_default();
+        let names_itself = tier.version.starts_with(|c: char| c.is_ascii_alphabetic());
+        Self {
+            program: if names_itself { tier.version.clone() } else { format!("{name} {}", tier.version).trim().into() },
+            program_digest: tier.program_digest.as_deref().map(|digest| short(digest).into()),
+            configuration_digest: short(&tier.configuration_digest).into(),
+            mechanisms: tier.mechanisms.clone(),
+        }
+    }
+}
+
+impl Baseline {
+    /// The error says how the record contradicts itself.
+    pub(super) fn of(run: &Run, with_startup: bool) -> Result<Self, String> {
+        let mut baseline = Self {
+            version: VERSION,
+            sandrill: run.sandrill.clone(),
+            host: run.host.clone(),
+            jobs: run.jobs,
+            leak_audit: run.leaks.is_some(),
+            ..Self::default()
+        };
+        for tier in &run.tiers {
+            if baseline.tiers.insert(tier.name.clone(), tier.into()).is_some() {
+                return Err(format!("tier `{}` is there twice", tier.name));
+            }
+        }
+        for payload in &run.payloads {
+            let (verdicts, accepted, digest) = (BTreeMap::new(), BTreeSet::new(), short(&payload.digest).into());
+            let known = KnownPayload { verdicts, accepted, severity: payload.severity, digest };
+            baseline.payloads.insert(payload.id.clone(), known);
+        }
+        for result in &run.results {
+            let (id, tier) = (&result.payload, &result.tier);
+            let known = baseline.payloads.get_mut(id).ok_or_else(|| format!("`{id}` is not among its payloads"))?;
+            if known.verdicts.insert(tier.clone(), result.verdict).is_some() {
+                return Err(format!("`{id}` has two results in tier `{tier}`"));
+            }
+            known.accepted.extend(result.accepted.then(|| tier.clone()));
+        }
+        for replay in &run.replays {
+            let (name, tier) = (&replay.snapshot, &replay.tier);
+            let fresh = || KnownSnapshot { statuses: BTreeMap::new(), digest: short(&replay.digest).into() };
+            let known = baseline.snapshots.entry(name.clone()).or_insert_with(fresh);
+            if known.statuses.insert(tier.clone(), replay.status).is_some() {
+                return Err(format!("the snapshot `{name}` has two results in tier `{tier}`"));
+            }
+        }
+        if with_startup {
+            baseline.startup = Starts::of_each_tier(run);
+        }
+        baseline.check().map(|()| baseline)
+    }
+
+    /// An entry under a tier that is not listed would never be compared.
+    pub(super) fn check(&self) -> Result<(), String> {
+        let payloads = self.payloads.values().flat_map(|known| known.verdicts.keys().chain(&known.accepted));
+        let snapshots = self.snapshots.values().flat_map(|known| known.statuses.keys());
+        let mut named = payloads.chain(snapshots).chain(self.startup.keys());
+        let stray = named.find(|tier| !self.tiers.contains_key(*tier));
+        stray.map_or(Ok(()), |tier| Err(format!("`{tier}` has results, and is not among its tiers")))
+    }
+
+    /// How a tier, and the host under it, differ from what they were in `old`.
+    pub(super) fn changes_since(&self, old: &Self, tier: &str) -> Vec<String> {
+        let shown = |text: &str| if text.is_empty() { "none".to_owned() } else { text.to_owned() };
+        let change = |what: &str, old: &str, new: &str| {
+            (old != new).then(|| format!("{what} ({} to {})", shown(old), shown(new)))
+        };
+        let mut changes = Vec::new();
+        if let (Some(old), Some(new)) = (old.tiers.get(tier), self.tiers.get(tier)) {
+            changes.extend((old.configuration_digest != new.configuration_digest).then(|| "configuration".into()));
+            let rebuilt = (old.program_digest != new.program_digest).then(|| "program (another build)".into());
+            changes.extend(change("program", &old.program, &new.program).or(rebuilt));
+            for name in old.mechanisms.keys().chain(new.mechanisms.keys()).collect::<BTreeSet<_>>() {
+                let [old, new] = [old, new].map(|identity| identity.mechanisms.get(name).map_or("", String::as_str));
+                changes.extend(change(name, old, new));
+            }
+        }
+        let starter = |host: &Host| if host.root { "root" } else { "an ordinary user" };
+        changes.extend(change("kernel", &old.host.kernel, &self.host.kernel));
+        changes.extend(change("system", &old.host.system, &self.host.system));
+        changes.extend(change("architecture", &old.host.architecture, &self.host.architecture));
+        changes.extend(change("user", starter(&old.host), starter(&self.host)));
+        changes.extend(change("sandrill", &old.sandrill, &self.sandrill));
+        changes
+    }
+}
