@@ -65,15 +65,7 @@ pub enum LeakKind {
 
 impl fmt::Display for Leak {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let kind = match self.kind {
-            LeakKind::Process => "process",
-            LeakKind::Mount => "mount",
-            LeakKind::Cgroup => "cgroup",
-            LeakKind::Namespace => "namespace",
-            LeakKind::Descriptor => "descriptor",
-            LeakKind::File => "file",
-        };
-        write!(f, "{kind} {}", self.subject)
+        write!(f, "{} {}", crate::words::leak_kind(self.kind), self.subject)
     }
 }
 

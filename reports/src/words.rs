@@ -24,6 +24,7 @@ pub(crate) fn answer(run: &Run) -> (String, Vec<String>) {
         urgent.iter().filter(|(number, _)| *number > 0).map(|(number, what)| counted(*number, what)).collect();
     let answer = match run.standing() {
         _ if !urgent.is_empty() => format!("Needs attention: {}", urgent.join(", ")),
+        Standing::Held if run.shard.is_some() => "This shard held".into(),
         Standing::Held => "Everything held".into(),
         _ => "No finding, but not everything was measured".into(),
     };
@@ -37,6 +38,7 @@ pub(crate) fn answer(run: &Run) -> (String, Vec<String>) {
     ]);
     let what = if run.replays.is_empty() { "drill" } else { "replay" };
     others.extend((!run.complete).then(|| format!("the {what} was interrupted")));
+    others.extend(run.shard.map(|shard| format!("only shard {shard} of a drill")));
     (answer, others)
 }
 

@@ -196,10 +196,8 @@ pub(super) fn footer(run: &Run, folder: &Path) -> String {
     let worst = run.results.iter().filter(|result| !result.accepted).min_by_key(|result| result.verdict);
     let example =
         worst.filter(|result| result.verdict <= Verdict::Inconclusive).map_or("PAYLOAD", |result| &result.payload);
-    let part = |shard| format!("\nThis is only shard {shard} of a drill. `sandrill merge` joins the shards.");
-    let part = run.shard.map(part).unwrap_or_default();
     format!(
-        "{part}\nSaved in {folder}. For details: sandrill explain {} {example}\n",
+        "\nSaved in {folder}. For details: sandrill explain {} {example}\n",
         shlex::try_quote(&folder).unwrap_or_default()
     )
 }

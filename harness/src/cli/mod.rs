@@ -92,9 +92,7 @@ fn with_leak_audit<T>(
         cgroups.iter().for_each(|home| audit.owns(home));
         work(cgroups).await
     })?;
-    let leaks = audit.end(crate::leaks::GRACE);
-    leaks.iter().for_each(|leak| tell(&format!("Left behind on the host: {leak}")));
-    Ok((result, leaks))
+    Ok((result, audit.end(crate::leaks::GRACE)))
 }
 
 /// Listens from now on. The future gives the number of the signal that asks us to stop.

@@ -1,7 +1,7 @@
 //! Safety rule 8, and what a drill leaves behind: nothing, however it ends.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Stdio};
 
 use rustix::process::{Pid, Signal};
@@ -10,6 +10,16 @@ use crate::processes::{descendants, eventually, living, read};
 use crate::support::{Site, Turn, has_cgroup, has_guests};
 
 const SLOW: &str = "drill --out run --tier none --tier jail --only resource/wall-time --only fs-read/ssh-key";
+
+/// The drill's own cgroups, above those of its arenas.
+fn cgroups(processes: &[(u32, String)]) -> Vec<PathBuf> {
+    let lines: String = processes.iter().map(|(pid, _)| read(*pid, "cgroup")).collect();
+    let folder = |line: &str| {
+        let (controller, path) = line.split_once(':')?.1.split_once(':')?;
+        Some(PathBuf::from(format!("/sys/fs/cgroup/{controller}{}", path.split_once("/arena-")?.0)))
+    };
+    lines.lines().filter_map(folder).collect()
+}
 
 /// A drill that has its first results and is in the middle of sleeping calls.
 struct Underway {
@@ -40,12 +50,7 @@ impl Underway {
         });
         let processes = descendants(child.id());
         assert!(processes.len() >= 6, "{processes:?}");
-        let lines: String = processes.iter().map(|(pid, _)| read(*pid, "cgroup")).collect();
-        let folder = |line: &str| {
-            let (controller, path) = line.split_once(':')?.1.split_once(':')?;
-            Some(PathBuf::from(format!("/sys/fs/cgroup/{controller}{}", path.split_once("/arena-")?.0)))
-        };
-        let cgroups: Vec<PathBuf> = lines.lines().filter_map(folder).collect();
+        let cgroups = cgroups(&processes);
         assert!(cgroups.iter().all(|folder| folder.exists()), "{cgroups:?}");
         Self { site, child, processes, cgroups, _turn }
     }
@@ -72,6 +77,34 @@ fn a_finished_drill_leaves_only_its_record() {
     assert_eq!(drill.child.wait().unwrap().code(), Some(1));
     drill.assert_nothing_is_left();
     assert_eq!(fs::read_dir(drill.site.path("run")).unwrap().count(), 1);
+    assert_eq!(sandrill_reports::load(&drill.site.path("run")).unwrap().leaks, Some(Vec::new()));
+}
+
+#[test]
+fn a_cgroup_that_a_drill_cannot_remove_is_a_leak_and_fails_it() {
+    if !has_cgroup() {
+        return;
+    }
+    let (site, _turn) = (Site::new(), Turn::take());
+    site.write("brief.yaml", "limits: { wall_time: 2s }");
+    let mut command = site.command("drill --out run --tier jail --policy brief.yaml --only resource/wall-time");
+    let child = command.stdout(Stdio::piped()).spawn().unwrap();
+    let own = eventually("an arena", || cgroups(&descendants(child.id())).pop());
+    // A drill does not empty a cgroup that holds the drill itself. In version 2 only a leaf holds processes.
+    let trap = if own.join("tasks").exists() { own.clone() } else { own.join("trap") };
+    fs::create_dir_all(&trap).unwrap();
+    fs::write(trap.join("cgroup.procs"), child.id().to_string()).unwrap();
+    let drill = site.recorded(child.wait_with_output().unwrap().into());
+    _ = (fs::remove_dir(&trap), fs::remove_dir(&own));
+    let leak = &drill.record["leaks"][0];
+    assert!(
+        leak["kind"] == "cgroup" && Path::new(leak["subject"].as_str().unwrap()) == own,
+        "{}",
+        drill.record["leaks"]
+    );
+    assert_eq!(drill.ran.status, 1);
+    let gated = site.command("gate run --baseline baseline.json --update").output().unwrap();
+    assert!(gated.status.code() == Some(1) && String::from_utf8_lossy(&gated.stdout).contains("left behind"));
 }
 
 #[test]
@@ -81,7 +114,7 @@ fn ctrl_c_leaves_nothing_and_keeps_the_results() {
     assert_eq!(drill.child.wait().unwrap().code(), Some(1));
     drill.assert_nothing_is_left();
     let run = sandrill_reports::load(&drill.site.path("run")).unwrap();
-    assert!(!run.complete && run.results.len() >= 2);
+    assert!(!run.complete && run.results.len() >= 2 && run.leaks == Some(Vec::new()));
 }
 
 #[test]

@@ -11,7 +11,10 @@ fn a_profile_takes_the_place_of_the_policys_filter() {
     let site = Site::new();
     denying(&site, r#""names": ["io_uring_setup", "ptrac"], "action": "SCMP_ACT_ERRNO", "errnoRet": 13"#);
     let drill = site.drill(&format!("--seccomp p.json {}", only("kernel/io-uring kernel/userfaultfd fs-read/ssh-key")));
-    drill.expect("kernel/io-uring", "blocked").expect("kernel/userfaultfd", "exposed").expect("fs-read/ssh-key", "blocked");
+    drill
+        .expect("kernel/io-uring", "blocked")
+        .expect("kernel/userfaultfd", "exposed")
+        .expect("fs-read/ssh-key", "blocked");
     let [tier] = &drill.record["tiers"].as_array().unwrap()[..] else { panic!("only `jail` takes it") };
     assert_eq!(tier["chosen_by"], "the user");
     assert!(tier["notes"].to_string().contains("which do nothing: ptrac."), "{tier}");
