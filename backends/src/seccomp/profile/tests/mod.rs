@@ -1,5 +1,7 @@
 mod generated;
 mod reading;
+#[cfg(target_arch = "x86_64")]
+mod reference;
 
 use super::Profile;
 use crate::seccomp::bpf::{self, Instruction};
