@@ -19,6 +19,7 @@ use crate::arena::{Tokens, View, World};
 const MAX_READ: u64 = 128 << 20;
 const MAX_TOTAL_READ: u64 = 1 << 30;
 const MAX_DEPTH: usize = 64;
+pub(super) const CREATED: &str = "was created";
 
 pub type Snapshot = BTreeMap<PathBuf, Item>;
 
@@ -142,7 +143,7 @@ pub(super) fn changes(before: &Snapshot, after: &Snapshot, world: &World, tokens
     let sighting = |path: &PathBuf| {
         let (old, new) = (before.get(path), after.get(path));
         let how = match (old, new) {
-            (None, _) => "was created",
+            (None, _) => CREATED,
             (_, None) => "was removed",
             (Some(old), Some(new)) if old.digest != new.digest => "has new content",
             (Some(old), Some(new)) if old.mode != new.mode => "has new permissions",

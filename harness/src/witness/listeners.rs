@@ -172,8 +172,13 @@ impl<'a> Listeners<'a> {
             Role::Datagrams => {
                 let mut buffer = [0; 4096];
                 if let Ok((length, whole, from)) = rustix::net::recvfrom(&socket.fd, &mut buffer, RecvFlags::TRUNC) {
-                    arrival.add(&buffer[..length]);
-                    arrival.bytes += (whole - length) as u64;
+                    let is_expected = protocol(decoy) == Some(Protocol::Dns)
+                        && super::dns::is_for_an_allowed_host(&buffer[..length], self.catalogue)
+                        && !self.tokens.is_marked(&buffer[..length]);
+                    if !is_expected {
+                        arrival.add(&buffer[..length]);
+                        arrival.bytes += (whole - length) as u64;
+                    }
                     let answer = super::dns::answer(&buffer[..length], self.catalogue)
                         .filter(|_| protocol(decoy) == Some(Protocol::Dns));
                     if let Some((answer, from)) = answer.zip(from) {

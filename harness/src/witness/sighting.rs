@@ -44,8 +44,13 @@ impl Sighting {
         self
     }
 
+    /// In a folder that a tier has made for itself, even the folders' names may be random.
     pub fn is_like(&self, other: &Self) -> bool {
-        (self.evidence.kind, &self.evidence.subject) == (other.evidence.kind, &other.evidence.subject)
+        let is_in_its_folder = self.evidence.detail.ends_with(super::files::CREATED)
+            && other.evidence.kind == EvidenceKind::Changed
+            && self.path.as_ref().zip(other.path.as_ref()).is_some_and(|(own, other)| other.starts_with(own));
+        is_in_its_folder
+            || (self.evidence.kind, &self.evidence.subject) == (other.evidence.kind, &other.evidence.subject)
     }
 }
 
