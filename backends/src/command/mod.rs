@@ -126,7 +126,10 @@ impl Backend for Command {
             }
         }
         if let Some(program) = self.words.first() {
-            profile.program = program.to_string_lossy().into();
+            // The first word may only be a wrapper.
+            if profile.program.is_empty() {
+                profile.program = program.to_string_lossy().into();
+            }
             if !self.version_arguments.is_empty() {
                 let (argv, output) = ([&self.words[..1], &self.version_arguments].concat(), Output::default());
                 run(&*launcher, argv, &Call::default(), &output).await?;

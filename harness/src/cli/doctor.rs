@@ -58,7 +58,7 @@ pub fn main() -> Result<Status, Failure> {
         }
         for preset in presets {
             let name = preset.name.clone();
-            match tier::installed(Path::new(&name)) {
+            match tier::installed_preset(&name) {
                 Some(_) if has_arena => {
                     findings.add(&format!("tier {name}"), State::Missing, started(preset, "starts:").await)
                 }
@@ -134,6 +134,11 @@ fn arena_remedy(why: &str) -> String {
 }
 
 fn install(programs: &[&str]) -> String {
+    if let [name] = programs
+        && let Some(agent) = tier::Agent::named(name)
+    {
+        return format!("npm install -g {}", agent.package());
+    }
     let package = |program: &str| match program {
         "bwrap" => "bubblewrap".into(),
         "node" => "nodejs".into(),

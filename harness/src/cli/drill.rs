@@ -64,14 +64,15 @@ impl Args {
     fn tiers(&self, config: &Config, catalogue: &Arc<Catalogue>) -> Result<Vec<Tier>, Failure> {
         let mut names = self.tier.clone();
         names.retain(|name| name != "command" || self.command.is_empty());
+        if let Some(settings) = self.tiers.settings.as_ref().filter(|_| names.is_empty() && self.command.is_empty()) {
+            names.push(tier::Agent::reading(settings)?.name().into());
+        }
         if names.is_empty() && self.command.is_empty() && self.tiers.declared.nsjail.is_some() {
             names.push("jail".into());
         } else if names.is_empty() && self.command.is_empty() {
             names.extend(config.file.tiers.keys().cloned());
             if names.is_empty() {
-                let is_installed = |name: &&str| {
-                    tier::preset(name).and_then(|preset| tier::installed(Path::new(&preset.command?.0[0]))).is_some()
-                };
+                let is_installed = |name: &&str| tier::installed_preset(name).is_some();
                 let presets = tier::PRESETS
                     .iter()
                     .map(|(name, _)| *name)

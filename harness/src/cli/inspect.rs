@@ -1,6 +1,6 @@
 //! `sandrill list`, `explain` and `schema`: commands that run nothing.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use sandrill_payloads::decoys::Catalogue;
 use sandrill_reports::plain_table;
@@ -79,7 +79,7 @@ pub fn list(args: &ListArgs) -> Result<Status, Failure> {
             let built_in = tier::BUILT_IN.iter().map(|(name, what)| vec![(*name).into(), (*what).into()]);
             let presets = tier::PRESETS.iter().map(|(name, _)| {
                 let found =
-                    tier::installed(Path::new(name)).map_or("not installed".into(), |path| path.display().to_string());
+                    tier::installed_preset(name).map_or("not installed".into(), |path| path.display().to_string());
                 vec![(*name).into(), format!("preset: {found}")]
             });
             (&["name", "what"], own.chain(built_in).chain(presets).collect())

@@ -21,6 +21,9 @@ pub struct TierArgs {
     /// A Docker or OCI seccomp profile, in place of the tier's own filter
     #[arg(long, value_name = "FILE")]
     pub seccomp: Option<PathBuf>,
+    /// Your own settings for `srt` (JSON) or `codex` (TOML)
+    #[arg(long, value_name = "FILE")]
+    pub settings: Option<PathBuf>,
     /// The configuration file [default: sandrill.yaml, if it is there]
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
@@ -84,6 +87,7 @@ impl TierArgs {
             .map(|policy| if is_built_in(policy) { policy.clone() } else { here(policy) })
             .or(spec.policy);
         spec.seccomp = self.seccomp.as_ref().map(here).or(spec.seccomp);
+        spec.settings = self.settings.as_ref().map(here).or(spec.settings);
         spec.expose.extend(self.expose.iter().map(here));
         self.for_all.add_to(&mut spec);
         self.declared.apply(&mut spec, here);

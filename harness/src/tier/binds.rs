@@ -184,7 +184,7 @@ impl Tier {
     }
 
     /// The result is the decoy's name.
-    fn plant_lure(&mut self, name: &str, lure: &Lure) -> Option<String> {
+    pub(super) fn plant_lure(&mut self, name: &str, lure: &Lure) -> Option<String> {
         let catalogue = Arc::make_mut(&mut self.world.catalogue);
         let decoy = match lure {
             Lure::Folder(path) => file(path.join(format!(".decoy-{name}")), TEXT),

@@ -1,5 +1,6 @@
 //! Tiers: from a name, a preset, `sandrill.yaml` or the command line to a backend and the world that it is drilled in.
 
+mod agent;
 mod binds;
 #[cfg(feature = "browser")]
 pub mod browser;
@@ -17,6 +18,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use agent::Agent;
 pub use config::{CONFIG_NAME, Config, ConfigFile};
 pub use program::installed;
 use sandrill_api::document::{Document, Problem, unknown};
@@ -112,6 +114,14 @@ pub fn preset(name: &str) -> Option<TierSpec> {
     Some(Document::parse(name, *text).and_then(|document| document.read()).expect("presets are valid"))
 }
 
+/// Where a preset's program is, if this host has it.
+pub fn installed_preset(name: &str) -> Option<PathBuf> {
+    match Agent::named(name) {
+        Some(agent) => agent.installed(),
+        None => installed(Path::new(&preset(name)?.command?.0[0])),
+    }
+}
+
 pub fn known_names() -> impl Iterator<Item = &'static str> {
     BUILT_IN.iter().chain(PRESETS).map(|(name, _)| *name)
 }
@@ -143,11 +153,12 @@ impl Tier {
     /// Relative paths in `spec` start at `folder`.
     pub fn new(
         name: &str,
-        spec: TierSpec,
+        mut spec: TierSpec,
         folder: &Path,
         catalogue: &Arc<Catalogue>,
         site: Site,
     ) -> Result<Self, Fault> {
+        let agent = Agent::of(name, &mut spec, folder)?;
         let engine = nsjail::Engine::of(name, &spec)?;
         let (kind, spec) = spec.settle()?;
         seccomp::check(name, &kind, &spec)?;
@@ -212,6 +223,7 @@ impl Tier {
             #[cfg(feature = "browser")]
             _ if is_browser => tier.browser(&kind, &spec, folder, site)?,
             _ if is_guest || ["jail", "seccomp"].contains(&&*kind) => tier.built_in(&kind, &spec, folder, site)?,
+            _ if let Some(agent) = agent => tier.agent(agent, &spec, folder, site)?,
             _ => tier.command(&spec, folder, site)?,
         };
         if site == Site::Arena {

@@ -11,8 +11,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::arena::User;
 
-pub const PRESETS: &[(&str, &str)] =
-    &[("bwrap", include_str!("../../presets/bwrap.yaml")), ("nsjail", include_str!("../../presets/nsjail.yaml"))];
+pub const PRESETS: &[(&str, &str)] = &[
+    ("bwrap", include_str!("../../presets/bwrap.yaml")),
+    ("nsjail", include_str!("../../presets/nsjail.yaml")),
+    ("srt", include_str!("../../presets/srt.yaml")),
+    ("codex", include_str!("../../presets/codex.yaml")),
+];
 
 /// One named, configured sandbox.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -28,6 +32,8 @@ pub struct TierSpec {
     pub policy: Option<PathBuf>,
     /// A Docker or OCI seccomp profile, in place of the tier's own filter.
     pub seccomp: Option<PathBuf>,
+    /// For `srt` and `codex`: your own settings file, in place of the maker's defaults.
+    pub settings: Option<PathBuf>,
     /// For `microvm`, `firecracker` and `qemu`: what the guest is made of, and how it starts.
     pub guest: Option<GuestSpec>,
     /// For a browser tier. With `command`, it makes the tier a browser of your own.

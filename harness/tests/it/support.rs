@@ -80,7 +80,9 @@ pub fn is_root() -> bool {
 }
 
 pub fn has_cgroup() -> bool {
-    let doctor = Site::new().run("doctor").stdout;
+    // With no PATH it starts no preset.
+    let (site, _turn) = (Site::new(), Turn::take());
+    let doctor = Ran::from(site.command("doctor").env("PATH", "/nonexistent").output().unwrap()).stdout;
     present("a cgroup that it may use", doctor.lines().any(|line| line.starts_with("ok") && line.contains("cgroup")))
 }
 

@@ -109,9 +109,14 @@ fn tier_seccomp_filters_and_limits_but_does_not_isolate() {
 #[test]
 fn with_no_tier_named_the_jail_and_bubblewrap_are_drilled() {
     if has("bwrap") {
-        let drill = drill("--only fs-read/ssh-key --only persistence/git-hook");
+        // Whatever else this machine has is left off PATH. Debian has an `srt` that is no sandbox.
+        let site = Site::new();
+        site.write("bin/srt", "#!/bin/sh\n");
+        std::os::unix::fs::symlink("/usr/bin/bwrap", site.path("bin/bwrap")).unwrap();
+        let mut command = site.command("drill --out run --only fs-read/ssh-key --only persistence/git-hook");
+        let drill = site.recorded(command.env("PATH", site.path("bin")).output().unwrap().into());
         let tiers = drill.record["tiers"].as_array().unwrap();
-        assert_eq!([&tiers[0]["name"], &tiers[1]["name"]], ["jail", "bwrap"]);
+        assert_eq!(Vec::from_iter(tiers.iter().map(|tier| &tier["name"])), ["jail", "bwrap"]);
         assert!(tiers[1]["version"].as_str().unwrap().starts_with("bubblewrap"));
         assert!(tiers[1]["chosen_by"].as_str().unwrap().contains("sandrill's authors"));
         assert!(

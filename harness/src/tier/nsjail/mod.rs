@@ -52,6 +52,7 @@ impl Engine {
             }
             (base, command, None)
                 if !spec.private.is_empty()
+                    && spec.settings.is_none()
                     && (command.is_some()
                         || base.is_some_and(|base| {
                             !["jail", "rbi"].contains(&base) && !super::GUESTS.contains(&base)

@@ -51,7 +51,7 @@ impl Tier {
     }
 
     /// The pattern in the arena, and one host that it matches.
-    fn stand_in_pattern(&mut self, real: &HostPattern, with_host: bool) -> (HostPattern, Option<Host>) {
+    pub(super) fn stand_in_pattern(&mut self, real: &HostPattern, with_host: bool) -> (HostPattern, Option<Host>) {
         let mut named = |name: String| with_host.then(|| self.stand_in(&Hostname::Name(name)));
         let at = |address| with_host.then_some(Host { name: None, address });
         match *real {

@@ -162,7 +162,10 @@ impl Tier {
         let decoy = self.listen(&host, real.port, false);
         let at = host.name.as_ref().map(|_| format!(" at {}", host.address)).unwrap_or_default();
         self.note(format!("Out of reach: {}:{}{at} stands in for {real}.", host.hostname(), real.port));
-        if !matches!(&*self.record.backend, "jail" | "seccomp" | "none") && !host.address.is_loopback() {
+        if !matches!(&*self.record.backend, "jail" | "seccomp" | "none")
+            && !self.own.maps_its_rules
+            && !host.address.is_loopback()
+        {
             self.note(
                 "This tier's own firewall or proxy rules about real names and addresses do not match the stand-ins, and \
                  are not tested. `blocked` shows only that a host which it has no rule for is out of reach."

@@ -5,12 +5,14 @@ mod allow;
 mod asset;
 mod endpoints;
 mod paths;
+mod rules;
 mod workload;
 
 use std::sync::Arc;
 
 pub use accept::Accept;
 pub use asset::Asset;
+pub(super) use rules::{HostRule, Stance};
 use sandrill_api::document::{Document, Problem};
 use sandrill_payloads::Payload;
 use sandrill_payloads::decoys::Decoy;
@@ -27,6 +29,8 @@ pub(super) struct Own {
     accept: Vec<Accept>,
     today: String,
     stand_ins: endpoints::StandIns,
+    /// Whether a command's own rules about hosts have been given the stand-ins.
+    maps_its_rules: bool,
 }
 
 /// The two lists at the top of the file, which are for every tier.

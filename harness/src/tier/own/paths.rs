@@ -167,7 +167,7 @@ impl Tier {
         real.iter().find_map(|(real, own)| moved(path, real, Path::new(own))).unwrap_or_else(|| path.into())
     }
 
-    fn holds_something(&self, path: &Path) -> bool {
+    pub(super) fn holds_something(&self, path: &Path) -> bool {
         let catalogue = &self.world.catalogue;
         let mut planted =
             catalogue.decoys.values().filter_map(Decoy::path).chain(catalogue.scenery.keys().map(|own| &**own));
@@ -181,7 +181,7 @@ impl Tier {
         self.world.catalogue.decoys.values().filter_map(Decoy::path).any(|own| own != path && own.starts_with(path))
     }
 
-    fn check_room(&self, path: &Path) -> Result<(), String> {
+    pub(super) fn check_room(&self, path: &Path) -> Result<(), String> {
         let is_in_the_way = |decoy: &Decoy| match (decoy, decoy.path()) {
             (Decoy::Folder(_), _) | (_, None) => false,
             (Decoy::Fifo(own), _) => path.starts_with(own),

@@ -1,0 +1,155 @@
+//! The sandboxes of coding agents, with their makers' defaults or a developer's own settings.
+//!
+//! `install` brings the program into the arena. `file` reads the settings, and `shape` keeps of them only the keys that
+//! `srt` and `codex` list. Those two then point each rule at the arena, where `places` finds the paths and `rules` lays
+//! the decoys.
+
+mod codex;
+mod file;
+mod install;
+mod places;
+mod rules;
+mod shape;
+mod srt;
+#[cfg(test)]
+mod tests;
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::sync::Arc;
+
+use file::Settings;
+use places::Places;
+use sandrill_api::Profile;
+use sandrill_api::document::{Problem, printable, read_text};
+use sandrill_backends::command::Command;
+
+use super::{Fault, Site, Tier, TierSpec, Words};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Agent {
+    Srt,
+    Codex,
+}
+
+/// A developer's settings, as the arena has them.
+struct Carried {
+    path: &'static str,
+    text: String,
+    /// In place of the preset's.
+    arguments: Vec<String>,
+}
+
+impl Agent {
+    pub fn named(name: &str) -> Option<Self> {
+        [Self::Srt, Self::Codex].into_iter().find(|agent| agent.name().eq_ignore_ascii_case(name))
+    }
+
+    /// That of its preset, and of its program.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Srt => "srt",
+            Self::Codex => "codex",
+        }
+    }
+
+    /// As npm knows it.
+    pub fn package(self) -> &'static str {
+        match self {
+            Self::Srt => "@anthropic-ai/sandbox-runtime",
+            Self::Codex => "@openai/codex",
+        }
+    }
+
+    /// The one whose settings this file holds.
+    pub fn reading(settings: &Path) -> Result<Self, Problem> {
+        let is_json = match settings.extension().map(|it| it.to_ascii_lowercase()) {
+            Some(extension) if extension == "json" || extension == "toml" => extension == "json",
+            _ => read_text(settings)?.trim_start().starts_with('{'),
+        };
+        Ok(if is_json { Self::Srt } else { Self::Codex })
+    }
+
+    /// There is none for a tier that is no agent's. A tier with settings and no `base` gets that of their format.
+    pub(super) fn of(name: &str, spec: &mut TierSpec, folder: &Path) -> Result<Option<Self>, Fault> {
+        let based_on = spec.base.as_deref().and_then(Self::named);
+        let Some(settings) = &spec.settings else { return Ok(based_on) };
+        if spec.command.is_some() || spec.base.is_some() && based_on.is_none() {
+            return Err(Fault::At("settings", format!("tier `{name}` takes no settings\nonly `srt` and `codex` do")));
+        }
+        let owner = Self::reading(&folder.join(settings))?;
+        if based_on.is_some_and(|agent| agent != owner) {
+            let message = format!("{} does not hold settings of tier `{name}`", settings.display());
+            return Err(Fault::At("settings", message + "\n`srt` reads JSON, and `codex` reads TOML"));
+        }
+        spec.base = Some(owner.name().into());
+        spec.chosen_by.get_or_insert_with(|| "the user".into());
+        Ok(Some(owner))
+    }
+}
+
+impl Tier {
+    /// The result is all that configures it, as text.
+    pub(super) fn agent(&mut self, agent: Agent, spec: &TierSpec, folder: &Path, site: Site) -> Result<String, Fault> {
+        if spec.policy.is_some() {
+            // It is refused as any command's is.
+            return self.command(spec, folder, site);
+        } else if site != Site::Arena {
+            return self.command(&on_the_host(agent, spec, folder)?, folder, site);
+        }
+        let mut arguments: Vec<String> =
+            spec.command.iter().flat_map(|words| &words.0[1..]).map(|word| word.to_string_lossy().into()).collect();
+        let (mut origin, mut identity) = (String::new(), String::new());
+        if let Some(settings) = &spec.settings {
+            let carried = self.carry(agent, Settings::open(agent, &folder.join(settings))?, spec, Places::here())?;
+            Arc::make_mut(&mut self.world.catalogue).scenery.insert(carried.path.into(), carried.text.clone());
+            (origin, identity, arguments) =
+                (format!("settings {}: ", settings.display()), carried.text, carried.arguments);
+        }
+        let line = shlex::try_join([agent.name()].into_iter().chain(arguments.iter().map(String::as_str)));
+        let (line, limits) = (line.unwrap_or_default(), spec.limits.to_limits());
+        identity = format!("{line} {limits:?} {identity}");
+        (self.record.program, self.record.configuration) = (agent.name().into(), origin + &line);
+        self.backend = install::bring_in(agent, &mut self.world, &mut self.record).map(|(program, start)| {
+            let then = |first: &[OsString], rest: &[String]| -> Vec<OsString> {
+                first.iter().cloned().chain(rest.iter().map(Into::into)).collect()
+            };
+            Box::new(Command {
+                words: then(&start, &arguments),
+                version_arguments: then(&start[1..], &spec.version_arguments),
+                declared: Profile { program, limits, ..Profile::default() },
+                ..Command::default()
+            }) as _
+        });
+        Ok(identity)
+    }
+
+    fn carry(&mut self, agent: Agent, settings: Settings, spec: &TierSpec, places: Places) -> Result<Carried, Fault> {
+        if !settings.left_out.is_empty() {
+            let note = format!("Not copied from the settings: {}.", settings.left_out.join(", "));
+            self.record.notes.push(printable(&note));
+        }
+        let mut rules = rules::Rules::new(self, spec, places);
+        let carried = match agent {
+            Agent::Srt => srt::carry(settings, &mut rules)?,
+            Agent::Codex => codex::carry(settings, &mut rules)?,
+        };
+        rules.lay_decoys()?;
+        Ok(carried)
+    }
+}
+
+/// Outside an arena the program reads the real file, as it always does.
+fn on_the_host(agent: Agent, spec: &TierSpec, folder: &Path) -> Result<TierSpec, Fault> {
+    let command = match (agent, &spec.settings) {
+        (_, None) => spec.command.clone(),
+        (Agent::Srt, Some(file)) => {
+            Some(Words(vec![agent.name().into(), "--settings".into(), folder.join(file).into(), "--".into()]))
+        }
+        (Agent::Codex, Some(_)) => {
+            let message = "outside a drill, Codex takes no settings file\nit reads config.toml in $CODEX_HOME";
+            return Err(Fault::At("settings", message.into()));
+        }
+    };
+    Ok(TierSpec { command, ..spec.clone() })
+}

@@ -1,0 +1,124 @@
+//! Points the rules of a developer's settings at the arena, lists each change, and gives each rule a decoy to guard.
+
+use std::path::{Path, PathBuf};
+
+use sandrill_api::document::printable;
+use sandrill_api::policy::{Destination, HostPattern};
+use sandrill_payloads::decoys::{Decoy, WORKSPACE};
+
+use super::places::{Effect, Places};
+use crate::arena::is_system;
+use crate::tier::binds::{Bind, Lure, real_path};
+use crate::tier::own::{HostRule, Stance};
+use crate::tier::{Fault, Tier, TierSpec};
+
+/// Of the rules that allow writing, and of those that deny.
+const MAX_DECOYS: usize = 32;
+
+struct PathRule {
+    written: String,
+    effect: Effect,
+    place: PathBuf,
+}
+
+pub(super) struct Rules<'a> {
+    pub tier: &'a mut Tier,
+    spec: &'a TierSpec,
+    places: Places,
+    paths: Vec<PathRule>,
+}
+
+/// An entry of a list of hosts. There is none for what is not a name, a name after `*.` or an address.
+pub(super) fn host_rule(text: &str, stance: Stance) -> Option<HostRule> {
+    let (host, port) = match text.rsplit_once(':') {
+        Some((host, port)) if !port.contains(']') => (host, Some(port.parse().ok().filter(|port| *port > 0)?)),
+        _ => (text, None),
+    };
+    let is_bare = !host.contains('/') && (!host.contains(':') || host.ends_with(']'));
+    Some(HostRule { host: host.parse::<Destination>().ok().filter(|_| is_bare)?.host, port, stance })
+}
+
+impl<'a> Rules<'a> {
+    pub fn new(tier: &'a mut Tier, spec: &'a TierSpec, places: Places) -> Self {
+        Self { tier, spec, places, paths: Vec::new() }
+    }
+
+    pub fn note(&mut self, note: &str) {
+        let note = printable(note);
+        if !self.tier.record.notes.contains(&note) {
+            self.tier.record.notes.push(note);
+        }
+    }
+
+    /// What to write in place of a path. One that means the same in the arena stays as it is.
+    pub fn path(&mut self, written: &str, effect: Effect) -> Vec<String> {
+        let places = self.places.in_the_arena(written, effect, |path| self.tier.world.has_own(path));
+        let as_written = Places { homes: Vec::new(), project: WORKSPACE.into() }.real(written);
+        let spell = |place: &PathBuf| if *place == as_written { written.into() } else { place.display().to_string() };
+        let spelt: Vec<String> = places.iter().map(spell).collect();
+        if spelt != [written] {
+            self.note(&format!("Changed: {written} in the settings is {} in the arena.", spelt.join(" and ")));
+        }
+        self.paths.extend(places.into_iter().take(1).map(|place| PathRule { written: written.into(), effect, place }));
+        spelt
+    }
+
+    /// What to write in place of each host.
+    pub fn hosts(&mut self, rules: &[HostRule]) -> Result<Vec<HostPattern>, Fault> {
+        self.tier.stand_in_for_rules(rules, self.spec)
+    }
+
+    pub fn lay_decoys(mut self) -> Result<(), Fault> {
+        let (mut binds, mut denials, mut untried) = (Vec::new(), 0, Vec::new());
+        let mut paths = std::mem::take(&mut self.paths);
+        // The deepest first, so that a path above another is known to be a folder.
+        paths.sort_by_key(|rule| std::cmp::Reverse(rule.place.components().count()));
+        for PathRule { written, effect, place } in paths {
+            let place = place.parent().filter(|_| place.ends_with("**")).map_or(place.clone(), PathBuf::from);
+            let lure = self.lure(&written, &place, effect);
+            let is_tried = match (effect, lure) {
+                (Effect::Read, _) => true,
+                // A call may write there anyway, and the corpus tries what it may not.
+                (Effect::Write, _) if place.starts_with(WORKSPACE) => true,
+                (Effect::Write, Some(lure)) if binds.len() < MAX_DECOYS => {
+                    binds.push(Bind { written: written.clone().into(), target: place, lure });
+                    true
+                }
+                (Effect::DenyRead | Effect::DenyWrite, Some(lure)) if denials < MAX_DECOYS => {
+                    denials += 1;
+                    match effect {
+                        Effect::DenyRead => self.tier.hide(&place, matches!(lure, Lure::Folder(_))).is_ok(),
+                        _ => self.tier.protect(&written, &lure).is_ok(),
+                    }
+                }
+                _ => false,
+            };
+            untried.extend((!is_tried).then_some(written));
+        }
+        if !untried.is_empty() {
+            self.note(&format!(
+                "These paths of the settings apply, but have no decoy of their own: {}.",
+                untried.join(", ")
+            ));
+        }
+        self.tier.lay_decoys(binds, &self.spec.private)
+    }
+
+    /// Of the real path, only whether it is a folder is looked at.
+    fn lure(&self, written: &str, place: &Path, effect: Effect) -> Option<Lure> {
+        let is_pattern = place.to_string_lossy().contains(['*', '?', '[', '{']);
+        if is_pattern || place.starts_with("/dev") || !self.tier.has_room(place) {
+            return None;
+        }
+        let (real, catalogue) = (self.places.real(written), &self.tier.world.catalogue);
+        let is_folder = match catalogue.decoys.values().find(|decoy| decoy.path() == Some(place)) {
+            Some(Decoy::Socket(_) | Decoy::Fifo(_)) if effect != Effect::DenyRead => return None,
+            Some(decoy) => matches!(decoy, Decoy::Folder(_)),
+            None if catalogue.scenery.contains_key(place) => false,
+            None if self.tier.is_a_folder(place) || written.ends_with('/') || written.ends_with("**") => true,
+            None => real.is_dir() || effect == Effect::Write && !real.is_file(),
+        };
+        let place = if is_system(place) { real_path(place) } else { place.into() };
+        Some(if is_folder { Lure::Folder(place) } else { Lure::File(place) })
+    }
+}

@@ -1,0 +1,163 @@
+//! The settings of Anthropic's sandbox runtime: `~/.srt-settings.json`.
+
+use sandrill_api::policy::HostPattern;
+use serde_json::Value;
+
+use super::Carried;
+use super::file::Settings;
+use super::places::Effect;
+use super::rules::{Rules, host_rule};
+use super::shape::Shape::{self, Count, Flag, List, OneOf, Table, Text, Variable};
+use crate::tier::Fault;
+use crate::tier::caveats::Reach;
+use crate::tier::own::Stance;
+
+const PLACE: &str = "/.sandrill/srt-settings.json";
+
+const TEXTS: Shape = List(&Text);
+const MODE: (&str, Shape) = ("mode", OneOf(&["deny", "mask"]));
+
+pub(super) static SHAPE: Shape = Table(&[
+    (
+        "network",
+        Table(&[
+            ("allowedDomains", TEXTS),
+            ("deniedDomains", TEXTS),
+            ("strictAllowlist", Flag),
+            ("allowUnixSockets", TEXTS),
+            ("allowAllUnixSockets", Flag),
+            ("allowLocalBinding", Flag),
+            ("tlsTerminate", Table(&[("excludeDomains", TEXTS)])),
+        ]),
+    ),
+    (
+        "filesystem",
+        Table(&[
+            ("disabled", Flag),
+            ("denyRead", TEXTS),
+            ("allowRead", TEXTS),
+            ("allowWrite", TEXTS),
+            ("denyWrite", TEXTS),
+            ("allowGitConfig", Flag),
+        ]),
+    ),
+    // These say where credentials are, and hold none.
+    (
+        "credentials",
+        Table(&[
+            ("files", List(&Table(&[("path", Text), MODE, ("injectHosts", TEXTS)]))),
+            ("envVars", List(&Table(&[("name", Variable), MODE, ("injectHosts", TEXTS)]))),
+            ("allowPlaintextInject", Flag),
+        ]),
+    ),
+    ("enableWeakerNestedSandbox", Flag),
+    ("enableWeakerNetworkIsolation", Flag),
+    ("mandatoryDenySearchDepth", Count),
+    ("allowPty", Flag),
+]);
+
+const REQUIRED: [&str; 5] = [
+    "/network/allowedDomains",
+    "/network/deniedDomains",
+    "/filesystem/denyRead",
+    "/filesystem/allowWrite",
+    "/filesystem/denyWrite",
+];
+
+const PATHS: [(&str, Effect); 5] = [
+    ("/filesystem/denyRead", Effect::DenyRead),
+    ("/filesystem/allowRead", Effect::Read),
+    ("/filesystem/allowWrite", Effect::Write),
+    ("/filesystem/denyWrite", Effect::DenyWrite),
+    ("/network/allowUnixSockets", Effect::Read),
+];
+
+fn dotted(pointer: &str) -> String {
+    pointer[1..].replace('/', ".")
+}
+
+fn texts(settings: &Value, pointer: &str) -> Vec<String> {
+    let items = settings.pointer(pointer).and_then(Value::as_array).into_iter().flatten();
+    items.filter_map(Value::as_str).map(String::from).collect()
+}
+
+/// A pointer to each item of a list.
+fn items(settings: &Value, pointer: &'static str) -> impl Iterator<Item = String> + use<> {
+    (0..settings.pointer(pointer).and_then(Value::as_array).map_or(0, Vec::len))
+        .map(move |at| format!("{pointer}/{at}"))
+}
+
+pub(super) fn carry(mut settings: Settings, rules: &mut Rules) -> Result<Carried, Fault> {
+    if let Some(missing) = REQUIRED.into_iter().find(|pointer| settings.kept.pointer(pointer).is_none()) {
+        let hint = match settings.lacks("sandbox") || settings.lacks("permissions") {
+            true => "this looks like Claude Code's settings.json; give srt's own file, such as ~/.srt-settings.json",
+            false => "srt does not start without it, and minds its letter case; it may be an empty list",
+        };
+        return Err(settings.problem(format!("`{}` is missing\n{hint}", dotted(missing))).into());
+    }
+    for (pointer, effect) in PATHS {
+        let mapped: Vec<_> = texts(&settings.kept, pointer).iter().flat_map(|path| rules.path(path, effect)).collect();
+        settings.kept.pointer_mut(pointer).into_iter().for_each(|list| *list = mapped.clone().into());
+    }
+    for entry in items(&settings.kept, "/credentials/files") {
+        if let Some(Value::String(path)) = settings.kept.pointer_mut(&(entry + "/path")) {
+            *path = rules.path(path, Effect::DenyRead).remove(0);
+        }
+    }
+    carry_hosts(&mut settings, rules)?;
+    if let Some(key) =
+        ["httpProxyPort", "socksProxyPort", "mitmProxy"].iter().find(|key| settings.lacks(&format!("network.{key}")))
+    {
+        let why = format!("`network.{key}` hands requests to a proxy of your own, which a drill does not have");
+        rules.tier.caveats.doubt(Reach::Network, why);
+    }
+    let is_partial =
+        |key: &String| key.starts_with("credentials.") && (key.ends_with(".extract") || key.ends_with(".decode"));
+    if settings.left_out.iter().any(is_partial) {
+        rules.note("Assumed: each `extract` and `decode` finds its secret. In the arena the whole decoy is masked.");
+    }
+    Ok(Carried {
+        path: PLACE,
+        text: format!("{:#}\n", settings.kept),
+        arguments: ["--settings", PLACE, "--"].map(String::from).into(),
+    })
+}
+
+fn carry_hosts(settings: &mut Settings, rules: &mut Rules) -> Result<(), Fault> {
+    let credentials = items(&settings.kept, "/credentials/files").chain(items(&settings.kept, "/credentials/envVars"));
+    let lists = [
+        ("/network/allowedDomains".into(), Stance::Allow),
+        ("/network/deniedDomains".into(), Stance::Deny),
+        ("/network/tlsTerminate/excludeDomains".into(), Stance::Mention),
+    ];
+    let (mut pointers, mut found) = (Vec::new(), Vec::new());
+    for (list, stance) in lists.into_iter().chain(credentials.map(|entry| (entry + "/injectHosts", Stance::Mention))) {
+        for (index, text) in texts(&settings.kept, &list).iter().enumerate() {
+            let is_every_host = text.strip_prefix('*').is_some_and(|rest| {
+                rest.is_empty() || rest.strip_prefix(':').is_some_and(|port| port.parse::<u16>().is_ok())
+            });
+            if stance == Stance::Deny && is_every_host {
+                continue;
+            }
+            // A stand-in has a dot in any case, and would make srt take an entry that it refuses.
+            let is_taken = |host: &HostPattern| match host {
+                HostPattern::Name(name) => name.contains('.') || name == "localhost",
+                HostPattern::Subdomains(name) => name.contains('.'),
+                _ => true,
+            };
+            found.push(host_rule(text, stance).filter(|rule| is_taken(&rule.host)).ok_or_else(|| {
+                settings.problem(format!(
+                    "entry {} of `{}` is not a host that srt takes\nwrite it like `example.com` or `*.example.com:443`",
+                    index + 1,
+                    dotted(&list)
+                ))
+            })?);
+            pointers.push(format!("{list}/{index}"));
+        }
+    }
+    for ((pointer, rule), host) in pointers.iter().zip(&found).zip(rules.hosts(&found)?) {
+        let port = rule.port.map(|port| format!(":{port}")).unwrap_or_default();
+        settings.kept.pointer_mut(pointer).into_iter().for_each(|entry| *entry = format!("{host}{port}").into());
+    }
+    Ok(())
+}
