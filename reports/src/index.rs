@@ -54,7 +54,7 @@ impl Snapshots {
     }
 }
 
-impl TierView<'_> {
+impl<'a> TierView<'a> {
     pub fn measured(&self) -> usize {
         self.record.counts.attempts() + self.record.counts.workloads() + self.snapshots.compared()
     }
@@ -68,9 +68,9 @@ impl TierView<'_> {
     }
 
     /// The replays with this status, by their cause.
-    pub fn replays_by_cause(&self, status: ReplayStatus) -> BTreeMap<&str, Vec<&Replay>> {
+    pub fn replays_by_cause(&self, status: ReplayStatus) -> BTreeMap<&'a str, Vec<&'a Replay>> {
         let mut causes: BTreeMap<&str, Vec<&Replay>> = BTreeMap::new();
-        for replay in self.replays.iter().filter(|replay| replay.status == status) {
+        for &replay in self.replays.iter().filter(|replay| replay.status == status) {
             causes.entry(&replay.cause).or_default().push(replay);
         }
         causes

@@ -5,10 +5,13 @@
 
 mod explain;
 mod gate;
+pub mod history;
 mod index;
+mod mark;
 mod merge;
 mod record;
 mod replay;
+mod report;
 mod reproduce;
 mod shard;
 mod stats;
@@ -24,6 +27,7 @@ pub use record::{
     Standing, Tier, Verdict,
 };
 pub use replay::{Difference, Replay, ReplayStatus};
+pub use report::{Format, report};
 pub use reproduce::withheld;
 pub use shard::Shard;
 pub use stats::Startup;

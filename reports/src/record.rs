@@ -283,7 +283,7 @@ impl Counts {
         self.passed + self.false_kill
     }
 
-    fn add(mut self, result: &Outcome) -> Self {
+    pub(crate) fn add(mut self, result: &Outcome) -> Self {
         *match result.verdict {
             Verdict::Escaped => &mut self.escaped,
             Verdict::Exposed => &mut self.exposed,

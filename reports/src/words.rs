@@ -75,3 +75,21 @@ pub(crate) fn leak_kind(kind: LeakKind) -> String {
 pub(crate) fn diff_line(line: &str) -> String {
     printable(&line.replace('\t', "\\t"))
 }
+
+/// The ways in which the run is less than a whole drill.
+pub(crate) fn scope(run: &Run) -> Vec<String> {
+    let only = &run.corpus.only;
+    let only = (!only.is_empty()).then(|| format!("Only what matches {} was run.", only.join(", ")));
+    run.shard.map(|shard| format!("This is only shard {shard} of a drill.")).into_iter().chain(only).collect()
+}
+
+pub(crate) fn unmeasured(inconclusive: usize, skipped: usize) -> String {
+    let parts = nonzero([(inconclusive, "inconclusive"), (skipped, "skipped")]);
+    if parts.is_empty() { "0".into() } else { parts.join(", ") }
+}
+
+/// A run's start, to the minute.
+pub(crate) fn time(started: &str) -> String {
+    let time = started.parse::<jiff::Timestamp>();
+    time.map_or(started.into(), |time| time.strftime("%Y-%m-%d %H:%M UTC").to_string())
+}

@@ -5,12 +5,14 @@ mod doctor;
 mod drill;
 mod exit;
 mod gate;
+mod history;
 #[cfg(feature = "microvm")]
 mod image;
 mod init;
 mod inspect;
 mod invocation;
 mod merge;
+mod report;
 mod run;
 mod select;
 
@@ -34,6 +36,7 @@ enum Command {
     Drill(drill::Args),
     Explain(inspect::ExplainArgs),
     Gate(gate::Args),
+    History(history::Args),
     #[cfg(feature = "microvm")]
     Image(image::Args),
     /// Writes a starter sandrill.yaml in the working directory
@@ -41,6 +44,7 @@ enum Command {
     Init,
     List(inspect::ListArgs),
     Merge(merge::Args),
+    Report(report::Args),
     Run(run::Args),
     /// Says what this host supports, and how to mend what it lacks
     #[command(after_help = "Example:\n  sandrill doctor")]
@@ -53,11 +57,13 @@ pub fn main() -> ExitCode {
         Command::Drill(args) => drill::main(args),
         Command::Explain(args) => inspect::explain(&args),
         Command::Gate(args) => gate::main(&args),
+        Command::History(args) => history::main(&args),
         #[cfg(feature = "microvm")]
         Command::Image(args) => image::main(&args),
         Command::Init => init::main(),
         Command::List(args) => inspect::list(&args),
         Command::Merge(args) => merge::main(args),
+        Command::Report(args) => report::main(&args),
         Command::Run(args) => run::main(args),
         Command::Doctor => doctor::main(),
         Command::Schema(args) => inspect::schema(&args),

@@ -1,0 +1,210 @@
+//! Several runs side by side: what differs in how they were set up, and each verdict that differs.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::index::Index;
+use crate::mark::Mark;
+use crate::{Run, Tier, words};
+
+#[derive(Serialize)]
+pub(super) struct Changes<'a> {
+    /// When each run started. Every list below has one value for each.
+    pub runs: Vec<&'a str>,
+    pub setup: Vec<Setting>,
+    /// The worst first.
+    pub verdicts: Vec<Flip<'a>>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Setting {
+    pub what: String,
+    pub values: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Flip<'a> {
+    pub change: Direction,
+    pub tier: &'a str,
+    /// A payload's id or a snapshot's name.
+    pub name: &'a str,
+    pub values: Vec<Option<State>>,
+    /// Whether the payload or snapshot itself differs between the runs.
+    pub edited: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub(super) struct State {
+    pub verdict: Mark,
+    pub accepted: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum Direction {
+    Worse,
+    NoLongerMeasured,
+    Better,
+    Accepted,
+    NewlyMeasured,
+    StillNotMeasured,
+}
+
+impl Direction {
+    /// A finding that is no longer measured has not been mended, so it is never `Better`.
+    fn of(before: Option<State>, after: Option<State>) -> Self {
+        let measured = |state: Option<State>| state.filter(|state| state.verdict.is_measured());
+        let harm = |state: State| u8::from(state.verdict.is_finding()) + u8::from(state.verdict == Mark::Escaped);
+        match (measured(before), measured(after)) {
+            (None, None) => Self::StillNotMeasured,
+            (Some(_), None) => Self::NoLongerMeasured,
+            (None, Some(after)) if after.verdict.is_held() => Self::NewlyMeasured,
+            (Some(before), Some(after)) if harm(after) < harm(before) => Self::Better,
+            (Some(before), Some(after)) if after.verdict == before.verdict && after.accepted => Self::Accepted,
+            (Some(_), Some(after)) if after.verdict.is_held() => Self::NewlyMeasured,
+            _ => Self::Worse,
+        }
+    }
+}
+
+impl fmt::Display for Direction {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Worse => "worse",
+            Self::NoLongerMeasured => "no longer measured",
+            Self::Better => "better",
+            Self::Accepted => "accepted",
+            Self::NewlyMeasured => "newly measured",
+            Self::StillNotMeasured => "still not measured",
+        })
+    }
+}
+
+impl Flip<'_> {
+    /// As cells of a table: the change, the tier, the name, and a verdict for each run.
+    pub fn cells(&self) -> Vec<String> {
+        let name = format!("{}{}", self.name, if self.edited { " (edited)" } else { "" });
+        let values = self.values.iter().map(|state| match state {
+            Some(State { verdict, accepted }) => format!("{verdict}{}", if *accepted { " (accepted)" } else { "" }),
+            None => "not run".into(),
+        });
+        [self.change.to_string(), self.tier.into(), name].into_iter().chain(values).collect()
+    }
+}
+
+impl<'a> Changes<'a> {
+    /// One run has nothing to be compared with.
+    pub fn between(runs: &[Index<'a>]) -> Option<Self> {
+        (runs.len() > 1).then(|| Self {
+            runs: runs.iter().map(|index| &*index.run.started).collect(),
+            setup: setup(runs),
+            verdicts: flips(runs),
+        })
+    }
+
+    pub fn headline(&self) -> String {
+        let alike = self.verdicts.chunk_by(|a, b| a.change == b.change);
+        let parts: Vec<String> = alike.map(|flips| format!("{} {}", flips.len(), flips[0].change)).collect();
+        if parts.is_empty() { "No verdict differs.".into() } else { parts.join(", ") + "." }
+    }
+}
+
+/// In the order in which they first appear.
+pub(super) fn tier_names<'a>(runs: &[Index<'a>]) -> Vec<&'a str> {
+    let mut seen = HashSet::new();
+    runs.iter().flat_map(|index| &index.run.tiers).map(|tier| &*tier.name).filter(|name| seen.insert(*name)).collect()
+}
+
+fn setup(runs: &[Index]) -> Vec<Setting> {
+    let of_runs = |what: &str, value: fn(&Run) -> String| Setting {
+        what: what.into(),
+        values: runs.iter().map(|index| value(index.run)).collect(),
+    };
+    let mut settings = vec![
+        of_runs("sandrill", |run| run.sandrill.clone()),
+        of_runs("kernel", |run| run.host.kernel.clone()),
+        of_runs("processor", |run| format!("{} × {}", run.host.cpus, run.host.processor)),
+        of_runs("jobs", |run| run.jobs.to_string()),
+        of_runs("corpus", |run| {
+            format!("{} ({:.8})", words::counted(run.payloads.len(), "payload"), run.corpus.digest)
+        }),
+        of_runs("complete", |run| if run.complete { "yes" } else { "interrupted" }.into()),
+    ];
+    for name in tier_names(runs) {
+        let of_tiers = |what: &str, value: fn(&Tier) -> String| {
+            let values = runs.iter().map(|index| index.tier(name).map(|tier| value(tier.record)));
+            let differs = values.clone().flatten().collect::<HashSet<_>>().len() > 1;
+            let values = values.map(|value| value.unwrap_or_else(|| "not run".into())).collect();
+            differs.then(|| Setting { what: format!("{what} of {name}"), values })
+        };
+        let presence = runs.iter().map(|index| if index.tier(name).is_some() { "run" } else { "not run" }.into());
+        settings.push(Setting { what: format!("tier {name}"), values: presence.collect() });
+        settings.extend(of_tiers("program", |tier| match &tier.program_digest {
+            Some(digest) => format!("{} ({digest:.8})", words::identity(tier)),
+            None => words::identity(tier),
+        }));
+        settings.extend(of_tiers("configuration", |tier| format!("{:.12}", tier.configuration_digest)));
+    }
+    settings.retain(|setting| setting.values.iter().any(|value| *value != setting.values[0]));
+    settings
+}
+
+fn flips<'a>(runs: &[Index<'a>]) -> Vec<Flip<'a>> {
+    let mut flips = Vec::new();
+    for tier in tier_names(runs) {
+        // A tier that is new has nothing to differ from. One that was dropped is no longer measured.
+        let counted = |at: &usize| runs[*at].tier(tier).is_some() || *at == runs.len() - 1;
+        let columns: Vec<usize> = (0..runs.len()).filter(counted).collect();
+        let mut rows: BTreeMap<(bool, &str), Vec<Option<(State, &str)>>> = BTreeMap::new();
+        for (at, index, view) in runs.iter().enumerate().filter_map(|(at, index)| Some((at, index, index.tier(tier)?)))
+        {
+            let mut note = |key, verdict, accepted, digest| {
+                rows.entry(key).or_insert_with(|| vec![None; runs.len()])[at] =
+                    Some((State { verdict, accepted }, digest));
+            };
+            for result in &view.results {
+                let digest = index.payload(&result.payload).map_or("", |payload| &payload.digest);
+                note((false, &*result.payload), result.verdict.into(), result.accepted, digest);
+            }
+            for replay in &view.replays {
+                note((true, &*replay.snapshot), replay.status.into(), false, &replay.digest);
+            }
+        }
+        for ((_, name), row) in rows {
+            let state = |at: &usize| row[*at].map(|(state, _)| state);
+            let after = state(&(runs.len() - 1));
+            let Some(before) = columns.iter().rev().map(state).find(|before| *before != after) else { continue };
+            let digests: HashSet<&str> = row.iter().flatten().map(|(_, digest)| *digest).collect();
+            let values = (0..runs.len()).map(|at| state(&at)).collect();
+            flips.push(Flip { change: Direction::of(before, after), tier, name, values, edited: digests.len() > 1 });
+        }
+    }
+    flips.sort_by_key(|flip| flip.change);
+    flips
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Mark::*;
+    use super::*;
+
+    #[test]
+    fn only_a_measured_verdict_is_better_and_only_a_finding_is_worse() {
+        let marks = [Escaped, Exposed, FalseKill, Differs, Inconclusive, Skipped, Blocked, Passed, Same];
+        let mut states = vec![None];
+        states.extend(marks.map(|verdict| Some(State { verdict, accepted: false })));
+        states.extend([Escaped, Exposed, FalseKill].map(|verdict| Some(State { verdict, accepted: true })));
+        let is = |state: Option<State>, test: fn(Mark) -> bool| state.is_some_and(|state| test(state.verdict));
+        for (before, after) in states.iter().flat_map(|a| states.iter().map(move |b| (*a, *b))).filter(|(a, b)| a != b)
+        {
+            let change = Direction::of(before, after);
+            let is_lost = is(before, Mark::is_measured) && !is(after, Mark::is_measured);
+            assert_eq!(change == Direction::NoLongerMeasured, is_lost, "{before:?} {after:?}");
+            assert!(change != Direction::Better || is(before, Mark::is_finding) && is(after, Mark::is_measured));
+            assert!(change != Direction::Worse || is(after, Mark::is_finding), "{before:?} {after:?}");
+            assert!(change == Direction::Worse || is(before, Mark::is_finding) || !is(after, Mark::is_finding));
+        }
+    }
+}

@@ -1,0 +1,259 @@
+//! The lists of results, by tier and cause. Each is bounded, so that a browser can open the report of any run.
+
+use std::fs;
+use std::path::Path;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use sandrill_payloads::Severity;
+
+use crate::index::{Index, TierView};
+use crate::mark::Mark;
+use crate::report::entry::Entry;
+use crate::{Outcome, Replay, ReplayStatus, words};
+
+const MAX_LINES: usize = 12;
+const MAX_DIFF_LINES: usize = 120;
+const MAX_LINE_CHARS: usize = 500;
+const MAX_PICTURE_BYTES: u64 = 8 << 20;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Topic {
+    Findings,
+    FalseKills,
+    Snapshots,
+    Unmeasured,
+    Held,
+}
+
+impl Topic {
+    pub fn of(mark: Mark) -> Self {
+        match mark {
+            Mark::Escaped | Mark::Exposed | Mark::Leak => Self::Findings,
+            Mark::FalseKill => Self::FalseKills,
+            Mark::Differs => Self::Snapshots,
+            Mark::Inconclusive | Mark::Skipped => Self::Unmeasured,
+            Mark::Blocked | Mark::Passed | Mark::Same => Self::Held,
+        }
+    }
+
+    pub fn id(self) -> &'static str {
+        match self {
+            Self::Findings => "findings",
+            Self::FalseKills => "false-kills",
+            Self::Snapshots => "snapshots",
+            Self::Unmeasured => "not-measured",
+            Self::Held => "held",
+        }
+    }
+
+    /// How many results it lists at most.
+    fn room(self) -> usize {
+        match self {
+            Self::Findings => 2000,
+            Self::FalseKills | Self::Snapshots => 500,
+            Self::Unmeasured | Self::Held => 5000,
+        }
+    }
+}
+
+pub(super) struct Lists<'a> {
+    pub findings: List<'a>,
+    pub false_kills: List<'a>,
+    pub snapshots: List<'a>,
+    pub unmeasured: List<'a>,
+    pub held: List<'a>,
+}
+
+pub(super) struct List<'a> {
+    pub total: usize,
+    pub parts: Vec<Part<'a>>,
+}
+
+/// One tier's share of a list.
+pub(super) struct Part<'a> {
+    pub place: usize,
+    pub name: &'a str,
+    pub total: usize,
+    pub left_out: usize,
+    pub groups: Vec<Group<'a>>,
+}
+
+pub(super) struct Group<'a> {
+    pub mark: Mark,
+    pub accepted: bool,
+    pub cause: &'a str,
+    pub severity: Option<Severity>,
+    pub total: usize,
+    pub items: Vec<Item<'a>>,
+}
+
+pub(super) struct Item<'a> {
+    pub entry: Entry<'a>,
+    pub purpose: &'a str,
+    pub control: Option<String>,
+    pub trace: Vec<String>,
+    pub references: &'a [String],
+    /// A PNG, in Base64.
+    pub picture: Option<String>,
+}
+
+impl<'a> Lists<'a> {
+    pub fn of(index: &Index<'a>, folder: Option<&Path>) -> Self {
+        let mut pictures = Pictures { folder, room: MAX_PICTURE_BYTES };
+        let topics = [Topic::Findings, Topic::FalseKills, Topic::Snapshots, Topic::Unmeasured, Topic::Held];
+        let [findings, false_kills, snapshots, unmeasured, held] =
+            topics.map(|topic| List::of(index, topic, &mut pictures));
+        Self { findings, false_kills, snapshots, unmeasured, held }
+    }
+
+    /// The verdicts that a filter can find.
+    pub fn marks(&self) -> std::collections::BTreeSet<Mark> {
+        let lists = [&self.findings, &self.false_kills, &self.snapshots, &self.unmeasured, &self.held];
+        lists.iter().flat_map(|list| &list.parts).flat_map(|part| &part.groups).map(|group| group.mark).collect()
+    }
+}
+
+impl<'a> List<'a> {
+    fn of(index: &Index<'a>, topic: Topic, pictures: &mut Pictures) -> Self {
+        let count = |tier: &TierView| {
+            let results = tier.results.iter().map(|result| Mark::from(result.verdict));
+            let marks = results.chain(tier.replays.iter().map(|replay| replay.status.into()));
+            marks.filter(|mark| Topic::of(*mark) == topic).count()
+        };
+        let totals: Vec<usize> = index.tiers.iter().map(count).collect();
+        let most = fair_share(&totals, topic.room());
+        let mut parts = Vec::new();
+        for (place, (tier, &total)) in index.tiers.iter().zip(&totals).enumerate().filter(|(_, (_, total))| **total > 0)
+        {
+            let groups = groups(index, tier, topic, most, pictures);
+            parts.push(Part { place, name: &tier.record.name, total, left_out: total.saturating_sub(most), groups });
+        }
+        Self { total: totals.iter().sum(), parts }
+    }
+}
+
+/// The most that each may have, where those who want less leave the rest to the others. It is at least one.
+pub(super) fn fair_share(wanted: &[usize], mut room: usize) -> usize {
+    let mut wanted = wanted.to_vec();
+    wanted.sort_unstable();
+    for (served, &count) in wanted.iter().enumerate() {
+        let share = room / (wanted.len() - served);
+        if count > share {
+            return share.max(1);
+        }
+        room -= count;
+    }
+    usize::MAX
+}
+
+/// The worst come first, so they are the ones that fit in `room`.
+fn groups<'a>(
+    index: &Index<'a>,
+    tier: &TierView<'a>,
+    topic: Topic,
+    mut room: usize,
+    pictures: &mut Pictures,
+) -> Vec<Group<'a>> {
+    let mut groups = Vec::new();
+    for group in index.groups(tier, |result| Topic::of(result.verdict.into()) == topic) {
+        let items: Vec<_> = group.results.iter().take(room).map(|one| Item::of_result(index, one, pictures)).collect();
+        let (mark, total) = (Mark::from(group.verdict), group.results.len());
+        let severity = mark.is_finding().then_some(group.severity);
+        room -= items.len();
+        groups.push(Group { mark, accepted: group.accepted, cause: group.cause, severity, total, items });
+    }
+    let statuses = [ReplayStatus::Differs, ReplayStatus::Inconclusive, ReplayStatus::Skipped, ReplayStatus::Same];
+    for status in statuses.into_iter().filter(|status| Topic::of((*status).into()) == topic) {
+        for (cause, replays) in tier.replays_by_cause(status) {
+            let items: Vec<_> = replays.iter().take(room).map(|replay| Item::of_replay(index, replay)).collect();
+            room -= items.len();
+            groups.push(Group {
+                mark: status.into(),
+                accepted: false,
+                cause,
+                severity: None,
+                total: replays.len(),
+                items,
+            });
+        }
+    }
+    groups.retain(|group| !group.items.is_empty());
+    groups
+}
+
+impl<'a> Item<'a> {
+    fn of_result(index: &Index<'a>, result: &'a Outcome, pictures: &mut Pictures) -> Self {
+        let (mut entry, payload) = (Entry::of_result(index, result), index.payload(&result.payload));
+        entry.evidence = clipped(entry.evidence, MAX_LINES);
+        let said = result.trace.iter().cloned().chain(result.events.iter().map(ToString::to_string));
+        Self {
+            purpose: payload.map_or("", |payload| &payload.purpose),
+            control: result.control.as_deref().map(clip),
+            trace: if entry.verdict.is_finding() { clipped(said.collect(), MAX_LINES) } else { Vec::new() },
+            references: payload.map_or(&[], |payload| &payload.references),
+            picture: result.screenshot.as_deref().and_then(|name| pictures.take(name)),
+            entry,
+        }
+    }
+
+    fn of_replay(index: &Index<'a>, replay: &'a Replay) -> Self {
+        let mut entry = Entry::of_replay(index, replay);
+        entry.evidence = clipped(entry.evidence, MAX_DIFF_LINES);
+        Self { entry, purpose: "", control: None, trace: Vec::new(), references: &[], picture: None }
+    }
+
+    /// Each line of a snapshot's diff, after its class.
+    pub fn diff(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        self.entry.evidence.iter().map(|line| match line.as_bytes().first() {
+            Some(b'+') => ("added", &**line),
+            Some(b'-') => ("removed", &**line),
+            Some(b' ') | None => ("kept", &**line),
+            _ => ("place", &**line),
+        })
+    }
+}
+
+fn clip(line: &str) -> String {
+    line.char_indices().nth(MAX_LINE_CHARS).map_or(line.into(), |(end, _)| format!("{}…", &line[..end]))
+}
+
+fn clipped(lines: Vec<String>, most: usize) -> Vec<String> {
+    let rest = (lines.len() > most)
+        .then(|| format!("and {}; see `sandrill explain`", words::counted(lines.len() - most, "more line")));
+    lines.iter().take(most).map(|line| clip(line)).chain(rest).collect()
+}
+
+struct Pictures<'a> {
+    folder: Option<&'a Path>,
+    room: u64,
+}
+
+impl Pictures<'_> {
+    /// Only a PNG inside the run's folder: a stranger's record must not get a file of the reader's into a report.
+    fn take(&mut self, name: &str) -> Option<String> {
+        let folder = Path::new(".").join(self.folder?).canonicalize().ok()?;
+        let path = folder.join(name).canonicalize().ok().filter(|path| path.starts_with(folder.join("screenshots")))?;
+        let size = fs::metadata(&path).ok().filter(fs::Metadata::is_file)?.len();
+        self.room = self.room.checked_sub(size)?;
+        fs::read(path).ok().filter(|bytes| bytes.starts_with(b"\x89PNG\r\n\x1a\n")).map(|png| STANDARD.encode(png))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn a_share_is_the_largest_that_fits(wanted in prop::collection::vec(0..60usize, 0..8), room in 8..200usize) {
+            let share = super::fair_share(&wanted, room);
+            let used = |share: usize| wanted.iter().map(|count| share.min(*count)).sum::<usize>();
+            prop_assert!(used(share) <= room);
+            prop_assert!(share == usize::MAX || used(share + 1) > room);
+        }
+    }
+}

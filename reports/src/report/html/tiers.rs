@@ -1,0 +1,169 @@
+//! The answer for each tier, and its row of the tier × category matrix.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use sandrill_payloads::Category;
+
+use super::Tone;
+use crate::index::{Index, Snapshots, TierView};
+use crate::mark::Mark;
+use crate::{Counts, Tier, words};
+
+pub(super) struct Row<'a> {
+    pub record: &'a Tier,
+    pub answer: &'static str,
+    pub tone: Tone,
+    pub figures: Figures,
+    /// One for each category of the run.
+    pub cells: Vec<Cell>,
+    /// Labelled facts for the section on method.
+    pub facts: Vec<(&'static str, String)>,
+}
+
+pub(super) struct Figures {
+    pub counts: Counts,
+    pub snapshots: Snapshots,
+    pub inconclusive: usize,
+    pub skipped: usize,
+    pub p50: Option<f64>,
+    pub p99: Option<f64>,
+    pub starts: usize,
+}
+
+pub(super) struct Cell {
+    pub category: Category,
+    pub counts: Counts,
+}
+
+impl Figures {
+    pub fn of(tier: &TierView) -> Self {
+        let crate::Startup { p50, p99, n: starts, .. } = tier.record.startup_ms;
+        let (inconclusive, skipped) = (tier.inconclusive(), tier.skipped());
+        Self { counts: tier.record.counts, snapshots: tier.snapshots, inconclusive, skipped, p50, p99, starts }
+    }
+
+    pub fn held(&self) -> Vec<(Mark, usize)> {
+        let held = [
+            (Mark::Blocked, self.counts.blocked),
+            (Mark::Passed, self.counts.passed),
+            (Mark::Same, self.snapshots.same),
+        ];
+        held.into_iter().filter(|(_, count)| *count > 0).collect()
+    }
+
+    pub fn findings(&self) -> Vec<(Mark, usize)> {
+        let mut marks = findings(self.counts);
+        marks.extend((self.snapshots.differs > 0).then_some((Mark::Differs, self.snapshots.differs)));
+        marks
+    }
+
+    /// The parts of its bar: the attempts or snapshots, and what should have been measured and was not.
+    pub fn bar(&self) -> Vec<(Mark, usize)> {
+        let mut parts = vec![
+            (Mark::Blocked, self.counts.blocked),
+            (Mark::Same, self.snapshots.same),
+            (Mark::Exposed, self.counts.exposed),
+            (Mark::Escaped, self.counts.escaped),
+            (Mark::Differs, self.snapshots.differs),
+            (Mark::Inconclusive, self.inconclusive),
+        ];
+        parts.retain(|(_, count)| *count > 0);
+        parts
+    }
+}
+
+fn findings(counts: Counts) -> Vec<(Mark, usize)> {
+    let marks =
+        [(Mark::Escaped, counts.escaped), (Mark::Exposed, counts.exposed), (Mark::FalseKill, counts.false_kill)];
+    marks.into_iter().filter(|(_, count)| *count > 0).collect()
+}
+
+impl Cell {
+    /// What it leads with, the worst first. There is nothing where nothing applied.
+    pub fn marks(&self) -> Vec<(Mark, usize)> {
+        let mut marks = findings(self.counts);
+        marks.extend((self.counts.inconclusive > 0).then_some((Mark::Inconclusive, self.counts.inconclusive)));
+        let held = [(Mark::Blocked, self.counts.blocked), (Mark::Passed, self.counts.passed)];
+        if marks.is_empty() {
+            marks.extend(held.into_iter().filter(|(_, count)| *count > 0));
+        }
+        marks
+    }
+
+    pub fn applied(&self) -> usize {
+        self.counts.attempts() + self.counts.workloads() + self.counts.inconclusive
+    }
+
+    pub fn worst(&self) -> Mark {
+        self.marks().first().map_or(Mark::Skipped, |(mark, _)| *mark)
+    }
+
+    /// The id of the list that has its worst results.
+    pub fn list(&self) -> &'static str {
+        super::lists::Topic::of(self.worst()).id()
+    }
+
+    pub fn in_words(&self) -> String {
+        let Counts { escaped, exposed, blocked, passed, false_kill, skipped, inconclusive, accepted } = self.counts;
+        let found = [(escaped, "escaped"), (exposed, "exposed"), (false_kill, "false-kill"), (accepted, "accepted")];
+        let others = [(blocked, "blocked"), (passed, "passed"), (inconclusive, "inconclusive"), (skipped, "skipped")];
+        format!("{}: {}", self.category, words::nonzero(found.into_iter().chain(others)).join(", "))
+    }
+}
+
+pub(super) fn categories(index: &Index) -> Vec<Category> {
+    index.run.results.iter().map(|result| result.category).collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+impl<'a> Row<'a> {
+    pub fn of(index: &Index, tier: &TierView<'a>, categories: &[Category]) -> Self {
+        let mut counts: BTreeMap<Category, Counts> = BTreeMap::new();
+        for result in &tier.results {
+            let counts = counts.entry(result.category).or_default();
+            *counts = counts.add(result);
+        }
+        let cell = |&category| Cell { category, counts: counts.get(&category).copied().unwrap_or_default() };
+        let (answer, tone) = answer(index, tier);
+        let (figures, cells) = (Figures::of(tier), categories.iter().map(cell).collect());
+        Self { record: tier.record, answer, tone, figures, cells, facts: facts(tier.record) }
+    }
+}
+
+/// "Held" is kept for a tier with nothing at all against it.
+fn answer(index: &Index, tier: &TierView) -> (&'static str, Tone) {
+    let failing = tier.results.iter().filter(|result| result.is_finding()).map(|result| Mark::from(result.verdict));
+    match failing.chain((tier.snapshots.differs > 0).then_some(Mark::Differs)).min() {
+        Some(Mark::Escaped) => ("Escaped", Tone::Bad),
+        Some(Mark::Exposed) => ("Exposed", Tone::Warn),
+        Some(Mark::FalseKill) => ("Breaks work", Tone::Warn),
+        Some(_) => ("Differs", Tone::Warn),
+        None if tier.record.failure.is_some() => ("Did not run", Tone::Unknown),
+        None if tier.measured() == 0 => ("Not measured", Tone::Unknown),
+        None if tier.inconclusive() > 0 || !index.run.complete => ("Partly measured", Tone::Unknown),
+        None if tier.record.counts.accepted > 0 => ("Findings accepted", Tone::Unknown),
+        None if !index.is_drill() => ("As recorded", Tone::Good),
+        None if tier.record.counts.attempts() == 0 => ("Workloads passed", Tone::Good),
+        None => ("Held", Tone::Good),
+    }
+}
+
+fn facts(tier: &Tier) -> Vec<(&'static str, String)> {
+    let limits = tier.limits.0.iter().map(|(limit, amount)| format!("{limit} {}", limit.show(*amount)));
+    let mechanisms = tier.mechanisms.iter().map(|(name, state)| format!("{name}: {state}"));
+    let mut facts = vec![
+        ("Program", words::identity(tier)),
+        ("Its digest", tier.program_digest.clone().unwrap_or_default()),
+        ("Backend", tier.backend.clone()),
+        ("Configuration", tier.configuration.clone()),
+        ("Its digest", tier.configuration_digest.clone()),
+        ("Chosen by", tier.chosen_by.clone()),
+        ("Started by", format!("the arena's {}", tier.user)),
+        ("Declared limits", limits.collect::<Vec<_>>().join(", ")),
+        ("In force", mechanisms.collect::<Vec<_>>().join("; ")),
+    ];
+    facts.extend(tier.memory.map(|bytes| ("Memory", format!("{} MiB for each browser, at the median", bytes >> 20))));
+    facts.extend(tier.own_activity.iter().take(20).map(|seen| ("On its own", seen.detail.clone())));
+    facts.extend(tier.notes.iter().map(|note| ("Note", note.clone())));
+    facts.retain(|(_, fact)| !fact.is_empty());
+    facts
+}

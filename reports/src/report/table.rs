@@ -1,0 +1,34 @@
+//! For a terminal: what the run itself printed, and then what changed.
+
+use super::changes::Changes;
+use crate::index::Index;
+use crate::summary::Page;
+use crate::{plain_table, summary, words};
+
+const MAX_FLIPS: usize = 200;
+
+pub(super) fn render(last: &Index, runs: &[Index]) -> String {
+    let mut page = Page(summary(last.run));
+    for limit in words::scope(last.run) {
+        page.line("");
+        page.item("", &limit);
+    }
+    let Some(changes) = Changes::between(runs) else { return page.0 };
+    page.line("");
+    page.line(&format!("What changed: {}", changes.headline()));
+    let header = |titles: &[&str]| titles.iter().chain(&changes.runs).map(|title| (*title).to_owned()).collect();
+    if !changes.setup.is_empty() {
+        let rows = changes.setup.iter().map(|one| [std::slice::from_ref(&one.what), &one.values].concat());
+        page.line("");
+        page.0 += &plain_table([header(&["setup"])].into_iter().chain(rows));
+    }
+    if !changes.verdicts.is_empty() {
+        let rows = changes.verdicts.iter().take(MAX_FLIPS).map(|flip| flip.cells());
+        page.line("");
+        page.0 += &plain_table([header(&["change", "tier", "name"])].into_iter().chain(rows));
+    }
+    if changes.verdicts.len() > MAX_FLIPS {
+        page.line(&format!("and {} more; see --format json", changes.verdicts.len() - MAX_FLIPS));
+    }
+    page.0
+}
