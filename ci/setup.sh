@@ -128,3 +128,11 @@ find_scope() {
         scope=()
     fi
 }
+
+# need_sandrill debug|release: builds the program, unless SANDRILL names one.
+need_sandrill() {
+    [[ -z ${SANDRILL:-} ]] || return 0
+    set_up
+    cargo build --locked --manifest-path "$root/Cargo.toml" --profile "${1/debug/dev}" || die "sandrill did not build"
+    export SANDRILL=$target/$1/sandrill
+}
