@@ -16,6 +16,7 @@ mod mishaps;
 mod nested;
 mod nsjail;
 mod outer;
+mod pipelines;
 mod processes;
 mod proxy;
 mod real_nsjail;
