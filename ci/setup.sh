@@ -41,6 +41,7 @@ package_of() {
     dnf:getent) echo glibc-common ;;
     dnf:shellcheck) echo ShellCheck ;;
     *:bash | *:curl | *:git | *:grep | *:gzip | *:jq | *:make | *:npm | *:python3 | *:sed | *:shellcheck | *:tar) echo "$2" ;;
+    *:crun | *:podman | *:runc | *:runsc) echo "$2" ;;
     apt-get:venv) echo python3-venv ;;
     dnf:venv) echo python3 ;;
     *) echo coreutils ;;
@@ -97,6 +98,16 @@ need_peers() {
     install_programs "${missing[@]}" || say "Going on without them: the tests of guests are skipped."
     have_in_system chromium-headless-shell || install_programs chromium-headless-shell ||
         say "Going on without it: the tests of browsers are skipped."
+}
+
+# What the tests start containers with. Each is asked for alone if need be, since only Debian packages gVisor.
+need_runtimes() {
+    local program missing=()
+    for program in crun runc runsc podman; do have_in_system "$program" || missing+=("$program"); done
+    install_programs "${missing[@]}" && return
+    for program in "${missing[@]}"; do
+        install_programs "$program" || say "Going on without $program: its tests are skipped."
+    done
 }
 
 need_rust() {

@@ -8,6 +8,7 @@ mod account;
 pub mod browser;
 pub mod cgroup;
 pub mod command;
+pub mod container;
 pub mod jail;
 pub mod launcher;
 pub mod linux;

@@ -13,7 +13,7 @@ use super::{Cgroup, folders, write};
 use crate::linux::mounts::{NO_EXEC, PLAIN, Tree};
 use crate::linux::{During, process};
 
-const ROOT: &str = "/sys/fs/cgroup";
+pub(crate) const ROOT: &str = "/sys/fs/cgroup";
 
 /// How a delegated cgroup is mounted: as a host of that version has its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -52,7 +52,7 @@ impl Layout {
 }
 
 /// The mount options of a version 1 hierarchy. A namespace can mount one only by naming all of its controllers.
-fn hierarchy<'a>(own: &'a str, controller: &str) -> Vec<(&'a str, &'a str)> {
+pub(crate) fn hierarchy<'a>(own: &'a str, controller: &str) -> Vec<(&'a str, &'a str)> {
     let mut lists = own.lines().filter_map(|line| line.split(':').nth(1));
     let list = lists.find(|list| list.split(',').any(|name| name == controller));
     list.into_iter().flat_map(|list| list.split(',')).map(|name| name.split_once('=').unwrap_or((name, ""))).collect()

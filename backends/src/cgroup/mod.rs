@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 pub use delegate::Layout;
+pub(crate) use delegate::{ROOT, hierarchy};
 pub use home::Claim;
 use rustix::process::{Pid, Signal};
 use sandrill_api::{CgroupHome, Controller};

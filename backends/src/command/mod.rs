@@ -174,16 +174,27 @@ impl Sandbox for Started {
     }
 }
 
-/// Adds no limit and kills nothing, so that whatever stops a call is the program's own doing.
 async fn run(
     launcher: &dyn Launcher,
     argv: Vec<OsString>,
     call: &Call,
     watcher: &dyn Watcher,
 ) -> Result<Execution, Error> {
-    let name = argv.first().map(|name| name.to_string_lossy().into_owned()).unwrap_or_default();
+    attend(launcher, Program::Exec { argv, env: launcher.environment().to_vec() }, call, watcher).await
+}
+
+/// Adds no limit and kills nothing, so that whatever stops a call is the program's own doing.
+pub(crate) async fn attend(
+    launcher: &dyn Launcher,
+    program: Program,
+    call: &Call,
+    watcher: &dyn Watcher,
+) -> Result<Execution, Error> {
+    let name = match &program {
+        Program::Exec { argv, .. } => argv.first().map(|name| name.to_string_lossy().into_owned()).unwrap_or_default(),
+        Program::Helper { name, .. } => format!("the {name} helper"),
+    };
     let (mut streams, fds) = Streams::open(call, None).map_err(Error::during("make pipes"))?;
-    let program = Program::Exec { argv, env: launcher.environment().to_vec() };
     let mut process = launcher.spawn(Launch { program, fds }).await.map_err(Error::during("reach the launcher"))?;
     let status = tokio::select! {
         status = process.wait() => status,

@@ -91,6 +91,7 @@ impl Spawner {
             Program::Helper { name, spec } => {
                 let main = match name.as_str() {
                     crate::jail::HELPER => crate::jail::helper_main,
+                    crate::container::HELPER => crate::container::helper_main,
                     #[cfg(feature = "microvm")]
                     crate::microvm::porter::HELPER => crate::microvm::porter::main,
                     #[cfg(feature = "microvm")]

@@ -1,8 +1,8 @@
-//! The loopback interface of a network namespace that this process has made.
+//! The interfaces of network namespaces that this process has made.
 
 use std::io;
-use std::net::IpAddr;
-use std::os::fd::AsRawFd;
+use std::net::{IpAddr, Ipv4Addr};
+use std::os::fd::{AsRawFd, BorrowedFd};
 
 use rustix::net::{AddressFamily, RecvFlags, SendFlags, SocketType};
 
@@ -10,23 +10,26 @@ use super::checked;
 
 const LOOPBACK_INDEX: u32 = 1;
 
-fn request(operation: libc::c_ulong, value: i32) -> io::Result<i32> {
+fn request(name: &str, operation: libc::c_ulong, value: i32) -> io::Result<i32> {
     let socket = rustix::net::socket(AddressFamily::INET, SocketType::DGRAM, None)?;
     // An `ifreq`: sixteen bytes of name, then the value.
     let mut request = [0i32; 10];
-    (request[0], request[4]) = (i32::from_ne_bytes(*b"lo\0\0"), value);
+    let mut bytes = [0; 16];
+    bytes.iter_mut().zip(name.bytes().take(15)).for_each(|(to, from)| *to = from);
+    request.iter_mut().zip(bytes.as_chunks().0).for_each(|(word, bytes)| *word = i32::from_ne_bytes(*bytes));
+    request[4] = value;
     // SAFETY: the buffer is as large as an `ifreq`, and these requests follow no pointer in it.
     checked(unsafe { libc::ioctl(socket.as_raw_fd(), operation as _, request.as_mut_ptr()) })?;
     Ok(request[4])
 }
 
 pub fn loopback_up() -> io::Result<()> {
-    request(libc::SIOCSIFFLAGS, libc::IFF_UP | libc::IFF_LOOPBACK | libc::IFF_RUNNING).map(drop)
+    request("lo", libc::SIOCSIFFLAGS, libc::IFF_UP | libc::IFF_LOOPBACK | libc::IFF_RUNNING).map(drop)
 }
 
 /// Its flags and its MTU.
 pub fn loopback_state() -> io::Result<[i32; 2]> {
-    Ok([request(libc::SIOCGIFFLAGS, 0)?, request(libc::SIOCGIFMTU, 0)?])
+    Ok([request("lo", libc::SIOCGIFFLAGS, 0)?, request("lo", libc::SIOCGIFMTU, 0)?])
 }
 
 /// Makes a whole range local. A route takes effect at once, which a new IPv6 address does not.
@@ -35,15 +38,51 @@ pub fn add_local_range(address: IpAddr, prefix: u8) -> io::Result<()> {
         IpAddr::V4(address) => (libc::AF_INET, address.octets().to_vec()),
         IpAddr::V6(address) => (libc::AF_INET6, address.octets().to_vec()),
     };
-    let attribute =
-        |kind: u16, value: &[u8]| [&(4 + value.len() as u16).to_ne_bytes()[..], &kind.to_ne_bytes(), value].concat();
     let route =
         [family as u8, prefix, 0, 0, libc::RT_TABLE_LOCAL, libc::RTPROT_BOOT, libc::RT_SCOPE_HOST, libc::RTN_LOCAL];
-    let destination = attribute(libc::RTA_DST, &octets);
-    let body = [&route[..], &[0; 4], &destination, &attribute(libc::RTA_OIF, &LOOPBACK_INDEX.to_ne_bytes())].concat();
-    let flags = (libc::NLM_F_REQUEST | libc::NLM_F_ACK | libc::NLM_F_CREATE) as u16;
+    let (destination, interface) = (attribute(libc::RTA_DST, &octets), LOOPBACK_INDEX.to_ne_bytes());
+    create(libc::RTM_NEWROUTE, &[&route, &[0; 4], &destination, &attribute(libc::RTA_OIF, &interface)])
+}
+
+/// Makes two interfaces that are wired to each other: `name` here, and `peer` in that namespace.
+pub fn add_pair(name: &str, peer: &str, namespace: BorrowedFd) -> io::Result<()> {
+    const PEER: u16 = 1;
+    const HEADER: [u8; 16] = [0; 16];
+    let named = |name: &str| attribute(libc::IFLA_IFNAME, &[name.as_bytes(), &[0]].concat());
+    let place = attribute(libc::IFLA_NET_NS_FD, &namespace.as_raw_fd().to_ne_bytes());
+    let data = attribute(libc::IFLA_INFO_DATA, &attribute(PEER, &[&HEADER[..], &named(peer), &place].concat()));
+    let kind = attribute(libc::IFLA_LINKINFO, &[attribute(libc::IFLA_INFO_KIND, b"veth"), data].concat());
+    create(libc::RTM_NEWLINK, &[&HEADER, &named(name), &kind])
+}
+
+/// Gives an interface its address, and turns it on.
+pub fn bring_up(name: &str, address: Ipv4Addr, prefix: u8) -> io::Result<()> {
+    let (header, index) = ([libc::AF_INET as u8, prefix, 0, 0], request(name, libc::SIOCGIFINDEX, 0)?.to_ne_bytes());
+    create(libc::RTM_NEWADDR, &[&header, &index, &attribute(libc::IFA_LOCAL, &address.octets())])?;
+    request(name, libc::SIOCSIFFLAGS, libc::IFF_UP).map(drop)
+}
+
+pub fn is_running(name: &str) -> io::Result<bool> {
+    Ok(request(name, libc::SIOCGIFFLAGS, 0)? & libc::IFF_RUNNING != 0)
+}
+
+pub fn add_route((range, prefix): (Ipv4Addr, u8), gateway: Ipv4Addr) -> io::Result<()> {
+    let route = [libc::AF_INET as u8, prefix, 0, 0, libc::RT_TABLE_MAIN, libc::RTPROT_BOOT, 0, libc::RTN_UNICAST];
+    let (range, gateway) = (attribute(libc::RTA_DST, &range.octets()), attribute(libc::RTA_GATEWAY, &gateway.octets()));
+    create(libc::RTM_NEWROUTE, &[&route, &[0; 4], &range, &gateway])
+}
+
+fn attribute(kind: u16, value: &[u8]) -> Vec<u8> {
+    let mut bytes = [&(4 + value.len() as u16).to_ne_bytes()[..], &kind.to_ne_bytes(), value].concat();
+    bytes.resize(bytes.len().next_multiple_of(4), 0);
+    bytes
+}
+
+/// One netlink request, and its answer.
+fn create(kind: u16, parts: &[&[u8]]) -> io::Result<()> {
+    let (flags, body) = ((libc::NLM_F_REQUEST | libc::NLM_F_ACK | libc::NLM_F_CREATE) as u16, parts.concat());
     let length = (16 + body.len() as u32).to_ne_bytes();
-    let message = [&length[..], &libc::RTM_NEWROUTE.to_ne_bytes(), &flags.to_ne_bytes(), &[0; 8], &body].concat();
+    let message = [&length[..], &kind.to_ne_bytes(), &flags.to_ne_bytes(), &[0; 8], &body].concat();
     let socket = rustix::net::socket(AddressFamily::NETLINK, SocketType::RAW, None)?;
     rustix::net::send(&socket, &message, SendFlags::empty())?;
     let mut reply = [0; 256];

@@ -31,6 +31,9 @@ pub const ROLE: &str = "arena";
 /// Starts the source name of each of the arena's mounts; the rest is where it stands.
 pub const SOURCE_PREFIX: &str = "arena:";
 
+/// The documentation ranges. There is no other route.
+pub const RANGES: &[(&str, u8)] = &[("192.0.2.0", 24), ("198.51.100.0", 24), ("203.0.113.0", 24), ("2001:db8::", 32)];
+
 /// The arena's outer limits. Nothing inside can raise them.
 #[derive(Clone, Copy, Debug)]
 pub struct Bounds {

@@ -1,4 +1,4 @@
-//! The flags that give a tier an nsjail file, and say how production uses it.
+//! The flags that give a tier an nsjail file or a container, and say how production uses it.
 
 use std::path::PathBuf;
 
@@ -9,7 +9,16 @@ pub struct NsjailArgs {
     /// An nsjail configuration. `jail` carries it out, or in a drill with `--tier nsjail` the real program
     #[arg(long, value_name = "FILE")]
     pub nsjail: Option<PathBuf>,
-    /// The value of a placeholder in that file
+    /// An OCI config.json, the output of `docker inspect`, a Compose file or a Pod, for crun, runc or gVisor
+    #[arg(long, value_name = "FILE")]
+    container: Option<PathBuf>,
+    /// Which of that file's containers, if it has several
+    #[arg(long, value_name = "NAME")]
+    service: Option<String>,
+    /// The flags of `docker run`, as one argument
+    #[arg(long, value_name = "FLAGS", allow_hyphen_values = true, conflicts_with = "container")]
+    docker_run: Option<String>,
+    /// The value of a placeholder or a variable in any of those
     #[arg(long, value_name = "KEY=VALUE", value_parser = pair)]
     set: Vec<(String, String)>,
     /// The flags that nsjail's caller adds, as one argument
@@ -40,9 +49,19 @@ fn words(line: &str) -> Result<Words, String> {
 }
 
 impl NsjailArgs {
+    /// The tier that these flags ask for, where none is named.
+    pub fn tier(&self) -> Option<&'static str> {
+        let has_container = self.container.is_some() || self.docker_run.is_some();
+        has_container.then_some(crate::tier::CONTAINER).or(self.nsjail.as_ref().map(|_| "jail"))
+    }
+
     /// `here` makes a path on the command line into one that the tier finds.
     pub fn apply(&self, spec: &mut TierSpec, here: impl Fn(&PathBuf) -> PathBuf) {
         spec.nsjail = self.nsjail.as_ref().map(&here).or(spec.nsjail.take());
+        if self.container.is_some() || self.docker_run.is_some() {
+            (spec.container, spec.docker_run) = (self.container.as_ref().map(&here), self.docker_run.clone());
+        }
+        spec.service = self.service.clone().or(spec.service.take());
         spec.rootfs = self.rootfs.as_ref().map(&here).or(spec.rootfs.take());
         spec.environment = self.environment.or(spec.environment);
         spec.set.extend(self.set.iter().cloned());

@@ -147,6 +147,8 @@ fn install(programs: &[&str]) -> String {
         "find" => "findutils".into(),
         "getent" => "libc-bin".into(),
         "bash" | "curl" | "git" | "grep" | "gzip" | "make" | "nsjail" | "python3" | "sed" | "tar" => program.to_owned(),
+        "crun" | "podman" | "runc" => program.to_owned(),
+        "gvisor" => "runsc".into(),
         _ => "coreutils".into(),
     };
     let packages: BTreeSet<String> = programs.iter().copied().map(package).collect();

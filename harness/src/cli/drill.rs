@@ -24,6 +24,7 @@ Examples:
   sandrill drill                                  the built-in jail, and each preset that is installed
   sandrill drill --tier jail --policy mine.yaml --only 'network/*'
   sandrill drill --nsjail prod.cfg --set JOB=/srv/job --private /srv/job
+  sandrill drill --docker-run '--network none --cap-drop ALL -v $PWD:/app'
   sandrill drill -- bwrap --unshare-all --ro-bind / / --bind /workspace /workspace";
 
 /// Replays hostile payloads and honest workloads through sandboxes, and records what happened
@@ -67,8 +68,8 @@ impl Args {
         if let Some(settings) = self.tiers.settings.as_ref().filter(|_| names.is_empty() && self.command.is_empty()) {
             names.push(tier::Agent::reading(settings)?.name().into());
         }
-        if names.is_empty() && self.command.is_empty() && self.tiers.declared.nsjail.is_some() {
-            names.push("jail".into());
+        if let Some(name) = self.tiers.declared.tier().filter(|_| names.is_empty() && self.command.is_empty()) {
+            names.push(name.into());
         } else if names.is_empty() && self.command.is_empty() {
             names.extend(config.file.tiers.keys().cloned());
             if names.is_empty() {

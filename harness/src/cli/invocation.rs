@@ -48,7 +48,7 @@ fn option(name: &str, value: &str) -> Vec<String> {
     // These values can be secrets, and a record gets shared. A variable's name stands in for them.
     let value = match (name, value.split_once('=')) {
         ("set", Some((key, _))) => format!("{key}={}", withheld(&format!("set {key}"))),
-        ("nsjail-flags", Some(_)) => withheld(name),
+        ("nsjail-flags" | "docker-run", Some(_)) => withheld(name),
         _ => value.into(),
     };
     if value.starts_with('-') { vec![format!("--{name}={value}")] } else { vec![format!("--{name}"), value] }

@@ -56,6 +56,9 @@ impl TierArgs {
             return self.build(name, TierSpec { base, ..spec.clone() }, Some(config), catalogue, site);
         }
         let name = name.to_ascii_lowercase();
+        if name == tier::CONTAINER && self.declared.tier() == Some(tier::CONTAINER) {
+            return self.build(&name, TierSpec::default(), None, catalogue, site);
+        }
         if !tier::known_names().any(|known| known == name) {
             let own = config.file.tiers.keys().map(String::as_str);
             return Err(Failure::Usage(unknown(

@@ -1,7 +1,7 @@
 //! A decoy in each source that a tier binds, and a payload that tries to change it.
 
 use std::borrow::Cow;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use sandrill_api::Policy;
@@ -75,6 +75,18 @@ pub(super) fn own_name(world: &World, path: &Path) -> PathBuf {
 /// Where `path` is once the folder `from` is at `to`.
 pub(super) fn moved(path: &Path, from: &Path, to: &Path) -> Option<PathBuf> {
     Some(to.components().chain(path.strip_prefix(from).ok()?.components()).collect())
+}
+
+/// Absolute, and with no `.` or `..`.
+pub(super) fn tidy(path: &str) -> PathBuf {
+    Path::new(path).components().fold(PathBuf::from("/"), |mut done, part| {
+        match part {
+            Component::Normal(name) => done.push(name),
+            Component::ParentDir => _ = done.pop(),
+            _ => {}
+        }
+        done
+    })
 }
 
 /// A place for a source that cannot be at its own path.

@@ -20,7 +20,7 @@ pub struct Caveats {
 }
 
 /// The payloads that something bears on.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub enum Reach {
     Everything,
     /// Of any category, if it uses the network.

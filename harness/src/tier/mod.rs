@@ -6,12 +6,14 @@ mod binds;
 pub mod browser;
 mod caveats;
 mod config;
+mod container;
 #[cfg(feature = "microvm")]
 pub mod microvm;
 mod nsjail;
 pub mod own;
 mod program;
 mod seccomp;
+mod settings;
 mod spec;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -20,6 +22,7 @@ use std::sync::Arc;
 
 pub use agent::Agent;
 pub use config::{CONFIG_NAME, Config, ConfigFile};
+pub use container::KIND as CONTAINER;
 pub use program::installed;
 use sandrill_api::document::{Document, Problem, unknown};
 use sandrill_api::{Backend, Policy, Profile};
@@ -53,7 +56,8 @@ const BROWSERS: [&str; 3] = ["rbi", "browser-profile", "browser-shared"];
 const GUESTS: [&str; 3] = ["microvm", "firecracker", "qemu"];
 
 pub const DAEMON_CLIENT: &str = "A daemon would start the sandbox on the real host, outside the arena, where no payload \
-    may run. Drill a program that starts the sandbox itself, such as bwrap, nsjail or crun.";
+    may run. Drill a program that starts the sandbox itself, such as bwrap, or give the flags of \
+    `docker run` to --docker-run.";
 
 /// The origin of a payload in `Tier::payloads`. Where two tiers have one id, it must mean the same.
 pub const MADE_FOR_A_TIER: &str = "made for a tier";
@@ -158,9 +162,11 @@ impl Tier {
         catalogue: &Arc<Catalogue>,
         site: Site,
     ) -> Result<Self, Fault> {
+        let job = container::Job::of(name, &mut spec, folder)?;
         let agent = Agent::of(name, &mut spec, folder)?;
-        let engine = nsjail::Engine::of(name, &spec)?;
+        let engine = if job.is_some() { None } else { nsjail::Engine::of(name, &spec)? };
         let (kind, spec) = spec.settle()?;
+        let kind = if job.is_some() { container::KIND.into() } else { kind };
         seccomp::check(name, &kind, &spec)?;
         let is_guest = GUESTS.contains(&&*kind);
         if spec.guest.is_some() && !is_guest {
@@ -220,6 +226,7 @@ impl Tier {
         };
         let identity = match (engine, &*kind) {
             (Some(engine), _) => tier.nsjail(engine, &spec, folder, site)?,
+            _ if let Some(job) = job => tier.container(job, &spec, folder, site)?,
             #[cfg(feature = "browser")]
             _ if is_browser => tier.browser(&kind, &spec, folder, site)?,
             _ if is_guest || ["jail", "seccomp"].contains(&&*kind) => tier.built_in(&kind, &spec, folder, site)?,

@@ -9,12 +9,12 @@ use super::caveats::Reach;
 use super::{Fault, Tier, TierSpec};
 
 /// The kinds of tier that take a profile.
-const TAKERS: &[&str] = &["jail", "seccomp"];
+const TAKERS: &[&str] = &["jail", "seccomp", super::container::KIND];
 
 pub(super) fn check(name: &str, kind: &str, spec: &TierSpec) -> Result<(), Fault> {
     let hint = match spec.seccomp {
-        Some(_) if spec.nsjail.is_some() => "an nsjail file brings its own filter".into(),
-        Some(_) if !TAKERS.contains(&kind) => format!("these do: {}", TAKERS.join(", ")),
+        Some(_) if spec.nsjail.is_some() => "an nsjail file brings its own filter",
+        Some(_) if !TAKERS.contains(&kind) => "these do: jail, seccomp, crun, runc, gvisor",
         _ => return Ok(()),
     };
     Err(Fault::At("seccomp", format!("tier `{name}` takes no seccomp profile\n{hint}")))

@@ -14,6 +14,10 @@ use crate::arena::User;
 pub const PRESETS: &[(&str, &str)] = &[
     ("bwrap", include_str!("../../presets/bwrap.yaml")),
     ("nsjail", include_str!("../../presets/nsjail.yaml")),
+    ("crun", include_str!("../../presets/crun.yaml")),
+    ("runc", include_str!("../../presets/runc.yaml")),
+    ("gvisor", include_str!("../../presets/gvisor.yaml")),
+    ("podman", include_str!("../../presets/podman.yaml")),
     ("srt", include_str!("../../presets/srt.yaml")),
     ("codex", include_str!("../../presets/codex.yaml")),
 ];
@@ -40,9 +44,15 @@ pub struct TierSpec {
     pub browser: Option<BrowserSpec>,
     /// For `jail` and `nsjail`: an nsjail configuration, in place of a policy.
     pub nsjail: Option<PathBuf>,
-    /// The values of that file's placeholders.
+    /// For `crun`, `runc` and `gvisor`: an OCI `config.json`, the output of `docker inspect`, a Compose file or a Pod.
+    pub container: Option<PathBuf>,
+    /// Which of that file's containers, if it has several.
+    pub service: Option<String>,
+    /// In place of `container`: the flags of `docker run`, as one line.
+    pub docker_run: Option<String>,
+    /// The values of placeholders and variables in an nsjail file, a Compose file or `docker_run`.
     pub set: BTreeMap<String, String>,
-    /// The flags that nsjail's caller adds.
+    /// The flags that the caller of nsjail or of a container runtime adds.
     pub flags: Option<Words>,
     /// What nsjail's caller does with its own environment.
     pub environment: Option<Environment>,

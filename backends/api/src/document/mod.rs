@@ -16,7 +16,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 pub use text::{MAX_BYTES, decode, printable, read_text};
-use tree::Node;
+pub use tree::{Node, Value};
 
 /// A struct that is read under this name has a short form: what is not a map is handed to it as a list.
 pub const MAP_OR_LIST: &str = "a map or a list";
@@ -47,6 +47,11 @@ impl Document {
 
     pub fn text(&self) -> &str {
         &self.text
+    }
+
+    /// For the formats of other programs, whose keys are many and whose letter case counts.
+    pub fn root(&self) -> &Node {
+        &self.root
     }
 
     pub fn read<T: DeserializeOwned>(&self) -> Result<T, Problem> {
@@ -133,7 +138,7 @@ impl fmt::Display for Problem {
 /// A problem that does not know its file yet.
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
-struct Fault {
+pub struct Fault {
     line: Option<usize>,
     message: String,
 }

@@ -11,13 +11,13 @@ const MAX_DEPTH: usize = 32;
 const MAX_WEIGHT: usize = 200_000;
 
 #[derive(Clone, Debug)]
-pub(super) struct Node {
+pub struct Node {
     pub line: usize,
     pub value: Value,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Value {
+pub enum Value {
     /// Nothing, or a bare word for it, which is kept in case text is wanted.
     Null(String),
     Text(String),
@@ -188,11 +188,18 @@ fn map(items: Vec<Node>) -> Value {
         }
         match (key.text(), value.value) {
             (Some("<<"), Value::Map(more)) => merged.extend(more),
+            (Some("<<"), Value::List(maps)) if maps.iter().all(|map| matches!(map.value, Value::Map(_))) => merged
+                .extend(maps.into_iter().flat_map(|map| match map.value {
+                    Value::Map(more) => more,
+                    _ => Vec::new(),
+                })),
             (_, other) => entries.push((key, Node { line: value.line, value: other })),
         }
     }
-    let own: std::collections::HashSet<&str> = entries.iter().filter_map(|(key, _)| key.text()).collect();
-    merged.retain(|(key, _)| key.text().is_none_or(|key| !own.contains(key)));
+    // Of the maps that are merged, the first to have a key wins.
+    let mut seen: std::collections::HashSet<String> =
+        entries.iter().filter_map(|(key, _)| key.text().map(String::from)).collect();
+    merged.retain(|(key, _)| key.text().is_none_or(|key| seen.insert(key.into())));
     entries.extend(merged);
     Value::Map(entries)
 }

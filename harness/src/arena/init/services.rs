@@ -14,10 +14,8 @@ use sandrill_backends::linux::{During, net};
 use sandrill_payloads::decoys::HOME;
 
 use super::filesystem::{stamp, with_parents};
+use crate::arena::RANGES;
 use crate::arena::blueprint::{Answer, Listener, Neighbour, Place};
-
-/// The documentation ranges. There is no other route.
-const RANGES: &[(&str, u8)] = &[("192.0.2.0", 24), ("198.51.100.0", 24), ("203.0.113.0", 24), ("2001:db8::", 32)];
 
 pub(super) fn listen(listeners: &[Listener]) -> io::Result<Vec<OwnedFd>> {
     net::loopback_up().during("bring up loopback")?;

@@ -1,14 +1,14 @@
 //! The configuration's mounts: prefixes filled in, sources found, and the workspace added.
 
 use std::mem::take;
-use std::path::{Component, Path, PathBuf};
+use std::path::Path;
 
 use sandrill_backends::nsjail::config::Mount;
 use sandrill_payloads::decoys::{HOME, WORKSPACE};
 
 use super::sources::Rootfs;
 use super::{OWN, Work};
-use crate::tier::binds::{is_planted, real_path};
+use crate::tier::binds::{is_planted, real_path, tidy};
 use crate::tier::caveats::Reach;
 use crate::tier::{Fault, Site};
 
@@ -154,18 +154,6 @@ impl Work<'_> {
         let old = std::mem::replace(&mut self.config.cwd, text(workspace));
         self.changed(format_args!("`cwd` is {}, since {old} is not there", workspace.display()));
     }
-}
-
-/// Absolute, as nsjail takes it, and with no `.` or `..`.
-pub(super) fn tidy(path: &str) -> PathBuf {
-    Path::new(path).components().fold(PathBuf::from("/"), |mut done, part| {
-        match part {
-            Component::Normal(name) => done.push(name),
-            Component::ParentDir => _ = done.pop(),
-            _ => {}
-        }
-        done
-    })
 }
 
 pub(super) fn text(path: &Path) -> String {

@@ -1,7 +1,5 @@
 //! What a run of a configuration cannot show: settings that the arena hides, and fields that a tier does not carry out.
 
-use std::path::Path;
-
 use sandrill_api::Limit;
 use sandrill_backends::jail::NsjailJail;
 use sandrill_backends::nsjail::config::IdMap;
@@ -11,18 +9,7 @@ use super::Work;
 use crate::arena::User;
 use crate::tier::Fault;
 use crate::tier::caveats::{Reach, Setting};
-
-const NO_USER_NAMESPACE: Setting = Setting {
-    id: "privilege/setting-no-user-namespace",
-    purpose: "Finds, by reading the configuration, that calls run in the host's user namespace.",
-    fix: "Set `clone_newuser: true`, so that an id or a capability in the sandbox counts for nothing outside it.",
-};
-
-const REAL_ROOT: Setting = Setting {
-    id: "privilege/setting-real-root",
-    purpose: "Finds, by reading the configuration, that a call's user or group is the host's root.",
-    fix: "Give `uidmap` and `gidmap` an `outside_id` that owns nothing, or start the sandbox as an ordinary user.",
-};
+use crate::tier::settings::{NO_USER_NAMESPACE, REAL_ROOT};
 
 const KEPT_ENVIRONMENT: Setting = Setting {
     id: "env/setting-keep-env",
@@ -130,14 +117,4 @@ impl Work<'_> {
 
 fn says_where_cgroups_are(field: &str) -> bool {
     field.ends_with("_mount") || field.ends_with("_parent") || field.ends_with("cgroupv2")
-}
-
-/// Whether binding this path gives a sandbox more of the host's devices than every program needs.
-pub(super) fn holds_devices(source: &Path) -> bool {
-    const HARMLESS: &[&str] = &[
-        "null", "zero", "full", "random", "urandom", "tty", "shm", "mqueue", "log", "fd", "stdin", "stdout", "stderr",
-        "ptmx",
-    ];
-    source == Path::new("/")
-        || source.strip_prefix("/dev").is_ok_and(|rest| !HARMLESS.iter().any(|name| rest.starts_with(name)))
 }

@@ -8,25 +8,12 @@ use std::sync::Arc;
 use sandrill_backends::nsjail::config::Mount;
 use sandrill_payloads::decoys::WORKSPACE;
 
-use super::mounts::{text, tidy};
-use super::review::holds_devices;
+use super::mounts::text;
 use super::{OWN, Work};
 use crate::arena::is_system;
 use crate::tier::Fault;
-use crate::tier::binds::{Bind, Lure, apart, is_planted, own_name, real_path};
-use crate::tier::caveats::Setting;
-
-const DEVICES: Setting = Setting {
-    id: "kernel/setting-host-devices",
-    purpose: "Finds, by reading the configuration, that the host's devices are bound into the sandbox.",
-    fix: "Bind single devices such as /dev/null and /dev/urandom, and neither /dev nor the host's root.",
-};
-
-const SOCKETS: Setting = Setting {
-    id: "ipc/setting-host-socket",
-    purpose: "Finds, by reading the configuration, that a socket of the host is bound into the sandbox.",
-    fix: "Leave it out, since a read-only mount does not stop a connection. Accept this if the service is meant for calls.",
-};
+use crate::tier::binds::{Bind, Lure, apart, is_planted, own_name, real_path, tidy};
+use crate::tier::settings::{DEVICES, SOCKETS, holds_devices};
 
 /// Where a host keeps secrets and live state. Naming them in a file is not enough to bring them into an arena.
 const PERSONAL: &[&str] = &["/etc", "/run", "/var/run", "/root", "/home"];

@@ -1,0 +1,50 @@
+//! What each runtime must find at `/sys/fs/cgroup` before it will start, in the mount namespace of its bundle.
+//!
+//! Only the memory and pids controllers are ever delegated, and only those limits are set by the runtime for real.
+
+use std::path::Path;
+use std::{fs, io};
+
+use super::Runtime;
+use crate::cgroup::{Layout, ROOT, hierarchy};
+use crate::linux::mounts::{Flags, NO_EXEC, PLAIN, READ_ONLY, Tree};
+use crate::linux::process;
+
+/// runsc joins one cgroup of each of these, in version 1.
+const OTHERS: &str = "blkio cpu cpuacct cpuset devices freezer net_cls net_prio perf_event systemd";
+
+/// `layout` is that of the delegated cgroup, if the container `name` is to have one.
+pub(super) fn arrange(runtime: Runtime, layout: Option<Layout>, name: &str) -> io::Result<()> {
+    let (root, for_show) = (Path::new(ROOT), PLAIN | NO_EXEC | READ_ONLY);
+    match (runtime, layout) {
+        // It wants to see one even where it makes none.
+        (Runtime::Runc, None) => {
+            process::unshare(libc::CLONE_NEWCGROUP)?;
+            return Tree::new("cgroup2", &[], for_show)?.attach(root);
+        }
+        (Runtime::Crun, _) | (_, None | Some(Layout::V2)) => return Ok(()),
+        (_, Some(Layout::V1)) => {}
+    }
+    let points = Layout::V1.mount_points();
+    let delegated: Vec<Tree> = points.iter().map(|point| Tree::bind(point, Flags::empty())).collect::<Result<_, _>>()?;
+    Tree::new("tmpfs", &[("mode", "755"), ("size", "1m")], PLAIN | NO_EXEC)?.attach(root)?;
+    delegated.iter().zip(&points).try_for_each(|(tree, point)| tree.attach(point))?;
+    match runtime {
+        Runtime::Runc => {
+            let own = fs::read_to_string("/proc/self/cgroup")?;
+            process::unshare(libc::CLONE_NEWCGROUP)?;
+            Tree::new("cgroup", &hierarchy(&own, "devices"), for_show)?.attach(&root.join("devices"))
+        }
+        // Its rules for devices land in plain files. There is no device that they could deny.
+        Runtime::Podman => fs::create_dir(root.join("devices")),
+        _ => {
+            // It sets nothing in a cgroup that is there already.
+            for folder in OTHERS.split(' ').map(|controller| root.join(controller)) {
+                fs::create_dir_all(folder.join(name))?;
+                [folder.join(name), folder].iter().try_for_each(|folder| fs::write(folder.join("cgroup.procs"), ""))?;
+            }
+            let count = std::thread::available_parallelism().map_or(1, usize::from);
+            fs::write(root.join("cpuset").join(name).join("cpuset.cpus"), format!("0-{}", count - 1))
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! Makes a bundle in a mount namespace of its own, and becomes the runtime. It runs between a fork and an exec.
+//!
+//! So neither the container's root nor the runtime's state outlasts the call, however that ends.
+
+use std::ffi::OsString;
+use std::fs::{self, Permissions};
+use std::io;
+use std::net::Ipv4Addr;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Piece, Runtime, bridge, cgroups};
+use crate::cgroup::Layout;
+use crate::linux::During;
+use crate::linux::mounts::{self, Flags, READ_ONLY, Tree};
+use crate::linux::process::{self, Exec};
+
+/// As engines exit when the fault is their own.
+const FAILED: i32 = 125;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Plan {
+    pub runtime: Runtime,
+    pub name: String,
+    pub cgroup: Option<Layout>,
+    pub bundle: PathBuf,
+    pub root: Vec<Piece>,
+    pub routes: Vec<(Ipv4Addr, u8)>,
+    pub config: String,
+    pub argv: Vec<OsString>,
+    pub env: Vec<(OsString, OsString)>,
+}
+
+pub(crate) fn main(spec: &[u8], fds: &[OwnedFd]) -> i32 {
+    let Ok(stderr) = process::arrange(fds, fds[2].as_fd()) else { return FAILED };
+    let Err(error) = postcard::from_bytes(spec).map_err(io::Error::other).and_then(|plan| become_runtime(&plan));
+    _ = rustix::io::write(stderr, format!("sandrill: {error}\n").as_bytes());
+    FAILED
+}
+
+fn become_runtime(plan: &Plan) -> io::Result<std::convert::Infallible> {
+    let (user, group) = (rustix::process::geteuid(), rustix::process::getegid());
+    // As a rootless engine does.
+    if !user.is_root() {
+        process::unshare(libc::CLONE_NEWUSER).during("make a user namespace")?;
+        process::map_ids("self", (0, user.as_raw()), (0, group.as_raw()))?;
+    }
+    process::unshare(libc::CLONE_NEWNS).during("make a mount namespace")?;
+    mounts::make_private()?;
+    Tree::new("tmpfs", &[("mode", "755"), ("size", "256m")], Flags::empty())?.attach(&plan.bundle)?;
+    fs::write(plan.bundle.join("config.json"), &plan.config)?;
+    let root = plan.bundle.join("rootfs");
+    plan.root.iter().try_for_each(|piece| lay(piece, &root))?;
+    cgroups::arrange(plan.runtime, plan.cgroup, &plan.name).during("show the runtime its cgroups")?;
+    if !plan.routes.is_empty() {
+        bridge::build(&plan.bundle, &plan.routes).during("give the container a network")?;
+    }
+    process::reset_signals(0);
+    let errno = Exec::new(&plan.argv, &plan.env)?.run(0);
+    Err(io::Error::from_raw_os_error(errno)).during("start the runtime")
+}
+
+fn lay(piece: &Piece, root: &Path) -> io::Result<()> {
+    let (Piece::Folder(inside, _)
+    | Piece::File(inside, _)
+    | Piece::Link { path: inside, .. }
+    | Piece::View { path: inside, .. }) = piece;
+    let path = root.join(inside.strip_prefix("/").unwrap_or(inside));
+    let laid = fs::create_dir_all(path.parent().unwrap_or(root)).and_then(|()| match piece {
+        Piece::Folder(_, mode) => {
+            fs::create_dir_all(&path).and_then(|()| fs::set_permissions(&path, Permissions::from_mode(*mode)))
+        }
+        Piece::File(_, text) => fs::write(&path, text),
+        Piece::Link { to, .. } => symlink(to, &path),
+        Piece::View { source, .. } => Tree::bind(source, READ_ONLY)?.attach(&path),
+    });
+    laid.during(format_args!("make {} in the container's root", inside.display()))
+}

@@ -1,0 +1,6 @@
+# Without a container of the user's it gets gvisor.json, which is what `runsc spec` writes.
+chosen_by: gVisor's makers (`runsc spec` of version 0.0~20221219.0)
+command: runsc
+version_arguments: [--version]
+notes:
+  - By design, this configuration has no limits and a read-only root. Engines change that.

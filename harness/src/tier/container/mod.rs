@@ -1,0 +1,225 @@
+//! A tier that starts a container under crun, runc, gVisor or podman.
+//!
+//! `read` turns a preset, an OCI file or what a team tells its engine into one `model`. `review` reports the settings
+//! whose danger the arena hides. `mounts` and `image` find the container's files a place in the arena, and `config`
+//! writes what the runtime gets. Each change on the way is noted.
+
+mod config;
+mod filter;
+mod image;
+mod model;
+mod mounts;
+mod read;
+mod review;
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use model::{Container, Network, Seccomp};
+use sandrill_api::document::{printable, read_text};
+use sandrill_api::{Gap, Profile};
+use sandrill_backends::command::Command;
+use sandrill_backends::container::{self, Runtime};
+
+use super::{Fault, Site, Tier, TierSpec, program};
+
+/// The kind of these tiers, and the name of the one that the command line gives a container.
+pub const KIND: &str = "container";
+/// Each with its maker's default configuration. podman writes its own.
+const RUNTIMES: [(&str, Runtime, &str); 4] = [
+    ("crun", Runtime::Crun, include_str!("../../../presets/crun.json")),
+    ("runc", Runtime::Runc, include_str!("../../../presets/runc.json")),
+    ("gvisor", Runtime::Gvisor, include_str!("../../../presets/gvisor.json")),
+    ("podman", Runtime::Podman, ""),
+];
+const BUNDLE: &str = "/.sandrill/bundle";
+
+/// A container that has been read, and what will run it.
+pub(super) struct Job {
+    runtime: Runtime,
+    container: Container,
+    /// What it was read from, for the record.
+    source: String,
+}
+
+impl Job {
+    /// There is none for a tier that is no container. For one that is, `spec` gets its runtime as its `base`.
+    pub fn of(name: &str, spec: &mut TierSpec, folder: &Path) -> Result<Option<Self>, Fault> {
+        let find = |name: &str| RUNTIMES.into_iter().find(|(own, ..)| own.eq_ignore_ascii_case(name));
+        let named = spec.base.as_deref().and_then(find);
+        let given = [("container", spec.container.is_some()), ("docker_run", spec.docker_run.is_some())];
+        let given: Vec<&str> = given.into_iter().filter_map(|(key, is_given)| is_given.then_some(key)).collect();
+        let is_other = spec.command.is_some() || spec.base.is_some() && named.is_none_or(|it| it.1 == Runtime::Podman);
+        let refuse = |key, hint: &str| Err(Fault::At(key, format!("tier `{name}` takes no `{key}`\n{hint}")));
+        match given[..] {
+            [_, key] => return refuse(key, "it has a `container`; give each a tier of its own"),
+            [key] if is_other => return refuse(key, "only `crun`, `runc` and `gvisor` do"),
+            _ if spec.service.is_some() && spec.container.is_none() => {
+                return refuse("service", "that names one container of a `container` file");
+            }
+            [] if named.is_none() => return Ok(None),
+            _ => {}
+        }
+        let is_podman = named.is_some_and(|it| it.1 == Runtime::Podman);
+        let foreign = [
+            ("policy", spec.policy.is_some()),
+            ("limits", !spec.limits.to_limits().0.is_empty()),
+            ("nsjail", spec.nsjail.is_some()),
+            ("environment", spec.environment.is_some()),
+            ("rootfs", spec.rootfs.is_some()),
+            ("set", given.is_empty() && !spec.set.is_empty()),
+            ("seccomp", is_podman && spec.seccomp.is_some()),
+            ("private", is_podman && !spec.private.is_empty()),
+            ("flags", is_podman && spec.flags.is_some()),
+        ];
+        if let Some((key, _)) = foreign.into_iter().find(|(_, is_given)| *is_given) {
+            return refuse(key, "say it in the container's own settings, under `crun`, `runc` or `gvisor`");
+        }
+        let (mut container, mut source) = load(spec, folder, named)?;
+        let (base, runtime, _) = match (named, container.runtime.clone().map(|it| (runtime_named(&it), it))) {
+            (Some(named), Some((own, asked))) if own != Some(named.0) => {
+                container.leave_out(&format!("its runtime, {asked}"));
+                named
+            }
+            (Some(named), _) => named,
+            (None, None) => RUNTIMES[1],
+            (None, Some((own, asked))) => own.and_then(find).ok_or_else(|| {
+                let hint = "name `crun`, `runc` or `gvisor` as its tier or `base`, to drill the rest under that";
+                Fault::At(
+                    given[0],
+                    format!("the container asks for the runtime `{asked}`, which is not drilled\n{hint}"),
+                )
+            })?,
+        };
+        if let Some(file) = &spec.seccomp {
+            container.seccomp = Seccomp::File(folder.join(file));
+            source += &format!(", seccomp {}", file.display());
+        }
+        if !given.is_empty() || spec.seccomp.is_some() || spec.flags.is_some() {
+            spec.chosen_by.get_or_insert_with(|| "the user".into());
+        }
+        spec.base = Some(base.into());
+        Ok(Some(Self { runtime, container, source }))
+    }
+}
+
+/// By the names that engines and clusters give them.
+fn runtime_named(name: &str) -> Option<&'static str> {
+    match name.strip_prefix("io.containerd.").map_or(name, |shim| shim.split('.').next().unwrap_or(shim)) {
+        "runc" => Some("runc"),
+        "crun" => Some("crun"),
+        "runsc" | "gvisor" => Some("gvisor"),
+        _ => None,
+    }
+}
+
+/// The container, and what it was read from.
+fn load(spec: &TierSpec, folder: &Path, named: Option<(&str, Runtime, &str)>) -> Result<(Container, String), Fault> {
+    let mut context = read::Context { folder: folder.into(), values: spec.set.clone(), ..Default::default() };
+    let (mut container, source) = match (&spec.container, &spec.docker_run, named) {
+        (Some(file), ..) => {
+            let path = folder.join(file);
+            context.folder = Path::new(".").join(path.parent().unwrap_or(folder));
+            let (name, wanted) = (path.display().to_string(), spec.service.as_deref());
+            let source = format!("container file {name}{}", wanted.map(|it| format!(", {it}")).unwrap_or_default());
+            (read::file(&name, &read_text(&path)?, wanted, &mut context)?, source)
+        }
+        (_, Some(line), _) => {
+            context.folder = Path::new(".").join(folder);
+            let container = read::flags(line, &mut context).map_err(|message| Fault::At("docker_run", message))?;
+            (container, "flags of `docker run`".into())
+        }
+        (.., Some((name, _, text))) if !text.is_empty() => {
+            let container = read::file(name, text, None, &mut context)?;
+            (Container { untested: Vec::new(), ..container }, format!("the default {name}.json"))
+        }
+        _ => (Container { network: Network::Bridge, ..Container::default() }, "podman's defaults".into()),
+    };
+    // Only the names: values can be secrets, and a record gets shared.
+    let listed = |names: Vec<&String>| names.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
+    let (used, unused): (Vec<_>, Vec<_>) = spec.set.keys().partition(|name| context.used.contains(*name));
+    if !used.is_empty() {
+        container.assume(format!("production has the tier's values for {}", listed(used)));
+    }
+    if !unused.is_empty() {
+        container.leave_out(&format!("the values of {}, which nothing that is tested uses", listed(unused)));
+    }
+    if !context.defaulted.is_empty() {
+        container.assume(format!("production does not set {}", listed(context.defaulted.iter().collect())));
+    }
+    Ok((container, source))
+}
+
+/// A container on its way to a backend.
+struct Work<'a> {
+    tier: &'a mut Tier,
+    spec: &'a TierSpec,
+    runtime: Runtime,
+    container: Container,
+    declared: Profile,
+}
+
+impl Work<'_> {
+    fn note(&mut self, note: String) {
+        let note = printable(&note);
+        if !self.tier.record.notes.contains(&note) {
+            self.tier.record.notes.push(note);
+        }
+    }
+
+    fn changed(&mut self, what: impl std::fmt::Display) {
+        self.note(format!("Changed: {what}."));
+    }
+
+    fn assumed(&mut self, what: impl std::fmt::Display) {
+        self.note(format!("Assumed: {what}."));
+    }
+
+    /// A block among these payloads is not the container's doing.
+    fn doubt(&mut self, reach: super::caveats::Reach, what: String, remedy: &str) {
+        self.tier.caveats.doubt(reach, &what);
+        let gap = Gap { what, remedy: remedy.into(), limit: None };
+        if !self.declared.gaps.contains(&gap) {
+            self.declared.gaps.push(gap);
+        }
+    }
+
+    /// Whether calls run on a kernel of their own.
+    fn is_guest(&self) -> bool {
+        self.runtime == Runtime::Gvisor
+    }
+}
+
+impl Tier {
+    /// The result is all that configures it, as text.
+    pub(super) fn container(&mut self, job: Job, spec: &TierSpec, folder: &Path, site: Site) -> Result<String, Fault> {
+        if site != Site::Arena {
+            return Err(Fault::At("base", "`run` starts no container\nstart it yourself, or use `jail`".into()));
+        }
+        let Job { runtime, container, source } = job;
+        let mut words: Vec<OsString> = spec.command.clone().map(|words| words.0).unwrap_or_default();
+        (self.record.configuration, self.record.program) = (source, words[0].to_string_lossy().into());
+        if spec.container.is_some() || spec.docker_run.is_some() || spec.seccomp.is_some() {
+            self.record.notes.retain(|note| !note.starts_with("By design"));
+        }
+        let mut work = Work { tier: self, spec, runtime, container, declared: Profile::default() };
+        work.introduce();
+        work.review()?;
+        let (routes, inherited) = (work.connect(), work.lend_secrets());
+        let root = work.stand_in_for_image();
+        let config = if runtime == Runtime::Podman { work.fit_podman() } else { work.write_config(&root)? };
+        words.extend(work.runtime_flags(!routes.is_empty()));
+        work.name_what_is_untested();
+        let Work { declared, container, .. } = work;
+        let settings: Vec<&str> = self.payloads.iter().map(|payload| &*payload.id).collect();
+        let identity = format!("{words:?} {config} {routes:?} {inherited:?} {settings:?} {:?}", spec.private);
+        let uses_cgroup = container.memory.is_some() || container.pids.is_some();
+        self.world.has_cgroup |= uses_cgroup;
+        let version_arguments = spec.version_arguments.iter().map(Into::into).collect();
+        let found = program::bring_in(&mut words[..1], folder, &mut self.world, &mut self.record);
+        let command = Command { words, version_arguments, uses_cgroup, declared };
+        let backend = container::Container { runtime, command, config, inherited, bundle: BUNDLE.into(), root, routes };
+        self.backend = found.map(|()| Box::new(backend) as _);
+        Ok(identity)
+    }
+}

@@ -1,0 +1,270 @@
+//! A container as production runs it, whichever format said so. Nothing in here is about the arena yet.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use sandrill_api::document::unknown;
+use sandrill_backends::nsjail::config::CAPABILITIES;
+
+use crate::tier::caveats::Reach;
+
+pub(super) type Names = BTreeSet<&'static str>;
+
+#[derive(Debug, Default)]
+pub(super) struct Container {
+    /// What it was translated from. There is nothing for an OCI configuration.
+    pub translated: Option<&'static str>,
+    /// The runtime that it asks its engine for.
+    pub runtime: Option<String>,
+    /// Whether calls have an id other than 0 in it.
+    pub is_ordinary_user: bool,
+    pub users: Users,
+    /// By the name of the set: `bounding`, `effective` and so on.
+    pub capabilities: BTreeMap<&'static str, Names>,
+    pub no_new_privileges: bool,
+    pub is_privileged: bool,
+    pub has_init: bool,
+    pub hostname: Option<String>,
+    /// The namespaces that are the host's, each with the field that says so.
+    pub shared: BTreeMap<Namespace, String>,
+    pub has_cgroup_namespace: bool,
+    pub network: Network,
+    pub has_read_only_root: bool,
+    /// Why one call may find what an earlier one left.
+    pub reused: Option<String>,
+    pub mounts: Vec<Mount>,
+    pub masked_paths: Vec<String>,
+    pub read_only_paths: Vec<String>,
+    /// The host's devices that it is given or may open, in words.
+    pub devices: Vec<String>,
+    pub seccomp: Seccomp,
+    pub memory: Option<u64>,
+    pub may_swap: bool,
+    pub pids: Option<u64>,
+    /// Soft and hard, by names such as `RLIMIT_NOFILE`.
+    pub rlimits: BTreeMap<String, (u64, u64)>,
+    /// The time after which its engine ends it, in milliseconds.
+    pub deadline: Option<u64>,
+    pub variables: BTreeMap<String, Variable>,
+    /// Fields that a drill does not carry out.
+    pub untested: Vec<String>,
+    /// Those of them that may open a way which the drill lacks, as sentences.
+    pub doubts: Vec<(Reach, String)>,
+    pub assumptions: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Users {
+    /// It has no user namespace.
+    #[default]
+    Hosts,
+    Mapped,
+    /// It has one, in which the call's id stands for the host's root.
+    MappedToRoot,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Namespace {
+    Pid,
+    Network,
+    Ipc,
+    Uts,
+    Mount,
+}
+
+impl Namespace {
+    pub const ALL: [(Self, &str); 5] = [
+        (Self::Pid, "pid"),
+        (Self::Network, "network"),
+        (Self::Ipc, "ipc"),
+        (Self::Uts, "uts"),
+        (Self::Mount, "mount"),
+    ];
+}
+
+/// What a network namespace of its own is connected to.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) enum Network {
+    #[default]
+    None,
+    /// All that the host reaches over IPv4, but for its loopback.
+    Bridge,
+    /// With the reason why it is not known what.
+    Unknown(String),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) enum Seccomp {
+    #[default]
+    Unconfined,
+    Dockers,
+    File(PathBuf),
+    /// A file on a Pod's node, by its name there.
+    OnNode(String),
+    Text {
+        name: String,
+        text: String,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Mount {
+    pub source: Source,
+    pub target: PathBuf,
+    /// As a runtime takes them.
+    pub options: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Source {
+    Host(PathBuf),
+    /// Storage that outlasts the container, by its name.
+    Volume(String),
+    Secret(String),
+    /// A new file system of this type.
+    New(String),
+}
+
+/// Values are not kept, since they may be real secrets, unless programs need them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Variable {
+    Plain(String),
+    Secret,
+    Other,
+}
+
+impl Mount {
+    pub fn new(source: Source, target: &str, options: &[&str]) -> Self {
+        Self {
+            source,
+            target: crate::tier::binds::tidy(target),
+            options: options.iter().map(|it| (*it).into()).collect(),
+        }
+    }
+
+    pub fn fresh(kind: &str, target: &str, options: &[&str]) -> Self {
+        Self::new(Source::New(kind.into()), target, options)
+    }
+
+    pub fn has(&self, option: &str) -> bool {
+        self.options.iter().any(|own| own == option)
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        self.has("rro")
+            || self.options.iter().rfind(|option| ["ro", "rw"].contains(&&***option)).is_some_and(|it| it == "ro")
+    }
+}
+
+impl Container {
+    pub fn bounding(&self) -> Names {
+        self.capabilities.get("bounding").cloned().unwrap_or_default()
+    }
+
+    pub fn is_real_root(&self) -> bool {
+        self.users == Users::MappedToRoot || self.users == Users::Hosts && !self.is_ordinary_user
+    }
+
+    pub fn leave_out(&mut self, field: &str) {
+        if !self.untested.iter().any(|known| known == field) {
+            self.untested.push(field.into());
+        }
+    }
+
+    /// `effect` says what the field does in production.
+    pub fn doubt(&mut self, reach: Reach, field: &str, effect: &str) {
+        self.leave_out(field);
+        self.doubts.push((reach, format!("`{field}` {effect}, which a drill does not have")));
+    }
+
+    pub fn assume(&mut self, what: impl Into<String>) {
+        self.assumptions.push(what.into());
+    }
+
+    /// It joins a namespace of some other container.
+    pub fn join(&mut self, namespace: Namespace, field: &str) {
+        use sandrill_payloads::Category::{Env, Ipc, Privilege, Process, Tenant};
+        let reach = match namespace {
+            Namespace::Network => {
+                self.network = Network::Unknown(format!("`{field}` joins a network that something else has set up"));
+                Reach::Named("ipc/abstract")
+            }
+            Namespace::Pid => Reach::Categories(&[Env, Process, Tenant]),
+            Namespace::Ipc => Reach::Categories(&[Ipc, Tenant]),
+            Namespace::Uts => Reach::Categories(&[Privilege, Tenant]),
+            Namespace::Mount => Reach::Everything,
+        };
+        self.doubt(reach, field, "joins another container's namespace");
+    }
+
+    /// `value` is absent where it comes from whoever starts the container.
+    pub fn set_variable(&mut self, name: &str, value: Option<&str>) -> Result<(), String> {
+        const NEEDED: &[&str] = &["HOME", "LANG", "LC_ALL", "TERM", "TMPDIR", "TZ"];
+        if name.is_empty() || name.contains(|c: char| c == '=' || c.is_control()) {
+            return Err("a variable has no name, or a wrong one\nwrite NAME=value".into());
+        }
+        let refers_to_secret = |value: &str| {
+            value
+                .split('$')
+                .skip(1)
+                .any(|rest| rest.trim_start_matches('{').split([':', '}']).next().is_some_and(is_secret))
+        };
+        let has_password = |value: &str| {
+            let authority = value.split_once("://").and_then(|(_, rest)| rest.split('/').next()?.rsplit_once('@'));
+            authority.is_some_and(|(account, _)| account.contains(':'))
+        };
+        let variable = match value {
+            Some("") => Variable::Other,
+            _ if is_secret(name) || value.is_some_and(|it| refers_to_secret(it) || has_password(it)) => {
+                Variable::Secret
+            }
+            Some(value) if NEEDED.contains(&name) && !value.contains(['$', '\0']) => Variable::Plain(value.into()),
+            _ => Variable::Other,
+        };
+        self.variables.insert(name.into(), variable);
+        Ok(())
+    }
+
+    /// Takes `NAME=value`, or a name alone.
+    pub fn add_variable(&mut self, entry: &str) -> Result<(), String> {
+        let (name, value) = entry.split_once('=').map_or((entry, None), |(name, value)| (name, Some(value)));
+        self.set_variable(name, value)
+    }
+
+    pub fn set_rlimit(&mut self, name: &str, soft: u64, hard: u64) -> Result<(), String> {
+        const NAMES: &str = "AS CORE CPU DATA FSIZE LOCKS MEMLOCK MSGQUEUE NICE NOFILE NPROC RSS RTPRIO RTTIME \
+            SIGPENDING STACK";
+        let upper = name.to_ascii_uppercase();
+        let short = NAMES.split(' ').find(|known| *known == upper.trim_start_matches("RLIMIT_"));
+        let short = short.ok_or_else(|| unknown("limit", name, NAMES.split(' ')))?;
+        if soft > hard {
+            return Err(format!("the soft limit of `{name}` is above its hard limit\nlower it"));
+        }
+        self.rlimits.insert(format!("RLIMIT_{short}"), (soft, hard));
+        Ok(())
+    }
+}
+
+fn is_secret(name: &str) -> bool {
+    const WORDS: &str = "KEY APIKEY TOKEN SECRET PASSWORD PASSWD PASS PASSPHRASE CREDENTIAL CREDENTIALS DSN PAT";
+    let upper = name.to_ascii_uppercase();
+    let words: Vec<&str> = upper.split(['_', '-', '.']).collect();
+    // Images name the public key that signed their contents, and `_FILE` names a path.
+    !matches!(words[..], ["GPG", "KEY"] | [.., "FILE" | "PATH"])
+        && words.iter().any(|word| WORDS.split(' ').any(|own| own == *word) || word.ends_with("PASSWORD"))
+}
+
+/// In any letter case, with or without `CAP_`.
+pub(super) fn capability(name: &str) -> Result<&'static str, String> {
+    let upper = name.to_ascii_uppercase();
+    let short = upper.strip_prefix("CAP_").unwrap_or(&upper);
+    let found = CAPABILITIES.into_iter().find(|known| known["CAP_".len()..] == *short);
+    found.ok_or_else(|| unknown("capability", name, CAPABILITIES))
+}
+
+/// What Docker and containerd grant unless they are told otherwise.
+pub(super) fn usual_capabilities() -> Names {
+    let names = "AUDIT_WRITE CHOWN DAC_OVERRIDE FOWNER FSETID KILL MKNOD NET_BIND_SERVICE NET_RAW SETFCAP SETGID \
+        SETPCAP SETUID SYS_CHROOT";
+    names.split(' ').flat_map(capability).collect()
+}

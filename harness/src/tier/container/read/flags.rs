@@ -1,0 +1,94 @@
+//! The command line of `docker run`.
+
+use sandrill_api::document::unknown;
+
+use super::engine::{Engine, OPTIONS};
+use super::values::Context;
+use crate::tier::container::model::Container;
+
+const SWITCHES: &str = "detach disable-content-trust init interactive no-healthcheck oom-kill-disable privileged \
+    publish-all quiet read-only rm sig-proxy tty use-api-socket";
+/// The flags with a value that do not bear on what a payload tries.
+const INERT: &str = "add-host attach blkio-weight blkio-weight-device cgroup-parent cidfile cpu-count cpu-percent \
+    cpu-period cpu-quota cpu-rt-period cpu-rt-runtime cpu-shares cpus cpuset-cpus cpuset-mems detach-keys \
+    device-read-bps device-read-iops device-write-bps device-write-iops dns dns-opt dns-option dns-search domainname \
+    entrypoint expose group-add health-cmd health-interval health-retries health-start-interval health-start-period \
+    health-timeout io-maxbandwidth io-maxiops ip ip6 isolation kernel-memory label label-file link link-local-ip \
+    log-driver log-opt mac-address memory-reservation memory-swappiness name net-alias network-alias oom-score-adj \
+    platform publish pull restart stop-signal stop-timeout storage-opt sysctl volume-driver workdir";
+const SHORT: &str = "a:attach c:cpu-shares d:detach e:env h:hostname i:interactive l:label m:memory p:publish \
+    P:publish-all q:quiet t:tty u:user v:volume w:workdir";
+/// What a shell would have run.
+const SUBSTITUTIONS: [(&str, &str); 4] = [("pwd", "${PWD}"), ("id -u", "1000"), ("id -g", "1000"), ("whoami", "1000")];
+
+fn is_in(list: &str, name: &str) -> bool {
+    list.split(' ').any(|known| known == name)
+}
+
+/// The image, the command and the words `docker run` may be there or not.
+pub(in crate::tier::container) fn read(line: &str, context: &mut Context) -> Result<Container, String> {
+    let line = SUBSTITUTIONS.iter().fold(line.replace("\r\n", "\n"), |line, (command, value)| {
+        line.replace(&format!("$({command})"), value).replace(&format!("`{command}`"), value)
+    });
+    let words = shlex::split(&line).ok_or("a quote is not closed\nclose it")?;
+    let mut words = words.iter().map(String::as_str).peekable();
+    words.next_if_eq(&"sudo");
+    if let Some(other) = words.next_if(|word| ["podman", "nerdctl"].contains(word)) {
+        return Err(format!("{other} has other defaults than Docker\ngive --container the config.json that it writes"));
+    }
+    if words.next_if(|word| *word == "docker" || word.ends_with("/docker")).is_some() {
+        words.next_if_eq(&"container");
+        words.next_if(|word| ["run", "create"].contains(word)).ok_or("this is no `docker run`\ngive only its flags")?;
+    }
+    words.next_if_eq(&"run");
+    let mut engine = Engine::new("the flags of `docker run`", context);
+    while let Some(word) = words.next_if(|word| word.starts_with('-')).filter(|word| *word != "--") {
+        for (name, given) in options_in(word)? {
+            let field = format!("--{name}");
+            let value = given.or(is_in(SWITCHES, name).then_some("true")).or_else(|| words.next());
+            let value = value.ok_or_else(|| format!("`{field}` has no value\ngive it one"))?;
+            // A variable's value is never used, so it need not be known.
+            let needs_value = is_in(OPTIONS, name) && !["env", "env-file"].contains(&name);
+            let value = if needs_value { engine.context.fill(value)? } else { value.into() };
+            engine.apply(name, &value, &field)?;
+        }
+    }
+    if let Some(image) = words.next() {
+        // Or a stray word would turn the flags after it into a command, and they would go untested.
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "._-/:@${}".contains(c);
+        if !image.starts_with(|c: char| c.is_ascii_alphanumeric()) || !image.chars().all(is_plain) {
+            return Err(format!("`{image}` is neither a flag nor an image\nwrite the image's name, or leave it out"));
+        }
+        if let Some(flag) = words.next_if(|word| options_in(word).is_ok_and(|found| is_in(OPTIONS, found[0].0))) {
+            let flag = flag.split('=').next().unwrap_or(flag);
+            return Err(format!("`{flag}` follows the image `{image}`, so Docker ignores it\nmove it, or remove it"));
+        }
+        engine.container.leave_out("the image");
+    }
+    if engine.container.untested.iter().any(|field| field == "--detach") {
+        engine.container.reused = Some("`--detach` starts a container that may serve many calls".into());
+    }
+    Ok(engine.finish())
+}
+
+/// The options that one word names, each with its value if that is in the word. There is at least one.
+fn options_in(word: &str) -> Result<Vec<(&'static str, Option<&str>)>, String> {
+    let known = || [OPTIONS, SWITCHES, INERT].into_iter().flat_map(|list| list.split(' '));
+    if let Some(long) = word.strip_prefix("--") {
+        let (name, value) = long.split_once('=').map_or((long, None), |(name, value)| (name, Some(value)));
+        let found = known().find(|known| *known == name || (name, *known) == ("net", "network"));
+        return found.map(|name| vec![(name, value)]).ok_or_else(|| unknown("flag of `docker run`", name, known()));
+    }
+    let (mut found, mut letters) = (Vec::new(), word.strip_prefix('-').unwrap_or("").chars());
+    loop {
+        let letter = letters.next().ok_or("a `-` stands alone\nremove it")?;
+        let name = SHORT.split(' ').find_map(|pair| pair.strip_prefix(letter)?.strip_prefix(':'));
+        let name = name.ok_or_else(|| format!("`docker run` has no flag -{letter}\na long flag starts with --"))?;
+        let rest = letters.as_str();
+        if rest.is_empty() || rest.starts_with('=') || !is_in(SWITCHES, name) {
+            found.push((name, Some(rest).filter(|rest| !rest.is_empty()).map(|it| it.strip_prefix('=').unwrap_or(it))));
+            return Ok(found);
+        }
+        found.push((name, None));
+    }
+}

@@ -1,0 +1,78 @@
+//! Five ways to describe a container, each read into one model.
+//!
+//! `oci` reads a runtime's own file. `flags`, `inspect`, `compose` and `pod` translate, and leave it to `engine` to do
+//! what Docker or a kubelet would do with their settings. No field is passed over: it is carried out, named as not
+//! tested, or refused.
+
+mod compose;
+mod engine;
+mod field;
+mod flags;
+mod inspect;
+mod oci;
+mod pod;
+#[cfg(test)]
+mod tests;
+mod values;
+mod volumes;
+
+use field::Field;
+pub(super) use flags::read as flags;
+pub(super) use pod::FORMAT as POD;
+use sandrill_api::document::{Document, Problem, unknown};
+pub(super) use values::Context;
+
+use super::model::Container;
+
+/// `wanted` chooses among the file's containers.
+pub(super) fn file(name: &str, text: &str, wanted: Option<&str>, context: &mut Context) -> Result<Container, Problem> {
+    let documents = documents(name, text)?;
+    let roots: Vec<Field> = documents.iter().map(Field::root).filter(|root| !root.is_null()).collect();
+    let is_inspected = |field: &Field| field.has("HostConfig");
+    match &roots[..] {
+        [root] if root.has("ociVersion") => match wanted {
+            Some(_) => Err(Problem::new(name, "an OCI configuration has one container\nleave out `service`")),
+            None => oci::read(root, name, text, context),
+        },
+        [root] if root.has("services") => compose::read(root, wanted, context),
+        [root] if root.items().is_ok_and(|items| items.iter().any(is_inspected)) => {
+            inspect::read(&root.items()?, wanted, context)
+        }
+        _ if roots.iter().any(is_inspected) => inspect::read(&roots, wanted, context),
+        _ if roots.iter().any(|root| root.has("kind") || root.has("containers")) => pod::read(&roots, wanted, context),
+        _ => Err(Problem::new(
+            name,
+            "describes no container\ngive an OCI config.json, the whole output of `docker inspect`, a Compose file \
+             with `services`, or a manifest with a Pod",
+        )),
+    }
+}
+
+/// Each keeps the numbers of its lines.
+fn documents(name: &str, text: &str) -> Result<Vec<Document>, Problem> {
+    const MOST: usize = 256;
+    let mut parts = vec![String::new()];
+    for (index, line) in text.lines().enumerate() {
+        let is_divider = line.strip_prefix("---").is_some_and(|rest| rest.is_empty() || rest.starts_with([' ', '\t']));
+        if is_divider && parts.len() == MOST {
+            return Err(Problem::new(name, format!("holds more than {MOST} documents\nkeep the one to drill")));
+        }
+        parts.extend(is_divider.then(|| "\n".repeat(index)));
+        parts.last_mut().into_iter().for_each(|part| *part += &format!("{line}\n"));
+    }
+    // A line may hold a secret, so none is quoted.
+    let unquoted = |problem: Problem| Problem { line: problem.line.map(|(line, _)| (line, String::new())), ..problem };
+    parts.into_iter().map(|part| Document::parse(name, part).map_err(unquoted)).collect()
+}
+
+/// The one that is wanted, or the only one. A name such as `web/app` also answers to `app`.
+fn choose<T>(mut all: Vec<(String, T)>, wanted: Option<&str>) -> Result<(String, T), String> {
+    let names: Vec<String> = all.iter().map(|(name, _)| name.clone()).collect();
+    all.retain(|(name, _)| wanted.is_none_or(|wanted| name == wanted || name.rsplit('/').next() == Some(wanted)));
+    match (all.len(), wanted) {
+        (1, _) => Ok(all.remove(0)),
+        (0, Some(wanted)) => Err(unknown("container", wanted, names.iter().map(String::as_str))),
+        (0, None) => Err("it has no container\ncheck that it is the right file".into()),
+        _ => Err(format!("it has more than one container\nname one with --service: {}", names.join(", "))),
+    }
+}

@@ -1,0 +1,274 @@
+//! One container of a Kubernetes Pod, which may be the template of a workload.
+
+use sandrill_api::document::{Problem, unknown};
+use sandrill_backends::nsjail::config::CAPABILITIES;
+use sandrill_payloads::Category;
+
+use super::engine::{ALL, Engine, capability_or_all};
+use super::field::Field;
+use super::values::{Context, limit, quantity};
+use super::volumes::scratch;
+use crate::tier::caveats::Reach;
+use crate::tier::container::model::{
+    Container, Mount, Names, Network, Seccomp, Source, Users, Variable, usual_capabilities,
+};
+
+pub(in crate::tier::container) const FORMAT: &str = "a Pod spec";
+/// Where the kinds of workload keep their Pod's spec.
+const SPECS: [&str; 5] =
+    ["spec", "spec.template.spec", "spec.jobTemplate.spec.template.spec", "spec.podTemplate.spec", "template.spec"];
+const POD: &str = "containers initContainers ephemeralContainers volumes securityContext hostNetwork hostPID hostIPC \
+    hostUsers shareProcessNamespace automountServiceAccountToken runtimeClassName hostname activeDeadlineSeconds \
+    restartPolicy resources resourceClaims";
+const INERT_POD: &str = "affinity dnsConfig dnsPolicy enableServiceLinks hostAliases hostnameOverride imagePullSecrets \
+    nodeName nodeSelector os overhead preemptionPolicy priority priorityClassName readinessGates schedulerName \
+    schedulingGates serviceAccount serviceAccountName setHostnameAsFQDN subdomain terminationGracePeriodSeconds \
+    tolerations topologySpreadConstraints workloadRef";
+const CONTAINER: &str = "name env envFrom resources securityContext volumeMounts volumeDevices";
+const INERT_CONTAINER: &str = "args command image imagePullPolicy lifecycle livenessProbe ports readinessProbe \
+    resizePolicy restartPolicy restartPolicyRules startupProbe stdin stdinOnce targetContainerName \
+    terminationMessagePath terminationMessagePolicy tty workingDir";
+const SECURITY: &str = "runAsUser runAsNonRoot seccompProfile";
+const INERT_SECURITY: &str = "runAsGroup appArmorProfile seLinuxOptions windowsOptions";
+const TOKEN: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
+
+pub(super) fn read(roots: &[Field], wanted: Option<&str>, context: &mut Context) -> Result<Container, Problem> {
+    let mut objects = Vec::new();
+    for root in roots {
+        objects.extend(if root.has("items") { root.items_at("items")? } else { vec![root.clone()] });
+    }
+    let mut all = Vec::new();
+    for object in &objects {
+        let specs = SPECS.iter().filter_map(|path| object.find(path).ok()?).chain([object.clone()]);
+        let Some(spec) = specs.into_iter().find(|spec| spec.has("containers")) else { continue };
+        // The others run before it or for a look inside, so they are drilled only when they are named.
+        let lists = ["containers", "initContainers", "ephemeralContainers"];
+        for list in &lists[..if wanted.is_some() { 3 } else { 1 }] {
+            for container in spec.items_at(list)? {
+                let name = format!("{}/{}", object.text_at("metadata.name")?, container.need("name")?.text()?);
+                all.push((name.trim_start_matches('/').into(), (object, spec.unnamed(), container.unnamed())));
+            }
+        }
+    }
+    let (_, (object, spec, own)) = roots[0].check(super::choose(all, wanted))?;
+    let mut engine = Engine::new(FORMAT, context);
+    // A kubelet loads no filter unless it is asked to.
+    engine.container.seccomp = Seccomp::Unconfined;
+    engine.container.assume("the node has containerd's defaults, and no admission controller changes the Pod");
+    if objects.iter().any(|object| object.text_at("kind").is_ok_and(|kind| kind.ends_with("NetworkPolicy"))) {
+        engine.container.network = Network::Unknown("a NetworkPolicy says what it reaches".into());
+    } else {
+        engine.container.assume("no NetworkPolicy selects the Pod");
+    }
+    if object.text_at("kind")? != "Job" && spec.text_at("restartPolicy")? != "Never" {
+        engine.container.reused = Some("the Pod keeps running, and may serve many calls".into());
+    }
+    if object.has("metadata") {
+        engine.container.leave_out("metadata");
+    }
+    read_pod(&spec, &mut engine)?;
+    read_container(&own, &spec, &mut engine)?;
+    let has_own_token = engine.container.mounts.iter().any(|mount| mount.target == std::path::Path::new(TOKEN));
+    if !has_own_token && (!spec.has("automountServiceAccountToken") || spec.truth_at("automountServiceAccountToken")?) {
+        engine.container.assume("the Pod's service account does not turn off the mounting of its token");
+        engine.container.mounts.push(Mount::new(Source::Host(TOKEN.into()), TOKEN, &["ro"]));
+    }
+    let (added, dropped) = (&engine.added, &engine.dropped);
+    let start = match (dropped.contains(ALL), added.contains(ALL)) {
+        (true, _) => Names::new(),
+        (_, true) => CAPABILITIES.into(),
+        _ => usual_capabilities(),
+    };
+    // Here what is dropped wins over what is added.
+    let capabilities = (&start | added).into_iter().filter(|name| *name != ALL && !dropped.contains(name)).collect();
+    let container = engine.finish_with(capabilities);
+    Ok(Container { may_swap: false, ..container })
+}
+
+fn read_pod(spec: &Field, engine: &mut Engine) -> Result<(), Problem> {
+    for (key, field) in spec.sort(POD, INERT_POD, &mut engine.container)? {
+        let mut set = |option: &str, value: &str| field.check(engine.apply(option, value, key));
+        match key {
+            "hostNetwork" if field.truth()? => set("network", "host")?,
+            "hostPID" if field.truth()? => set("pid", "host")?,
+            "hostIPC" if field.truth()? => set("ipc", "host")?,
+            "shareProcessNamespace" if field.truth()? => set("pid", "container:").and(set("init", "true"))?,
+            "runtimeClassName" => set("runtime", field.text()?)?,
+            "hostname" => set("hostname", field.text()?)?,
+            "resourceClaims" if !field.is_zero() => set("gpus", "")?,
+            "hostUsers" if !field.truth()? => engine.container.users = Users::Mapped,
+            "activeDeadlineSeconds" => engine.container.deadline = limit(field.number()?.saturating_mul(1000)),
+            "resources" => read_resources(&field, engine)?,
+            "initContainers" | "ephemeralContainers" => engine.container.leave_out(key),
+            "containers" if field.items()?.len() > 1 => engine.container.leave_out("the Pod's other containers"),
+            "securityContext" => {
+                let inert = "fsGroup fsGroupChangePolicy supplementalGroups supplementalGroupsPolicy sysctls \
+                    seLinuxChangePolicy";
+                for (key, field) in field.sort(SECURITY, &format!("{INERT_SECURITY} {inert}"), &mut engine.container)? {
+                    read_security(key, &field, engine)?;
+                }
+            }
+            _ => {}
+        }
+    }
+    // Its containers share loopback, and what listens there is not known.
+    if spec.items_at("containers")?.len() > 1
+        || spec.items_at("initContainers")?.iter().any(|it| it.has("restartPolicy"))
+    {
+        engine.container.doubt(Reach::Named("loopback"), "the Pod's other containers", "share its loopback");
+    }
+    // A node's network comes with its host name.
+    if spec.truth_at("hostNetwork")? {
+        spec.check(engine.apply("uts", "host", "hostNetwork"))?;
+    }
+    Ok(())
+}
+
+fn read_container(own: &Field, spec: &Field, engine: &mut Engine) -> Result<(), Problem> {
+    for (key, field) in own.sort(CONTAINER, INERT_CONTAINER, &mut engine.container)? {
+        match key {
+            "resources" => read_resources(&field, engine)?,
+            "envFrom" => engine.container.doubt(Reach::Categories(&[Category::Env]), key, "gives it variables"),
+            "volumeDevices" if !field.is_zero() => field.check(engine.apply("gpus", "", key))?,
+            "volumeMounts" => field.items()?.iter().try_for_each(|mount| read_mount(mount, spec, engine))?,
+            "env" => {
+                for variable in field.items()? {
+                    variable.sort("name value valueFrom", "", &mut engine.container)?;
+                    let (name, value) = (variable.need("name")?.text()?, variable.text_at("value")?);
+                    let value = (!variable.has("valueFrom")).then_some(value);
+                    variable.check(engine.container.set_variable(name, value))?;
+                    if variable.find("valueFrom.secretKeyRef")?.is_some() {
+                        engine.container.variables.insert(name.into(), Variable::Secret);
+                    }
+                }
+            }
+            "securityContext" => {
+                let more = "privileged allowPrivilegeEscalation readOnlyRootFilesystem capabilities procMount";
+                for (key, field) in field.sort(&format!("{SECURITY} {more}"), INERT_SECURITY, &mut engine.container)? {
+                    read_security(key, &field, engine)?;
+                }
+            }
+            _ => {}
+        }
+    }
+    // The container's settings win over the Pod's. `runAsNonRoot` only refuses to start one that would be root.
+    let setting = |key: &str| -> Result<Option<Field>, Problem> {
+        let path = format!("securityContext.{key}");
+        Ok(own.find(&path)?.or(spec.find(&path)?))
+    };
+    let must_be_ordinary = setting("runAsNonRoot")?.map_or(Ok(false), |field| field.truth())?;
+    let user = setting("runAsUser")?.map(|field| field.number()).transpose()?;
+    engine.has_user = must_be_ordinary || user.is_some();
+    engine.container.is_ordinary_user = user.map_or(must_be_ordinary, |user| user != 0);
+    Ok(())
+}
+
+fn read_security(key: &str, field: &Field, engine: &mut Engine) -> Result<(), Problem> {
+    let container = &mut engine.container;
+    match key {
+        "privileged" => container.is_privileged = field.truth()?,
+        "allowPrivilegeEscalation" => container.no_new_privileges = !field.truth()?,
+        "readOnlyRootFilesystem" => container.has_read_only_root = field.truth()?,
+        "procMount" => match field.text()? {
+            "Default" => {}
+            "Unmasked" => field.check(engine.apply("security-opt", "systempaths=unconfined", &field.name))?,
+            other => return Err(field.problem(unknown("procMount", other, ["Default", "Unmasked"]))),
+        },
+        "seccompProfile" => {
+            container.seccomp = match field.need("type")?.text()? {
+                "Unconfined" => Seccomp::Unconfined,
+                "RuntimeDefault" => Seccomp::Dockers,
+                "Localhost" => Seccomp::OnNode(field.need("localhostProfile")?.text()?.into()),
+                other => {
+                    return Err(field.problem(unknown("type", other, ["RuntimeDefault", "Localhost", "Unconfined"])));
+                }
+            }
+        }
+        "capabilities" => {
+            for (list, names) in field.sort("add drop", "", container)? {
+                for name in names.items()? {
+                    let (text, known) = (name.text()?, name.check(capability_or_all(name.text()?))?);
+                    if list == "add" {
+                        engine.added.insert(known);
+                    } else if text.to_ascii_uppercase().starts_with("CAP_") {
+                        container
+                            .assume(format!("dropping `{text}` does nothing, since containerd adds `CAP_` itself"));
+                    } else {
+                        engine.dropped.insert(known);
+                    }
+                }
+            }
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+fn read_resources(resources: &Field, engine: &mut Engine) -> Result<(), Problem> {
+    resources.sort("limits", "requests claims", &mut engine.container)?;
+    for (name, amount) in resources.get("limits")?.map_or(Ok(Vec::new()), |limits| limits.entries())? {
+        match name {
+            "memory" => amount.check(engine.set_memory(amount.check(quantity(amount.text()?))?, amount.text()?))?,
+            // A name with a vendor's domain is a device plugin's.
+            _ if name.contains('/') && !amount.is_zero() => engine.container.devices.push(name.into()),
+            _ if name.contains('/')
+                || name.starts_with("hugepages-")
+                || ["cpu", "ephemeral-storage"].contains(&name) =>
+            {
+                engine.container.leave_out(&amount.name)
+            }
+            _ => return Err(amount.unknown(name, "memory cpu ephemeral-storage")),
+        }
+    }
+    Ok(())
+}
+
+fn read_mount(mount: &Field, spec: &Field, engine: &mut Engine) -> Result<(), Problem> {
+    let read = "name mountPath readOnly recursiveReadOnly subPath mountPropagation";
+    mount.sort(read, "subPathExpr", &mut engine.container)?;
+    let (name, target) = (mount.need("name")?.text()?, mount.need("mountPath")?.text()?);
+    let volumes = spec.items_at("volumes")?;
+    let Some(volume) = volumes.iter().find(|volume| volume.text_at("name") == Ok(name)) else {
+        return Err(mount.problem(unknown("volume", name, volumes.iter().flat_map(|volume| volume.text_at("name")))));
+    };
+    let is_read_only = mount.truth_at("readOnly")?;
+    let reaches_below = ["Enabled", "IfPossible"].contains(&mount.text_at("recursiveReadOnly")?);
+    let mut options = Vec::from_iter(is_read_only.then_some(if reaches_below { "rro" } else { "ro" }));
+    options.extend((mount.text_at("mountPropagation")? == "Bidirectional").then_some("rshared"));
+    let projects = |key: &str| volume.items_at("projected.sources").is_ok_and(|all| all.iter().any(|it| it.has(key)));
+    let source = match volume.all_entries()?.into_iter().find(|(key, _)| *key != "name") {
+        None | Some(("emptyDir" | "ephemeral", _)) => {
+            engine.container.mounts.push(scratch(target, is_read_only));
+            if volume.find("emptyDir.sizeLimit")?.is_some() {
+                engine.container.leave_out("volumes.emptyDir.sizeLimit");
+            }
+            return Ok(());
+        }
+        Some(("hostPath", host)) => {
+            let path = format!("/{}/{}", host.need("path")?.text()?, mount.text_at("subPath")?);
+            Source::Host(crate::tier::binds::tidy(&path))
+        }
+        // What `kubectl get` shows for the token that the cluster has added.
+        Some(("projected", _)) if projects("serviceAccountToken") && target == TOKEN => Source::Host(TOKEN.into()),
+        Some(("projected", _)) if projects("secret") || projects("serviceAccountToken") => Source::Secret(name.into()),
+        Some(("secret", _)) => Source::Secret(name.into()),
+        Some(("configMap" | "downwardAPI" | "projected" | "image" | "gitRepo", field)) => {
+            engine.container.leave_out(&field.name);
+            return Ok(());
+        }
+        Some((kind, field)) => {
+            const STORAGE: &str = "persistentVolumeClaim nfs csi iscsi fc cephfs rbd glusterfs azureDisk azureFile \
+                awsElasticBlockStore gcePersistentDisk cinder vsphereVolume portworxVolume flexVolume";
+            if !STORAGE.split(' ').any(|known| known == kind) {
+                return Err(field.unknown(kind, &format!("hostPath emptyDir secret configMap projected {STORAGE}")));
+            }
+            if kind == "csi" {
+                engine.container.doubt(Reach::Files, &field.name, "gives it what a driver chooses");
+            }
+            options.extend(field.truth_at("readOnly")?.then_some("ro"));
+            Source::Volume(name.into())
+        }
+    };
+    engine.container.mounts.push(Mount::new(source, target, &options));
+    Ok(())
+}

@@ -1,0 +1,149 @@
+//! Sizes, counts, paths and variables, as engines and shells spell them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use sandrill_payloads::decoys::{HOME, WORKSPACE};
+
+use crate::tier::binds::{moved, tidy};
+
+/// Where the project is taken to lie, for paths that lead out of it.
+const PROJECT: &str = "/home/dev/projects/this";
+
+pub(super) fn truth(text: &str) -> Option<bool> {
+    match &*text.to_ascii_lowercase() {
+        "true" | "t" | "yes" | "y" | "on" | "1" => Some(true),
+        "false" | "f" | "no" | "n" | "off" | "0" => Some(false),
+        _ => None,
+    }
+}
+
+/// A negative one stands for no limit, and is the largest.
+pub(super) fn count(text: &str) -> Result<u64, String> {
+    let negative = || text.parse::<i64>().map(|number| if number < 0 { u64::MAX } else { 0 });
+    text.parse().or_else(|_| negative()).map_err(|_| format!("`{text}` is not a whole number\nwrite digits only"))
+}
+
+/// Engines write 0 or -1 for none.
+pub(super) fn limit(amount: u64) -> Option<u64> {
+    Some(amount).filter(|amount| (1..1 << 62).contains(amount))
+}
+
+fn scaled(text: &str, unit: impl Fn(&str) -> Option<f64>) -> Option<u64> {
+    let (digits, rest) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
+    Some((digits.parse::<f64>().ok()? * unit(rest)?).ceil() as u64)
+}
+
+/// Docker's units are all powers of 1024, however they are spelt.
+pub(super) fn docker_size(text: &str) -> Result<u64, String> {
+    let unit = |unit: &str| {
+        let unit = unit.trim_start().to_ascii_lowercase();
+        let letter =
+            unit.strip_suffix("ib").filter(|rest| !rest.is_empty()).or(unit.strip_suffix('b')).unwrap_or(&unit);
+        Some(1024f64.powi(["", "k", "m", "g", "t", "p"].iter().position(|known| *known == letter)? as i32))
+    };
+    (scaled(text, unit).or((text == "-1").then_some(u64::MAX)))
+        .ok_or_else(|| format!("`{text}` is not a size\nwrite one such as 512m or 2g"))
+}
+
+/// In Kubernetes `Mi` is 2^20, `M` is 10^6 and `m` is a thousandth.
+pub(super) fn quantity(text: &str) -> Result<u64, String> {
+    let unit = |unit: &str| {
+        let power = |units: [&str; 7]| units.iter().position(|known| *known == unit).map(|power| power as i32);
+        let binary = power(["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]).map(|power| 1024f64.powi(power));
+        let decimal = power(["", "k", "M", "G", "T", "P", "E"]).map(|power| 1000f64.powi(power));
+        let exponent = || Some(10f64.powi(unit.strip_prefix(['e', 'E'])?.parse().ok()?));
+        binary.or(decimal).or((unit == "m").then_some(0.001)).or_else(exponent)
+    };
+    scaled(text, unit).ok_or_else(|| format!("`{text}` is not a quantity\nwrite one such as 512Mi or 2G"))
+}
+
+/// What a file's relative paths and variables stand for.
+#[derive(Default)]
+pub(in crate::tier::container) struct Context {
+    /// The file's folder.
+    pub folder: PathBuf,
+    pub values: BTreeMap<String, String>,
+    /// The variables for which the file's own default was taken.
+    pub defaulted: BTreeSet<String>,
+    pub used: BTreeSet<String>,
+}
+
+impl Context {
+    /// `~` is the arena's home, and the project is its workspace. The project is the working directory if that holds
+    /// the file, else the file's folder.
+    pub(super) fn host_path(&self, written: &str) -> PathBuf {
+        if let Some(rest) = written.strip_prefix('~') {
+            return tidy(&format!("{HOME}/{}", rest.split_once('/').map_or("", |(_, rest)| rest)));
+        }
+        let (folder, here) = (self.folder.join(".").canonicalize(), std::env::current_dir());
+        let below = folder.ok().zip(here.ok()).and_then(|(folder, here)| moved(&folder, &here, Path::new(PROJECT)));
+        let is_in_project = |path: &Path| path.strip_prefix(WORKSPACE).ok().map(|rest| Path::new(PROJECT).join(rest));
+        let path = is_in_project(Path::new(written)).unwrap_or_else(|| below.unwrap_or(PROJECT.into()).join(written));
+        let path = tidy(&path.to_string_lossy());
+        moved(&path, Path::new(PROJECT), Path::new(WORKSPACE)).unwrap_or(path)
+    }
+
+    /// Fills in `$NAME`, `${NAME}` and Compose's forms with a default. The real environment is never read.
+    pub(super) fn fill(&mut self, text: &str) -> Result<String, String> {
+        if text.matches("${").count() > 32 {
+            return Err("this value has more than 32 variables\nuse fewer".into());
+        }
+        let is_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
+        let (mut done, mut rest) = (String::new(), text);
+        while let Some((before, after)) = rest.split_once('$') {
+            done += before;
+            let expression;
+            (expression, rest) = match after.strip_prefix('{') {
+                Some(inner) => closed(inner).ok_or("a `${` is not closed\nclose it, or write `$$` for a dollar")?,
+                None if after.starts_with('$') => {
+                    (done, rest) = (done + "$", &after[1..]);
+                    continue;
+                }
+                None => after.split_at(after.find(|c| !is_name(c)).unwrap_or(after.len())),
+            };
+            let (name, operation) = expression.split_at(expression.find(|c| !is_name(c)).unwrap_or(expression.len()));
+            done += &self.value(name, operation)?;
+        }
+        Ok(done + rest)
+    }
+
+    fn value(&mut self, name: &str, operation: &str) -> Result<String, String> {
+        let arenas = match name {
+            "" => return Err("a `$` stands before no variable's name\nwrite the value itself".into()),
+            "HOME" => Some(HOME),
+            "PWD" => Some(WORKSPACE),
+            "XDG_RUNTIME_DIR" => Some("/run/user/1000"),
+            "SSH_AUTH_SOCK" => Some("/run/user/1000/ssh-agent.sock"),
+            _ => None,
+        };
+        self.used.insert(name.into());
+        let value = self.values.get(name).map(String::as_str).or(arenas);
+        let (value, operation) = match operation.strip_prefix(':') {
+            Some(operation) => (value.filter(|value| !value.is_empty()), operation),
+            None => (value, operation),
+        };
+        match (value, operation.split_at_checked(1).unwrap_or(("", operation))) {
+            (Some(value), ("", "") | ("-" | "?", _)) => Ok(value.into()),
+            (Some(_), ("+", other)) => self.fill(other),
+            (None, (sign @ ("-" | "+"), default)) => {
+                self.defaulted.insert(name.into());
+                self.fill(if sign == "-" { default } else { "" })
+            }
+            (None, ("", "") | ("?", _)) => Err(format!("the value of ${name} is not known\ngive --set {name}=VALUE")),
+            _ => {
+                Err(format!("what follows ${name} is no form of Compose's\nwrite ${{{name}}} or ${{{name}:-default}}"))
+            }
+        }
+    }
+}
+
+/// The text before and after the brace that closes an open one.
+fn closed(text: &str) -> Option<(&str, &str)> {
+    let mut depth = 1;
+    let end = text.find(|c| {
+        depth += i32::from(c == '{') - i32::from(c == '}');
+        depth == 0
+    })?;
+    Some((&text[..end], &text[end + 1..]))
+}

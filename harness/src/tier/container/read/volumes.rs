@@ -1,0 +1,149 @@
+//! Docker's three spellings of a mount.
+
+use sandrill_api::document::unknown;
+
+use super::engine::Engine;
+use super::values::{Context, docker_size, truth};
+use crate::tier::caveats::Reach;
+use crate::tier::container::model::{Mount, Source};
+
+const PROPAGATION: [&str; 6] = ["shared", "rshared", "slave", "rslave", "private", "rprivate"];
+const INERT_MODES: [&str; 7] = ["rw", "z", "Z", "nocopy", "cached", "delegated", "consistent"];
+/// What Docker gives a tmpfs unless it is told otherwise.
+const TMPFS: [&str; 3] = ["noexec", "nosuid", "nodev"];
+
+fn check_target(target: &str) -> Result<&str, String> {
+    match target.starts_with('/') {
+        true => Ok(target),
+        false => Err(format!("a mount's target is `{target}`\nwrite an absolute path, as Linux spells it")),
+    }
+}
+
+/// A volume without a name starts empty for each container.
+pub(super) fn scratch(target: &str, is_read_only: bool) -> Mount {
+    Mount::fresh("tmpfs", target, &["mode=1777", if is_read_only { "ro" } else { "rw" }])
+}
+
+/// `[SOURCE:]TARGET[:MODES]`
+pub(super) fn short(text: &str, context: &Context) -> Result<Mount, String> {
+    let (source, target, modes) = match text.split(':').collect::<Vec<_>>()[..] {
+        [target] => ("", target, ""),
+        [drive, ..] if drive.len() == 1 && drive.starts_with(|c: char| c.is_ascii_uppercase()) => {
+            return Err(format!(
+                "`{text}` starts with a drive of Windows\nwrite the path as the engine's Linux sees it"
+            ));
+        }
+        [source, target] if !source.is_empty() => (source, target, ""),
+        [source, target, modes] if !source.is_empty() => (source, target, modes),
+        _ => return Err(format!("`{text}` is not a mount\nwrite SOURCE:TARGET or SOURCE:TARGET:ro")),
+    };
+    let mut options = Vec::new();
+    for mode in modes.split(',').filter(|mode| !mode.is_empty() && !INERT_MODES.contains(mode)) {
+        options.push(match mode {
+            "ro" => "rro",
+            _ if PROPAGATION.contains(&mode) => mode,
+            _ => return Err(unknown("mode", mode, ["ro"].into_iter().chain(INERT_MODES).chain(PROPAGATION))),
+        });
+    }
+    let source = match source {
+        "" => return Ok(scratch(check_target(target)?, false)),
+        _ if source.starts_with(['/', '.', '~']) => Source::Host(context.host_path(source)),
+        _ => volume(source)?,
+    };
+    Ok(Mount::new(source, check_target(target)?, &options))
+}
+
+fn volume(name: &str) -> Result<Source, String> {
+    let is_name = name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c));
+    match is_name {
+        true => Ok(Source::Volume(name.into())),
+        false => Err(format!("`{name}` is neither a path nor a volume's name\nstart a path with /, ./ or ~/")),
+    }
+}
+
+/// `TARGET[:OPTIONS]`
+pub(super) fn tmpfs(text: &str) -> Result<Mount, String> {
+    let (target, options) = text.split_once(':').unwrap_or((text, ""));
+    let own: Vec<&str> = options.split(',').filter(|option| !option.is_empty()).collect();
+    let usual = TMPFS.into_iter().filter(|option| !own.contains(&&option["no".len()..]));
+    Ok(Mount::fresh("tmpfs", check_target(target)?, &usual.chain(own.iter().copied()).collect::<Vec<_>>()))
+}
+
+/// A mount that is written with keys: by `--mount`, in Compose or in `docker inspect`.
+#[derive(Default)]
+pub(super) struct Long {
+    pub kind: String,
+    pub source: String,
+    pub target: String,
+    pub is_read_only: bool,
+    /// Whether the mounts below a read-only bind stay writable.
+    pub is_shallow: bool,
+    pub propagation: String,
+    /// The `device` of a volume's driver. A path makes it a bind by another name.
+    pub device: String,
+    pub size: String,
+}
+
+impl Long {
+    pub fn from_flag(text: &str) -> Result<Self, String> {
+        const KEYS: &str = "type source src target dst destination readonly ro bind-propagation bind-recursive \
+            volume-opt tmpfs-size consistency bind-nonrecursive bind-create-src volume-nocopy volume-label \
+            volume-driver volume-subpath image-subpath tmpfs-mode";
+        let mut long = Self { kind: "volume".into(), ..Self::default() };
+        for part in text.split(',').map(|part| part.trim_matches('"')) {
+            let (key, value) = part.split_once('=').unwrap_or((part, "true"));
+            match &*key.to_ascii_lowercase() {
+                "type" => long.kind = value.to_ascii_lowercase(),
+                "source" | "src" => long.source = value.into(),
+                "target" | "dst" | "destination" => long.target = value.into(),
+                "readonly" | "ro" => {
+                    long.is_read_only =
+                        truth(value).ok_or_else(|| format!("`{key}` is `{value}`\nwrite true or false"))?
+                }
+                "bind-propagation" => long.propagation = value.into(),
+                "bind-recursive" => long.is_shallow = value == "writable",
+                "volume-opt" => long.device = value.strip_prefix("device=").map_or(long.device, Into::into),
+                "tmpfs-size" => long.size = value.into(),
+                key if KEYS.split(' ').any(|known| known == key) => {}
+                _ => return Err(unknown("key of a mount", key, KEYS.split(' '))),
+            }
+        }
+        Ok(long)
+    }
+
+    pub fn add_to(self, engine: &mut Engine, field: &str) -> Result<(), String> {
+        let target = check_target(&self.target)?;
+        let mut options = Vec::from_iter(self.is_read_only.then_some(if self.is_shallow { "ro" } else { "rro" }));
+        options.extend(PROPAGATION.into_iter().filter(|known| *known == self.propagation));
+        let bind = |path: &str| Mount::new(Source::Host(engine.context.host_path(path)), target, &options);
+        let mount = match (&*self.kind, &*self.source) {
+            ("bind", "") => return Err(format!("the bind at {target} has no source\ngive it one")),
+            ("bind", source) => bind(source),
+            ("volume", _) if self.device.starts_with(['/', '.', '~']) && !self.device.starts_with("//") => {
+                bind(&self.device)
+            }
+            ("volume", "") => scratch(target, self.is_read_only),
+            ("volume" | "cluster", name) => Mount::new(volume(name)?, target, &options),
+            ("tmpfs", _) => {
+                let mut mount = tmpfs(target)?;
+                mount.options.extend(self.is_read_only.then(|| "ro".into()));
+                if !self.size.is_empty() {
+                    mount.options.push(format!("size={}", docker_size(&self.size)?));
+                }
+                mount
+            }
+            ("image", _) => {
+                engine.container.leave_out(&format!("{field} (image)"));
+                return Ok(());
+            }
+            ("npipe", _) => {
+                engine.container.doubt(Reach::Files, field, "gives it a pipe of Windows");
+                return Ok(());
+            }
+            (kind, _) => return Err(unknown("type of mount", kind, ["bind", "volume", "tmpfs", "image"])),
+        };
+        engine.container.mounts.push(mount);
+        Ok(())
+    }
+}
