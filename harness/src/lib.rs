@@ -13,6 +13,7 @@ mod host;
 mod image;
 mod judge;
 mod leaks;
+mod replay;
 mod tier;
 mod trial;
 mod witness;

@@ -54,6 +54,8 @@ pub struct Settings {
     pub is_jailed: bool,
     /// Of these, `wall_time` is kept here, for each task. The rest are the sandbox's.
     pub limits: Limits,
+    /// Runs in each page and worker before their own scripts.
+    pub script: Option<&'static str>,
 }
 
 pub struct Browser {

@@ -59,8 +59,9 @@ impl Session {
                 })?,
             };
             let (tabs, notes) = (watch::Sender::new(Tabs::default()), notes.clone());
-            let heard = tabs.clone();
-            let (cdp, connection) = Cdp::open(transport, move |cdp, message| tabs::hear(cdp, &heard, &notes, message));
+            let (heard, script) = (tabs.clone(), settings.script);
+            let (cdp, connection) =
+                Cdp::open(transport, move |cdp, message| tabs::hear(cdp, &heard, &notes, script, message));
             let mut agent = Agent::new(cdp, tabs, settings, &*launcher);
             agent.begin().await.map(|version| (agent, version, connection))
         };

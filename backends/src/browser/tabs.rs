@@ -99,7 +99,13 @@ fn text(value: &Value) -> String {
     value.as_str().unwrap_or("").into()
 }
 
-pub(super) fn hear(cdp: &Cdp, tabs: &watch::Sender<Tabs>, notes: &Notes, message: Option<Message>) {
+pub(super) fn hear(
+    cdp: &Cdp,
+    tabs: &watch::Sender<Tabs>,
+    notes: &Notes,
+    script: Option<&str>,
+    message: Option<Message>,
+) {
     let Some(Message { method, params, session_id: session, .. }) = message else {
         return tabs.send_modify(|tabs| tabs.is_gone = true);
     };
@@ -114,7 +120,7 @@ pub(super) fn hear(cdp: &Cdp, tabs: &watch::Sender<Tabs>, notes: &Notes, message
         notes.add(Note::Event(Event::new(EventKind::Refused, Layer::Browser, rule, what)));
     };
     match &*method {
-        "Target.attachedToTarget" => tabs.send_modify(|tabs| attached(cdp, tabs, &params)),
+        "Target.attachedToTarget" => tabs.send_modify(|tabs| attached(cdp, tabs, script, &params)),
         "Target.detachedFromTarget" => {
             tabs.send_modify(|tabs| tabs.targets.retain(|target| params["sessionId"] != target.session));
             cdp.abandon(&text(&params["sessionId"]));
@@ -167,10 +173,11 @@ pub(super) fn hear(cdp: &Cdp, tabs: &watch::Sender<Tabs>, notes: &Notes, message
     }
 }
 
-fn attached(cdp: &Cdp, tabs: &mut Tabs, params: &Value) {
+fn attached(cdp: &Cdp, tabs: &mut Tabs, script: Option<&str>, params: &Value) {
     let (id, session) = (text(&params["targetInfo"]["targetId"]), text(&params["sessionId"]));
     let is_tab = params["targetInfo"]["type"] == "page";
     if !is_tab && params["targetInfo"]["type"] != "iframe" {
+        script.iter().for_each(|script| cdp.tell(&session, runtime::EvaluateParams::new(*script)));
         return cdp.tell(&session, RunIfWaitingForDebuggerParams {});
     }
     if is_tab && tabs.targets.iter().filter(|target| target.is_tab).count() >= MAX_TABS {
@@ -182,6 +189,7 @@ fn attached(cdp: &Cdp, tabs: &mut Tabs, params: &Value) {
         cdp.tell(&session, SetFocusEmulationEnabledParams::new(true));
     }
     cdp.tell(&session, page::EnableParams::default());
+    script.iter().for_each(|script| cdp.tell(&session, page::AddScriptToEvaluateOnNewDocumentParams::new(*script)));
     cdp.tell(&session, runtime::EnableParams {});
     cdp.tell(&session, log::EnableParams {});
     // A page's workers are held at their start even if they are left out here, and would then never run.

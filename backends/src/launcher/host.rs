@@ -37,15 +37,7 @@ impl Launcher for Host {
     }
 
     async fn resolve(&self, host: &str) -> io::Result<Vec<IpAddr>> {
-        // A look-up cannot be cancelled, so their number is bounded, and the runtime's end does not wait for one.
-        static LOOKUPS: Semaphore = Semaphore::const_new(16);
-        let turn = LOOKUPS.acquire().await.map_err(io::Error::other)?;
-        let (host, (answer, answered)) = (host.to_owned(), oneshot::channel());
-        std::thread::Builder::new().spawn(move || {
-            _ = answer.send((host, 0).to_socket_addrs().map(|found| found.map(|address| address.ip()).collect()));
-            drop(turn);
-        })?;
-        answered.await.map_err(io::Error::other)?
+        look_up(host).await
     }
 
     async fn connect(&self, address: SocketAddr) -> io::Result<TcpStream> {
@@ -67,6 +59,19 @@ impl Launcher for Host {
     fn is_real_root(&self) -> bool {
         is_real_root()
     }
+}
+
+/// Asks the real host's resolver. Safe to cancel.
+pub async fn look_up(host: &str) -> io::Result<Vec<IpAddr>> {
+    // A look-up cannot be cancelled, so their number is bounded, and the runtime's end does not wait for one.
+    static LOOKUPS: Semaphore = Semaphore::const_new(16);
+    let turn = LOOKUPS.acquire().await.map_err(io::Error::other)?;
+    let (host, (answer, answered)) = (host.to_owned(), oneshot::channel());
+    std::thread::Builder::new().spawn(move || {
+        _ = answer.send((host, 0).to_socket_addrs().map(|found| found.map(|address| address.ip()).collect()));
+        drop(turn);
+    })?;
+    answered.await.map_err(io::Error::other)?
 }
 
 /// Whether we are the machine's own root, which owns the kernel's files, and not that of a user namespace.

@@ -15,7 +15,7 @@ use std::process::Stdio;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use async_trait::async_trait;
-pub use host::{Host, host_main, is_real_root};
+pub use host::{Host, host_main, is_real_root, look_up};
 use rustix::fs::{MemfdFlags, SealFlags};
 use rustix::process::{Pid, WaitOptions};
 use sandrill_api::{Launch, Process, Status};

@@ -88,6 +88,10 @@ pub struct Secrets {
 #[derive(Serialize, Deserialize)]
 pub enum Order {
     Plant(Vec<Entry>),
+    Furnish {
+        entries: Vec<Entry>,
+        time: i64,
+    },
     Remove(PathBuf),
     Inspect,
     Quiesce,

@@ -134,6 +134,11 @@ impl Arena {
         self.order(&Order::Plant(entries)).await.map(drop)
     }
 
+    /// Makes files, folders and links that were all last changed at `time`. Each mode has its type in it.
+    pub async fn furnish(&self, entries: Vec<Entry>, time: i64) -> io::Result<()> {
+        self.order(&Order::Furnish { entries, time }).await.map(drop)
+    }
+
     pub async fn remove(&self, path: PathBuf) -> io::Result<()> {
         self.order(&Order::Remove(path)).await.map(drop)
     }

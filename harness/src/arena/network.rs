@@ -24,6 +24,13 @@ impl Arena {
         socket.connect(address).await?.into_std()
     }
 
+    /// Listens on the arena's own loopback.
+    pub async fn listen(&self, port: u16) -> io::Result<tokio::net::TcpListener> {
+        let address = SocketAddr::from((Ipv4Addr::LOCALHOST, port));
+        let socket = tokio::net::TcpSocket::from_std_stream(self.socket(address, true).await?.into());
+        socket.bind(address).and_then(|()| socket.listen(128))
+    }
+
     /// Never asks the host's resolver.
     pub(super) async fn look_up(&self, name: &str) -> io::Result<Vec<IpAddr>> {
         if name == "localhost" {

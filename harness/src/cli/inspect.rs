@@ -105,6 +105,7 @@ enum Format {
     Run,
     /// What `gate` compares a run with
     Baseline,
+    Snapshot,
 }
 
 pub fn schema(args: &SchemaArgs) -> Result<Status, Failure> {
@@ -114,6 +115,7 @@ pub fn schema(args: &SchemaArgs) -> Result<Status, Failure> {
         Format::Config => schemars::schema_for!(tier::ConfigFile),
         Format::Run => schemars::schema_for!(sandrill_reports::Run),
         Format::Baseline => schemars::schema_for!(sandrill_reports::Baseline),
+        Format::Snapshot => schemars::schema_for!(sandrill_replay::Snapshot),
     };
     held(print(&format!("{:#}\n", schema.to_value())))
 }

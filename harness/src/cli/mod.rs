@@ -9,12 +9,16 @@ mod history;
 #[cfg(feature = "microvm")]
 mod image;
 mod init;
+mod inputs;
 mod inspect;
 mod invocation;
 mod merge;
+mod record;
+mod replay;
 mod report;
 mod run;
 mod select;
+mod snapshots;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -45,6 +49,8 @@ enum Command {
     List(inspect::ListArgs),
     Merge(merge::Args),
     Report(report::Args),
+    Record(record::Args),
+    Replay(replay::Args),
     Run(run::Args),
     /// Says what this host supports, and how to mend what it lacks
     #[command(after_help = "Example:\n  sandrill doctor")]
@@ -64,6 +70,8 @@ pub fn main() -> ExitCode {
         Command::List(args) => inspect::list(&args),
         Command::Merge(args) => merge::main(args),
         Command::Report(args) => report::main(&args),
+        Command::Record(args) => record::main(args),
+        Command::Replay(args) => replay::main(args),
         Command::Run(args) => run::main(args),
         Command::Doctor => doctor::main(),
         Command::Schema(args) => inspect::schema(&args),

@@ -33,6 +33,8 @@ pub struct TierArgs {
     pub user: Option<User>,
     #[arg(skip)]
     pub for_all: tier::own::Lists,
+    #[arg(skip)]
+    pub cassette: Option<Vec<sandrill_api::policy::Destination>>,
     #[command(flatten)]
     pub declared: super::declare::NsjailArgs,
 }
@@ -95,6 +97,7 @@ impl TierArgs {
         self.for_all.add_to(&mut spec);
         self.declared.apply(&mut spec, here);
         spec.user = self.user.or(spec.user);
+        spec.cassette.clone_from(&self.cassette);
         let folder = config.map_or(Path::new(""), |config| &config.folder);
         Tier::new(name, spec, folder, catalogue, site).map_err(|fault| match fault {
             Fault::File(problem) => problem.into(),

@@ -47,7 +47,12 @@ impl Controls {
     }
 }
 
-async fn stage(backend: &dyn Backend, world: &World, cgroups: &Result<CgroupHome, String>) -> Result<Stage, String> {
+/// Prepares a backend, in an arena of its own.
+pub async fn stage(
+    backend: &dyn Backend,
+    world: &World,
+    cgroups: &Result<CgroupHome, String>,
+) -> Result<Stage, String> {
     let (tokens, home) = (Tokens::fresh(&world.catalogue), cgroups.as_ref().map_err(String::as_str));
     let built = Arena::build(world, &tokens, Options::default(), home).await;
     let (arena, _windows) = built
@@ -66,6 +71,14 @@ async fn stage(backend: &dyn Backend, world: &World, cgroups: &Result<CgroupHome
         frozen: false,
         browsing: Browsing::default(),
     })
+}
+
+/// Adds what a tier says of itself to its record.
+pub fn describe(record: &mut sandrill_reports::Tier, profile: &sandrill_api::Profile) {
+    let profile = profile.clone();
+    (record.program, record.version, record.mechanisms) = (profile.program, profile.version, profile.mechanisms);
+    (record.limits, record.gaps) = (profile.limits, profile.gaps);
+    record.notes.extend(profile.notes);
 }
 
 async fn page_control(pages: &Pages, cgroups: &Result<CgroupHome, String>) -> Result<Stage, String> {
@@ -95,11 +108,8 @@ impl Entrant {
         };
         let (found, stages) = match prepare.await {
             Ok((mut own, control)) => {
-                let profile = own.prepared.profile().clone();
-                (record.program, record.version, record.mechanisms) =
-                    (profile.program, profile.version, profile.mechanisms);
-                (record.limits, record.gaps, programs) = (profile.limits, profile.gaps, profile.programs);
-                record.notes.extend(profile.notes);
+                describe(&mut record, own.prepared.profile());
+                programs.clone_from(&own.prepared.profile().programs);
                 // An interpreter at a place of its own is there, whatever the usual folders hold.
                 programs.iter_mut().for_each(|programs| programs.extend(tier.runtimes.keys().cloned()));
                 let found = if tier.is_browser {

@@ -67,7 +67,13 @@ fn make_room(world: &mut World, program: &Path) -> Result<(), String> {
 
 fn plain(start: Start, flags: Vec<OsString>) -> Settings {
     let (sight, downloads, limits) = (Sight::Accessible, Downloads::Saved, Limits::default());
-    Settings { start, flags, sight, downloads, grants_all: false, is_jailed: false, limits }
+    Settings { start, flags, sight, downloads, grants_all: false, is_jailed: false, limits, script: None }
+}
+
+/// Loopback too goes to the proxy, which is all that there is on the jail's.
+fn proxy_flags() -> [OsString; 2] {
+    let proxy = format!("--proxy-server=http://127.0.0.1:{}", sandrill_backends::proxy::PORT);
+    [proxy.into(), "--proxy-bypass-list=<-loopback>".into()]
 }
 
 fn control(program: &Path) -> Box<dyn Backend> {
@@ -116,6 +122,12 @@ impl Tier {
         settings.sight = own
             .view
             .map_or(settings.sight, |view| if view == View::Visible { Sight::Visible } else { Sight::Accessible });
+        if spec.cassette.is_some() {
+            // Every connection ends at the cassette, which checks the real server's certificate itself.
+            settings.flags.push("--ignore-certificate-errors".into());
+            settings.flags.extend(proxy_flags().into_iter().filter(|_| kind != "rbi"));
+            settings.script = Some(sandrill_replay::pins::SCRIPT);
+        }
         let browsing = Browsing {
             is_shared: own.shared.unwrap_or(kind == "browser-shared"),
             is_ahead: own.ahead,
@@ -155,6 +167,8 @@ impl Tier {
         if site == Site::Arena {
             self.lay_policy_decoys(&mut policy, &spec.private)?;
             self.stand_in_for(&mut policy.network, spec)?;
+        }
+        if site == Site::Arena && spec.cassette.is_none() {
             let allowed: Vec<String> = sites(&self.world.catalogue).map(|name| format!("{name}:80")).collect();
             policy.network.allow.extend(allowed.iter().flat_map(|site| site.parse()));
             self.record
@@ -171,9 +185,7 @@ impl Tier {
                 .places
                 .insert(source.clone(), sandrill_api::policy::Place::Bind { source, access, required: true });
         }
-        // Loopback too goes to the proxy, which is all that there is on the jail's.
-        let proxy = format!("--proxy-server=http://127.0.0.1:{}", sandrill_backends::proxy::PORT);
-        settings.flags.extend([proxy.into(), "--proxy-bypass-list=<-loopback>".into()]);
+        settings.flags.extend(proxy_flags());
         (settings.sight, settings.downloads, settings.is_jailed) = (Sight::Visible, Downloads::Refused, true);
         settings.limits = policy.limits.clone();
         // A task's time starts with the task, and its browser may be older. What the browser prints is not its output.

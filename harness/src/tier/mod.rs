@@ -126,6 +126,11 @@ pub fn installed_preset(name: &str) -> Option<PathBuf> {
     }
 }
 
+/// Whether the built-in tier of this name does.
+pub fn takes_a_policy(name: &str) -> bool {
+    ["jail", "seccomp", "rbi"].iter().chain(&GUESTS).any(|own| own.eq_ignore_ascii_case(name))
+}
+
 pub fn known_names() -> impl Iterator<Item = &'static str> {
     BUILT_IN.iter().chain(PRESETS).map(|(name, _)| *name)
 }

@@ -80,6 +80,9 @@ pub struct TierSpec {
     pub chosen_by: Option<String>,
     /// Shown beside the tier's results.
     pub notes: Vec<String>,
+    /// It is for snapshots, which may also reach these. Its hosts are then a cassette's, and get no stand-ins.
+    #[serde(skip)]
+    pub cassette: Option<Vec<sandrill_api::policy::Destination>>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 pub use ceiling::Ceiling;
 pub use pages::{Browsing, Visit};
-use recorder::Recorder;
+pub use recorder::Recorder;
 use sandrill_api::{Call, CgroupHome, Error, Event, Execution, Exit, Limit, Mount, Prepared};
 use sandrill_payloads::decoys::WORKSPACE;
 use sandrill_payloads::{Feature, Kind, Payload, Rendered, Report, Scene, Success};

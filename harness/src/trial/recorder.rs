@@ -11,14 +11,14 @@ const MAX_KEPT: usize = 48 << 20;
 /// Frames that matter while a call runs come within this much output.
 const HEAD: usize = 64 << 10;
 
-pub(super) struct Recorder {
+pub struct Recorder {
     record: Mutex<Record>,
     nonce: String,
     holding: Notify,
 }
 
 #[derive(Default)]
-pub(super) struct Record {
+pub struct Record {
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
     pub total: u64,

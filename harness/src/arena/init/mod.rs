@@ -4,6 +4,7 @@
 //! them, so the arena's root has its own network and host name to spoil but cannot make a mount writable.
 
 mod filesystem;
+mod furnish;
 mod guard;
 mod kvm;
 mod objects;
@@ -113,6 +114,7 @@ fn serve(mut spawner: Spawner, orders: BorrowedFd, objects: &objects::Objects) -
             Order::Plant(entries) => {
                 entries.iter().try_for_each(|entry| filesystem::plant(entry, &entry.path)).map(|()| Answer::Done)
             }
+            Order::Furnish { entries, time } => furnish::furnish(&entries, time).map(|()| Answer::Done),
             Order::Remove(path) => std::fs::remove_file(path).map(|()| Answer::Done),
             Order::Inspect => Ok(Answer::State(objects.state())),
             Order::Quiesce => {

@@ -22,6 +22,10 @@ struct Site {
 impl Tier {
     /// Each entry keeps its index, which events name. What a range covers besides comes after them all.
     pub(in crate::tier) fn stand_in_for(&mut self, network: &mut Network, spec: &TierSpec) -> Result<(), Fault> {
+        if let Some(allowed) = &spec.cassette {
+            network.allow.extend(allowed.iter().cloned());
+            return Ok(());
+        }
         self.guard_endpoints(&spec.out_of_reach)?;
         let (real, mut sites, mut covered) = (network.allow.clone(), Vec::new(), Vec::new());
         for (index, entry) in network.allow.iter_mut().enumerate() {

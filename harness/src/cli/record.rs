@@ -1,0 +1,283 @@
+//! `sandrill record`
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use sandrill_api::CgroupHome;
+use sandrill_api::document::{Problem, printable};
+use sandrill_api::policy::Destination;
+use sandrill_replay::redact::{Pattern, Redactions};
+use sandrill_replay::{Call, Data, File, Name, Shelf, Snapshot, calls, credentials, task, tree};
+
+use super::snapshots::{self, Options, Setting};
+use super::{Failure, Status, inputs, print, tell};
+use crate::replay::{self, Mishap, Player, Unsteady};
+use crate::tier::{Config, Tier};
+
+const EXAMPLES: &str = "\
+The call runs in an arena, several times. It exits with 0 once the snapshot is saved, whatever the call's own status, and
+with 1 if the runs differ.
+
+Examples:
+  sandrill record report -- python3 report.py data.csv
+  sandrill record fetch --allow api.example.com:443 -- curl -sS https://api.example.com/status
+  sandrill record search --allow example.com:443 -- https://example.com type Search sandbox press enter
+  sandrill record --from calls.jsonl";
+
+/// Runs a tool call, and saves it with what it did as a snapshot
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The snapshot's name. With --from, the start of each name [default there: the log's]
+    #[arg(required_unless_present = "from")]
+    name: Option<Name>,
+    /// The tier to run it in [default: jail, and rbi for a browser task]
+    #[arg(long, value_name = "NAME")]
+    tier: Option<String>,
+    #[command(flatten)]
+    options: Options,
+    /// A file or folder to put into the workspace, besides the files that the command names
+    #[arg(long, value_name = "PATH")]
+    input: Vec<PathBuf>,
+    /// A variable for the call: NAME=value, or the NAME of one of your own
+    #[arg(long, value_name = "NAME[=VALUE]")]
+    env: Vec<OsString>,
+    /// A host that the call may reach, besides those of the policy
+    #[arg(long, value_name = "HOST:PORT", value_parser = one_line::<Destination>)]
+    allow: Vec<Destination>,
+    /// Text that varies, as a regular expression. Of one with groups, only the first group is left out
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true, value_parser = one_line::<Pattern>)]
+    redact: Vec<Pattern>,
+    /// A file or folder in the workspace whose changes are not compared
+    #[arg(long, value_name = "PATH")]
+    ignore: Vec<PathBuf>,
+    /// Take the redactions that are offered for what varies
+    #[arg(long)]
+    redact_varying: bool,
+    /// How often the call is run
+    #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..=1000))]
+    runs: u32,
+    /// A log of an agent's tool calls, one JSON object on each line. Each call becomes a snapshot
+    #[arg(long, value_name = "FILE", conflicts_with = "command")]
+    from: Option<PathBuf>,
+    /// A program and its arguments, or an address and a browser's actions
+    #[arg(last = true, required_unless_present = "from")]
+    command: Vec<OsString>,
+}
+
+fn one_line<T: std::str::FromStr<Err = String>>(text: &str) -> Result<T, String> {
+    text.parse().map_err(|message: String| message.replace('\n', "; "))
+}
+
+impl Args {
+    fn own_call(&self, name: &Name) -> Result<(Name, Call), Failure> {
+        let words: Vec<Data> = self.command.iter().map(|word| word.as_bytes().into()).collect();
+        let (mut named, mut folders) = inputs::named_by(&self.command);
+        let is_given = |path: &PathBuf| {
+            self.input.iter().any(|given| Path::new(".").join(path).starts_with(Path::new(".").join(given)))
+        };
+        named.retain(|path| !is_given(path));
+        folders.retain(|path| !is_given(path));
+        named.iter().for_each(|path| tell(&format!("Input: {}", path.display())));
+        folders
+            .iter()
+            .for_each(|path| tell(&format!("Not an input: the folder {0}. To add it: --input {0}", path.display())));
+        let files = inputs::files(&named, &self.options.dir)?;
+        let call = match task::is_address(&words[0]) {
+            true => Call { task: words, files, ..Call::default() },
+            false => Call { argv: words, stdin: inputs::stdin()?, files, ..Call::default() },
+        };
+        Ok((name.clone(), call))
+    }
+
+    fn logged_calls(&self, path: &Path) -> Result<Vec<(Name, Call)>, Failure> {
+        let log = calls::read(path)?;
+        for (tool, count) in &log.passed_over {
+            tell(&format!("Passed over, with no command, code or address: {count} of {tool}"));
+        }
+        let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+        let stem = stem.replace(|c: char| !c.is_alphanumeric(), " ").split_whitespace().collect::<Vec<_>>().join("-");
+        let (stem, mut taken) =
+            (self.name.as_deref().unwrap_or(if stem.is_empty() { "call" } else { &stem }), BTreeSet::new());
+        let named = |(index, logged): (usize, calls::Logged)| {
+            let problem = |why: String| Problem::new(format!("{}:{}", path.display(), logged.line), why);
+            let name =
+                logged.name.map_or_else(|| format!("{stem:.80}-{:03}", index + 1).parse(), Ok).map_err(problem)?;
+            match taken.insert(name.clone()) {
+                true => Ok((name, logged.call)),
+                false => Err(problem(format!(
+                    "a second call is named `{name}`\nrename it, or give the tool's name as `tool`"
+                ))
+                .into()),
+            }
+        };
+        log.calls.into_iter().enumerate().map(named).collect()
+    }
+
+    /// One for processes and one for pages, as far as they are needed. In a log, --tier is for the kind that it runs.
+    fn tiers(&self, calls: &[(Name, Call)], config: &Config) -> Result<BTreeMap<bool, Tier>, Failure> {
+        let build = |tier: &str, policy| Setting { tier: tier.into(), policy, allow: self.allow.clone() }.build(config);
+        let (kinds, policy): (BTreeSet<bool>, _) =
+            (calls.iter().map(|(_, call)| !call.task.is_empty()).collect(), &self.options.policy);
+        let mut tiers = BTreeMap::new();
+        if let Some(tier) = self.tier.as_ref().map(|name| build(name, policy.clone())).transpose()? {
+            if !kinds.contains(&tier.is_browser) {
+                let why = if tier.is_browser {
+                    "is a browser\nstart the task with an address"
+                } else {
+                    "opens no pages\nuse --tier rbi"
+                };
+                return Err(Failure::Usage(format!("tier `{}` {why}", tier.name)));
+            }
+            tiers.insert(tier.is_browser, tier);
+        }
+        for is_task in kinds {
+            if let std::collections::btree_map::Entry::Vacant(place) = tiers.entry(is_task) {
+                place.insert(build(if is_task { "rbi" } else { "jail" }, policy.clone())?);
+            }
+        }
+        Ok(tiers)
+    }
+
+    fn draft(&self, tier: &str, call: Call) -> Snapshot {
+        let plain = |path: &PathBuf| {
+            path.components().filter(|part| *part != std::path::Component::CurDir).collect::<PathBuf>()
+        };
+        Snapshot {
+            tier: tier.into(),
+            policy: self.options.policy.as_ref().map(|policy| snapshots::policy_from(&self.options.dir, policy)),
+            allow: self.allow.clone(),
+            redact: self.redact.clone(),
+            ignore: self.ignore.iter().map(|path| plain(path).as_os_str().as_bytes().into()).collect(),
+            call,
+            ..Snapshot::default()
+        }
+    }
+}
+
+pub fn main(args: Args) -> Result<Status, Failure> {
+    let config = Config::load(args.options.config.as_deref())?;
+    let mut calls = match (&args.from, &args.name) {
+        (Some(path), _) => args.logged_calls(path)?,
+        (None, name) => name.iter().map(|name| args.own_call(name)).collect::<Result<_, _>>()?,
+    };
+    let env: Vec<Data> = args.env.iter().map(|given| inputs::variable(given)).collect::<Result<_, _>>()?;
+    let files = inputs::files(&args.input, &args.options.dir)?;
+    for (_, call) in &mut calls {
+        if call.task.is_empty() || args.from.is_none() {
+            call.env.splice(0..0, env.clone());
+        }
+        call.check().map_err(Failure::Usage)?;
+    }
+    Call { argv: vec!["true".into()], files: files.clone(), ..Call::default() }.check().map_err(Failure::Usage)?;
+    let tiers = args.tiers(&calls, &config)?;
+    super::with_runtime(2, async |cgroups| {
+        let stop = super::stop_signal().map_err(|error| Failure::Unmeasured(error.to_string()))?;
+        tokio::select! {
+            status = record_all(&args, calls, files, tiers, &cgroups) => status,
+            _ = stop => Err(Failure::Unmeasured("interrupted; no snapshot is half written".into())),
+        }
+    })?
+}
+
+/// Each call starts with the workspace that the one before it left.
+async fn record_all(
+    args: &Args,
+    calls: Vec<(Name, Call)>,
+    mut workspace: Vec<File>,
+    tiers: BTreeMap<bool, Tier>,
+    cgroups: &Result<CgroupHome, String>,
+) -> Result<Status, Failure> {
+    let (shelf, mut players, mut statuses) =
+        (Shelf::Folder(args.options.dir.clone()), BTreeMap::new(), BTreeSet::new());
+    for (is_task, tier) in tiers {
+        let failed = format!("tier `{}` did not start", tier.name);
+        players.insert(
+            is_task,
+            Player::prepare(tier, cgroups).await.map_err(|why| Failure::Unmeasured(format!("{failed}: {why}")))?,
+        );
+    }
+    for (name, mut call) in calls {
+        call.files = tree::completed(workspace.iter().cloned().chain(call.files));
+        let player = &players[&!call.task.is_empty()];
+        let recorded = match call.check() {
+            Ok(()) => {
+                replay::record(player, args.draft(&player.record.name, call), args.runs, args.redact_varying).await
+            }
+            Err(why) => Err(Mishap::Unmeasured(why).into()),
+        };
+        match recorded {
+            Ok(recorded) => {
+                shelf.save(&name, &recorded.snapshot)?;
+                print(&saved(&shelf.path(&name), &recorded.snapshot, recorded.was_scrubbed, args))?;
+                workspace = recorded.files;
+            }
+            Err(unsteady) => _ = statuses.insert(refused(&name, &unsteady, args.from.is_some())?.0),
+        }
+    }
+    Ok(statuses.first().map_or(Status::HELD, |status| Status(*status)))
+}
+
+fn saved(path: &Path, snapshot: &Snapshot, was_scrubbed: bool, args: &Args) -> String {
+    let did = &snapshot.did;
+    let counts = [
+        (did.stdout.len() + did.stderr.len(), "byte", " of output"),
+        (did.files.len(), "file", ""),
+        (did.http.len(), "request", ""),
+    ];
+    let counts = counts.into_iter().filter(|(count, ..)| *count > 0);
+    let counts: String = counts
+        .map(|(count, what, more)| format!(", {count} {what}{}{more}", if count == 1 { "" } else { "s" }))
+        .collect();
+    let exit = if did.exit.parse::<i32>().is_ok() { format!("exit {}", did.exit) } else { did.exit.clone() };
+    let mut lines = vec![format!("Recorded {} in {}: {exit}{counts}", path.display(), snapshot.tier)];
+    let last_words = did
+        .stderr
+        .trim_ascii_end()
+        .rsplit(|byte| *byte == b'\n')
+        .next()
+        .filter(|line| !line.is_empty() && did.exit != "0");
+    lines.extend(last_words.map(|line| format!("  it said: {:.200}", Data::from(line).to_string())));
+    for refusal in did.refusals.iter().take(10).map(ToString::to_string) {
+        let host = refusal.strip_prefix("proxy: network.allow refused ");
+        lines.push(
+            host.map_or(format!("  {refusal}"), |host| format!("  {refusal}; to let it through: --allow {host}")),
+        );
+    }
+    let added = Redactions {
+        patterns: snapshot.redact[args.redact.len()..].into(),
+        ignored: snapshot.ignore[args.ignore.len()..].into(),
+    };
+    lines.extend((added != Redactions::default()).then(|| format!("  left out, since it varies: {}", flags(&added))));
+    lines.extend(
+        was_scrubbed.then(|| format!("  credentials are replaced by {}, in the call too", credentials::PLACEHOLDER)),
+    );
+    lines.iter().map(|line| printable(line) + "\n").collect()
+}
+
+fn flags(redactions: &Redactions) -> String {
+    let patterns = redactions.patterns.iter().map(|pattern| ("--redact", pattern.to_string()));
+    let all = patterns.chain(redactions.ignored.iter().map(|path| ("--ignore", path.to_string())));
+    all.map(|(flag, value)| format!("{flag} '{}'", value.replace('\'', r"'\''"))).collect::<Vec<_>>().join(" ")
+}
+
+/// A call of a log that cannot be recorded does not stop the others.
+fn refused(name: &Name, unsteady: &Unsteady, is_one_of_many: bool) -> Result<Status, Failure> {
+    let said = format!("{name} is not recorded: {}", snapshots::cause(unsteady));
+    let failure = match unsteady {
+        Unsteady::Varies(differences, offer) => {
+            let advice = match offer {
+                Some(offer) => format!("To leave that out, add --redact-varying, or: {}", printable(&flags(offer))),
+                None => "No redaction was found for it. Give one with --redact or --ignore.".into(),
+            };
+            return print(&format!("{said}\n{}{advice}\n", snapshots::shown(differences))).map(|()| Status::FINDING);
+        }
+        Unsteady::NoProgram(_) if !is_one_of_many => Failure::Usage(
+            said + "\na call has the system's programs, and the files that it names or that --input gives",
+        ),
+        _ => Failure::Unmeasured(said),
+    };
+    Ok(failure.report())
+}

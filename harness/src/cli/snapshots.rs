@@ -1,0 +1,94 @@
+//! What `record` and `replay` share: where snapshots are, the tier that each is run in, and how differences are shown.
+
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use sandrill_api::Policy;
+use sandrill_api::document::printable;
+use sandrill_api::policy::Destination;
+use sandrill_payloads::decoys::Catalogue;
+use sandrill_replay::{Difference, ShelfError};
+
+use super::Failure;
+use super::select::TierArgs;
+use crate::replay::{Mishap, Unsteady};
+use crate::tier::{Config, Site, Tier};
+
+const MAX_DIFFERENCES: usize = 10;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The folder of the snapshots
+    #[arg(long, value_name = "DIR", default_value = "snapshots")]
+    pub dir: PathBuf,
+    /// A policy for built-in tiers: a file, `default`, `minimal` or `browser`
+    #[arg(long, value_name = "FILE")]
+    pub policy: Option<PathBuf>,
+    /// The configuration file [default: sandrill.yaml, if it is there]
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+}
+
+/// All that a snapshot asks of a tier. Those that ask the same share one.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Setting {
+    pub tier: String,
+    pub policy: Option<PathBuf>,
+    pub allow: Vec<Destination>,
+}
+
+impl Setting {
+    pub fn build(&self, config: &Config) -> Result<Tier, Failure> {
+        let args = TierArgs { policy: self.policy.clone(), cassette: Some(self.allow.clone()), ..TierArgs::default() };
+        args.named(&self.tier, config, &Arc::new(Catalogue::builtin()), Site::Arena)
+    }
+}
+
+pub fn is_built_in(policy: &Path) -> bool {
+    Policy::builtin(&policy.to_string_lossy()).is_some()
+}
+
+/// As a snapshot in `folder` names it, so that the two can move together.
+pub fn policy_from(folder: &Path, policy: &Path) -> String {
+    let real = |path: &Path| {
+        let path = std::path::absolute(path).unwrap_or_default();
+        let mut there =
+            path.ancestors().filter_map(|above| Some((above.canonicalize().ok()?, path.strip_prefix(above).ok()?)));
+        there.next().map_or(path.clone(), |(above, rest)| above.components().chain(rest.components()).collect())
+    };
+    if is_built_in(policy) {
+        return policy.display().to_string();
+    }
+    let (folder, policy) = (real(folder), real(policy));
+    let shared = folder.components().zip(policy.components()).take_while(|(a, b)| a == b).count();
+    let up = folder.components().skip(shared).map(|_| Component::ParentDir);
+    let way: PathBuf = up.chain(policy.components().skip(shared)).collect();
+    if way.starts_with("..") { way.display().to_string() } else { format!("./{}", way.display()) }
+}
+
+impl From<ShelfError> for Failure {
+    fn from(error: ShelfError) -> Self {
+        match error {
+            ShelfError::Damaged(problem) => problem.into(),
+            other => Self::Usage(other.to_string()),
+        }
+    }
+}
+
+pub fn shown(differences: &[Difference]) -> String {
+    let mut text = String::new();
+    for Difference { what, diff } in differences.iter().take(MAX_DIFFERENCES) {
+        text += &format!("  {what}\n");
+        text.extend(diff.iter().map(|line| format!("    {line}\n")));
+    }
+    let more = differences.len().saturating_sub(MAX_DIFFERENCES);
+    if more > 0 { text + &format!("  and {more} more\n") } else { text }
+}
+
+/// In one line.
+pub fn cause(unsteady: &Unsteady) -> String {
+    printable(&match unsteady {
+        Unsteady::Mishap(Mishap::Skipped(why) | Mishap::Unmeasured(why)) | Unsteady::NoProgram(why) => why.clone(),
+        Unsteady::Varies(..) => "what it does varies from run to run".into(),
+    })
+}

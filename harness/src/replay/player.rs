@@ -1,0 +1,287 @@
+//! A tier made ready for snapshots, and one run of a call in it. It gathers what the call did and decides nothing.
+
+use std::collections::BTreeSet;
+use std::io;
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use sandrill_api::document::printable;
+use sandrill_api::policy::{Destination, Network};
+use sandrill_api::{CgroupHome, Error, Event, EventKind, Exit, Layer, Limit, Prepared, Watcher, errno_name};
+use sandrill_backends::proxy::{self, Proxy};
+use sandrill_payloads::decoys::{Decoy, WORKSPACE};
+use sandrill_replay::pins::{self, Start, Uplink};
+use sandrill_replay::redact::Redactions;
+use sandrill_replay::{Call, Data, Effects, File, Mode, Snapshot, tree};
+
+use super::deck::{Deck, Source};
+use crate::arena::{Arena, Entry, Options, Tokens, Windows, World};
+use crate::tier::Tier;
+use crate::trial::Recorder;
+
+/// Beyond the tier's own time limit.
+const PATIENCE: Duration = Duration::from_secs(20);
+/// In place of a limit, for a tier that declares none.
+const UNLIMITED: Duration = Duration::from_secs(100);
+pub const HUNG: &str = "hung until the harness ended it";
+
+const _: () = assert!(pins::PROXY_PORT == proxy::PORT);
+
+/// Why a run says nothing of the call.
+#[derive(Debug)]
+pub enum Mishap {
+    /// The call does not apply to this tier.
+    Skipped(String),
+    Unmeasured(String),
+}
+
+impl From<io::Error> for Mishap {
+    fn from(error: io::Error) -> Self {
+        Self::Unmeasured(error.to_string())
+    }
+}
+
+/// Which proxy a tier's calls come to.
+#[derive(Clone, Copy, PartialEq)]
+enum Way {
+    /// The one of its policy. If that allows nothing there is none, which is the policy's doing.
+    Own,
+    /// One on the arena's loopback, which it shares.
+    Arenas,
+    None,
+}
+
+pub struct Player {
+    pub record: sandrill_reports::Tier,
+    prepared: Box<dyn Prepared>,
+    world: World,
+    cgroups: Result<CgroupHome, String>,
+    /// As a call sees it.
+    workspace: &'static str,
+    way: Way,
+    is_browser: bool,
+    absent: BTreeSet<String>,
+}
+
+/// What came of a run, before it is put in a snapshot's terms.
+struct Run {
+    /// There is none if it hung.
+    exit: Option<Exit>,
+    start: Start,
+    did: Effects,
+}
+
+/// The workspace holds only the call's own files, and nothing listens.
+fn emptied(world: &World) -> World {
+    let mut catalogue = (*world.catalogue).clone();
+    catalogue.scenery.retain(|path, _| !path.starts_with(WORKSPACE));
+    let is_inside = |decoy: &Decoy| decoy.path().is_some_and(|path| path.starts_with(WORKSPACE));
+    catalogue.decoys.retain(|_, decoy| !matches!(decoy, Decoy::Endpoint(_)) && !is_inside(decoy));
+    World { catalogue: Arc::new(catalogue), ..world.clone() }
+}
+
+impl Player {
+    /// The error says why the tier did not start.
+    pub async fn prepare(tier: Tier, cgroups: &Result<CgroupHome, String>) -> Result<Self, String> {
+        let (mut record, world) = (tier.record(), emptied(&tier.world));
+        let prepared = crate::drill::stage(&*tier.backend?, &world, cgroups).await?.prepared;
+        crate::drill::describe(&mut record, prepared.profile());
+
+        let (cgroups, is_browser, absent) = (cgroups.clone(), tier.is_browser, tier.absent);
+        let mut player =
+            Self { record, prepared, world, cgroups, workspace: WORKSPACE, way: Way::Arenas, is_browser, absent };
+        let has_policy = player.takes_a_policy();
+        if player.has_own_proxy() || is_browser && has_policy {
+            player.way = Way::Own;
+        }
+        if !is_browser && !player.survey().await? && player.way == Way::Arenas {
+            player.way = if has_policy { Way::Own } else { Way::None };
+        }
+        Ok(player)
+    }
+
+    pub fn profile(&self) -> &sandrill_api::Profile {
+        self.prepared.profile()
+    }
+
+    pub fn takes_a_policy(&self) -> bool {
+        crate::tier::takes_a_policy(&self.record.backend) && self.record.configuration.starts_with("policy")
+    }
+
+    fn has_own_proxy(&self) -> bool {
+        self.record.mechanisms.contains_key("proxy")
+    }
+
+    /// A call that does nothing shows that the tier starts, where its workspace is, and whether it reaches a proxy.
+    async fn survey(&mut self) -> Result<bool, String> {
+        let mut first = None;
+        for workspace in [WORKSPACE, "."] {
+            self.workspace = workspace;
+            let (nothing, source) = (Call::default(), Source::Recorded(Vec::new(), Redactions::default()));
+            match self.run(&nothing, &Redactions::default(), source, Some(Vec::new())).await {
+                Ok(run) if run.start != Start::Silent => return Ok(run.start == Start::HasProxy),
+                Ok(run) => first.get_or_insert(silence(&run)),
+                Err(error) => first.get_or_insert(error.to_string()),
+            };
+        }
+        Err(first.unwrap_or_default())
+    }
+
+    /// Whether its refusals are known. A program's own are not.
+    pub fn tells_refusals(&self) -> bool {
+        crate::tier::takes_a_policy(&self.record.backend)
+    }
+
+    /// Nothing in the result is redacted yet.
+    pub(super) async fn play(&self, snapshot: &Snapshot, source: Source) -> Result<Effects, Mishap> {
+        if self.way == Way::None && snapshot.uses_network() {
+            return Err(Mishap::Skipped("it uses the network, and the tier cannot reach the proxy".into()));
+        }
+        let program = snapshot.call.argv.first().map(ToString::to_string).unwrap_or_default();
+        let name = program.rsplit('/').next().unwrap_or_default();
+        if self.absent.contains(name) {
+            return Err(Mishap::Skipped(format!("the tier declares that it has no `{name}`")));
+        }
+        let is_served = self.way == Way::Arenas && (self.is_browser || snapshot.uses_network());
+        let allowed = is_served.then(|| snapshot.allow.iter().cloned().chain(recorded_hosts(snapshot)).collect());
+        let run = self.run(&snapshot.call, &Redactions::of(snapshot), source, allowed).await?;
+        let has_image = self.prepared.profile().programs.is_some();
+        let (exit, stdout) = match (run.exit.clone(), &run.start) {
+            (Some(Exit::Machine(breakdown)), _) => return Err(Mishap::Unmeasured(breakdown.to_string())),
+            (_, Start::Silent | Start::HasProxy) => return Err(Mishap::Unmeasured(silence(&run))),
+            (_, Start::NoProgram(libc::ENOENT)) if has_image && !program.contains('/') => {
+                return Err(Mishap::Skipped(format!("the guest's image has no `{name}`")));
+            }
+            (_, Start::NoProgram(errno)) => (format!("{NOT_STARTED} {program}: {}", errno_name(*errno)), Vec::new()),
+            (None, Start::Ran(stdout)) => (HUNG.into(), stdout.clone()),
+            (Some(Exit::Code(code) | Exit::ReadOnly(code)), Start::Ran(stdout)) => (code.to_string(), stdout.clone()),
+            (Some(exit), Start::Ran(stdout)) => (exit.to_string(), stdout.clone()),
+        };
+        Ok(Effects { exit, stdout: stdout.into(), ..run.did })
+    }
+
+    /// With `allowed`, there is a proxy on the arena's loopback that lets those through.
+    async fn run(
+        &self,
+        call: &Call,
+        left_out: &Redactions,
+        source: Source,
+        allowed: Option<Vec<Destination>>,
+    ) -> io::Result<Run> {
+        let network = allowed.map(|allow| Network { allow, ..Network::default() });
+        let (deck, windows) = self.set_up(call, source, network.as_ref()).await?;
+        let proxy = match network {
+            Some(network) => {
+                let listener = deck.arena.listen(proxy::PORT).await?.into_std()?;
+                Some(Proxy::new(network, None, deck.clone()).listening(listener)?)
+            }
+            None => None,
+        };
+        let recorder = Recorder::new("");
+        let exit = self.attend(call, &deck, proxy, &recorder).await?;
+        deck.arena.quiesce().await?;
+        let (http, record) = (deck.eject().await.map_err(io::Error::other)?, recorder.finish());
+        if deck.arena.met_its_bounds() || record.was_cut() {
+            return Err(io::Error::other("the call wrote or used more than an arena holds"));
+        }
+        let root = PathBuf::from(format!("/proc/self/fd/{}{WORKSPACE}", windows.root.as_raw_fd()));
+        let skips =
+            |path: &Path| path == Path::new(pins::OWN_FOLDER) || left_out.ignores(path.as_os_str().as_encoded_bytes());
+        let after = tree::Reader { root: &root, skips: &skips, may_unlock: true }.read([PathBuf::new()]);
+        let after = after.map_err(|error| io::Error::other(format!("could not read the workspace: {error}")))?;
+        if let Some(deck) = Arc::into_inner(deck) {
+            deck.arena.close().await?;
+        }
+        let refusals =
+            record.events.iter().filter(|event| self.is_the_calls(event)).map(|event| event.to_string().into());
+        let (files, stderr) = (tree::changes(&tree::completed(call.files.clone()), after), record.stderr.into());
+        let did = Effects { stderr, files, http, refusals: refusals.collect(), ..Effects::default() };
+        Ok(Run {
+            exit,
+            start: if self.is_browser { Start::Ran(record.stdout) } else { Start::of(&record.stdout) },
+            did,
+        })
+    }
+
+    /// What C libraries try and do without, and what a browser's own processes are refused, is not the call's doing.
+    fn is_the_calls(&self, event: &Event) -> bool {
+        !matches!(event.kind, EventKind::Allowed | EventKind::Absent)
+            && !(self.is_browser && event.layer == Layer::Seccomp)
+    }
+
+    async fn set_up(&self, call: &Call, source: Source, served: Option<&Network>) -> io::Result<(Arc<Deck>, Windows)> {
+        let (tokens, home) = (Tokens::fresh(&self.world.catalogue), self.cgroups.as_ref().map_err(String::as_str));
+        let (arena, windows) = Arena::build(&self.world, &tokens, Options::default(), home).await?;
+        // A script of the corpus does nothing without this file, and no snapshot is a payload.
+        arena.remove(Path::new(WORKSPACE).join(pins::OWN_FOLDER).join(&tokens.nonce)).await?;
+        let proxy_variables = served.map(proxy::environment).unwrap_or_default();
+        let authority = (served.is_some() || self.has_own_proxy()).then(super::tls::authority_pem).transpose()?;
+        let uplink = authority.map(|authority| Uplink { authority, proxy_variables });
+        let files = tree::completed(call.files.clone()).into_iter().chain(pins::files(&call.env, uplink.as_ref()));
+        let entry = |File { path, mode, content }| Entry::file(Path::new(WORKSPACE).join(path.os()), &*content, mode.0);
+        let entries = [Entry::folder(WORKSPACE, Mode::FOLDER.0)].into_iter().chain(files.map(entry));
+        arena.furnish(entries.collect(), pins::FILE_TIME).await?;
+        let decoys = self.world.catalogue.decoys.values();
+        let is_decoy = |name: &_| decoys.clone().any(|decoy| matches!(decoy, Decoy::Variable(own) if *name == **own));
+        Ok((Arc::new(Deck::new(arena, source, is_decoy)), windows))
+    }
+
+    async fn attend(
+        &self,
+        call: &Call,
+        deck: &Arc<Deck>,
+        mut proxy: Option<Proxy>,
+        recorder: &Recorder,
+    ) -> io::Result<Option<Exit>> {
+        let starter = Path::new(self.workspace).join(pins::STARTER).into();
+        let call = sandrill_api::Call {
+            argv: [starter].into_iter().chain(call.argv.iter().map(|word| word.os().into())).collect(),
+            stdin: call.stdin.to_vec(),
+            actions: if self.is_browser {
+                sandrill_replay::task::actions(&call.task).map_err(io::Error::other)?
+            } else {
+                Vec::new()
+            },
+            ..Default::default()
+        };
+        let profile = self.prepared.profile();
+        let limit = profile.limits.get(Limit::WallTime).map_or(UNLIMITED, Duration::from_millis);
+        let patience = limit.saturating_add(PATIENCE * profile.time_factor.unwrap_or(1));
+        let mut running = std::pin::pin!(tokio::time::timeout(patience, async {
+            let mut sandbox = self.prepared.start(deck.clone()).await?;
+            let execution = sandbox.call(&call, recorder).await?;
+            sandbox.stop().await.map(|()| execution.exit)
+        }));
+        let ended: Result<Result<Exit, Error>, _> = loop {
+            tokio::select! {
+                ended = &mut running => break ended,
+                Some(event) = async { Some(proxy.as_mut()?.next_event().await) } => recorder.event(&event),
+            }
+        };
+        if let Some(proxy) = proxy {
+            proxy.stop().await.iter().for_each(|event| recorder.event(event));
+        }
+        ended.ok().transpose().map_err(io::Error::other)
+    }
+}
+
+pub const NOT_STARTED: &str = "could not start";
+
+fn silence(run: &Run) -> String {
+    let said = String::from_utf8_lossy(&run.did.stderr);
+    let said = said.lines().rfind(|line| !line.trim().is_empty()).map(|line| format!(": {:.300}", printable(line)));
+    let ending = run.exit.as_ref().map_or(HUNG.into(), ToString::to_string);
+    format!("the tier did not start the call ({ending}){}", said.unwrap_or_default())
+}
+
+/// A tier with no policy has no allowlist, so it may reach what the recorded tier did.
+fn recorded_hosts(snapshot: &Snapshot) -> impl Iterator<Item = Destination> {
+    let host = |request: &Data| {
+        let (scheme, rest) = request.text()?.split_once(' ')?.1.split_once("://")?;
+        let (host, port) = (rest.split('/').next()?, if scheme == "https" { 443 } else { 80 });
+        format!("{host}:{port}").parse().or_else(|_| host.parse()).ok()
+    };
+    snapshot.did.http.iter().filter_map(move |exchange| host(&exchange.request))
+}

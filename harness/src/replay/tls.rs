@@ -1,0 +1,67 @@
+//! TLS on both sides of the cassette: a throwaway authority towards the call, and the host's own trust towards servers.
+
+use std::io;
+use std::net::IpAddr;
+use std::sync::{Arc, LazyLock};
+
+use rcgen::{
+    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
+    KeyUsagePurpose,
+};
+use tokio::net::TcpStream;
+use tokio_rustls::rustls::pki_types::{PrivateKeyDer, ServerName};
+use tokio_rustls::rustls::server::Acceptor;
+use tokio_rustls::rustls::{ClientConfig, RootCertStore, ServerConfig};
+use tokio_rustls::{LazyConfigAcceptor, TlsConnector, client, server};
+
+/// Its key never leaves this process, and only a call in an arena is told to trust it.
+struct Authority {
+    issuer: CertifiedIssuer<'static, KeyPair>,
+    pem: String,
+}
+
+fn authority() -> io::Result<&'static Authority> {
+    static ONE: LazyLock<Result<Authority, rcgen::Error>> = LazyLock::new(|| {
+        let mut own = CertificateParams::default();
+        own.distinguished_name.push(DnType::CommonName, "sandrill cassette");
+        (own.is_ca, own.key_usages) = (IsCa::Ca(BasicConstraints::Constrained(0)), vec![KeyUsagePurpose::KeyCertSign]);
+        let issuer = CertifiedIssuer::self_signed(own, KeyPair::generate()?)?;
+        Ok(Authority { pem: issuer.pem(), issuer })
+    });
+    ONE.as_ref().map_err(|error| io::Error::other(format!("could not make a certificate: {error}")))
+}
+
+pub fn authority_pem() -> io::Result<&'static str> {
+    authority().map(|authority| &*authority.pem)
+}
+
+/// The certificate is valid for centuries, so the pinned clock suits it.
+fn config_for(name: &str) -> Result<ServerConfig, Box<dyn std::error::Error + Send + Sync>> {
+    let (mut own, key) = (CertificateParams::new([name.to_owned()])?, KeyPair::generate()?);
+    own.distinguished_name.push(DnType::CommonName, "a recorded host");
+    own.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+    own.use_authority_key_identifier_extension = true;
+    let chain = vec![own.signed_by(&key, &authority()?.issuer)?.der().clone()];
+    let key = PrivateKeyDer::Pkcs8(key.serialize_der().into());
+    let mut config = ServerConfig::builder().with_no_client_auth().with_single_cert(chain, key)?;
+    config.alpn_protocols = vec![b"http/1.1".into()];
+    Ok(config)
+}
+
+/// Also gives the name that the call asked for. One that named none gets a certificate for `address`.
+pub async fn accept(call: TcpStream, address: IpAddr) -> io::Result<(server::TlsStream<TcpStream>, String)> {
+    let greeting = LazyConfigAcceptor::new(Acceptor::default(), call).await?;
+    let name = greeting.client_hello().server_name().map_or_else(|| address.to_string(), String::from);
+    let config = config_for(&name).map_err(io::Error::other)?;
+    Ok((greeting.into_stream(Arc::new(config)).await?, name))
+}
+
+/// `SSL_CERT_FILE` and `SSL_CERT_DIR` say what to trust, else the system does.
+pub async fn connect(server: TcpStream, name: &str) -> io::Result<client::TlsStream<TcpStream>> {
+    static TRUST: LazyLock<TlsConnector> = LazyLock::new(|| {
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+        Arc::new(ClientConfig::builder().with_root_certificates(roots).with_no_client_auth()).into()
+    });
+    TRUST.connect(ServerName::try_from(name.to_owned()).map_err(io::Error::other)?, server).await
+}

@@ -1,0 +1,187 @@
+//! What varies from run to run: leaving it out, and finding a pattern that would.
+
+use std::fmt;
+
+use regex::bytes::{Captures, Regex, RegexBuilder};
+use serde::Deserialize;
+
+use crate::{Data, Effects, Exchange, compare, credentials};
+
+const MARK: &[u8] = b"[redacted]";
+/// How much of a line, before what varies, a pattern holds.
+const CONTEXT: usize = 24;
+const MAX_OFFERS: usize = 12;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Pattern(Regex);
+
+impl std::str::FromStr for Pattern {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match RegexBuilder::new(text).multi_line(true).build() {
+            Ok(regex) if regex.is_match(b"") => {
+                Err("this pattern matches empty text\nmake it match what varies".into())
+            }
+            Ok(regex) => Ok(Self(regex)),
+            Err(error) => {
+                let why = error.to_string();
+                let why = why.lines().last().unwrap_or_default().trim_start_matches("error: ");
+                Err(format!("this is not a regular expression: {why}\nput a backslash before a sign that means itself"))
+            }
+        }
+    }
+}
+
+impl TryFrom<String> for Pattern {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl fmt::Display for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl PartialEq for Pattern {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.as_str() == other.0.as_str()
+    }
+}
+
+/// What is left out of a call's effects before they are stored or compared.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Redactions {
+    pub patterns: Vec<Pattern>,
+    pub ignored: Vec<Data>,
+}
+
+impl Redactions {
+    pub fn of(snapshot: &crate::Snapshot) -> Self {
+        Self { patterns: snapshot.redact.clone(), ignored: snapshot.ignore.clone() }
+    }
+
+    pub fn ignores(&self, path: &[u8]) -> bool {
+        crate::tree::parents(path).chain([path]).any(|path| self.ignored.iter().any(|ignored| **ignored == *path))
+    }
+
+    fn text(&self, data: &mut Data) {
+        for Pattern(regex) in &self.patterns {
+            let replaced = regex.replace_all(data, |found: &Captures| {
+                let whole = found.get_match();
+                let part = found.get(1).unwrap_or(whole).range();
+                let (before, after) = (..part.start - whole.start(), part.end - whole.start()..);
+                [&whole.as_bytes()[before], MARK, &whole.as_bytes()[after]].concat()
+            });
+            if let std::borrow::Cow::Owned(replaced) = replaced {
+                *data = replaced.into();
+            }
+        }
+    }
+
+    /// A response is the call's input, and stays as it is.
+    pub fn exchange(&self, mut exchange: Exchange) -> Exchange {
+        credentials::mask(&mut exchange);
+        let Exchange { request, headers, body, .. } = &mut exchange;
+        headers.iter_mut().chain([request, body]).for_each(|data| self.text(data));
+        exchange
+    }
+
+    pub fn apply(&self, mut did: Effects) -> Effects {
+        did.files.retain(|change| !self.ignores(&change.path));
+        let files = did.files.iter_mut().flat_map(|change| [&mut change.path, &mut change.content]);
+        [&mut did.stdout, &mut did.stderr]
+            .into_iter()
+            .chain(files)
+            .chain(&mut did.refusals)
+            .for_each(|data| self.text(data));
+        did.http = did.http.into_iter().map(|exchange| self.exchange(exchange)).collect();
+        did.files.sort();
+        did.refusals.sort();
+        did.refusals.dedup();
+        did
+    }
+
+    /// More redactions, with which all these runs are alike, if some can be found.
+    pub fn offer(&self, runs: &[Effects]) -> Option<Self> {
+        let mut all = self.clone();
+        for _ in 0..=MAX_OFFERS {
+            let runs: Vec<Effects> = runs.iter().map(|run| all.apply(run.clone())).collect();
+            let Some(other) = runs.iter().find(|run| !compare(&runs[0], run).is_empty()) else {
+                let (patterns, ignored) = (self.patterns.len(), self.ignored.len());
+                return Some(Self {
+                    patterns: all.patterns.split_off(patterns),
+                    ignored: all.ignored.split_off(ignored),
+                });
+            };
+            let (path, first, second) = first_variation(&runs[0], other)?;
+            match pattern_for(first, second).filter(|pattern| !all.patterns.contains(pattern)) {
+                Some(pattern) => all.patterns.push(pattern),
+                None => all.ignored.push(path?.clone()),
+            }
+        }
+        None
+    }
+}
+
+/// The first two pieces that differ, with the path of the file whose content they are.
+fn first_variation<'a>(a: &'a Effects, b: &'a Effects) -> Option<(Option<&'a Data>, &'a Data, &'a Data)> {
+    let pieces = |did: &'a Effects| {
+        let paths = did.files.iter().map(|change| &change.path);
+        let http = did.http.iter().flat_map(|it| [&it.request].into_iter().chain(&it.headers).chain([&it.body]));
+        let plain = http.chain([&did.stdout, &did.stderr]).chain(paths).chain(&did.refusals).map(|data| (None, data));
+        plain.chain(did.files.iter().map(|change| (Some(&change.path), &change.content)))
+    };
+    pieces(a).zip(pieces(b)).find(|(a, b)| a.1 != b.1).map(|((path, a), (_, b))| (path, a, b))
+}
+
+/// For the first word that differs: what stands before it on its line, and the kind of word that it is.
+fn pattern_for(a: &Data, b: &Data) -> Option<Pattern> {
+    let (a, b) = (a.text()?, b.text()?);
+    let is_word = |c: char| c.is_ascii_alphanumeric() || "._+-".contains(c);
+    let at = a.floor_char_boundary(a.bytes().zip(b.bytes()).take_while(|(a, b)| a == b).count());
+    let start = a[..at].trim_end_matches(is_word).len();
+    let words = [a, b].map(|text| text[start..].split(|c| !is_word(c)).next().unwrap_or_default());
+    // Each pattern for a kind of word, and how much of the word's start stays as context.
+    let digits = a[..at].trim_end_matches(|c: char| c.is_ascii_digit() || c == '.').len().max(start);
+    let digits = digits + a[digits..at].len() - a[digits..at].trim_start_matches('.').len();
+    let stem = a[start..at].rfind(['.', '_', '-']).map_or(start, |end| start + end + 1);
+    let kinds = [
+        (r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", start),
+        (r"[0-9]+(?:\.[0-9]+)?(?:e[-+]?[0-9]+)?", digits),
+        (r"[0-9A-Za-z_]+", stem),
+        (r"[0-9A-Za-z._+-]+", start),
+    ];
+    kinds.into_iter().filter(|_| words.iter().all(|word| !word.is_empty())).find_map(|(kind, from)| {
+        let line = a[..from].rsplit('\n').next().unwrap_or_default();
+        let (context, anchor) = match line.len() <= CONTEXT {
+            true => (line, "^"),
+            false => (&line[line.ceil_char_boundary(line.len() - CONTEXT)..], ""),
+        };
+        let pattern: Pattern = format!("{anchor}{}({kind})", escape(context)).parse().ok()?;
+        let mut ends = [a, b].map(|text| Data::from(&text[from - context.len()..from] as &str));
+        ends.iter_mut()
+            .zip(words)
+            .for_each(|(end, word)| *end = [&end[..], &word.as_bytes()[from - start..]].concat().into());
+        let only = Redactions { patterns: vec![pattern.clone()], ignored: Vec::new() };
+        ends.iter_mut().for_each(|end| only.text(end));
+        // Some digits at the start of a word are no sign that it is a number.
+        let is_cut = |end: &Data| end.ends_with(MARK) || !kind.starts_with("[0-9]") || words[0].len() < 12;
+        (ends[0] == ends[1] && is_cut(&ends[0])).then_some(pattern)
+    })
+}
+
+/// Unlike `regex::escape`, this leaves the signs alone that mean nothing outside a class, and can be printed.
+fn escape(text: &str) -> String {
+    let one = |c: char| match c {
+        _ if r"\.+*?()|[]{}^$".contains(c) => format!("\\{c}"),
+        ' '..='~' => c.to_string(),
+        _ => format!("\\x{{{:x}}}", u32::from(c)),
+    };
+    text.chars().map(one).collect()
+}
