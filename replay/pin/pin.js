@@ -11,7 +11,7 @@
 
   let now = Date.UTC(2025, 0, 1);
   let readings = 0;
-  const state = new Uint32Array([0x73616e64, 0x7269_6c6c, 0x70696e73, 1]);
+  const state = new Uint32Array([0x73616e64, 0x72696c6c, 0x70696e73, 1]);
   try {
     // Under Node the pinning library is loaded too, and knows how long the call has slept and which process this is.
     const [files, folder] = [load?.("fs"), world.process.env.SANDRILL_PINS];
@@ -85,13 +85,14 @@
       apply(_, self, given) {
         const done = given.at(-1);
         if (typeof done !== "function") return pin(Reflect.apply(real, self, given), ...given);
-        const result = pin(Reflect.apply(name === "randomFill" ? realFill : real, self, given.slice(0, -1)), ...given.slice(0, -1));
-        world.process.nextTick(done, null, result);
+        const [atOnce, rest] = [name === "randomFill" ? realFill : real, given.slice(0, -1)];
+        world.process.nextTick(done, null, pin(Reflect.apply(atOnce, self, rest), ...rest));
       },
     });
   };
-  /** @param {any} into @param {number} from @param {number} [count] */
-  const fillPart = (into, _ = into, from = 0, count) => {
+  /** @param {any} into @param {number[]} given The same again, where to start, and how many. */
+  const fillPart = (into, ...given) => {
+    const [from, count] = [given[1] ?? 0, given[2]];
     const size = into.BYTES_PER_ELEMENT ?? 1;
     const length = count === undefined ? into.byteLength - from * size : count * size;
     fill(new Uint8Array(into.buffer ?? into, (into.byteOffset ?? 0) + from * size, length));
@@ -100,10 +101,8 @@
   const nodeCrypto = load?.("crypto");
   const realFill = nodeCrypto?.randomFillSync;
   const webCrypto = nodeCrypto?.webcrypto ?? world.crypto;
-  for (const owner of [webCrypto && Object.getPrototypeOf(webCrypto)]) {
-    after(owner, "getRandomValues", fill);
-    after(owner, "randomUUID", uuid);
-  }
+  after(webCrypto && Object.getPrototypeOf(webCrypto), "getRandomValues", fill);
+  after(webCrypto && Object.getPrototypeOf(webCrypto), "randomUUID", uuid);
   after(nodeCrypto, "randomUUID", uuid);
   after(nodeCrypto, "randomBytes", fill);
   after(nodeCrypto, "randomFill", fillPart);

@@ -109,6 +109,10 @@ impl Redactions {
 
     /// More redactions, with which all these runs are alike, if some can be found.
     pub fn offer(&self, runs: &[Effects]) -> Option<Self> {
+        [true, false].into_iter().find_map(|is_narrow| self.search(runs, is_narrow))
+    }
+
+    fn search(&self, runs: &[Effects], is_narrow: bool) -> Option<Self> {
         let mut all = self.clone();
         for _ in 0..=MAX_OFFERS {
             let runs: Vec<Effects> = runs.iter().map(|run| all.apply(run.clone())).collect();
@@ -120,7 +124,7 @@ impl Redactions {
                 });
             };
             let (path, first, second) = first_variation(&runs[0], other)?;
-            match pattern_for(first, second).filter(|pattern| !all.patterns.contains(pattern)) {
+            match pattern_for(first, second, is_narrow).filter(|pattern| !all.patterns.contains(pattern)) {
                 Some(pattern) => all.patterns.push(pattern),
                 None => all.ignored.push(path?.clone()),
             }
@@ -140,39 +144,38 @@ fn first_variation<'a>(a: &'a Effects, b: &'a Effects) -> Option<(Option<&'a Dat
     pieces(a).zip(pieces(b)).find(|(a, b)| a.1 != b.1).map(|((path, a), (_, b))| (path, a, b))
 }
 
-/// For the first word that differs: what stands before it on its line, and the kind of word that it is.
-fn pattern_for(a: &Data, b: &Data) -> Option<Pattern> {
-    let (a, b) = (a.text()?, b.text()?);
-    let is_word = |c: char| c.is_ascii_alphanumeric() || "._+-".contains(c);
+/// For the first word that differs: what stands before it, and the kind of word that it is.
+///
+/// With `is_narrow` that reaches into the line above if its own has little, so that it matches in few other places.
+fn pattern_for(a: &Data, b: &Data, is_narrow: bool) -> Option<Pattern> {
+    let [a, b] = [a, b].map(|data| data.text().filter(|text| !text.contains('\0')));
+    let (a, b, is_word) = (a?, b?, |c: char| c.is_ascii_alphanumeric() || "._+-".contains(c));
     let at = a.floor_char_boundary(a.bytes().zip(b.bytes()).take_while(|(a, b)| a == b).count());
     let start = a[..at].trim_end_matches(is_word).len();
-    let words = [a, b].map(|text| text[start..].split(|c| !is_word(c)).next().unwrap_or_default());
-    // Each pattern for a kind of word, and how much of the word's start stays as context.
-    let digits = a[..at].trim_end_matches(|c: char| c.is_ascii_digit() || c == '.').len().max(start);
-    let digits = digits + a[digits..at].len() - a[digits..at].trim_start_matches('.').len();
+    let ends = [a, b].map(|text| text.len() - text[at..].trim_start_matches(is_word).len());
+    let number = a[start..at].trim_end_matches(|c: char| c.is_ascii_digit() || c == '.').len() + start;
+    let number = at - a[number..at].trim_start_matches('.').len();
     let stem = a[start..at].rfind(['.', '_', '-']).map_or(start, |end| start + end + 1);
+    // Each with where it would begin, and what may follow it in the word: a unit, or a file's ending.
     let kinds = [
-        (r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", start),
-        (r"[0-9]+(?:\.[0-9]+)?(?:e[-+]?[0-9]+)?", digits),
-        (r"[0-9A-Za-z_]+", stem),
-        (r"[0-9A-Za-z._+-]+", start),
+        (r"[0-9a-f]{8}-[0-9a-f-]{27}", start, 8),
+        (r"[0-9][0-9.e-]*", number, 2),
+        (r"[0-9A-Za-z_]+", stem, 8),
+        (r"[0-9A-Za-z._+-]+", start, 0),
     ];
-    kinds.into_iter().filter(|_| words.iter().all(|word| !word.is_empty())).find_map(|(kind, from)| {
+    kinds.into_iter().find_map(|(kind, from, most)| {
+        let whole = Regex::new(&format!("^{kind}")).ok()?;
+        let rests =
+            [&a[from..ends[0]], &b[from..ends[1]]].map(|word| Some(&word[whole.find(word.as_bytes())?.end()..]));
+        rests[0].filter(|rest| Some(*rest) == rests[1] && rest.len() <= most)?;
         let line = a[..from].rsplit('\n').next().unwrap_or_default();
-        let (context, anchor) = match line.len() <= CONTEXT {
-            true => (line, "^"),
-            false => (&line[line.ceil_char_boundary(line.len() - CONTEXT)..], ""),
+        let (before, anchor, room) = match is_narrow {
+            true if line.trim().len() < 3 => (&a[..from], r"\A", CONTEXT),
+            true => (line, "^", CONTEXT),
+            false => (line, "^", 3),
         };
-        let pattern: Pattern = format!("{anchor}{}({kind})", escape(context)).parse().ok()?;
-        let mut ends = [a, b].map(|text| Data::from(&text[from - context.len()..from] as &str));
-        ends.iter_mut()
-            .zip(words)
-            .for_each(|(end, word)| *end = [&end[..], &word.as_bytes()[from - start..]].concat().into());
-        let only = Redactions { patterns: vec![pattern.clone()], ignored: Vec::new() };
-        ends.iter_mut().for_each(|end| only.text(end));
-        // Some digits at the start of a word are no sign that it is a number.
-        let is_cut = |end: &Data| end.ends_with(MARK) || !kind.starts_with("[0-9]") || words[0].len() < 12;
-        (ends[0] == ends[1] && is_cut(&ends[0])).then_some(pattern)
+        let context = &before[before.ceil_char_boundary(before.len().saturating_sub(room))..];
+        format!("{}{}({kind})", if context == before { anchor } else { "" }, escape(context)).parse().ok()
     })
 }
 
@@ -180,7 +183,7 @@ fn pattern_for(a: &Data, b: &Data) -> Option<Pattern> {
 fn escape(text: &str) -> String {
     let one = |c: char| match c {
         _ if r"\.+*?()|[]{}^$".contains(c) => format!("\\{c}"),
-        ' '..='~' => c.to_string(),
+        ' '..='~' | '\n' => c.escape_default().filter(|part| c == '\n' || *part != '\\').collect(),
         _ => format!("\\x{{{:x}}}", u32::from(c)),
     };
     text.chars().map(one).collect()

@@ -17,6 +17,7 @@ static SUITE: Dir = include_dir!("$CARGO_MANIFEST_DIR/suite");
 
 const MAX_TEXT: usize = 16 << 20;
 const BLOBS: &str = "blobs";
+const DRAFT: &str = ".sandrill-part-";
 const O_NONBLOCK: i32 = 0o4000;
 
 /// A snapshot's name, which is safe in a path and in a command.
@@ -140,8 +141,21 @@ impl Shelf {
         }
         let store = folder.join(BLOBS);
         fs::create_dir_all(if blobs.is_empty() { folder } else { &store }).map_err(during("make", folder))?;
+        if store.is_symlink() {
+            return Err(
+                Problem::new(store.display(), "is a link, through which nothing is written\nmake it a folder").into()
+            );
+        }
         // Or another writer could tidy a blob away between its writing and that of the text that names it.
         let lock = File::open(folder).and_then(|lock| lock.lock().map(|()| lock)).map_err(during("lock", folder))?;
+        for draft in [folder, &store].into_iter().flat_map(fs::read_dir).flatten().flatten() {
+            // A writer that was killed has left it.
+            _ = draft
+                .file_name()
+                .as_encoded_bytes()
+                .starts_with(DRAFT.as_bytes())
+                .then(|| fs::remove_file(draft.path()));
+        }
         let earlier = self.blobs_named_by(name).unwrap_or_default();
         for (hash, bytes) in &blobs {
             if self.read(&format!("{BLOBS}/{hash}"), bytes.len()).ok().is_none_or(|stored| stored != *bytes) {
@@ -170,9 +184,7 @@ impl Shelf {
         for name in self.names().ok()? {
             unused = &unused - &self.blobs_named_by(&name)?;
         }
-        if store.symlink_metadata().ok()?.is_dir() {
-            unused.iter().for_each(|hash| _ = fs::remove_file(store.join(hash)));
-        }
+        unused.iter().for_each(|hash| _ = fs::remove_file(store.join(hash)));
         Some(())
     }
 }
@@ -181,7 +193,7 @@ impl Shelf {
 fn replace(path: &Path, bytes: &[u8]) -> Result<(), ShelfError> {
     let write = || {
         let mut draft = tempfile::Builder::new()
-            .prefix(".part-")
+            .prefix(DRAFT)
             .permissions(fs::Permissions::from_mode(0o666))
             .tempfile_in(path.parent().unwrap_or(path))?;
         draft.write_all(bytes)?;

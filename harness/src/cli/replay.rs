@@ -246,7 +246,8 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
         arena: arena::DIFFERENCES.iter().map(|text| (*text).into()).collect(),
         ..Run::default()
     };
-    let batches = args.plan(&job, &mut run)?;
+    let mut batches = args.plan(&job, &mut run)?;
+    batches.iter_mut().for_each(|batch| super::invocation::note(std::slice::from_mut(&mut batch.tier)));
     for batch in &batches {
         if !run.tiers.iter().any(|tier| tier.name == batch.tier.name) {
             run.tiers.push(batch.tier.record());
@@ -254,7 +255,7 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
     }
     let folder = args.out.unwrap_or_else(|| super::drill::new_folder(&now.strftime("%Y%m%d-%H%M%S").to_string()));
     let (store, started) = (Store::create(&folder)?, Instant::now());
-    let ended = super::with_runtime(run.jobs + 1, async |cgroups| {
+    let (ended, leaks) = super::with_leak_audit(run.jobs + 1, &[&folder, &args.options.dir], async |cgroups| {
         let stop = super::stop_signal().map_err(|error| Failure::Unmeasured(error.to_string()))?;
         tokio::select! {
             played = play(batches, &job, &cgroups, &mut run, &store) => played.map(|()| true),
@@ -262,6 +263,7 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
         }
     })?;
     (run.complete, run.seconds) = (matches!(ended, Ok(true)), started.elapsed().as_millis() as f64 / 1000.0);
+    run.leaks = Some(leaks);
     run.tally();
     let saved = store.finish(&run).map_err(|error| Failure::Unmeasured(error.to_string()));
     let differs = run.replays.iter().any(|replay| replay.status == ReplayStatus::Differs);

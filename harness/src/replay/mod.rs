@@ -12,4 +12,4 @@ mod verdict;
 
 pub use player::{Mishap, Player};
 pub use steady::{Unsteady, record};
-pub use verdict::{Played, replay, update};
+pub use verdict::{replay, update};

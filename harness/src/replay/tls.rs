@@ -9,6 +9,7 @@ use rcgen::{
     KeyUsagePurpose,
 };
 use tokio::net::TcpStream;
+use tokio_rustls::rustls::crypto::ring::default_provider;
 use tokio_rustls::rustls::pki_types::{PrivateKeyDer, ServerName};
 use tokio_rustls::rustls::server::Acceptor;
 use tokio_rustls::rustls::{ClientConfig, RootCertStore, ServerConfig};
@@ -43,7 +44,10 @@ fn config_for(name: &str) -> Result<ServerConfig, Box<dyn std::error::Error + Se
     own.use_authority_key_identifier_extension = true;
     let chain = vec![own.signed_by(&key, &authority()?.issuer)?.der().clone()];
     let key = PrivateKeyDer::Pkcs8(key.serialize_der().into());
-    let mut config = ServerConfig::builder().with_no_client_auth().with_single_cert(chain, key)?;
+    let mut config = ServerConfig::builder_with_provider(default_provider().into())
+        .with_safe_default_protocol_versions()?
+        .with_no_client_auth()
+        .with_single_cert(chain, key)?;
     config.alpn_protocols = vec![b"http/1.1".into()];
     Ok(config)
 }
@@ -58,10 +62,16 @@ pub async fn accept(call: TcpStream, address: IpAddr) -> io::Result<(server::Tls
 
 /// `SSL_CERT_FILE` and `SSL_CERT_DIR` say what to trust, else the system does.
 pub async fn connect(server: TcpStream, name: &str) -> io::Result<client::TlsStream<TcpStream>> {
-    static TRUST: LazyLock<TlsConnector> = LazyLock::new(|| {
+    static TRUST: LazyLock<Result<TlsConnector, tokio_rustls::rustls::Error>> = LazyLock::new(|| {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-        Arc::new(ClientConfig::builder().with_root_certificates(roots).with_no_client_auth()).into()
+        let config =
+            ClientConfig::builder_with_provider(default_provider().into()).with_safe_default_protocol_versions()?;
+        Ok(Arc::new(config.with_root_certificates(roots).with_no_client_auth()).into())
     });
-    TRUST.connect(ServerName::try_from(name.to_owned()).map_err(io::Error::other)?, server).await
+    TRUST
+        .as_ref()
+        .map_err(|error| io::Error::other(error.clone()))?
+        .connect(ServerName::try_from(name.to_owned()).map_err(io::Error::other)?, server)
+        .await
 }

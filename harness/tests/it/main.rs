@@ -23,5 +23,7 @@ mod real_nsjail;
 mod safety;
 mod seccomp_profiles;
 mod shards;
+mod snapshots;
 mod support;
 mod tiers;
+mod web;

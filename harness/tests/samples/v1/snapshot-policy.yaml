@@ -1,0 +1,2 @@
+network:
+  allow: ["localhost:18080"]
