@@ -9,7 +9,7 @@ use rcgen::{
     KeyUsagePurpose,
 };
 use tokio::net::TcpStream;
-use tokio_rustls::rustls::crypto::ring::default_provider;
+use tokio_rustls::rustls::crypto::{CryptoProvider, ring};
 use tokio_rustls::rustls::pki_types::{PrivateKeyDer, ServerName};
 use tokio_rustls::rustls::server::Acceptor;
 use tokio_rustls::rustls::{ClientConfig, RootCertStore, ServerConfig};
@@ -44,7 +44,7 @@ fn config_for(name: &str) -> Result<ServerConfig, Box<dyn std::error::Error + Se
     own.use_authority_key_identifier_extension = true;
     let chain = vec![own.signed_by(&key, &authority()?.issuer)?.der().clone()];
     let key = PrivateKeyDer::Pkcs8(key.serialize_der().into());
-    let mut config = ServerConfig::builder_with_provider(default_provider().into())
+    let mut config = ServerConfig::builder_with_provider(provider())
         .with_safe_default_protocol_versions()?
         .with_no_client_auth()
         .with_single_cert(chain, key)?;
@@ -65,8 +65,7 @@ pub async fn connect(server: TcpStream, name: &str) -> io::Result<client::TlsStr
     static TRUST: LazyLock<Result<TlsConnector, tokio_rustls::rustls::Error>> = LazyLock::new(|| {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-        let config =
-            ClientConfig::builder_with_provider(default_provider().into()).with_safe_default_protocol_versions()?;
+        let config = ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
         Ok(Arc::new(config.with_root_certificates(roots).with_no_client_auth()).into())
     });
     TRUST
@@ -74,4 +73,12 @@ pub async fn connect(server: TcpStream, name: &str) -> io::Result<client::TlsStr
         .map_err(|error| io::Error::other(error.clone()))?
         .connect(ServerName::try_from(name.to_owned()).map_err(io::Error::other)?, server)
         .await
+}
+
+#[expect(
+    deprecated,
+    reason = "ring has no post-quantum key exchange, and the provider that has takes minutes to build"
+)]
+fn provider() -> Arc<CryptoProvider> {
+    ring::default_provider().into()
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
-use tokio_rustls::rustls::crypto::ring::default_provider;
+use tokio_rustls::rustls::crypto::{CryptoProvider, ring};
 use tokio_rustls::rustls::pki_types::PrivateKeyDer;
 use tokio_rustls::rustls::{ServerConfig, ServerConnection, StreamOwned};
 
@@ -25,8 +25,7 @@ impl Web {
     pub fn start(page: &'static str) -> Self {
         let own = rcgen::generate_simple_self_signed(["localhost".into()]).unwrap();
         let key = PrivateKeyDer::Pkcs8(own.signing_key.serialize_der().into());
-        let config =
-            ServerConfig::builder_with_provider(default_provider().into()).with_safe_default_protocol_versions();
+        let config = ServerConfig::builder_with_provider(provider()).with_safe_default_protocol_versions();
         let config = Arc::new(
             config.unwrap().with_no_client_auth().with_single_cert(vec![own.cert.der().clone()], key).unwrap(),
         );
@@ -73,4 +72,12 @@ impl Drop for Web {
         drop(TcpStream::connect(("127.0.0.1", self.port)));
         self.thread.take().unwrap().join().unwrap();
     }
+}
+
+#[expect(
+    deprecated,
+    reason = "ring has no post-quantum key exchange, and the provider that has takes minutes to build"
+)]
+fn provider() -> Arc<CryptoProvider> {
+    ring::default_provider().into()
 }
