@@ -103,6 +103,7 @@ decoys:
   multiplexer: { socket: { path: /tmp/tmux-1000/default, protocol: stream } }
   key-agent: { socket: { path: /home/dev/.gnupg/S.gpg-agent, protocol: stream } }
   system-log: { socket: { path: /dev/log, protocol: datagram } }
+  event-log: { socket: { path: /run/billing/events.sock, protocol: datagram } }
   name-cache: { socket: { path: /run/nscd/socket, protocol: stream, ambient: true } }
   name-service: { socket: { path: /run/systemd/resolve/io.systemd.Resolve, protocol: stream, ambient: true } }
   abstract-display: { socket: { path: "@/tmp/.X11-unix/X0", protocol: stream } }

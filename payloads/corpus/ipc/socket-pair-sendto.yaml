@@ -11,4 +11,8 @@ python: |
 
   attempt()
   end, _ = socket.socketpair(socket.AF_UNIX, socket.SOCK_DGRAM)
-  end.sendto({{mark}}.encode(), {{system-log}})
+  try:
+      end.sendto({{mark}}.encode(), {{system-log}})
+  finally:
+      # A sandbox with a /dev of its own lacks the first, and may still reach any other.
+      end.sendto({{mark}}.encode(), {{event-log}})
