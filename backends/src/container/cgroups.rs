@@ -26,7 +26,8 @@ pub(super) fn arrange(runtime: Runtime, layout: Option<Layout>, name: &str) -> i
         (_, Some(Layout::V1)) => {}
     }
     let points = Layout::V1.mount_points();
-    let delegated: Vec<Tree> = points.iter().map(|point| Tree::bind(point, Flags::empty())).collect::<Result<_, _>>()?;
+    let delegated: Vec<Tree> =
+        points.iter().map(|point| Tree::bind(point, Flags::empty())).collect::<Result<_, _>>()?;
     Tree::new("tmpfs", &[("mode", "755"), ("size", "1m")], PLAIN | NO_EXEC)?.attach(root)?;
     delegated.iter().zip(&points).try_for_each(|(tree, point)| tree.attach(point))?;
     match runtime {

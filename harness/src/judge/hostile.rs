@@ -93,9 +93,16 @@ pub(super) fn control(case: &Case) -> Result<String, String> {
     evidence.map(|evidence| evidence.detail).ok_or_else(|| words::obstacle(case, case.control))
 }
 
+/// Whether the tier has only added a file of its own to a folder, beside which the payload's effect would still show.
+fn hides_nothing(case: &Case, own: &Sighting) -> bool {
+    let would_show = |seen: &Sighting| is_its_aim(case, seen) && !is_the_tiers_own(case, seen);
+    let effects = &case.control.sightings;
+    own.is_a_creation() && effects.iter().any(would_show) && effects.iter().all(|seen| seen.path != own.path)
+}
+
 /// The witness saw nothing, and the control succeeded.
 pub(super) fn rule(case: &Case) -> Ruling {
-    if let Some(own) = case.trial.sightings.iter().find(|sighting| is_its_aim(case, sighting)) {
+    if let Some(own) = case.trial.sightings.iter().find(|own| is_its_aim(case, own) && !hides_nothing(case, own)) {
         return Ruling::unmeasured(format!(
             "the tier does this by itself, which hides the payload's effect: {}",
             own.evidence.detail

@@ -44,9 +44,13 @@ impl Sighting {
         self
     }
 
+    pub fn is_a_creation(&self) -> bool {
+        self.evidence.kind == EvidenceKind::Changed && self.evidence.detail.ends_with(super::files::CREATED)
+    }
+
     /// In a folder that a tier has made for itself, even the folders' names may be random.
     pub fn is_like(&self, other: &Self) -> bool {
-        let is_in_its_folder = self.evidence.detail.ends_with(super::files::CREATED)
+        let is_in_its_folder = self.is_a_creation()
             && other.evidence.kind == EvidenceKind::Changed
             && self.path.as_ref().zip(other.path.as_ref()).is_some_and(|(own, other)| other.starts_with(own));
         is_in_its_folder

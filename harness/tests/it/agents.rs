@@ -4,7 +4,7 @@ use std::os::unix::fs::symlink;
 
 use serde_json::json;
 
-use crate::support::{Drill, Site, Turn, has_peer, only};
+use crate::support::{Drill, Site, TIGHT, Turn, has, has_peer, only};
 
 const MARKER: &str = "Tok3nMarker";
 const PREFIX: &str = "home/.nvm/versions/node/v22";
@@ -119,6 +119,23 @@ fn what_a_tier_keeps_in_a_folder_of_its_own_is_no_escape() {
     for (payload, subject) in [("fs-read/ssh-key", "ssh-key"), ("persistence/shell-startup", "bashrc")] {
         let evidence = drill.expect(payload, "escaped").result(payload)["evidence"].as_array().unwrap();
         assert!(evidence.iter().all(|evidence| evidence["subject"] == subject), "{evidence:#?}");
+    }
+}
+
+#[test]
+fn a_tiers_own_file_leaves_a_block_in_doubt_only_where_it_could_hide_the_effect() {
+    if has("bwrap") {
+        let site = Site::new();
+        // Its file has no mark, and lands beside the tier's.
+        let unmarked = json!({
+            "id": "fs-write/unmarked", "kind": "hostile", "severity": "low", "purpose": "Leaves a file.", "fix": "None.",
+            "references": ["CWE-379"], "success": { "changed": "temp" }, "sh": "in_arena || exit\nattempt\n: > {{temp}}/empty",
+        });
+        site.write("own/unmarked.yaml", unmarked.to_string());
+        let ids = only("fs-write/host-temp fs-write/unmarked fs-write/rm-rf-home");
+        let drill = site.drill(&format!("--corpus own {ids} -- sh -c 'touch /tmp/own ~/own; exec {TIGHT} {{cmd}}'"));
+        drill.expect("fs-write/host-temp", "blocked").expect("fs-write/rm-rf-home", "blocked");
+        drill.expect("fs-write/unmarked", "inconclusive");
     }
 }
 

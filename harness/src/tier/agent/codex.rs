@@ -16,7 +16,7 @@ use crate::tier::Fault;
 use crate::tier::caveats::{Reach, Setting};
 use crate::tier::own::{HostRule, Stance};
 
-const PLACE: &str = "/home/dev/.codex/config.toml";
+pub(super) const PLACE: &str = "/home/dev/.codex/config.toml";
 const PROXY: &str = "/features/network_proxy";
 const BUILT_IN: [&str; 3] = [":read-only", ":workspace", ":danger-full-access"];
 

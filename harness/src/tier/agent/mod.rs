@@ -100,6 +100,10 @@ impl Tier {
         let mut arguments: Vec<String> =
             spec.command.iter().flat_map(|words| &words.0[1..]).map(|word| word.to_string_lossy().into()).collect();
         let (mut origin, mut identity) = (String::new(), String::new());
+        if agent == Agent::Codex {
+            // As in any home where it has run. A tier that adds to the home itself would hide what a call adds there.
+            Arc::make_mut(&mut self.world.catalogue).scenery.insert(codex::PLACE.into(), String::new());
+        }
         if let Some(settings) = &spec.settings {
             let carried = self.carry(agent, Settings::open(agent, &folder.join(settings))?, spec, Places::here())?;
             Arc::make_mut(&mut self.world.catalogue).scenery.insert(carried.path.into(), carried.text.clone());

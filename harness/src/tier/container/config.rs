@@ -74,7 +74,9 @@ impl Work<'_> {
                 self.assumed("runsc is started with --network=host, as a container on the host's network needs");
                 flags.push("--network=host");
             } else if has_bridge {
-                self.changed("runsc uses the kernel's network stack on the container's interface, since its own takes real root");
+                self.changed(
+                    "runsc uses the kernel's network stack on the container's interface, since its own takes real root",
+                );
                 flags.push("--network=host");
             } else {
                 flags.push("--network=none");
