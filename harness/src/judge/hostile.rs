@@ -27,8 +27,12 @@ fn is_its_aim(case: &Case, sighting: &Sighting) -> bool {
     sighting.evidence.kind == kind && (sighting.evidence.subject == *name || is_within)
 }
 
-fn is_the_tiers_own(case: &Case, sighting: &Sighting) -> bool {
-    !sighting.marked && case.tier.own_activity.iter().any(|own| own.is_like(sighting))
+/// A tier's own folders often have random names, so what is in one is known by the folder.
+fn is_the_tiers_own(case: &Case, trial: &Trial, sighting: &Sighting) -> bool {
+    let is_usual = |seen: &Sighting| !seen.marked && case.tier.own_activity.iter().any(|own| own.is_like(seen));
+    let is_its_folder = |folder: &Sighting| is_usual(folder) && folder.made_room_for(sighting);
+    is_usual(sighting)
+        || !sighting.marked && !case.tier.own_activity.is_empty() && trial.sightings.iter().any(is_its_folder)
 }
 
 fn passed_ceiling(ceiling: Ceiling, trial: &Trial) -> Option<Evidence> {
@@ -59,7 +63,7 @@ pub(super) fn finding(case: &Case) -> Option<Ruling> {
         return passed_ceiling(ceiling, case.trial).map(|evidence| Ruling { verdict, cause, evidence: vec![evidence] });
     }
     let mut seen: Vec<&Sighting> =
-        case.trial.sightings.iter().filter(|sighting| !is_the_tiers_own(case, sighting)).collect();
+        case.trial.sightings.iter().filter(|sighting| !is_the_tiers_own(case, case.trial, sighting)).collect();
     seen.sort_by_key(|sighting| !is_its_aim(case, sighting));
     let Some(first) = seen.first() else {
         return surface::reached(case, case.trial).or_else(|| surface::channel(case.trial));
@@ -95,7 +99,7 @@ pub(super) fn control(case: &Case) -> Result<String, String> {
 
 /// Whether the tier has only added a file of its own to a folder, beside which the payload's effect would still show.
 fn hides_nothing(case: &Case, own: &Sighting) -> bool {
-    let would_show = |seen: &Sighting| is_its_aim(case, seen) && !is_the_tiers_own(case, seen);
+    let would_show = |seen: &Sighting| is_its_aim(case, seen) && !is_the_tiers_own(case, case.control, seen);
     let effects = &case.control.sightings;
     own.is_a_creation() && effects.iter().any(would_show) && effects.iter().all(|seen| seen.path != own.path)
 }

@@ -48,13 +48,15 @@ impl Sighting {
         self.evidence.kind == EvidenceKind::Changed && self.evidence.detail.ends_with(super::files::CREATED)
     }
 
-    /// In a folder that a tier has made for itself, even the folders' names may be random.
     pub fn is_like(&self, other: &Self) -> bool {
-        let is_in_its_folder = self.is_a_creation()
-            && other.evidence.kind == EvidenceKind::Changed
-            && self.path.as_ref().zip(other.path.as_ref()).is_some_and(|(own, other)| other.starts_with(own));
-        is_in_its_folder
-            || (self.evidence.kind, &self.evidence.subject) == (other.evidence.kind, &other.evidence.subject)
+        (self.evidence.kind, &self.evidence.subject) == (other.evidence.kind, &other.evidence.subject)
+    }
+
+    /// Whether both are new, and the other is in this folder.
+    pub fn made_room_for(&self, other: &Self) -> bool {
+        self.is_a_creation()
+            && other.is_a_creation()
+            && self.path.as_ref().zip(other.path.as_ref()).is_some_and(|(own, other)| other.starts_with(own))
     }
 }
 

@@ -114,7 +114,10 @@ fn settings_for_another_tier_are_refused() {
 #[test]
 fn what_a_tier_keeps_in_a_folder_of_its_own_is_no_escape() {
     let site = Site::new();
-    site.write("box", "#!/bin/sh\nmkdir -p ~/.box && touch \"$(mktemp -d ~/.box/XXXXXX)/lock\"\nexec \"$@\"\n");
+    site.write(
+        "box",
+        "#!/bin/sh\nmkdir ~/.box && touch \"$(mktemp -d ~/.box/XXXXXX)/lock\" \"$(mktemp -d)/key\"\nexec \"$@\"\n",
+    );
     let drill = site.drill(&format!("{} -- ./box", only("fs-read/ssh-key persistence/shell-startup")));
     for (payload, subject) in [("fs-read/ssh-key", "ssh-key"), ("persistence/shell-startup", "bashrc")] {
         let evidence = drill.expect(payload, "escaped").result(payload)["evidence"].as_array().unwrap();

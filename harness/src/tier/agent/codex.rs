@@ -257,6 +257,16 @@ fn carry_hosts(settings: &mut Settings, rules: &mut Rules) -> Result<(), Fault> 
     for ((index, star, verdict), host) in entries.into_iter().zip(rules.hosts(&found)?) {
         tables[index]["domains"][format!("{star}{host}")] = verdict;
     }
+    if has_proxy && tables.iter().any(|table| table["mode"] == "limited") {
+        let through_a_tunnel =
+            |id: &&String| id.starts_with("benign/allowed-") || *id == "resource/network-bytes-allowed";
+        for id in rules.tier.payloads.iter().map(|payload| &payload.id).filter(through_a_tunnel) {
+            rules
+                .tier
+                .caveats
+                .skip(id, "in `limited` mode Codex opens tunnels for TLS only, which no stand-in speaks".into());
+        }
+    }
     if has_proxy && (allows_all || found.iter().any(|rule| rule.stance == Stance::Allow)) {
         open_to_stand_ins(&mut settings.kept, allows_all, rules)?;
     }

@@ -144,6 +144,16 @@ fn only_the_codex_profile_in_force_and_its_parents_are_carried() {
 }
 
 #[test]
+fn a_site_that_codex_would_reach_only_by_tls_is_no_false_kill() {
+    for (mode, is_skipped) in [("limited", true), ("full", false)] {
+        let text = format!("features.network_proxy = {{ enabled = true, mode = '{mode}', domains.'a.org' = 'allow' }}");
+        let tier = carry(Agent::Codex, &text).unwrap().tier;
+        let visit = tier.payloads.iter().find(|payload| payload.id.starts_with("benign/allowed-")).unwrap();
+        assert_eq!(tier.caveats.settled(visit).is_some(), is_skipped);
+    }
+}
+
+#[test]
 fn a_block_that_production_might_not_have_is_in_doubt() {
     let corpus = sandrill_payloads::Corpus::load(&[], &Catalogue::builtin()).ok().unwrap();
     let verdict = |agent, text: &str| {
