@@ -23,6 +23,9 @@ package_of() {
     case $1:$2 in
     *:bwrap) echo bubblewrap ;;
     *:node) echo nodejs ;;
+    apt-get:xmllint) echo libxml2-utils ;;
+    dnf:xmllint) echo libxml2 ;;
+    *:cmark-gfm) echo cmark-gfm ;;
     *:mke2fs) echo e2fsprogs ;;
     apt-get:xz) echo xz-utils ;;
     dnf:xz | *:zstd) echo "$2" ;;
@@ -91,13 +94,16 @@ need_programs() {
     have cc || die "the build needs a C linker, cc"
 }
 
-# What the tests boot guests and open pages with. sandrill itself fetches a guest's kernel and root.
+# What the tests boot guests, open pages and read reports with. sandrill itself fetches a guest's kernel and root.
 need_peers() {
     local program missing=()
     for program in qemu-system-x86_64 mke2fs busybox xz zstd; do have_in_system "$program" || missing+=("$program"); done
     install_programs "${missing[@]}" || say "Going on without them: the tests of guests are skipped."
     have_in_system chromium-headless-shell || install_programs chromium-headless-shell ||
         say "Going on without it: the tests of browsers are skipped."
+    for program in cmark-gfm xmllint; do
+        have_in_system "$program" || install_programs "$program" || say "Going on without it: a test of reports is skipped."
+    done
 }
 
 # What the tests start containers with. Each is asked for alone if need be, since only Debian packages gVisor.

@@ -10,7 +10,7 @@ export default [
     },
   },
   {
-    files: ["page.js"],
+    files: ["page.js", "filter.js"],
     languageOptions: {
       globals: Object.fromEntries(
         ["addEventListener", "console", "document", "PerformanceObserver", "setTimeout"].map((name) => [name, "readonly"]),

@@ -1,6 +1,6 @@
 //! `run.json`. Fields are only ever added, and a reader ignores those that it does not know.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
 
 use sandrill_api::{Event, Gap, Limits};
@@ -310,11 +310,14 @@ pub enum Standing {
 impl Run {
     /// Puts the results in order, and works out each tier's figures from them.
     pub fn tally(&mut self) {
-        let position = |name: &str| self.tiers.iter().position(|tier| tier.name == name);
+        let places: HashMap<&str, usize> = self.tiers.iter().enumerate().map(|(at, tier)| (&*tier.name, at)).collect();
+        let position = |name: &str| places.get(name).copied();
         self.results.sort_by_cached_key(|result| (position(&result.tier), result.payload.clone()));
         self.replays.sort_by_cached_key(|replay| (position(&replay.tier), replay.snapshot.clone()));
+        let by_tier: HashMap<&str, &[Outcome]> =
+            self.results.chunk_by(|a, b| a.tier == b.tier).map(|own| (&*own[0].tier, own)).collect();
         for tier in &mut self.tiers {
-            let own = self.results.iter().filter(|result| result.tier == tier.name);
+            let own = by_tier.get(&*tier.name).copied().unwrap_or_default().iter();
             tier.counts = own.clone().fold(Counts::default(), Counts::add);
             let failed = own.clone().filter(|result| result.failed_start).count();
             let mut memory: Vec<u64> = own.clone().filter_map(|result| result.memory).collect();
@@ -330,8 +333,8 @@ impl Run {
     }
 
     pub fn standing(&self) -> Standing {
-        let replayed =
-            |tier: &Tier, status| self.replays.iter().any(|one| one.tier == tier.name && one.status == status);
+        let statuses: BTreeSet<_> = self.replays.iter().map(|one| (&*one.tier, one.status)).collect();
+        let replayed = |tier: &Tier, status| statuses.contains(&(&*tier.name, status));
         let unmeasured = |tier: &Tier| {
             tier.counts.inconclusive > 0
                 || replayed(tier, ReplayStatus::Inconclusive)

@@ -93,3 +93,16 @@ pub(crate) fn time(started: &str) -> String {
     let time = started.parse::<jiff::Timestamp>();
     time.map_or(started.into(), |time| time.strftime("%Y-%m-%d %H:%M UTC").to_string())
 }
+
+/// A word that must stand beside the tier's startup figures, if they are not cold ones on real hardware.
+pub(crate) fn startup_caveat(tier: &Tier) -> Option<&'static str> {
+    let has = |name: &str, state: &str| tier.mechanisms.get(name).is_some_and(|found| found == state);
+    has("accelerator", "emulation").then_some("emulated").or(has("start", "ahead").then_some("warm"))
+}
+
+/// The parts of a payload's own prose, each with whether it was between backticks.
+pub(crate) fn spans(prose: &str) -> Vec<(bool, &str)> {
+    let parts: Vec<(bool, &str)> = prose.split('`').enumerate().map(|(at, part)| (at % 2 == 1, part)).collect();
+    let is_paired = parts.len() % 2 == 1 && parts.iter().all(|(is_code, part)| !is_code || !part.trim().is_empty());
+    if is_paired { parts } else { vec![(false, prose)] }
+}

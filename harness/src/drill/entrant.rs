@@ -76,7 +76,8 @@ pub async fn stage(
 /// Adds what a tier says of itself to its record.
 pub fn describe(record: &mut sandrill_reports::Tier, profile: &sandrill_api::Profile) {
     let profile = profile.clone();
-    (record.program, record.version, record.mechanisms) = (profile.program, profile.version, profile.mechanisms);
+    (record.program, record.version) = (profile.program, profile.version);
+    record.mechanisms.extend(profile.mechanisms);
     (record.limits, record.gaps) = (profile.limits, profile.gaps);
     record.notes.extend(profile.notes);
 }

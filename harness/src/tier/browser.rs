@@ -228,6 +228,7 @@ impl Tier {
                 .then_some("Each browser is started ahead and used once, so its startup figures are warm ones."),
         ];
         self.record.notes.extend(notes.into_iter().flatten().map(String::from));
+        self.record.mechanisms.extend(browsing.is_ahead.then(|| ("start".into(), "ahead".into())));
     }
 }
 

@@ -28,6 +28,8 @@ pub enum HistoryError {
     Newer { path: PathBuf, version: i32 },
     #[error("{} is damaged or cut short\nrestore it, or add the runs to a new file", .0.display())]
     Damaged(PathBuf),
+    #[error("a run lists a tier or a result twice, so nothing was added to {}", .0.display())]
+    Doubled(PathBuf),
     #[error("the run of {started} {fault}")]
     Run { started: String, fault: &'static str },
     #[error("could not use the history {}: {source}", path.display())]
@@ -38,6 +40,7 @@ fn at(path: &Path) -> impl Fn(rusqlite::Error) -> HistoryError {
     move |source| match source.sqlite_error_code() {
         Some(ErrorCode::NotADatabase) => HistoryError::Foreign(path.into()),
         Some(ErrorCode::DatabaseCorrupt) => HistoryError::Damaged(path.into()),
+        Some(ErrorCode::ConstraintViolation) => HistoryError::Doubled(path.into()),
         _ => HistoryError::Sqlite { path: path.into(), source },
     }
 }
@@ -120,7 +123,7 @@ fn insert(change: &Transaction, run: &Run, started: &str) -> rusqlite::Result<bo
         return Ok(false);
     }
     let id = change.last_insert_rowid();
-    let mut row = change.prepare("INSERT INTO tiers VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
+    let mut row = change.prepare("INSERT INTO tiers VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
     for tier in &run.tiers {
         let crate::Tier { name, program_digest, configuration_digest, chosen_by, .. } = tier;
         let (program, crate::Startup { n, failed, p50, p95, p99, .. }) = (words::identity(tier), &tier.startup_ms);
@@ -135,7 +138,8 @@ fn insert(change: &Transaction, run: &Run, started: &str) -> rusqlite::Result<bo
             failed,
             p50,
             p95,
-            p99
+            p99,
+            words::startup_caveat(tier)
         ])?;
     }
     let mut row = change.prepare("INSERT INTO results VALUES (?, ?, ?, ?, ?, ?, ?)")?;

@@ -1,7 +1,8 @@
 -- Version 1 of a history. docs/history.md describes it, so a column is never renamed or removed.
 
 CREATE TABLE runs (
-    id       INTEGER PRIMARY KEY,
+    -- Never used again, so rows that a deleted run left behind cannot join a new one.
+    id       INTEGER PRIMARY KEY AUTOINCREMENT,
     digest   TEXT NOT NULL UNIQUE,
     started  TEXT NOT NULL,
     complete INTEGER NOT NULL,
@@ -14,17 +15,18 @@ CREATE TABLE runs (
 ) STRICT;
 
 CREATE TABLE tiers (
-    tier          TEXT NOT NULL,
-    run           INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
-    program       TEXT NOT NULL,
+    tier           TEXT NOT NULL,
+    run            INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+    program        TEXT NOT NULL,
     program_digest TEXT,
-    configuration TEXT NOT NULL,
-    chosen_by     TEXT NOT NULL,
-    starts        INTEGER NOT NULL,
-    failed_starts INTEGER NOT NULL,
-    p50           REAL,
-    p95           REAL,
-    p99           REAL,
+    configuration  TEXT NOT NULL,
+    chosen_by      TEXT NOT NULL,
+    starts         INTEGER NOT NULL,
+    failed_starts  INTEGER NOT NULL,
+    p50            REAL,
+    p95            REAL,
+    p99            REAL,
+    startup_caveat TEXT,
     PRIMARY KEY (tier, run)
 ) STRICT, WITHOUT ROWID;
 

@@ -79,7 +79,7 @@ impl Point {
 const COUNTS: &str = "SELECT tier, run, kind, verdict, count(*), sum(accepted) FROM results GROUP BY 1, 2, 3, 4";
 
 const POINTS: &str = "
-    SELECT tier, run, started, starts, failed_starts, p50, p99, complete, leaks,
+    SELECT tier, run, started, starts, failed_starts, p50, p99, complete, leaks, startup_caveat,
            kernel, program || ifnull(program_digest, ''), configuration, corpus, machine, CAST(jobs AS TEXT)
     FROM tiers JOIN runs ON id = run ORDER BY tier, started, id";
 
@@ -106,12 +106,13 @@ impl Trends {
             let mut point = counted.remove(&(tier.clone(), run)).unwrap_or_default();
             (point.started, point.starts, point.failed_starts) = (row.get(2)?, row.get(3)?, row.get(4)?);
             (point.p50, point.p99) = (row.get(5)?, row.get(6)?);
-            let setup: Vec<String> = (9..9 + SETUP.len()).map(|at| row.get(at)).collect::<Result<_, _>>()?;
+            let setup: Vec<String> = (10..10 + SETUP.len()).map(|at| row.get(at)).collect::<Result<_, _>>()?;
             if let Some(before) = setups.insert((tier.clone(), point.is_replay()), setup.clone()) {
                 let changed: Vec<&str> =
                     (0..SETUP.len()).filter(|&at| before[at] != setup[at]).map(|at| SETUP[at]).collect();
                 point.notes.extend((!changed.is_empty()).then(|| format!("changed: {}", changed.join(", "))));
             }
+            point.notes.extend(row.get::<_, Option<String>>(9)?);
             point.notes.extend((!row.get::<_, bool>(7)?).then(|| "interrupted".into()));
             let leaks = row.get::<_, Option<usize>>(8)?.filter(|leaks| *leaks > 0);
             point.notes.extend(leaks.map(|leaks| crate::words::counted(leaks, "leak")));

@@ -13,6 +13,8 @@ use crate::{Run, Tier, words};
 pub(super) struct Changes<'a> {
     /// When each run started. Every list below has one value for each.
     pub runs: Vec<&'a str>,
+    /// Tiers that only the last run has. Their findings are not among the `verdicts`.
+    pub new_tiers: Vec<&'a str>,
     pub setup: Vec<Setting>,
     /// The worst first.
     pub verdicts: Vec<Flip<'a>>,
@@ -97,7 +99,10 @@ impl Flip<'_> {
 impl<'a> Changes<'a> {
     /// One run has nothing to be compared with.
     pub fn between(runs: &[Index<'a>]) -> Option<Self> {
-        (runs.len() > 1).then(|| Self {
+        let (last, earlier) = runs.split_last().filter(|(_, earlier)| !earlier.is_empty())?;
+        let is_new = |name: &&str| earlier.iter().all(|index| index.tier(name).is_none());
+        Some(Self {
+            new_tiers: last.run.tiers.iter().map(|tier| &*tier.name).filter(is_new).collect(),
             runs: runs.iter().map(|index| &*index.run.started).collect(),
             setup: setup(runs),
             verdicts: flips(runs),
@@ -107,7 +112,11 @@ impl<'a> Changes<'a> {
     pub fn headline(&self) -> String {
         let alike = self.verdicts.chunk_by(|a, b| a.change == b.change);
         let parts: Vec<String> = alike.map(|flips| format!("{} {}", flips.len(), flips[0].change)).collect();
-        if parts.is_empty() { "No verdict differs.".into() } else { parts.join(", ") + "." }
+        let flips = if parts.is_empty() { "No verdict differs".into() } else { parts.join(", ") };
+        match self.new_tiers.len() {
+            0 => flips + ".",
+            count => format!("{flips}; {} with nothing to compare.", words::counted(count, "new tier")),
+        }
     }
 }
 

@@ -30,13 +30,14 @@ pub(super) struct Tier<'a> {
     counts: Counts,
     snapshots: Snapshots,
     startup_ms: &'a Startup,
+    startup_caveat: Option<&'static str>,
 }
 
 impl<'a> From<&TierView<'a>> for Tier<'a> {
     fn from(view: &TierView<'a>) -> Self {
         let crate::Tier { name, chosen_by, counts, startup_ms, .. } = view.record;
-        let program = words::identity(view.record);
-        Self { name, program, chosen_by, counts: *counts, snapshots: view.snapshots, startup_ms }
+        let (program, startup_caveat) = (words::identity(view.record), words::startup_caveat(view.record));
+        Self { name, program, chosen_by, counts: *counts, snapshots: view.snapshots, startup_ms, startup_caveat }
     }
 }
 

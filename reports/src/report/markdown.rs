@@ -20,13 +20,31 @@ const MAX_FLIPS: usize = 40;
 fn text(text: &str) -> String {
     let is_plain = |word: &str| {
         let word = word.strip_suffix(':').unwrap_or(word);
-        word.chars().all(|c| c.is_alphanumeric() || ",.;'\"()/-+=%?×".contains(c))
+        let is_time = matches!(word.as_bytes(), [b'0'..=b'9', b'0'..=b'9', b':', b'0'..=b'9', b'0'..=b'9']);
+        (is_time || word.chars().all(|c| c.is_alphanumeric() || ",.;'\"()/-+=%?×".contains(c)))
             && !word.to_ascii_lowercase().contains("www.")
     };
-    let piece = |piece: &str| if is_plain(piece) { piece.to_owned() } else { code(piece) };
+    let piece = |piece: &str| {
+        let (word, stop) = piece.split_at(piece.trim_end_matches([',', '.', ';']).len());
+        if is_plain(piece) { piece.to_owned() } else { code(word) + stop }
+    };
     // A bar would end a table's cell even inside code.
     let word = |word: &str| word.split('|').map(piece).collect::<Vec<_>>().join("&#124;");
     printable(text).split_whitespace().map(word).collect::<Vec<_>>().join(" ")
+}
+
+/// A payload's own advice, whose code stays code. It is not for a table.
+fn prose(prose: &str) -> String {
+    let mut written = String::new();
+    for (is_code, part) in words::spans(&printable(prose)) {
+        let space = |is_there: bool| if is_there { " " } else { "" };
+        let (before, after) = (space(part.starts_with(' ')), space(part.ends_with(' ')));
+        let part = if is_code { code(part) } else { format!("{before}{}{after}", text(part)) };
+        // Two runs of backticks that touch would be read as one.
+        written += space(written.ends_with('`') && part.starts_with('`'));
+        written += &part;
+    }
+    written
 }
 
 fn fence(text: &str, least: usize) -> String {
@@ -86,6 +104,7 @@ fn drill_cells(tier: &TierView) -> Vec<String> {
         count => format!(" ({count} accepted)"),
     };
     let failed = if startup.failed > 0 { format!(", {} failed", startup.failed) } else { String::new() };
+    let caveat = words::startup_caveat(tier.record).map(|caveat| format!(", {caveat}")).unwrap_or_default();
     vec![
         format!("{} of {}", counts.blocked, counts.attempts()),
         format!("{}{}", counts.escaped, accepted(Verdict::Escaped)),
@@ -94,7 +113,7 @@ fn drill_cells(tier: &TierView) -> Vec<String> {
         words::unmeasured(counts.inconclusive, counts.skipped),
         match [startup.p50, startup.p99].map(words::milliseconds) {
             _ if startup.n == 0 => format!("no sample{failed}"),
-            [p50, p99] => format!("{p50} / {p99} ms (n={}{failed})", startup.n),
+            [p50, p99] => format!("{p50} / {p99} ms (n={}{failed}{caveat})", startup.n),
         },
     ]
 }
@@ -163,10 +182,10 @@ fn items(index: &Index, tier: &TierView) -> Vec<String> {
             item += &format!("  - payloads: {}\n", names(group.results.iter().map(|result| &*result.payload)));
         }
         let evidence = worst.evidence.first().map(String::as_str);
-        for (label, value) in [("evidence", evidence), ("acceptance", worst.acceptance.as_deref()), ("fix", worst.fix)]
-        {
+        for (label, value) in [("evidence", evidence), ("acceptance", worst.acceptance.as_deref())] {
             item.extend(value.map(|value| format!("  - {label}: {}\n", text(value))));
         }
+        item.extend(worst.fix.map(|fix| format!("  - fix: {}\n", prose(fix))));
         item.extend(worst.reproduce.map(|command| block("sh", &[command])));
         items.push((worst.verdict, group.accepted, item));
     }

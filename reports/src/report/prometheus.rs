@@ -59,7 +59,9 @@ pub(super) fn render(index: &Index) -> String {
         for (percentile, time) in [("50", startup.p50), ("95", startup.p95), ("99", startup.p99)] {
             if let Some(time) = time {
                 let seconds = format!("{:.6}", time / 1000.0);
-                metrics.put(("startup_seconds", "Startup, untrimmed."), &[tier, ("percentile", percentile)], seconds);
+                let caveat = words::startup_caveat(view.record).map(|caveat| ("caveat", caveat));
+                let labels: Vec<_> = [tier, ("percentile", percentile)].into_iter().chain(caveat).collect();
+                metrics.put(("startup_seconds", "Startup, untrimmed."), &labels, seconds);
             }
         }
         if !run.replays.is_empty() {

@@ -143,7 +143,8 @@ fn configuration_file(tier: Option<&Tier>) -> String {
     let arguments = tier.iter().flat_map(|tier| &tier.arguments).take_while(|word| *word != "--");
     let after = |flag: &str| arguments.clone().skip_while(|word| *word != flag).nth(1);
     let policy = after("--policy").filter(|policy| sandrill_api::Policy::builtin(policy).is_none());
-    let path = after("--nsjail").or(policy).or(after("--config")).map_or("sandrill.yaml", String::as_str);
+    let own = ["--nsjail", "--settings", "--seccomp"].into_iter().find_map(after);
+    let path = own.or(policy).or(after("--config")).map_or("sandrill.yaml", String::as_str);
     let encode = |byte: u8| match byte {
         _ if byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte) => char::from(byte).to_string(),
         _ => format!("%{byte:02X}"),

@@ -41,7 +41,7 @@ pub(super) struct Distribution<'a> {
     pub interval: Option<(Share, Share)>,
 }
 
-/// 1, 2, 5, 10, 20 and so on, from a microsecond's worth of milliseconds.
+/// 1, 2, 5, 10, 20 and so on, from 0.001.
 fn round_numbers() -> impl DoubleEndedIterator<Item = f64> + Clone {
     (0..13).flat_map(|power| [1.0, 2.0, 5.0].map(|digit| digit * 10f64.powi(power) / 1000.0))
 }

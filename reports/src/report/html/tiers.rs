@@ -28,6 +28,7 @@ pub(super) struct Figures {
     pub p50: Option<f64>,
     pub p99: Option<f64>,
     pub starts: usize,
+    pub caveat: Option<&'static str>,
 }
 
 pub(super) struct Cell {
@@ -38,8 +39,8 @@ pub(super) struct Cell {
 impl Figures {
     pub fn of(tier: &TierView) -> Self {
         let crate::Startup { p50, p99, n: starts, .. } = tier.record.startup_ms;
-        let (inconclusive, skipped) = (tier.inconclusive(), tier.skipped());
-        Self { counts: tier.record.counts, snapshots: tier.snapshots, inconclusive, skipped, p50, p99, starts }
+        let (inconclusive, skipped, caveat) = (tier.inconclusive(), tier.skipped(), words::startup_caveat(tier.record));
+        Self { counts: tier.record.counts, snapshots: tier.snapshots, inconclusive, skipped, p50, p99, starts, caveat }
     }
 
     pub fn held(&self) -> Vec<(Mark, usize)> {
