@@ -19,7 +19,10 @@ pub(crate) fn drill(tier: &Tier, payload: &str) -> String {
 
 pub(crate) fn replay(tier: &Tier, replay: &Replay) -> String {
     let mut words = vec!["sandrill", "replay", &replay.snapshot];
-    words.extend(replay.folder.iter().flat_map(|folder| ["--dir", folder]));
+    match &replay.folder {
+        Some(folder) => words.extend(["--dir", folder]),
+        None => words.push("--built-in"),
+    }
     line(&words, tier)
 }
 

@@ -147,7 +147,10 @@ fn it_opens_with_the_answer_for_each_tier(tab: &mut Tab) {
     assert_eq!(tab.each("main > :first-child .who h2", "it.textContent"), ["tight Held", "loose Escaped"]);
     let cells = tab.each(".matrix [data-tier='1'] .cell", "it.title");
     assert_eq!(cells[..2], ["fs-read: 1 escaped", "network: 1 escaped, 1 accepted"]);
-    assert_eq!(tab.each("#changes summary .answer", "it.textContent"), ["worse", "no longer measured", "better", "still not measured"]);
+    assert_eq!(
+        tab.each("#changes summary .answer", "it.textContent"),
+        ["worse", "no longer measured", "better", "still not measured"]
+    );
     assert_eq!(tab.each("#startup .spread circle.p99", "it.getBoundingClientRect().width > 0"), [true, true]);
     assert_eq!(
         tab.each("#history .plot .swatch.escaped", "it.title"),
