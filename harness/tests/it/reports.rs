@@ -173,7 +173,7 @@ fn githubs_parser_finds_no_markup_in_hostile_text() {
     let nodes = |tree: &str| -> BTreeSet<String> {
         tree.split('<').map(|tag| tag.chars().take_while(|c| c.is_alphabetic() || *c == '_').collect()).collect()
     };
-    assert_eq!(nodes(&hostile).difference(&nodes(&plain)).filter(|node| *node != "code").next(), None);
+    assert_eq!(nodes(&hostile).difference(&nodes(&plain)).find(|node| *node != "code"), None);
     assert!(!nodes(&plain).contains("link") && hostile.contains("&lt;script&gt;"));
     for node in ["<heading", "<table>", "<code_block"] {
         assert_eq!(hostile.matches(node).count(), plain.matches(node).count(), "{node}");

@@ -160,13 +160,16 @@ fn setup(runs: &[Index]) -> Vec<Setting> {
     settings
 }
 
+/// A payload's or snapshot's state and digest, in each run that has it.
+type Row<'a> = Vec<Option<(State, &'a str)>>;
+
 fn flips<'a>(runs: &[Index<'a>]) -> Vec<Flip<'a>> {
     let mut flips = Vec::new();
     for tier in tier_names(runs) {
         // A tier that is new has nothing to differ from. One that was dropped is no longer measured.
         let counted = |at: &usize| runs[*at].tier(tier).is_some() || *at == runs.len() - 1;
         let columns: Vec<usize> = (0..runs.len()).filter(counted).collect();
-        let mut rows: BTreeMap<(bool, &str), Vec<Option<(State, &str)>>> = BTreeMap::new();
+        let mut rows: BTreeMap<(bool, &str), Row> = BTreeMap::new();
         for (at, index, view) in runs.iter().enumerate().filter_map(|(at, index)| Some((at, index, index.tier(tier)?)))
         {
             let mut note = |key, verdict, accepted, digest| {
