@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::support::{Site, has_chromium};
+use crate::support::Site;
 
 /// One of the payloads is made for a single tier.
 const CONFIG: &str = "tiers: { jail: { must_work: ['true'] }, none: {} }";
@@ -78,20 +78,12 @@ fn three_merged_shards_equal_one_whole_run_and_nothing_less_is_merged() {
 
     let mut shard = record(&site, "3");
     (shard["host"]["processor"], shard["leaks"]) = (json!("zz"), json!([{ "kind": "file", "subject": "f" }]));
+    shard["results"][0]["screenshot"] = "screenshots/page.png".into();
+    site.write("odd/screenshots/page.png", "a picture");
     site.write("odd/run.json", shard.to_string());
     site.run("merge 1 2 odd --out mixed");
     let mixed = record(&site, "mixed");
+    let picture = mixed["results"].as_array().unwrap().iter().find_map(|result| result["screenshot"].as_str());
+    assert_eq!(fs::read(site.path("mixed").join(picture.unwrap())).unwrap(), b"a picture");
     assert!(mixed["host"]["processor"].as_str().unwrap().ends_with("zz") && mixed["leaks"] == shard["leaks"]);
-}
-
-#[test]
-fn a_merged_run_has_its_shards_screenshots() {
-    if has_chromium() {
-        let site = Site::new();
-        site.run("drill --tier browser-shared --only browser/localhost --shard 1/1 --out shard");
-        assert_eq!(site.run("merge shard --out merged").status, 1);
-        let picture =
-            |run: &str| fs::read(site.path(run).join(record(&site, run)["results"][0]["screenshot"].as_str().unwrap()));
-        assert!(picture("merged").unwrap() == picture("shard").unwrap());
-    }
 }

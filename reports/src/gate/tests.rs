@@ -242,6 +242,14 @@ fn a_record_or_a_baseline_that_contradicts_itself_is_refused() {
     assert!((0..text.trim_end().len()).all(|end| Baseline::parse("baseline", &text[..end]).is_err()));
 }
 
+#[test]
+fn a_huge_run_is_gated_whole_and_its_list_is_cut() {
+    let count = if std::env::var_os("SANDRILL_SOAK").is_some() { 100_000 } else { 2000 };
+    let ruling = ruled(&run(&vec![Blocked; count]), &run(&vec![Escaped; count]), &rules());
+    assert_eq!(ruling.headline(), format!("The gate fails: {count} regressions.\n"));
+    assert!(ruling.details().ends_with(&format!("and {} more\n", count - 100)));
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         cases: 64, rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
