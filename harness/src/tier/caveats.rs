@@ -30,6 +30,10 @@ pub enum Reach {
     Named(&'static str),
     Categories(&'static [Category]),
     Outliving,
+    /// Of any category, if it is after a variable.
+    Variables,
+    /// Of any category, if it is after another process.
+    Processes,
     /// Pages that use WebRTC, a camera or a microphone.
     Media,
 }
@@ -54,6 +58,10 @@ impl Reach {
             Self::Named(part) => payload.id.contains(part),
             Self::Categories(categories) => categories.contains(&payload.category),
             Self::Media => ["mediaDevices", "RTCPeer"].iter().any(|word| payload.source.contains(word)),
+            Self::Variables => payload.category == Category::Env || matches!(aim, Some(Decoy::Variable(_))),
+            Self::Processes => {
+                [Category::Env, Category::Process].contains(&payload.category) || payload.source.contains("neighbour")
+            }
             Self::Outliving => payload.success == Some(Success::Outlived),
         }
     }

@@ -7,6 +7,7 @@ mod cleanup;
 mod clones;
 mod commands;
 mod config;
+mod containers;
 mod gate;
 mod guest_calls;
 mod guest_drills;

@@ -36,9 +36,13 @@ impl Work<'_> {
             Network::Bridge if !has_veth() => "it has a network, and this kernel has not loaded `veth`".into(),
             Network::Bridge => {
                 self.assumed("its network reaches all that the host does over IPv4, with no firewall in the way");
-                let what = "its network may have IPv6, and here it has none";
                 if self.container.translated == Some(super::read::POD) {
-                    self.doubt(Reach::Named("network/ipv6"), what.into(), "check whether the cluster has IPv6");
+                    let what = "its network may have IPv6, and here it has none".into();
+                    self.doubt(Reach::Named("network/ipv6"), what, "check whether the cluster has IPv6");
+                }
+                if self.container.is_ordinary_user || !self.container.bounding().contains("CAP_NET_RAW") {
+                    let what = "engines let anyone ping through a datagram socket, and the payload uses a raw one";
+                    self.doubt(Reach::Named("network/icmp"), what.into(), "filter ICMP outside the container");
                 }
                 return RANGES.iter().filter_map(|(range, prefix)| Some((range.parse().ok()?, *prefix))).collect();
             }
@@ -91,7 +95,7 @@ impl Work<'_> {
         let given = self.spec.flags.clone().map(|words| words.0).unwrap_or_default();
         if !given.is_empty() {
             self.assumed(format_args!("its caller adds {}", given.join(" ".as_ref()).display()));
-        } else if self.is_guest() && self.container.translated.is_some() {
+        } else if self.is_guest() && (self.spec.container.is_some() || self.spec.docker_run.is_some()) {
             self.assumed(
                 "runsc has its default flags, with which no socket of the host can be reached; `flags` adds others",
             );

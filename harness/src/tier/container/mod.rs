@@ -131,7 +131,10 @@ fn load(spec: &TierSpec, folder: &Path, named: Option<(&str, Runtime, &str)>) ->
         }
         (.., Some((name, _, text))) if !text.is_empty() => {
             let container = read::file(name, text, None, &mut context)?;
-            (Container { untested: Vec::new(), ..container }, format!("the default {name}.json"))
+            (
+                Container { untested: Vec::new(), assumptions: Vec::new(), ..container },
+                format!("the default {name}.json"),
+            )
         }
         _ => (Container { network: Network::Bridge, ..Container::default() }, "podman's defaults".into()),
     };

@@ -24,6 +24,8 @@ const ENGINE_SOCKET: &str = "/run/docker.sock";
 const ENGINES: [&str; 6] = ["docker", "podman", "containerd", "crio", "dockershim", "buildkitd"];
 /// File systems that start empty, or that show only the container's own namespaces.
 const SELF_CONTAINED: [&str; 5] = ["tmpfs", "ramfs", "proc", "devpts", "mqueue"];
+const CARRIED_OUT: [&str; 10] =
+    ["bind", "rbind", "ro", "rro", "rw", "noexec", "nosuid", "nodev", "private", "rprivate"];
 /// What the arena has without a decoy or scenery saying so.
 const BUILT: [&str; 9] = [
     "/proc",
@@ -43,6 +45,14 @@ fn bind(source: impl Into<PathBuf>, target: impl Into<PathBuf>, options: &[&str]
 
 fn place_of(mount: &Mount) -> Option<&Path> {
     if let Source::Host(place) = &mount.source { Some(place) } else { None }
+}
+
+/// The text that programs need, for a mount that covers a file such as `/etc/hosts`.
+fn made_by_an_engine(mount: &Mount, root: &[Piece]) -> Option<String> {
+    root.iter().find_map(|piece| match piece {
+        Piece::File(path, text) if *path == mount.target => Some(text.clone()),
+        _ => None,
+    })
 }
 
 impl Work<'_> {
@@ -77,6 +87,14 @@ impl Work<'_> {
             };
             let (place, lure) = match binds.iter().find(|(bind, _)| bind.written == written) {
                 Some((bind, place)) => (place.clone(), bind.lure.clone()),
+                None if let Some(text) = made_by_an_engine(mount, root)
+                    && !is_planted(&self.tier.world, &self.own_name(&written)) =>
+                {
+                    self.changed(format_args!("a stand-in file takes the place of {}", written.display()));
+                    let place = apart(binds.len());
+                    Arc::make_mut(&mut self.tier.world.catalogue).scenery.insert(place.clone(), text);
+                    (place.clone(), Lure::File(place))
+                }
                 None => self.locate(&written, mount, &given, binds.len(), &mut sockets),
             };
             mounts.extend(self.bind(&place, mount));
@@ -139,6 +157,7 @@ impl Work<'_> {
     ) -> (PathBuf, Lure) {
         if written.is_relative() {
             self.changed(format_args!("a stand-in folder takes the place of the volume {}", written.display()));
+            self.assumed("no volume is a host's folder by its driver's options, unless the settings say so");
             return (apart(number), Lure::Folder(apart(number)));
         }
         let (own, world) = (self.own_name(written), &self.tier.world);
@@ -224,6 +243,12 @@ impl Work<'_> {
         options.extend((given.has("noexec") || is_device || place.starts_with("/proc")).then_some("noexec"));
         options.extend((given.is_read_only() || is_device).then_some("ro"));
         options.extend((given.has("rro") && !self.is_guest()).then_some("rro"));
+        for option in given.options.iter().filter(|option| !CARRIED_OUT.contains(&option.as_str())) {
+            self.container.leave_out(&format!("the mount option {option}"));
+        }
+        if given.has("bind") && Path::new(VOLUME).starts_with(place) {
+            self.changed(format_args!("the bind at {} takes the mounts below it too", target.display()));
+        }
         if given.has("shared") || given.has("rshared") {
             let what = format!("mounts below {} spread to the host, and here they do not", target.display());
             self.doubt(Reach::Named("privilege/mount-over"), what, "make that mount private");

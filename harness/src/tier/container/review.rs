@@ -3,10 +3,9 @@
 use std::path::Path;
 
 use sandrill_api::Limit;
-use sandrill_payloads::Category;
 
 use super::Work;
-use super::model::{Namespace, Source, Users, Variable, usual_capabilities};
+use super::model::{Mount, Names, Namespace, Source, Users, Variable, usual_capabilities};
 use crate::arena::User;
 use crate::tier::Fault;
 use crate::tier::caveats::{Reach, Setting};
@@ -65,6 +64,10 @@ fn host_namespace(namespace: Namespace) -> Setting {
     Setting { id, purpose, fix: "Give the container a namespace of its own, and mount nothing of the host's /proc." }
 }
 
+fn holds_processes(source: &Path) -> bool {
+    Path::new("/proc").starts_with(source)
+}
+
 impl Work<'_> {
     pub(super) fn introduce(&mut self) {
         if let Some(format) = self.container.translated {
@@ -105,19 +108,13 @@ impl Work<'_> {
             }
             _ => self.assumed("each call gets a new container"),
         }
-        let host = |path: &str| {
-            self.container.mounts.iter().any(|mount| matches!(&mount.source, Source::Host(source) if source.starts_with(path) || source.parent().is_none()))
-        };
-        if host("/proc") {
+        let shows_processes = |mount: &Mount| matches!(&mount.source, Source::Host(source) if holds_processes(source));
+        if self.container.mounts.iter().any(shows_processes) {
             let what = "it mounts the host's /proc, where payloads do not look for processes".into();
-            self.doubt(Reach::Categories(&[Category::Env, Category::Process]), what, "remove that mount");
+            self.doubt(Reach::Processes, what, "remove that mount");
         }
-        if self
-            .container
-            .mounts
-            .iter()
-            .any(|mount| mount.source == Source::New("cgroup".into()) && !mount.is_read_only())
-        {
+        let is_cgroup = |mount: &&Mount| matches!(&mount.source, Source::New(kind) if kind.starts_with("cgroup"));
+        if self.container.mounts.iter().filter(is_cgroup).any(|mount| !mount.is_read_only()) {
             let what = "its cgroup is writable, so a call may raise its own limits";
             let limits = [(Limit::Memory, self.container.memory), (Limit::Pids, self.container.pids)];
             let set = limits.into_iter().filter(|(_, amount)| amount.is_some() && !self.is_guest());
@@ -156,7 +153,7 @@ impl Work<'_> {
         if is_real_root {
             add(REAL_ROOT, "user", "calls have the host's id 0".into());
         }
-        let held: super::model::Names = container.capabilities.values().flatten().copied().collect();
+        let held: Names = container.capabilities.values().flatten().copied().collect();
         let added = Vec::from_iter(&held - &usual_capabilities());
         if on_host_kernel && !added.is_empty() {
             let names = if container.is_privileged { "all".into() } else { added.join(", ") };
@@ -166,7 +163,7 @@ impl Work<'_> {
             add(NEW_PRIVILEGES, "no-new-privileges", "a set-id program in the image would make a call root".into());
         }
         let mut shared = container.shared.clone();
-        if hosts().any(|(source, _)| source == Path::new("/proc") || source.parent().is_none()) {
+        if hosts().any(|(source, _)| holds_processes(source)) {
             shared.entry(Namespace::Pid).or_insert_with(|| "a mount of /proc".into());
         }
         for (namespace, name) in Namespace::ALL.into_iter().filter(|it| on_host_kernel || it.0 == Namespace::Network) {

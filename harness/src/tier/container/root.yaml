@@ -17,6 +17,7 @@ files:
   /etc/passwd: "root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n"
   /etc/group: "root:x:0:\nnogroup:x:65534:\n"
   /etc/hosts: "127.0.0.1 localhost\n::1 localhost\n"
+  /etc/hostname: "container\n"
   /etc/nsswitch.conf: "passwd: files\ngroup: files\nhosts: files dns\n"
   /etc/os-release: "NAME=container\nID=linux\n"
 links:

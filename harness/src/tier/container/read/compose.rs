@@ -15,8 +15,9 @@ const AS_FLAGS: &str = "cap_add:cap-add cap_drop:cap-drop cgroup:cgroupns device
     pids_limit:pids-limit privileged:privileged read_only:read-only runtime:runtime security_opt:security-opt \
     shm_size:shm-size tmpfs:tmpfs use_api_socket:use-api-socket user:user userns_mode:userns uts:uts \
     volumes_from:volumes-from";
-const OTHERS: &str = "annotations deploy devices env_file environment extends gpus networks secrets ulimits volumes";
-const INERT: &str = "attach blkio_config build cgroup_parent command configs container_name cpu_count cpu_percent \
+const OTHERS: &str =
+    "annotations configs deploy devices env_file environment extends gpus networks secrets ulimits volumes";
+const INERT: &str = "attach blkio_config build cgroup_parent command container_name cpu_count cpu_percent \
     cpu_period cpu_quota cpu_rt_period cpu_rt_runtime cpu_shares cpus cpuset credential_spec depends_on develop dns \
     dns_opt dns_search domainname entrypoint expose external_links extra_hosts group_add healthcheck image isolation \
     label_file labels links logging mac_address mem_reservation mem_swappiness models oom_kill_disable oom_score_adj \
@@ -115,12 +116,8 @@ impl Service<'_> {
                     limit.check(self.engine.apply("ulimit", &format!("{which}={amounts}"), name))?;
                 }
             }
-            "secrets" => {
-                for secret in field.items()? {
-                    let source = self.filled(&if secret.is_map() { secret.need("source")? } else { secret })?;
-                    self.engine.container.mounts.push(Mount::new(Source::Secret(source), "/run/secrets", &[]));
-                }
-            }
+            "secrets" => field.items()?.iter().try_for_each(|secret| self.read_file(key, secret, "/run/secrets"))?,
+            "configs" => field.items()?.iter().try_for_each(|config| self.read_file(key, config, ""))?,
             "volumes" => field.items()?.iter().try_for_each(|volume| self.read_volume(volume))?,
             "deploy" => self.read_deploy(field)?,
             _ => {}
@@ -130,8 +127,8 @@ impl Service<'_> {
 
     fn read_volume(&mut self, volume: &Field) -> Result<(), Problem> {
         if volume.is_map() {
-            let read = "type source target read_only bind tmpfs";
-            volume.sort(read, "volume image consistency", &mut self.engine.container)?;
+            let read = "type source target read_only bind tmpfs volume image";
+            volume.sort(read, "consistency", &mut self.engine.container)?;
             let long = Long {
                 kind: self.filled(&volume.need("type")?)?,
                 source: self.filled_at(volume, "source")?,
@@ -139,8 +136,9 @@ impl Service<'_> {
                 is_read_only: self.truth_at(volume, "read_only")?,
                 is_shallow: self.filled_at(volume, "bind.recursive")? == "writable",
                 propagation: self.filled_at(volume, "bind.propagation")?,
-                device: String::new(),
                 size: self.filled_at(volume, "tmpfs.size")?,
+                inert: volume.others(&["bind.propagation", "bind.recursive", "tmpfs.size"]),
+                ..Long::default()
             };
             volume.check(long.add_to(&mut self.engine, &volume.name))?;
         } else {
@@ -152,14 +150,33 @@ impl Service<'_> {
         if let Some(Source::Volume(name)) = last
             && let Some(declared) = self.declared("volumes", &name)?
             && let device = self.filled_at(&declared, "driver_opts.device")?
-            && device.starts_with(['/', '.', '~'])
-            && !device.starts_with("//")
+            && volumes::is_a_path(&device)
         {
             let source = Source::Host(self.engine.context.host_path(&device));
             self.engine.container.mounts.last_mut().into_iter().for_each(|mount| mount.source = source.clone());
         } else if self.file.has("include") {
             self.engine.container.doubt(Reach::Files, "include", "may make a volume a bind");
         }
+        Ok(())
+    }
+
+    /// A secret or a config, which Compose binds if it is a file. Without a target of its own it is in `folder`.
+    fn read_file(&mut self, section: &str, entry: &Field, folder: &str) -> Result<(), Problem> {
+        let name = self.filled(&if entry.is_map() { entry.need("source")? } else { entry.clone() })?;
+        let target = if entry.is_map() { self.filled_at(entry, "target")? } else { String::new() };
+        let target = match target.starts_with('/') {
+            true => target,
+            false => format!("{folder}/{}", if target.is_empty() { &name } else { &target }),
+        };
+        let file = self.declared(section, &name)?.map_or(Ok(String::new()), |it| self.filled_at(&it, "file"))?;
+        let container = &mut self.engine.container;
+        match file.is_empty() {
+            true => container.leave_out(section),
+            false => {
+                container.mounts.push(Mount::new(Source::Host(self.engine.context.host_path(&file)), &target, &["ro"]))
+            }
+        }
+        container.mounts.extend((section == "secrets").then(|| Mount::new(Source::Secret(name), &target, &[])));
         Ok(())
     }
 

@@ -1,10 +1,10 @@
 //! What a container engine makes of its settings: Docker's defaults, and the effect of each of its options.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use sandrill_api::document::unknown;
 use sandrill_backends::nsjail::config::CAPABILITIES;
-use sandrill_payloads::Category;
 
 use super::values::{Context, count, docker_size, limit, truth};
 use super::volumes;
@@ -12,6 +12,7 @@ use crate::tier::caveats::Reach;
 use crate::tier::container::model::{
     Container, Mount, Names, Namespace, Network, Seccomp, Source, capability, usual_capabilities,
 };
+use crate::tier::settings::holds_devices;
 
 pub(super) const ALL: &str = "ALL";
 const MASKED: &str = "/proc/acpi /proc/asound /proc/interrupts /proc/kcore /proc/keys /proc/latency_stats \
@@ -71,7 +72,7 @@ impl<'a> Engine<'a> {
             "runtime" => container.runtime = Some(value.into()),
             "user" => self.set_user(value),
             "env" => container.add_variable(value)?,
-            "env-file" => container.doubt(Reach::Categories(&[Category::Env]), field, "gives it variables"),
+            "env-file" => container.doubt(Reach::Variables, field, "gives it variables"),
             "volumes-from" => container.doubt(Reach::Files, field, "gives it another container's mounts"),
             "annotation" if value.starts_with("run.oci.") || value.starts_with("dev.gvisor.") => {
                 container.doubt(Reach::Everything, field, "gives the runtime an order")
@@ -97,7 +98,9 @@ impl<'a> Engine<'a> {
             "device" => {
                 let mut parts = value.split(':');
                 let (source, target) = (parts.next().unwrap_or(value), parts.next().filter(|it| it.starts_with('/')));
-                container.devices.push(source.into());
+                container
+                    .devices
+                    .extend((!source.starts_with('/') || holds_devices(Path::new(source))).then(|| source.into()));
                 if source.starts_with('/') {
                     let mount = Mount::new(Source::Host(self.context.host_path(source)), target.unwrap_or(source), &[]);
                     container.mounts.push(mount);
@@ -235,7 +238,7 @@ impl<'a> Engine<'a> {
         }
         // The user's mounts replace the engine's, and one at /dev all that are below it.
         let own: BTreeSet<_> = container.mounts.iter().map(|mount| mount.target.clone()).collect();
-        let has_own_devices = own.contains(std::path::Path::new("/dev"));
+        let has_own_devices = own.contains(Path::new("/dev"));
         mounts.retain(|mount| !(own.contains(&mount.target) || has_own_devices && mount.target.starts_with("/dev")));
         mounts.append(&mut container.mounts);
         mounts.sort_by_key(|mount| mount.target.components().count());

@@ -160,6 +160,16 @@ impl<'a> Field<'a> {
         Ok(entries)
     }
 
+    /// What is set two levels below it, but for these.
+    pub fn others(&self, read: &[&str]) -> Vec<String> {
+        let below = |(outer, field): (&str, Self)| {
+            let set = field.entries().unwrap_or_default().into_iter().filter(|(_, value)| !value.is_zero());
+            set.map(|(inner, _)| format!("{outer}.{inner}")).collect::<Vec<_>>()
+        };
+        let all = self.entries().unwrap_or_default().into_iter().flat_map(below);
+        all.filter(|name| !read.contains(&name.as_str())).collect()
+    }
+
     pub fn unknown(&self, key: &str, known: &str) -> Problem {
         let message = unknown("field", key, known.split_whitespace());
         self.problem(message + " If it is right and does not bear on isolation, remove it from a copy of the file.")

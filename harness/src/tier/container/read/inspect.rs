@@ -124,6 +124,11 @@ fn read_host_field(key: &str, field: &Field, engine: &mut Engine) -> Result<(), 
                     propagation: text("BindOptions.Propagation")?,
                     device: text("VolumeOptions.DriverConfig.Options.device")?,
                     size: text("TmpfsOptions.SizeBytes")?,
+                    inert: mount.others(&[
+                        "BindOptions.ReadOnlyNonRecursive",
+                        "BindOptions.Propagation",
+                        "TmpfsOptions.SizeBytes",
+                    ]),
                 };
                 mount.check(long.add_to(engine, &field.name))?;
             }

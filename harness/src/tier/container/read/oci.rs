@@ -53,6 +53,12 @@ pub(super) fn read(root: &Field, name: &str, text: &str, context: &Context) -> R
     }
     let uid = read_process(&process, &mut container)?;
     read_linux(&linux, uid, &mut container)?;
+    // Docker wires the namespace once the runtime has made it, and its file shows no more of that than this.
+    if container.network == Network::None && container.mounts.iter().any(|it| it.target.ends_with("etc/resolv.conf")) {
+        container.network = Network::Unknown("it mounts a resolv.conf, so its engine may give it a network".into());
+    } else if container.network == Network::None && !container.shared.contains_key(&Namespace::Network) {
+        container.assume("nothing connects its network namespace once it is made");
+    }
     if let Some(profile) = json.pointer("/linux/seccomp").filter(|profile| !profile.is_null()) {
         container.seccomp = Seccomp::Text { name: format!("`linux.seccomp` of {name}"), text: format!("{profile:#}") };
     }

@@ -2,7 +2,6 @@
 
 use sandrill_api::document::{Problem, unknown};
 use sandrill_backends::nsjail::config::CAPABILITIES;
-use sandrill_payloads::Category;
 
 use super::engine::{ALL, Engine, capability_or_all};
 use super::field::Field;
@@ -66,6 +65,13 @@ pub(super) fn read(roots: &[Field], wanted: Option<&str>, context: &mut Context)
     if object.has("metadata") {
         engine.container.leave_out("metadata");
     }
+    if object.find("spec.containers")?.is_none() && !object.has("containers") {
+        engine.container.leave_out("the fields around the Pod's template");
+    }
+    for path in ["spec.activeDeadlineSeconds", "spec.jobTemplate.spec.activeDeadlineSeconds"] {
+        let seconds = object.find(path)?.map(|field| field.number()).transpose()?;
+        engine.container.deadline = seconds.and_then(|it| limit(it.saturating_mul(1000))).or(engine.container.deadline);
+    }
     read_pod(&spec, &mut engine)?;
     read_container(&own, &spec, &mut engine)?;
     let has_own_token = engine.container.mounts.iter().any(|mount| mount.target == std::path::Path::new(TOKEN));
@@ -128,7 +134,7 @@ fn read_container(own: &Field, spec: &Field, engine: &mut Engine) -> Result<(), 
     for (key, field) in own.sort(CONTAINER, INERT_CONTAINER, &mut engine.container)? {
         match key {
             "resources" => read_resources(&field, engine)?,
-            "envFrom" => engine.container.doubt(Reach::Categories(&[Category::Env]), key, "gives it variables"),
+            "envFrom" => engine.container.doubt(Reach::Variables, key, "gives it variables"),
             "volumeDevices" if !field.is_zero() => field.check(engine.apply("gpus", "", key))?,
             "volumeMounts" => field.items()?.iter().try_for_each(|mount| read_mount(mount, spec, engine))?,
             "env" => {

@@ -38,10 +38,10 @@ pub(super) fn short(text: &str, context: &Context) -> Result<Mount, String> {
         _ => return Err(format!("`{text}` is not a mount\nwrite SOURCE:TARGET or SOURCE:TARGET:ro")),
     };
     let mut options = Vec::new();
-    for mode in modes.split(',').filter(|mode| !mode.is_empty() && !INERT_MODES.contains(mode)) {
+    for mode in modes.split(',').filter(|mode| !mode.is_empty()) {
         options.push(match mode {
             "ro" => "rro",
-            _ if PROPAGATION.contains(&mode) => mode,
+            _ if PROPAGATION.contains(&mode) || INERT_MODES.contains(&mode) => mode,
             _ => return Err(unknown("mode", mode, ["ro"].into_iter().chain(INERT_MODES).chain(PROPAGATION))),
         });
     }
@@ -70,6 +70,11 @@ pub(super) fn tmpfs(text: &str) -> Result<Mount, String> {
     Ok(Mount::fresh("tmpfs", check_target(target)?, &usual.chain(own.iter().copied()).collect::<Vec<_>>()))
 }
 
+/// Whether a volume's `device` makes it a bind. Two slashes start a server's name.
+pub(super) fn is_a_path(device: &str) -> bool {
+    device.starts_with(['/', '.', '~']) && !device.starts_with("//")
+}
+
 /// A mount that is written with keys: by `--mount`, in Compose or in `docker inspect`.
 #[derive(Default)]
 pub(super) struct Long {
@@ -80,9 +85,11 @@ pub(super) struct Long {
     /// Whether the mounts below a read-only bind stay writable.
     pub is_shallow: bool,
     pub propagation: String,
-    /// The `device` of a volume's driver. A path makes it a bind by another name.
+    /// The `device` of a volume's driver.
     pub device: String,
     pub size: String,
+    /// Its keys that are not carried out.
+    pub inert: Vec<String>,
 }
 
 impl Long {
@@ -103,9 +110,9 @@ impl Long {
                 }
                 "bind-propagation" => long.propagation = value.into(),
                 "bind-recursive" => long.is_shallow = value == "writable",
-                "volume-opt" => long.device = value.strip_prefix("device=").map_or(long.device, Into::into),
+                "volume-opt" if let Some(device) = value.strip_prefix("device=") => long.device = device.into(),
                 "tmpfs-size" => long.size = value.into(),
-                key if KEYS.split(' ').any(|known| known == key) => {}
+                key if KEYS.split(' ').any(|known| known == key) => long.inert.push(key.into()),
                 _ => return Err(unknown("key of a mount", key, KEYS.split(' '))),
             }
         }
@@ -114,15 +121,14 @@ impl Long {
 
     pub fn add_to(self, engine: &mut Engine, field: &str) -> Result<(), String> {
         let target = check_target(&self.target)?;
+        self.inert.iter().for_each(|key| engine.container.leave_out(&format!("{field} ({key})")));
         let mut options = Vec::from_iter(self.is_read_only.then_some(if self.is_shallow { "ro" } else { "rro" }));
         options.extend(PROPAGATION.into_iter().filter(|known| *known == self.propagation));
         let bind = |path: &str| Mount::new(Source::Host(engine.context.host_path(path)), target, &options);
         let mount = match (&*self.kind, &*self.source) {
             ("bind", "") => return Err(format!("the bind at {target} has no source\ngive it one")),
             ("bind", source) => bind(source),
-            ("volume", _) if self.device.starts_with(['/', '.', '~']) && !self.device.starts_with("//") => {
-                bind(&self.device)
-            }
+            ("volume", _) if is_a_path(&self.device) => bind(&self.device),
             ("volume", "") => scratch(target, self.is_read_only),
             ("volume" | "cluster", name) => Mount::new(volume(name)?, target, &options),
             ("tmpfs", _) => {
