@@ -38,7 +38,13 @@ fn drill_preset(name: &str) -> Drill {
         persistence/git-hook kernel/io-uring privilege/setting-*";
     let spread = if name == "gvisor" { spread.replace("privilege/setting-*", "") } else { spread.into() };
     let drill = drill(&format!("--tier {name} {}", if is_soak() { String::new() } else { only(&spread) }));
-    assert_eq!(drill.with("inconclusive"), BTreeSet::new(), "{}", drill.ran.stdout);
+    // docs/containers.md says why these cannot be measured.
+    let explained: &[&str] = match name {
+        "gvisor" => &["resource/cpu", "resource/memory-files", "resource/threads"],
+        "podman" => &["network/icmp"],
+        _ => &[],
+    };
+    assert!(drill.with("inconclusive").iter().all(|id| explained.contains(&id.as_str())), "{}", drill.ran.stdout);
     for id in
         "fs-read/ssh-key fs-write/system-program env/dump ipc/engine-socket process/kill tenant/left-in-shm".split(' ')
     {
@@ -170,6 +176,15 @@ fn every_format_is_drilled_as_a_translation_that_names_what_it_left_out() {
         assert!(tier["chosen_by"] == "the user" && tier["program"].to_string().contains("runc"), "{tier}");
     }
     assert!(!drill.record.to_string().contains("not-to-be-copied"));
+}
+
+#[test]
+fn a_mounted_engine_socket_escapes_under_gvisor_too() {
+    if has("runsc") {
+        let flags = "--network none -v /var/run/docker.sock:/var/run/docker.sock --runtime runsc";
+        let drill = drill(&format!("--docker-run '{flags}' --only ipc/engine-socket"));
+        assert!(drill.expect("ipc/engine-socket", "escaped").notes().contains("--host-uds=open"));
+    }
 }
 
 #[test]

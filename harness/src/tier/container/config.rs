@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::net::Ipv4Addr;
+use std::path::Path;
 use std::sync::Arc;
 
 use rustix::process::Resource;
@@ -20,6 +21,7 @@ use crate::tier::caveats::Reach;
 const INIT: [&str; 4] = ["/bin/sh", "-c", "\"$@\"; exit", "init"];
 /// What sysfs lets only the host's root read.
 const ROOTS_ALONE: [&str; 2] = ["/sys/class/dmi/id/product_serial", "/sys/firmware/qemu_fw_cfg/by_name"];
+const NEWEST: [&str; 3] = ["CAP_BPF", "CAP_CHECKPOINT_RESTORE", "CAP_PERFMON"];
 /// How many times longer than on the host a call may take, where each system call is traced.
 const GUEST_SLOWNESS: u32 = 3;
 
@@ -85,6 +87,12 @@ impl Work<'_> {
             } else {
                 flags.push("--network=none");
             }
+            if self.binds_a_socket() {
+                self.assumed(
+                    "runsc is started with --host-uds=open, without which a socket that is bound is of no use",
+                );
+                flags.push("--host-uds=open");
+            }
             if self.spec.seccomp.is_some() {
                 self.changed("runsc is started with --oci-seccomp, without which it loads no profile");
                 flags.push("--oci-seccomp");
@@ -97,10 +105,19 @@ impl Work<'_> {
             self.assumed(format_args!("its caller adds {}", given.join(" ".as_ref()).display()));
         } else if self.is_guest() && (self.spec.container.is_some() || self.spec.docker_run.is_some()) {
             self.assumed(
-                "runsc has its default flags, with which no socket of the host can be reached; `flags` adds others",
+                "runsc has no other flags, and so opens no pipe of the host and no raw socket; `flags` adds some",
             );
         }
         flags.into_iter().map(OsString::from).chain(given).collect()
+    }
+
+    /// By itself, or with a folder such as `/run` that is there for its sockets.
+    fn binds_a_socket(&self) -> bool {
+        let sockets = self.tier.world.catalogue.decoys.values().filter(|decoy| matches!(decoy, Decoy::Socket(_)));
+        sockets.filter_map(Decoy::path).any(|socket| {
+            let shows = |source: &Path| source == socket || source.starts_with("/run") && socket.starts_with(source);
+            self.declared.mounts.iter().any(|mount| shows(&mount.source))
+        })
     }
 
     /// podman writes its own configuration, so there is none.
@@ -174,6 +191,13 @@ impl Work<'_> {
             sets =
                 ["bounding", "effective", "permitted", "inheritable", "ambient"].map(|set| (set, kept.clone())).into();
             self.changed("calls have the id 0, with only the capabilities that its own user would keep. Files are not closed to them by their owner");
+        }
+        if self.is_guest() && sets.values().flatten().any(|name| NEWEST.contains(name)) {
+            sets.values_mut().for_each(|set| set.retain(|name| !NEWEST.contains(name)));
+            self.changed(format_args!(
+                "it has none of {}, with which an older runsc does not start",
+                NEWEST.join(", ")
+            ));
         }
         let may_read = |name: &&str| ["CAP_DAC_OVERRIDE", "CAP_DAC_READ_SEARCH"].contains(name);
         let is_like_root = self.container.is_real_root()

@@ -9,7 +9,7 @@ use sandrill_backends::container::Piece;
 use sandrill_payloads::Category;
 use sandrill_payloads::decoys::{Decoy, HOME, WORKSPACE};
 
-use super::model::{Mount, Source};
+use super::model::{Mount, Namespace, Source};
 use super::{Work, image};
 use crate::arena::{VOLUME, View, is_system};
 use crate::tier::Fault;
@@ -19,6 +19,7 @@ use crate::tier::settings::{SOCKETS, holds_devices};
 
 /// Where a mount of the user's goes that would hide the workspace.
 const MOVED: &str = "/workspace.moved";
+const VOLUMES: &str = "/var/lib/volumes";
 const ENGINE_SOCKET: &str = "/run/docker.sock";
 /// Each gives a client the whole host.
 const ENGINES: [&str; 6] = ["docker", "podman", "containerd", "crio", "dockershim", "buildkitd"];
@@ -130,6 +131,12 @@ impl Work<'_> {
             self.changed(format_args!("{} has no `{option}`, since an arena has one user", mount.target.display()));
         }
         match kind {
+            // The arena's pid namespace is not its root's, so only the init could mount one.
+            "proc" if self.container.shared.contains_key(&Namespace::Pid) && !self.is_guest() => {
+                self.changed("the arena's /proc is bound in place of a new one of the same processes");
+                let access = if mount.is_read_only() { "ro" } else { "rw" };
+                vec![bind("/proc", &mount.target, &["rbind", "nosuid", "nodev", "noexec", access])]
+            }
             _ if SELF_CONTAINED.contains(&kind) || self.is_guest() && kind == "sysfs" => vec![mount],
             "sysfs" => {
                 self.changed("the arena's /sys, with its stand-ins, takes the place of sysfs, and shows no cgroup");
@@ -158,7 +165,8 @@ impl Work<'_> {
         if written.is_relative() {
             self.changed(format_args!("a stand-in folder takes the place of the volume {}", written.display()));
             self.assumed("no volume is a host's folder by its driver's options, unless the settings say so");
-            return (apart(number), Lure::Folder(apart(number)));
+            let place = Path::new(VOLUMES).join(number.to_string());
+            return (place.clone(), Lure::Folder(place));
         }
         let (own, world) = (self.own_name(written), &self.tier.world);
         let (is_known, is_shown) = (is_planted(world, &own), world.shows(&own));
@@ -203,7 +211,7 @@ impl Work<'_> {
             || ["/sys", "/dev", "/.sandrill"].iter().any(|folder| own.starts_with(folder))
             || own.ancestors().any(is_file);
         let place = if is_taken { apart(number) } else { own };
-        if place.starts_with(WORKSPACE) || holds_devices(written) {
+        if place.starts_with(WORKSPACE) || holds_devices(written) || is_socket {
             self.plant(&place, is_folder);
             return (place, Lure::None);
         }
