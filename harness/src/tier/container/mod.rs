@@ -124,6 +124,9 @@ fn load(spec: &TierSpec, folder: &Path, named: Option<(&str, Runtime, &str)>) ->
             let source = format!("container file {name}{}", wanted.map(|it| format!(", {it}")).unwrap_or_default());
             (read::file(&name, &read_text(&path)?, wanted, &mut context)?, source)
         }
+        (_, Some(line), _) if line.trim().is_empty() => {
+            return Err(Fault::At("docker_run", "there are no flags\nfor Docker's defaults, write --rm".into()));
+        }
         (_, Some(line), _) => {
             context.folder = Path::new(".").join(folder);
             let container = read::flags(line, &mut context).map_err(|message| Fault::At("docker_run", message))?;

@@ -98,7 +98,8 @@ impl Work<'_> {
                 }
                 None => self.locate(&written, mount, &given, binds.len(), &mut sockets),
             };
-            mounts.extend(self.bind(&place, mount));
+            let is_folder = matches!(lure, Lure::Folder(_)) || matches!(lure, Lure::None) && !self.is_file(&place);
+            mounts.extend(self.bind(&place, mount, is_folder));
             binds.push((Bind { written, target: mount.target.clone(), lure }, place));
         }
         if !sockets.is_empty() {
@@ -236,13 +237,21 @@ impl Work<'_> {
             .unwrap_or_else(|| own_name(world, on_a_mac.as_deref().unwrap_or(written)))
     }
 
+    /// Whether the arena has something at this path that is no folder.
+    fn is_file(&self, place: &Path) -> bool {
+        let catalogue = &self.tier.world.catalogue;
+        catalogue.scenery.contains_key(place)
+            || catalogue.decoys.values().any(|decoy| decoy.path() == Some(place) && !matches!(decoy, Decoy::Folder(_)))
+            || BUILT[2..].iter().any(|device| place == Path::new(device))
+    }
+
     fn plant(&mut self, place: &Path, is_folder: bool) {
         let file = if is_folder { place.join(".keep") } else { place.into() };
         Arc::make_mut(&mut self.tier.world.catalogue).scenery.insert(file, String::new());
     }
 
     /// The bind, and those that keep what is below it as read-only as it is in production.
-    fn bind(&mut self, place: &Path, given: &Mount) -> Vec<Mount> {
+    fn bind(&mut self, place: &Path, given: &Mount, is_folder: bool) -> Vec<Mount> {
         let target = &given.target;
         // The arena has locked these flags, and the mounts below a folder.
         let mut options = vec!["rbind", "nosuid"];
@@ -250,7 +259,8 @@ impl Work<'_> {
         options.extend((!is_device).then_some("nodev"));
         options.extend((given.has("noexec") || is_device || place.starts_with("/proc")).then_some("noexec"));
         options.extend((given.is_read_only() || is_device).then_some("ro"));
-        options.extend((given.has("rro") && !self.is_guest()).then_some("rro"));
+        // crun takes this for folders only.
+        options.extend((given.has("rro") && is_folder && !self.is_guest()).then_some("rro"));
         for option in given.options.iter().filter(|option| !CARRIED_OUT.contains(&option.as_str())) {
             self.container.leave_out(&format!("the mount option {option}"));
         }
@@ -327,16 +337,7 @@ impl Work<'_> {
             None => return,
         };
         if !is_planted(world, &place) && !real.is_some_and(|real| real.exists()) {
-            let is_file = |source: &Path| {
-                let is_own_file = world.catalogue.scenery.contains_key(source)
-                    || world
-                        .catalogue
-                        .decoys
-                        .values()
-                        .any(|it| it.path() == Some(source) && !matches!(it, Decoy::Folder(_)));
-                is_own_file || BUILT[2..].contains(&&*source.to_string_lossy())
-            };
-            let is_folder = !place_of(mount).is_some_and(is_file);
+            let is_folder = !place_of(mount).is_some_and(|source| self.is_file(source));
             self.plant(&place, is_folder);
         }
     }

@@ -241,7 +241,7 @@ impl<'a> Engine<'a> {
         let has_own_devices = own.contains(Path::new("/dev"));
         mounts.retain(|mount| !(own.contains(&mount.target) || has_own_devices && mount.target.starts_with("/dev")));
         mounts.append(&mut container.mounts);
-        mounts.sort_by_key(|mount| mount.target.components().count());
+        mounts.sort_by(|a, b| a.target.cmp(&b.target));
         Container { mounts, ..container }
     }
 }

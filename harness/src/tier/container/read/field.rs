@@ -172,6 +172,6 @@ impl<'a> Field<'a> {
 
     pub fn unknown(&self, key: &str, known: &str) -> Problem {
         let message = unknown("field", key, known.split_whitespace());
-        self.problem(message + " If it is right and does not bear on isolation, remove it from a copy of the file.")
+        self.problem(message + " (if it is right and does not bear on isolation, remove it from a copy of the file)")
     }
 }

@@ -1,6 +1,6 @@
 //! The command line of `docker run`.
 
-use sandrill_api::document::unknown;
+use sandrill_api::document::{decode, unknown};
 
 use super::engine::{Engine, OPTIONS};
 use super::values::Context;
@@ -27,7 +27,8 @@ fn is_in(list: &str, name: &str) -> bool {
 
 /// The image, the command and the words `docker run` may be there or not.
 pub(in crate::tier::container) fn read(line: &str, context: &mut Context) -> Result<Container, String> {
-    let line = SUBSTITUTIONS.iter().fold(line.replace("\r\n", "\n").replace("\\\n", ""), |line, (command, value)| {
+    let line = decode("the flags", line.as_bytes()).map_err(|problem| problem.message)?;
+    let line = SUBSTITUTIONS.iter().fold(line.replace("\\\n", ""), |line, (command, value)| {
         line.replace(&format!("$({command})"), value).replace(&format!("`{command}`"), value)
     });
     let words = shlex::split(&line).ok_or("a quote is not closed\nclose it")?;

@@ -197,6 +197,20 @@ fn an_oci_file_is_searched_for_what_an_arena_hides() {
 }
 
 #[test]
+fn a_compose_secret_that_is_a_file_is_a_bind_of_that_file() {
+    let container = try_file("services: { a: { secrets: [k] } }\nsecrets: { k: { file: ~/.ssh/id } }").unwrap();
+    let at = container.mounts.iter().filter(|mount| mount.target == Path::new("/run/secrets/k"));
+    assert!(at.map(|mount| mount.source.clone()).eq([host("/home/dev/.ssh/id"), Source::Secret("k".into())]));
+}
+
+#[test]
+fn json_and_flags_are_read_as_other_tools_save_them() {
+    let escaped = try_file(&OCI.replace("\"runc\"", r#""\ud83d\ude00""#)).unwrap();
+    assert_eq!(escaped.hostname.as_deref(), Some("\u{1f600}"));
+    assert_eq!(run(&FLAGS.replace('\n', "\r\n")).mounts, run(FLAGS).mounts);
+}
+
+#[test]
 fn secrets_are_known_by_name_by_reference_and_by_shape() {
     let is_secret = |entry: &str| run(&format!("-e '{entry}'")).variables.into_values().eq([Variable::Secret]);
     assert!(["GH_TOKEN", "PGPASSWORD=a", "A=${OPENAI_API_KEY}", "DB=postgres://a:b@db/c"].into_iter().all(is_secret));
