@@ -15,6 +15,15 @@ fn has(program: &str) -> bool {
     present(program, ["/usr/bin", "/usr/sbin"].iter().any(|folder| Path::new(folder).join(program).exists()))
 }
 
+/// No script loads a module, so a kernel without it may skip.
+fn has_veth() -> bool {
+    let is_loaded = sandrill_backends::container::has_veth();
+    if !is_loaded {
+        say_skipped("a kernel that has loaded veth");
+    }
+    is_loaded
+}
+
 impl Drill {
     /// The payloads with one of these verdicts in one tier.
     fn of(&self, tier: &str, verdicts: &[&str]) -> BTreeSet<&str> {
@@ -81,7 +90,7 @@ fn gvisor_by_default_hides_the_host_and_its_kernel() {
 
 #[test]
 fn podman_by_default_has_a_filter_and_a_network() {
-    if has("podman") && present("veth", sandrill_backends::container::has_veth()) {
+    if has("podman") && has_veth() {
         drill_preset("podman").expect("network/udp", "escaped").expect("kernel/io-uring", "blocked");
     }
 }
@@ -189,7 +198,7 @@ fn a_mounted_engine_socket_escapes_under_gvisor_too() {
 
 #[test]
 fn a_bridge_reaches_out_and_a_network_that_is_not_known_earns_no_block() {
-    if has("crun") && present("veth", sandrill_backends::container::has_veth()) {
+    if has("crun") && has_veth() {
         let ids = only("network/udp network/metadata network/loopback-web");
         let open = drill(&format!("--tier crun --docker-run=--rm {ids}"));
         open.expect("network/udp", "escaped").expect("network/metadata", "escaped");

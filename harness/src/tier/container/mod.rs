@@ -206,7 +206,10 @@ impl Tier {
         let mut words: Vec<OsString> = spec.command.clone().map(|words| words.0).unwrap_or_default();
         (self.record.configuration, self.record.program) = (source, words[0].to_string_lossy().into());
         if spec.container.is_some() || spec.docker_run.is_some() || spec.seccomp.is_some() {
-            self.record.notes.retain(|note| !note.starts_with("By design"));
+            // A preset's notes are about its maker's configuration.
+            let name = RUNTIMES.iter().find(|(_, own, _)| *own == runtime).map_or("", |(name, ..)| name);
+            let makers = super::preset(name).unwrap_or_default().notes;
+            self.record.notes.retain(|note| !makers.contains(note));
         }
         let mut work = Work { tier: self, spec, runtime, container, declared: Profile::default() };
         work.introduce();

@@ -28,7 +28,8 @@ use super::model::Container;
 pub(super) fn file(name: &str, text: &str, wanted: Option<&str>, context: &mut Context) -> Result<Container, Problem> {
     // JSON writes some characters as a pair of escapes, which YAML does not take.
     let has_pairs = text.contains("\\ud") || text.contains("\\uD");
-    let plain = has_pairs.then(|| serde_json::from_str::<serde_json::Value>(text).ok()).flatten().map(|it| it.to_string());
+    let plain =
+        has_pairs.then(|| serde_json::from_str::<serde_json::Value>(text).ok()).flatten().map(|it| it.to_string());
     let documents = documents(name, plain.as_deref().unwrap_or(text))?;
     let roots: Vec<Field> = documents.iter().map(Field::root).filter(|root| !root.is_null()).collect();
     let is_inspected = |field: &Field| field.has("HostConfig");

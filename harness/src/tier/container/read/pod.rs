@@ -74,6 +74,8 @@ pub(super) fn read(roots: &[Field], wanted: Option<&str>, context: &mut Context)
     }
     read_pod(&spec, &mut engine)?;
     read_container(&own, &spec, &mut engine)?;
+    let (volumes, claims) = (spec.items_at("volumes")?, object.items_at("spec.volumeClaimTemplates")?);
+    own.items_at("volumeMounts")?.iter().try_for_each(|mount| read_mount(mount, &volumes, &claims, &mut engine))?;
     let has_own_token = engine.container.mounts.iter().any(|mount| mount.target == std::path::Path::new(TOKEN));
     if !has_own_token && (!spec.has("automountServiceAccountToken") || spec.truth_at("automountServiceAccountToken")?) {
         engine.container.assume("the Pod's service account does not turn off the mounting of its token");
@@ -136,7 +138,6 @@ fn read_container(own: &Field, spec: &Field, engine: &mut Engine) -> Result<(), 
             "resources" => read_resources(&field, engine)?,
             "envFrom" => engine.container.doubt(Reach::Variables, key, "gives it variables"),
             "volumeDevices" if !field.is_zero() => field.check(engine.apply("gpus", "", key))?,
-            "volumeMounts" => field.items()?.iter().try_for_each(|mount| read_mount(mount, spec, engine))?,
             "env" => {
                 for variable in field.items()? {
                     variable.sort("name value valueFrom", "", &mut engine.container)?;
@@ -229,18 +230,22 @@ fn read_resources(resources: &Field, engine: &mut Engine) -> Result<(), Problem>
     Ok(())
 }
 
-fn read_mount(mount: &Field, spec: &Field, engine: &mut Engine) -> Result<(), Problem> {
+/// `claims` are the volumes that a StatefulSet makes for its Pods.
+fn read_mount(mount: &Field, volumes: &[Field], claims: &[Field], engine: &mut Engine) -> Result<(), Problem> {
     let read = "name mountPath readOnly recursiveReadOnly subPath mountPropagation";
     mount.sort(read, "subPathExpr", &mut engine.container)?;
     let (name, target) = (mount.need("name")?.text()?, mount.need("mountPath")?.text()?);
-    let volumes = spec.items_at("volumes")?;
-    let Some(volume) = volumes.iter().find(|volume| volume.text_at("name") == Ok(name)) else {
-        return Err(mount.problem(unknown("volume", name, volumes.iter().flat_map(|volume| volume.text_at("name")))));
-    };
     let is_read_only = mount.truth_at("readOnly")?;
     let reaches_below = ["Enabled", "IfPossible"].contains(&mount.text_at("recursiveReadOnly")?);
     let mut options = Vec::from_iter(is_read_only.then_some(if reaches_below { "rro" } else { "ro" }));
     options.extend((mount.text_at("mountPropagation")? == "Bidirectional").then_some("rshared"));
+    if claims.iter().any(|claim| claim.text_at("metadata.name") == Ok(name)) {
+        engine.container.mounts.push(Mount::new(Source::Volume(name.into()), target, &options));
+        return Ok(());
+    }
+    let Some(volume) = volumes.iter().find(|volume| volume.text_at("name") == Ok(name)) else {
+        return Err(mount.problem(unknown("volume", name, volumes.iter().flat_map(|volume| volume.text_at("name")))));
+    };
     let projects = |key: &str| volume.items_at("projected.sources").is_ok_and(|all| all.iter().any(|it| it.has(key)));
     let source = match volume.all_entries()?.into_iter().find(|(key, _)| *key != "name") {
         None | Some(("emptyDir" | "ephemeral", _)) => {

@@ -197,6 +197,14 @@ fn an_oci_file_is_searched_for_what_an_arena_hides() {
 }
 
 #[test]
+fn a_stateful_sets_claim_is_a_volume_that_outlasts_its_pod() {
+    let template = "{ spec: { containers: [{ name: a, volumeMounts: [{ name: v, mountPath: /b }] }] } }";
+    let claims = "volumeClaimTemplates: [{ metadata: { name: v } }]";
+    let container = try_file(&format!("kind: StatefulSet\nspec: {{ template: {template}, {claims} }}")).unwrap();
+    assert!(mount(&container, "/b").source == Source::Volume("v".into()) && container.reused.is_some());
+}
+
+#[test]
 fn a_compose_secret_that_is_a_file_is_a_bind_of_that_file() {
     let container = try_file("services: { a: { secrets: [k] } }\nsecrets: { k: { file: ~/.ssh/id } }").unwrap();
     let at = container.mounts.iter().filter(|mount| mount.target == Path::new("/run/secrets/k"));
