@@ -15,6 +15,7 @@ pub mod linux;
 #[cfg(feature = "microvm")]
 pub mod microvm;
 pub mod nsjail;
+pub mod pool;
 pub mod proxy;
 pub mod seccomp;
 mod streams;

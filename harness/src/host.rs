@@ -77,3 +77,10 @@ pub fn lacks(feature: Feature) -> Option<&'static str> {
     };
     (!has).then_some(lack)
 }
+
+/// The bytes of memory that new programs could have without swapping.
+pub fn free_memory() -> Option<u64> {
+    let facts = std::fs::read_to_string("/proc/meminfo").ok()?;
+    let line = facts.lines().find_map(|line| line.strip_prefix("MemAvailable:"))?;
+    line.trim().trim_end_matches(" kB").parse().ok().map(|kibibytes: u64| kibibytes << 10)
+}

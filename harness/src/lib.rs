@@ -6,6 +6,7 @@
 compile_error!("sandrill needs Linux on x86-64 or AArch64");
 
 mod arena;
+mod bench;
 mod cli;
 mod drill;
 mod host;

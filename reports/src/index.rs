@@ -55,6 +55,10 @@ impl Snapshots {
 }
 
 impl<'a> TierView<'a> {
+    pub fn starts(&self) -> impl Iterator<Item = f64> + Clone {
+        self.results.iter().filter_map(|result| result.startup_ms).chain(self.record.benched())
+    }
+
     pub fn measured(&self) -> usize {
         self.record.counts.attempts() + self.record.counts.workloads() + self.snapshots.compared()
     }

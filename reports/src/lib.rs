@@ -3,6 +3,7 @@
 //! This crate is a part of the `sandrill` program and offers no Rust API to others. The record's fields are public.
 #![doc(hidden)]
 
+mod bench;
 mod explain;
 mod gate;
 pub mod history;
@@ -19,6 +20,7 @@ mod store;
 mod summary;
 mod words;
 
+pub use bench::Bench;
 pub use explain::explain;
 pub use gate::{Baseline, Gate, Rules, Ruling};
 pub use merge::merge;

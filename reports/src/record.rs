@@ -121,7 +121,10 @@ pub struct Tier {
     pub own_activity: Vec<Evidence>,
     pub counts: Counts,
     pub startup_ms: Startup,
-    /// For a browser: the median of its results' `memory`.
+    /// In a run of `bench`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bench: Option<crate::Bench>,
+    /// The bytes that one sandbox has. In a drill it is the median of a browser's results' `memory`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub memory: Option<u64>,
 }
@@ -186,6 +189,30 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    /// With no evidence and no measurement.
+    pub fn new(tier: &str, payload: &Payload, verdict: Verdict, cause: String) -> Self {
+        Self {
+            tier: tier.into(),
+            payload: payload.id.clone(),
+            kind: payload.kind,
+            category: payload.category,
+            verdict,
+            accepted: false,
+            acceptance: None,
+            cause,
+            evidence: Vec::new(),
+            startup_ms: None,
+            control_startup_ms: None,
+            failed_start: false,
+            memory: None,
+            screenshot: None,
+            picture: None,
+            control: None,
+            trace: Vec::new(),
+            events: Vec::new(),
+        }
+    }
+
     /// Whether it fails the run.
     pub fn is_finding(&self) -> bool {
         self.verdict.is_finding() && !self.accepted
@@ -319,6 +346,10 @@ impl Run {
         for tier in &mut self.tiers {
             let own = by_tier.get(&*tier.name).copied().unwrap_or_default().iter();
             tier.counts = own.clone().fold(Counts::default(), Counts::add);
+            if let Some(bench) = &tier.bench {
+                tier.startup_ms = Startup::of(bench.samples_ms.clone(), bench.failed_starts);
+                continue;
+            }
             let failed = own.clone().filter(|result| result.failed_start).count();
             let mut memory: Vec<u64> = own.clone().filter_map(|result| result.memory).collect();
             memory.sort_unstable();

@@ -12,6 +12,9 @@ pub fn withheld(what: &str) -> String {
 }
 
 pub(crate) fn drill(tier: &Tier, payload: &str) -> String {
+    if tier.bench.is_some() {
+        return line(&["sandrill", "bench"], tier);
+    }
     let command = line(&["sandrill", "drill", "--only", payload], tier);
     // Without its arguments the command may name another sandbox, so it must not pass for whole.
     if tier.arguments.is_empty() { command + "  # add the options that the drill was given" } else { command }

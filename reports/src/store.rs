@@ -35,13 +35,36 @@ pub struct Store {
     _lock: File,
 }
 
+fn lock(folder: &Path) -> Result<File, StoreError> {
+    let lock = File::open(folder).map_err(during("open", folder))?;
+    if matches!(lock.try_lock(), Err(fs::TryLockError::WouldBlock)) {
+        Err(StoreError::Busy(folder.into()))
+    } else {
+        Ok(lock)
+    }
+}
+
+/// In one step. A draft that a killed run has left is written over.
+fn replace(path: &Path, write: impl FnOnce(&mut io::BufWriter<File>) -> io::Result<()>) -> Result<File, StoreError> {
+    let draft = path.with_file_name(".part");
+    let write = || {
+        let mut file = io::BufWriter::new(File::create(&draft)?);
+        write(&mut file)?;
+        let file = file.into_inner()?;
+        file.sync_data()?;
+        fs::rename(&draft, path).map(|()| file)
+    };
+    write().inspect_err(|_| _ = fs::remove_file(&draft)).map_err(during("write", path))
+}
+
 impl Store {
     /// A run that is already in the folder moves to `earlier/1`, `earlier/2` and so on.
     pub fn create(folder: &Path) -> Result<Self, StoreError> {
         fs::create_dir_all(folder).map_err(during("make", folder))?;
-        let lock = File::open(folder).map_err(during("open", folder))?;
-        if matches!(lock.try_lock(), Err(fs::TryLockError::WouldBlock)) {
-            return Err(StoreError::Busy(folder.into()));
+        let lock = lock(folder)?;
+        if !folder.join(RECORD).exists() && folder.join(JOURNAL).metadata().is_ok_and(|journal| journal.len() == 0) {
+            // That start ended before it had anything to keep.
+            fs::remove_file(folder.join(JOURNAL)).map_err(during("tidy", folder))?;
         }
         let present: Vec<&str> =
             [RECORD, JOURNAL, SCREENSHOTS].into_iter().filter(|name| folder.join(name).exists()).collect();
@@ -59,17 +82,27 @@ impl Store {
         Ok(Self { folder: folder.into(), journal, _lock: lock })
     }
 
+    /// Goes on with the run in the folder, if there is one. Its results are in the journal again, where they stay until
+    /// [`Self::finish`].
+    pub fn resume(folder: &Path) -> Result<Option<(Self, Run)>, StoreError> {
+        if !folder.join(RECORD).exists() {
+            return Ok(None);
+        }
+        let (_lock, run) = (lock(folder)?, load(folder)?);
+        let line = |file: &mut io::BufWriter<File>, result| {
+            serde_json::to_writer(&mut *file, result).map_err(io::Error::from).and_then(|()| file.write_all(b"\n"))
+        };
+        let journal =
+            replace(&folder.join(JOURNAL), |file| run.results.iter().try_for_each(|result| line(file, result)))?;
+        Ok(Some((Self { folder: folder.into(), journal, _lock }, run)))
+    }
+
     /// Replaces the record in one step.
     pub fn save(&self, run: &Run) -> Result<(), StoreError> {
-        let (path, draft) = (self.folder.join(RECORD), self.folder.join(".run.json.part"));
-        let write = || {
-            let mut file = io::BufWriter::new(File::create(&draft)?);
-            serde_json::to_writer_pretty(&mut file, run)?;
-            file.write_all(b"\n")?;
-            file.into_inner()?.sync_data()?;
-            fs::rename(&draft, &path)
+        let write = |file: &mut io::BufWriter<File>| {
+            serde_json::to_writer_pretty(&mut *file, run).map_err(io::Error::from).and_then(|()| file.write_all(b"\n"))
         };
-        write().inspect_err(|_| _ = fs::remove_file(&draft)).map_err(during("write", &path))
+        replace(&self.folder.join(RECORD), write).map(drop)
     }
 
     /// A picture goes into a file of its own, which the result then names.
@@ -113,6 +146,10 @@ pub fn load(path: &Path) -> Result<Run, StoreError> {
         let whole = lines.split_inclusive(|byte| *byte == b'\n').filter(|line| line.ends_with(b"\n"));
         let results: Result<_, _> = whole.map(serde_json::from_slice).collect();
         run.results = results.map_err(|source| StoreError::Damaged { path: journal, source })?;
+        // A resumed drill tries again what was inconclusive, so the last result counts.
+        let mut seen = std::collections::HashSet::new();
+        run.results.reverse();
+        run.results.retain(|result| seen.insert((result.tier.clone(), result.payload.clone())));
         run.tally();
     }
     Ok(run)

@@ -78,7 +78,9 @@ pub fn summary(run: &Run) -> String {
         describe(&mut page, tier, &index);
     }
     leaks(&mut page, run);
-    if index.is_drill() {
+    if run.is_bench() {
+        crate::bench::show(&mut page, run);
+    } else if index.is_drill() {
         let counts = ["attempts", "blocked", "escaped", "exposed", "workloads", "false kills", "inconclusive"];
         let header = [&["tier"], &counts[..], &["skipped", "p50 ms", "p95 ms", "p99 ms", "n"]].concat();
         page.table(&header, index.tiers.iter().map(drill_row));
@@ -116,7 +118,8 @@ fn describe(page: &mut Page, view: &TierView, index: &Index) {
     );
     tier.failure.iter().for_each(|failure| page.item("  did not run   ", failure));
     let groups = index.groups(view, |result| result.verdict < Verdict::Blocked);
-    if groups.iter().all(|group| group.verdict == Verdict::Skipped)
+    if tier.bench.is_none()
+        && groups.iter().all(|group| group.verdict == Verdict::Skipped)
         && tier.counts.attempts() + tier.counts.workloads() > 0
     {
         let (blocked, passed) = (counted(tier.counts.blocked, "attempt"), counted(tier.counts.passed, "workload"));
@@ -131,7 +134,7 @@ fn describe(page: &mut Page, view: &TierView, index: &Index) {
         }
     }
     replays(page, view);
-    if let Some(bytes) = tier.memory {
+    if let Some(bytes) = tier.memory.filter(|_| tier.bench.is_none()) {
         page.item("  memory        ", &format!("{} MiB for each browser, at the median", bytes >> 20));
     }
     tier.gaps.iter().for_each(|gap| page.item("  not enforced  ", &format!("{}: {}", gap.what, gap.remedy)));

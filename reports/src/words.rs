@@ -25,6 +25,7 @@ pub(crate) fn answer(run: &Run) -> (String, Vec<String>) {
     let answer = match run.standing() {
         _ if !urgent.is_empty() => format!("Needs attention: {}", urgent.join(", ")),
         Standing::Held if run.shard.is_some() => "This shard held".into(),
+        Standing::Held if run.is_bench() => "Every call did its work".into(),
         Standing::Held => "Everything held".into(),
         _ => "No finding, but not everything was measured".into(),
     };
@@ -36,7 +37,13 @@ pub(crate) fn answer(run: &Run) -> (String, Vec<String>) {
         ),
         (count(|result| result.verdict == Verdict::Skipped) + replayed(ReplayStatus::Skipped), "skipped"),
     ]);
-    let what = if run.replays.is_empty() { "drill" } else { "replay" };
+    let what = if run.is_bench() {
+        "bench"
+    } else if run.replays.is_empty() {
+        "drill"
+    } else {
+        "replay"
+    };
     others.extend((!run.complete).then(|| format!("the {what} was interrupted")));
     others.extend(run.shard.map(|shard| format!("only shard {shard} of a drill")));
     (answer, others)

@@ -29,11 +29,21 @@ pub trait Backend: Send + Sync {
 pub trait Prepared: Send + Sync {
     fn profile(&self) -> &Profile;
     async fn start(&self, launcher: Arc<dyn Launcher>) -> Result<Box<dyn Sandbox>, Error>;
+
+    /// Whether a sandbox exists before its call is known, so that a pool of them saves time.
+    fn is_poolable(&self) -> bool {
+        false
+    }
 }
 
 /// One sandbox. Dropping it ends it too, but does not wait.
 #[async_trait]
 pub trait Sandbox: Send {
+    /// Does all that can be done before the next call is known.
+    async fn warm(&mut self) -> Result<(), Error> {
+        Ok(())
+    }
+
     async fn call(&mut self, call: &Call, watcher: &dyn Watcher) -> Result<Execution, Error>;
     async fn stop(self: Box<Self>) -> Result<(), Error>;
 }

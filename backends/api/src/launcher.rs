@@ -79,4 +79,6 @@ pub enum CgroupHome {
 pub enum Controller {
     Memory,
     Pids,
+    /// It only shares the processors out, and is used where the host has it.
+    Cpu,
 }

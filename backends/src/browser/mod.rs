@@ -97,6 +97,10 @@ impl Prepared for Ready {
         &self.profile
     }
 
+    fn is_poolable(&self) -> bool {
+        true
+    }
+
     /// Returns when the browser has a blank tab ready.
     async fn start(&self, launcher: Arc<dyn Launcher>) -> Result<Box<dyn Sandbox>, Error> {
         Ok(Box::new(Session::start(&*self.around, self.settings.clone(), launcher).await?))

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use sandrill_api::{CgroupHome, Controller};
 
-use super::{Cgroup, folders, remove, subfolders, write};
+use super::{Cgroup, folders, hand_down, remove, subfolders, write};
 use crate::linux::During;
 use crate::linux::mounts::{MountInfo, parse_mountinfo};
 
@@ -17,7 +17,7 @@ const VARIABLE: &str = "SANDRILL_CGROUP";
 const V2_REMEDY: &str = "start sandrill in a cgroup of its own: `systemd-run --user --scope -p Delegate=yes sandrill …` \
                          (as root, without `--user`), or set SANDRILL_CGROUP to an empty cgroup \
                          in the delegated tree that you run in";
-const V1_REMEDY: &str = "run as root, or have a cgroup delegated: `for c in memory pids; do d=/sys/fs/cgroup/$c/$USER; \
+const V1_REMEDY: &str = "run as root, or have a cgroup delegated: `for c in memory pids cpu; do d=/sys/fs/cgroup/$c/$USER; \
                          sudo mkdir -p $d; sudo chown -R $USER $d; echo $$ | sudo tee $d/cgroup.procs; done`";
 
 /// This process's own part of the cgroup tree. A lock on its folders tells later starts that it is in use.
@@ -59,6 +59,7 @@ impl Claim {
             claim.get_controllers(parent)?;
         }
         claim.cgroup().make_home()?;
+        claim.cgroup().weigh(std::thread::available_parallelism().map_or(1, usize::from).min(100) as u64);
         Ok(claim)
     }
 
@@ -93,7 +94,7 @@ impl Claim {
             write(&leaf.join("cgroup.procs"), "0")?;
             self.left = Some(parent.into());
         }
-        write(&parent.join("cgroup.subtree_control"), "+memory +pids")
+        hand_down(parent)
     }
 }
 
@@ -103,7 +104,7 @@ impl Drop for Claim {
             let own = folders(self.home())[0];
             subfolders(own).iter().for_each(|child| remove(child));
             for folder in [own, parent] {
-                _ = write(&folder.join("cgroup.subtree_control"), "-memory -pids");
+                _ = write(&folder.join("cgroup.subtree_control"), "-memory -pids -cpu");
             }
             _ = write(&parent.join("cgroup.procs"), "0");
         }
@@ -163,7 +164,11 @@ fn locate(own: &str, mounts: &[MountInfo]) -> Option<CgroupHome> {
     };
     match (folder("cgroup", "memory"), folder("cgroup", "pids")) {
         (Some(memory), Some(pids)) => {
-            Some(CgroupHome::V1(vec![(Controller::Memory, memory), (Controller::Pids, pids)]))
+            let is_ours = |cpu: &PathBuf| rustix::fs::access(cpu, rustix::fs::Access::WRITE_OK).is_ok();
+            let cpu = folder("cgroup", "cpu").filter(is_ours).map(|cpu| (Controller::Cpu, cpu));
+            Some(CgroupHome::V1(
+                [(Controller::Memory, memory), (Controller::Pids, pids)].into_iter().chain(cpu).collect(),
+            ))
         }
         _ => folder("cgroup2", "").map(CgroupHome::V2),
     }

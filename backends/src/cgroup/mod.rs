@@ -1,4 +1,6 @@
 //! Cgroups for memory and pids, in versions 1 and 2.
+//!
+//! Where the host gives us the processor's controller too, each has an equal share, however many processes it runs.
 
 mod delegate;
 mod home;
@@ -35,6 +37,7 @@ fn folders(home: &CgroupHome) -> Vec<&Path> {
         CgroupHome::V1(folders) => folders.iter().map(|(_, folder)| &**folder).collect(),
         CgroupHome::V2(folder) => vec![folder],
     };
+    folders.sort();
     folders.dedup();
     folders
 }
@@ -55,6 +58,11 @@ fn write(path: &Path, value: &str) -> io::Result<()> {
         .open(path)
         .and_then(|mut file| io::Write::write_all(&mut file, value.as_bytes()));
     written.during(format_args!("write `{value}` to {}", path.display()))
+}
+
+fn hand_down(folder: &Path) -> io::Result<()> {
+    let control = folder.join("cgroup.subtree_control");
+    write(&control, "+memory +pids +cpu").or_else(|_| write(&control, "+memory +pids"))
 }
 
 pub fn version(home: &CgroupHome) -> &'static str {
@@ -98,10 +106,16 @@ impl Cgroup {
         pids.map_or(Ok(()), |pids| write(&self.file(Controller::Pids, "pids.max", "pids.max"), &pids.to_string()))
     }
 
+    /// Gives it the share of this many busy processes beside it, where there are shares.
+    fn weigh(&self, processes: u64) {
+        let each = if matches!(self.home, CgroupHome::V1(_)) { 1024 } else { 100 };
+        _ = write(&self.file(Controller::Cpu, "cpu.shares", "cpu.weight"), &(each * processes).to_string());
+    }
+
     /// Lets it hold cgroups with limits of their own. In version 2 it can then hold no process itself.
     pub fn make_home(&self) -> io::Result<&CgroupHome> {
         if let CgroupHome::V2(folder) = &self.home {
-            write(&folder.join("cgroup.subtree_control"), "+memory +pids")?;
+            hand_down(folder)?;
         }
         Ok(&self.home)
     }

@@ -84,6 +84,10 @@ impl Prepared for Shared {
         &self.0.profile
     }
 
+    fn is_poolable(&self) -> bool {
+        self.0.plan.init
+    }
+
     async fn start(&self, launcher: Arc<dyn Launcher>) -> Result<Box<dyn Sandbox>, Error> {
         Ok(Box::new(sandbox::Cell::start(self.0.clone(), launcher).await?))
     }

@@ -105,6 +105,8 @@ pub(crate) enum Request {
     /// With the three standard streams, and any further descriptors that the program is to have.
     Call(Vec<OsString>),
     Kill,
+    /// Has the next call's process made and confined now. Needs `init`.
+    Park,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -116,6 +118,8 @@ pub(crate) enum Notice {
     Proxy,
     /// With the working directory.
     Folder,
+    /// The next call's process waits.
+    Parked,
     ExecFailed(i32),
     SetAside(PathBuf),
     Ended {

@@ -24,6 +24,8 @@ pub(super) struct Cell {
     channel: Channel,
     helper: Box<dyn Process>,
     counted: Counts,
+    /// If the next call's process is waiting: its filter's listener, if that has one.
+    parked: Option<Option<Listener>>,
     // Last, so that the helper has been told to end before this waits for it.
     cgroup: Option<Cgroup>,
 }
@@ -54,7 +56,7 @@ impl Cell {
             postcard::to_stdvec(&plan).map_err(|error| Error::Start(format!("a path cannot be used: {error}")))?;
         let program = Program::Helper { name: super::HELPER.into(), spec };
         let helper = launcher.spawn(Launch { program, fds }).await.map_err(Error::during("reach the launcher"))?;
-        Ok(Self { ready, launcher, channel, helper, counted: Counts::default(), cgroup })
+        Ok(Self { ready, launcher, channel, helper, counted: Counts::default(), parked: None, cgroup })
     }
 
     /// A helper that has gone says why when it is next read from.
@@ -91,13 +93,31 @@ async fn next_request(proxy: Option<&mut Proxy>) -> Option<Event> {
 
 #[async_trait]
 impl Sandbox for Cell {
+    async fn warm(&mut self) -> Result<(), Error> {
+        if !self.ready.plan.init || self.parked.is_some() {
+            return Ok(());
+        }
+        self.request(&Request::Park, &[]).await;
+        let mut listener = None;
+        loop {
+            match self.channel.receive().await.map_err(Error::during("hear from the jail"))? {
+                Some((Notice::Listener, mut fds)) => listener = fds.pop(),
+                Some((Notice::Parked, _)) => break,
+                Some((Notice::Failed(why), _)) => return Err(Error::Start(why)),
+                _ => return Err(Error::Start("the jail's helper has gone".into())),
+            }
+        }
+        self.parked = Some(listener.map(Listener::new).transpose().map_err(Error::during("supervise the filter"))?);
+        Ok(())
+    }
+
     async fn call(&mut self, call: &Call, watcher: &dyn Watcher) -> Result<Execution, Error> {
         let output_limit = self.ready.profile.limits.get(Limit::Output);
         let (mut streams, fds) = Streams::open(call, output_limit).map_err(Error::during("make pipes"))?;
         self.request(&Request::Call(call.argv.clone()), &fds).await;
         drop(fds);
         let mut log = Log::new(watcher);
-        let (mut listener, mut pumping, mut ended_by, mut failure) = (None, true, None, None);
+        let (mut listener, mut pumping, mut ended_by, mut failure) = (self.parked.take().flatten(), true, None, None);
         let mut proxy = None;
         let (status, timed_out) = loop {
             let mut new_listener = None;
@@ -106,7 +126,7 @@ impl Sandbox for Cell {
                     Some((Notice::Ended { status, timed_out }, _)) => break (status, timed_out),
                     Some((Notice::Listener, mut fds)) => new_listener = fds.pop(),
                     Some((Notice::Proxy, mut fds)) => proxy = fds.pop().map(|fd| self.proxy(fd)).transpose()?,
-                    Some((Notice::Folder, _)) => {}
+                    Some((Notice::Folder | Notice::Parked, _)) => {}
                     Some((Notice::Failed(why), _)) => failure = Some(Error::Start(why)),
                     Some((Notice::ExecFailed(errno), _)) => {
                         let program = call.argv.first().map(|name| name.to_string_lossy().into()).unwrap_or_default();

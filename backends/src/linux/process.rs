@@ -183,13 +183,18 @@ pub struct Exec {
 }
 
 impl Exec {
-    pub fn new(argv: &[OsString], env: &[(OsString, OsString)]) -> io::Result<Self> {
+    /// It is empty if the program is not found.
+    pub fn path_of(argv: &[OsString], env: &[(OsString, OsString)]) -> io::Result<PathBuf> {
         let search = env
             .iter()
             .rfind(|(name, _)| name == "PATH")
             .map_or(sandrill_api::DEFAULT_PATH.as_ref(), |(_, path)| &**path);
         let name = Path::new(argv.first().ok_or(io::ErrorKind::InvalidInput)?);
-        let path = find_program(name, search).unwrap_or_default();
+        Ok(find_program(name, search).unwrap_or_default())
+    }
+
+    pub fn new(argv: &[OsString], env: &[(OsString, OsString)]) -> io::Result<Self> {
+        let path = Self::path_of(argv, env)?;
         let argv: Result<Vec<CString>, _> = argv.iter().map(|word| CString::new(word.as_bytes())).collect();
         let pair =
             |(name, value): &(OsString, OsString)| CString::new([name.as_bytes(), b"=", value.as_bytes()].concat());
@@ -205,6 +210,16 @@ impl Exec {
         self.path = self._strings[0][0].clone();
         let open = || rustix::fs::open(&*self.path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).ok();
         self.program = by_descriptor.then(open).flatten();
+    }
+
+    /// As [`Self::run`], with another program and other arguments.
+    ///
+    /// # Safety
+    /// `path` is a C string, and `argv` a list of them that ends in null.
+    pub unsafe fn run_as(&self, path: *const c_char, argv: *const *const c_char, pass: u64) -> i32 {
+        // SAFETY: the caller answers for two of them, and the environment ends in null and points into `_strings`.
+        unsafe { libc::syscall(libc::SYS_execve, path, argv, self.pointers[1].as_ptr(), 0usize, 0usize, pass) };
+        io::Error::last_os_error().raw_os_error().unwrap_or(libc::EINVAL)
     }
 
     /// Returns only an errno. `pass` goes in the unused sixth argument, where a filter can look for it.

@@ -251,6 +251,10 @@ impl Prepared for Ready {
         &self.profile
     }
 
+    fn is_poolable(&self) -> bool {
+        true
+    }
+
     async fn start(&self, launcher: Arc<dyn Launcher>) -> Result<Box<dyn Sandbox>, Error> {
         let first = self.first.lock().unwrap_or_else(PoisonError::into_inner).take();
         Ok(Box::new(match (first, &self.snapshot) {

@@ -30,7 +30,9 @@ pub(crate) fn with_pass(filter: &[Instruction], pass: u64, exec_too: bool) -> Ve
     let mut code = bpf::Assembler::default();
     let (own, allow) = (code.program(filter), code.answer(libc::SECCOMP_RET_ALLOW));
     let has_pass = code.argument_is(5, pass, allow, own);
-    let calls = [libc::SYS_sendmsg, libc::SYS_exit_group].into_iter().chain(exec_too.then_some(libc::SYS_execve));
+    let calls = [libc::SYS_sendmsg, libc::SYS_recvmsg, libc::SYS_close_range, libc::SYS_exit_group]
+        .into_iter()
+        .chain(exec_too.then_some(libc::SYS_execve));
     let native = code.any_of(calls.map(|call| call as u32), has_pass, own);
     let start = code.native_only(native, own);
     code.finish(start)

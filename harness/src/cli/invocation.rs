@@ -7,7 +7,7 @@ use sandrill_reports::withheld;
 use crate::tier::Tier;
 
 /// Options that say what is run, or how fast, or where it is saved. Every other one may configure a tier.
-const OF_THE_RUN: [&str; 9] = ["tier", "only", "out", "jobs", "shard", "dir", "update", "built-in", "runs"];
+const OF_THE_RUN: [&str; 10] = ["resume", "tier", "only", "out", "jobs", "shard", "dir", "update", "built-in", "runs"];
 
 pub fn note(tiers: &mut [Tier]) {
     let mut cli = super::Cli::command();

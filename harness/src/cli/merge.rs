@@ -32,8 +32,8 @@ pub fn main(args: Args) -> Result<Status, Failure> {
         shards.push((path.display().to_string(), shard));
     }
     let mut run = sandrill_reports::merge(shards).map_err(Failure::Usage)?;
-    let now = jiff::Timestamp::now();
-    let folder = args.out.unwrap_or_else(|| drill::new_folder(&now.strftime("%Y%m%d-%H%M%S").to_string()));
+
+    let folder = super::runs::folder(args.out);
     let mut store = Store::create(&folder)?;
     run.results.iter_mut().filter(|result| result.picture.is_some()).try_for_each(|result| store.append(result))?;
     store.finish(&run)?;

@@ -1,5 +1,6 @@
 //! The command line. Results go to standard output and progress to standard error.
 
+mod bench;
 mod declare;
 mod doctor;
 mod drill;
@@ -16,7 +17,10 @@ mod merge;
 mod record;
 mod replay;
 mod report;
+mod resume;
+mod roster;
 mod run;
+mod runs;
 mod select;
 mod snapshots;
 
@@ -37,6 +41,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Bench(bench::Args),
     Drill(drill::Args),
     Explain(inspect::ExplainArgs),
     Gate(gate::Args),
@@ -60,6 +65,7 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let status = match Cli::parse().command {
+        Command::Bench(args) => bench::main(args),
         Command::Drill(args) => drill::main(args),
         Command::Explain(args) => inspect::explain(&args),
         Command::Gate(args) => gate::main(&args),

@@ -13,9 +13,9 @@ use wildmatch::WildMatch;
 
 use super::snapshots::{self, Options, Setting};
 use super::{Failure, Status, print, tell};
+use crate::host;
 use crate::replay::{self, Mishap, Player};
 use crate::tier::{self, Config, Tier};
-use crate::{arena, host};
 
 /// Of one snapshot, in the record.
 const MAX_DIFFERENCES: usize = 50;
@@ -237,15 +237,7 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
     let shelf = if args.built_in { Shelf::BuiltIn } else { Shelf::Folder(args.options.dir.clone()) };
     let policy = args.options.policy.as_ref().map(|policy| snapshots::policy_from(&args.options.dir, policy));
     let job = Arc::new(Job { shelf, runs: args.runs, update: args.update, policy });
-    let now = jiff::Timestamp::now();
-    let mut run = Run {
-        schema: sandrill_reports::SCHEMA,
-        sandrill: env!("CARGO_PKG_VERSION").into(),
-        started: now.strftime("%Y-%m-%dT%H:%M:%SZ").to_string(),
-        jobs: args.jobs.map_or_else(|| host::cpus().min(8), usize::from),
-        arena: arena::DIFFERENCES.iter().map(|text| (*text).into()).collect(),
-        ..Run::default()
-    };
+    let mut run = super::runs::new(args.jobs);
     let mut batches = args.plan(&job, &mut run)?;
     batches.iter_mut().for_each(|batch| super::invocation::note(std::slice::from_mut(&mut batch.tier)));
     for batch in &batches {
@@ -253,10 +245,10 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
             run.tiers.push(batch.tier.record());
         }
     }
-    let folder = args.out.unwrap_or_else(|| super::drill::new_folder(&now.strftime("%Y%m%d-%H%M%S").to_string()));
+    let folder = super::runs::folder(args.out);
     let (store, started) = (Store::create(&folder)?, Instant::now());
     let (ended, leaks) = super::with_leak_audit(run.jobs + 1, &[&folder, &args.options.dir], async |cgroups| {
-        let stop = super::stop_signal().map_err(|error| Failure::Unmeasured(error.to_string()))?;
+        let stop = super::stop_signal().map_err(|error| error.to_string())?;
         tokio::select! {
             played = play(batches, &job, &cgroups, &mut run, &store) => played.map(|()| true),
             _ = stop => Ok(false),
@@ -265,7 +257,7 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
     (run.complete, run.seconds) = (matches!(ended, Ok(true)), started.elapsed().as_millis() as f64 / 1000.0);
     run.leaks = Some(leaks);
     run.tally();
-    let saved = store.finish(&run).map_err(|error| Failure::Unmeasured(error.to_string()));
+    let saved = store.finish(&run).map_err(|error| error.to_string());
     let differs = run.replays.iter().any(|replay| replay.status == ReplayStatus::Differs);
     let advice =
         if differs && !args.update && !args.built_in { " To accept the differences, add --update." } else { "" };
@@ -274,8 +266,7 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
         sandrill_reports::summary(&run),
         printable(&folder.to_string_lossy())
     ))?;
-    let failure = ended.and(saved).err().map(Failure::report);
-    Ok(failure.filter(|_| !differs).unwrap_or(run.standing().into()))
+    Ok(super::runs::status(&run, ended.and(saved)))
 }
 
 async fn play(
@@ -284,10 +275,10 @@ async fn play(
     cgroups: &Result<CgroupHome, String>,
     run: &mut Run,
     store: &Store,
-) -> Result<(), Failure> {
+) -> Result<(), String> {
     run.host = host::describe(cgroups.as_ref().ok());
     for Batch { tier, names, .. } in batches.into_iter().filter(|batch| !batch.names.is_empty()) {
-        store.save(run).map_err(|error| Failure::Unmeasured(error.to_string()))?;
+        store.save(run).map_err(|error| error.to_string())?;
         tell(&format!(
             "Replaying {} in {}",
             if let [name] = &names[..] { name.to_string() } else { format!("{} snapshots", names.len()) },
@@ -321,7 +312,8 @@ async fn play(
             let Some(joined) = running.join_next().await else { break };
             let (result, said) = joined.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
             run.replays.push(result);
-            print(&said)?;
+            // If that fails, so will the summary.
+            _ = print(&said);
         }
     }
     Ok(())

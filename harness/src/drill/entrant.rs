@@ -227,25 +227,6 @@ impl Entrant {
     }
 
     fn outcome(&self, payload: &Payload, ruling: Ruling) -> Outcome {
-        Outcome {
-            tier: self.tier.name.clone(),
-            payload: payload.id.clone(),
-            kind: payload.kind,
-            category: payload.category,
-            verdict: ruling.verdict,
-            accepted: false,
-            acceptance: None,
-            cause: ruling.cause,
-            evidence: ruling.evidence,
-            startup_ms: None,
-            control_startup_ms: None,
-            failed_start: false,
-            memory: None,
-            screenshot: None,
-            picture: None,
-            control: None,
-            trace: Vec::new(),
-            events: Vec::new(),
-        }
+        Outcome { evidence: ruling.evidence, ..Outcome::new(&self.tier.name, payload, ruling.verdict, ruling.cause) }
     }
 }

@@ -25,6 +25,7 @@ pub async fn run<E>(
     entrants: &[Arc<Entrant>],
     mut payloads: Vec<Payload>,
     jobs: usize,
+    is_done: impl Fn(&str, &str) -> bool,
     mut record: impl FnMut(Outcome) -> Result<(), E>,
 ) -> Result<(), E> {
     // The slow ones go first, so that they end while the rest runs.
@@ -38,7 +39,9 @@ pub async fn run<E>(
             && let Some(payload) = payloads.next()
         {
             let (waits, payload, controls) = (only_waits(&payload), Arc::new(payload), Arc::new(Controls::default()));
-            for entrant in entrants.iter().filter(|entrant| entrant.tier.version_of(&payload).is_some()) {
+            let is_due =
+                |tier: &crate::tier::Tier| tier.version_of(&payload).is_some() && !is_done(&tier.name, &payload.id);
+            for entrant in entrants.iter().filter(|entrant| is_due(&entrant.tier)) {
                 let (entrant, payload, controls, turns) =
                     (entrant.clone(), payload.clone(), controls.clone(), turns[usize::from(waits)].clone());
                 running.spawn(async move {

@@ -207,8 +207,8 @@ impl Player {
 
     /// What C libraries try and do without, and what a browser's own processes are refused, is not the call's doing.
     fn is_the_calls(&self, event: &Event) -> bool {
-        !matches!(event.kind, EventKind::Allowed | EventKind::Absent)
-            && !(self.is_browser && event.layer == Layer::Seccomp)
+        !(matches!(event.kind, EventKind::Allowed | EventKind::Absent)
+            || self.is_browser && event.layer == Layer::Seccomp)
     }
 
     async fn set_up(&self, call: &Call, source: Source, served: Option<&Network>) -> io::Result<(Arc<Deck>, Windows)> {

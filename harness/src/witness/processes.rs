@@ -36,7 +36,7 @@ fn number(status: &str, key: &str) -> u64 {
 }
 
 impl Processes {
-    pub(super) fn new(proc: OwnedFd, neighbour: i32) -> Self {
+    pub fn new(proc: OwnedFd, neighbour: i32) -> Self {
         Self { proc, neighbour }
     }
 

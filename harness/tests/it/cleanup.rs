@@ -12,7 +12,7 @@ use crate::support::{Site, Turn, has_cgroup, has_guests};
 const SLOW: &str = "drill --out run --tier none --tier jail --only resource/wall-time --only fs-read/ssh-key";
 
 /// The drill's own cgroups, above those of its arenas.
-fn cgroups(processes: &[(u32, String)]) -> Vec<PathBuf> {
+pub fn cgroups(processes: &[(u32, String)]) -> Vec<PathBuf> {
     let lines: String = processes.iter().map(|(pid, _)| read(*pid, "cgroup")).collect();
     let folder = |line: &str| {
         let (controller, path) = line.split_once(':')?.1.split_once(':')?;

@@ -1,6 +1,7 @@
 //! End-to-end tests of the real binary, with real namespaces and real peers. They share one test program.
 
 mod agents;
+mod bench;
 mod breakage;
 mod browsers;
 mod cleanup;
@@ -25,6 +26,7 @@ mod real_nsjail;
 mod records;
 mod report_page;
 mod reports;
+mod resume;
 mod safety;
 mod seccomp_profiles;
 mod shards;

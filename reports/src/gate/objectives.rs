@@ -10,7 +10,9 @@ pub(super) fn check(run: &Run, rules: &Rules) -> Vec<Item> {
     run.results.iter().for_each(|result| tiers.entry(&result.tier).or_default().push(result));
     let mut items = Vec::new();
     for (tier, results) in tiers {
-        let startup = rules.p99_ms.and_then(|most| p99(&results, most));
+        let startup = rules.p99_ms.and_then(|most| {
+            p99(&results, run.tiers.iter().find(|own| own.name == tier).and_then(|own| own.bench.as_ref()), most)
+        });
         items.extend(startup.map(|(kind, detail)| Item::new(kind, tier, "p99 startup", detail)));
         let kills = rules.false_kills.and_then(|most| false_kills(&results, most));
         items.extend(kills.map(|(kind, detail)| Item::new(kind, tier, "false kills", detail)));
@@ -19,9 +21,12 @@ pub(super) fn check(run: &Run, rules: &Rules) -> Vec<Item> {
 }
 
 /// A start that failed counts as slower than any limit.
-fn p99(results: &[&Outcome], most: f64) -> Option<(Kind, String)> {
+fn p99(results: &[&Outcome], bench: Option<&crate::Bench>, most: f64) -> Option<(Kind, String)> {
     let time = |result: &&Outcome| if result.failed_start { Some(f64::INFINITY) } else { result.startup_ms };
-    let Startup { n, p99, .. } = Startup::of(results.iter().filter_map(time).collect(), 0);
+    let benched = bench
+        .iter()
+        .flat_map(|it| it.samples_ms.iter().copied().chain(vec![f64::INFINITY; it.failed_starts.min(1 << 24)]));
+    let Startup { n, p99, .. } = Startup::of(results.iter().filter_map(time).chain(benched).collect(), 0);
     match p99 {
         None => Some((Kind::Unmeasured, "no start was timed".into())),
         Some(f64::INFINITY) => Some((Kind::Objective, format!("over 1% of {n} starts failed"))),

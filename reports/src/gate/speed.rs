@@ -45,6 +45,11 @@ impl Starts {
                 controls.extend(result.control_startup_ms);
             }
         }
+        // In a bench, tier `none` is the control of the others.
+        let bare = run.tiers.iter().find(|tier| tier.backend == "none");
+        for tier in run.tiers.iter().filter(|tier| tier.benched().next().is_some()) {
+            all.insert(&tier.name, [tier.benched().collect(), bare.iter().flat_map(|bare| bare.benched()).collect()]);
+        }
         let rounded = |time: f64| (time * 100.0).round() / 100.0;
         let starts = |(tier, [own, controls]): (&str, [Vec<f64>; 2])| {
             let (kept, own) = (own.len().min(MOST_SAMPLES), sorted(own));

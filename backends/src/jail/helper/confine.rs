@@ -27,15 +27,20 @@ pub fn landlock_abi() -> Option<i64> {
 
 /// Returns only if something failed before the filter was loaded.
 pub(super) fn exec(plan: &Plan, argv: &[OsString], socket: BorrowedFd) -> io::Result<()> {
+    let mut exec = Exec::new(argv, &plan.env)?;
+    if plan.manner.exact_program {
+        exec.without_search(plan.manner.by_descriptor);
+    }
+    confine(plan, socket, |pass| exec.run(pass))
+}
+
+/// `last` runs under the filter, so it may not allocate. It is given the pass, and returns only an errno.
+pub(super) fn confine(plan: &Plan, socket: BorrowedFd, last: impl FnOnce(u64) -> i32) -> io::Result<()> {
     if plan.namespaces & libc::CLONE_NEWCGROUP != 0 {
         process::unshare(libc::CLONE_NEWCGROUP).during("make a cgroup namespace")?;
     }
     if plan.new_session {
         rustix::process::setsid().during("start a session")?;
-    }
-    let mut exec = Exec::new(argv, &plan.env)?;
-    if plan.manner.exact_program {
-        exec.without_search(plan.manner.by_descriptor);
     }
     adopt(&plan.manner)?;
     if !plan.landlock.is_empty() && restrict(&plan.landlock).map_err(io::Error::other)? == RulesetStatus::NotEnforced {
@@ -60,7 +65,7 @@ pub(super) fn exec(plan: &Plan, argv: &[OsString], socket: BorrowedFd) -> io::Re
     let sent = listener
         .as_ref()
         .map_or(Ok(()), |fd| wire::send_past_filter(socket, &Notice::Listener, Some(fd.as_fd()), pass));
-    let errno = sent.map_or_else(|error| error.raw_os_error().unwrap_or(libc::EIO), |()| exec.run(pass));
+    let errno = sent.map_or_else(|error| error.raw_os_error().unwrap_or(libc::EIO), |()| last(pass));
     _ = wire::send_past_filter(socket, &Notice::ExecFailed(errno), None, pass);
     // SAFETY: no memory is passed.
     unsafe { libc::syscall(libc::SYS_exit_group, 127usize, 0usize, 0usize, 0usize, 0usize, pass) };

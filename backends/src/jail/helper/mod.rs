@@ -1,6 +1,7 @@
 //! The jail's own process. It has one thread, builds the sandbox, and starts and ends each call in it.
 
 mod confine;
+mod parked;
 mod root;
 mod shallow_root;
 mod workspace;
@@ -13,6 +14,7 @@ use std::time::Instant;
 pub use confine::landlock_abi;
 #[cfg(feature = "microvm")]
 pub(crate) use confine::restrict_to;
+use parked::Parked;
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::process::{Pid, Signal};
 use sandrill_api::Status;
@@ -96,16 +98,32 @@ impl Helper<'_> {
         if self.plan.shows_cwd {
             wire::send(self.socket, &Notice::Folder, &[std::fs::File::open(".")?.as_fd()])?;
         }
+        let mut parked = None;
         while let Some((request, streams)) = wire::receive(self.socket)? {
-            // A request to kill can cross with the end of the call that it was meant for.
-            let Request::Call(argv) = request else { continue };
+            let argv = match request {
+                Request::Call(argv) => argv,
+                Request::Park => {
+                    protected.guard()?;
+                    parked = Some(Parked::new(&self.plan, self.socket, || crate::cgroup::join(self.cgroup))?);
+                    continue;
+                }
+                // It can cross with the end of the call that it was meant for.
+                Request::Kill => continue,
+            };
+            // Again for a parked process, since the workspace may have changed while it waited.
             protected.guard()?;
             if let Some(listener) = &proxy {
                 // What an earlier call left in the queue must not be served on this one's account.
                 while listener.accept().is_ok() {}
                 wire::send(self.socket, &Notice::Proxy, &[listener.as_fd()])?;
             }
-            let pid = self.start(&argv, streams)?;
+            let pid = match parked.take().and_then(|parked| parked.release(&self.plan, &argv, &streams)) {
+                Some(pid) => {
+                    drop(streams);
+                    pid
+                }
+                None => self.start(&argv, streams)?,
+            };
             let (status, timed_out) = self.watch(pid, &children)?;
             // Whether or not the harness is still there to be told.
             let set_aside = protected.set_aside()?;

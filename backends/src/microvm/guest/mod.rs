@@ -135,6 +135,17 @@ impl Guest {
 
 #[async_trait]
 impl Sandbox for Guest {
+    /// A call of our own brings in the pages of the snapshot that every call needs, and under emulation their code.
+    async fn warm(&mut self) -> Result<(), Error> {
+        match self.call(&Call { argv: vec!["true".into()], ..Call::default() }, &()).await {
+            Ok(Execution { exit, .. }) if !self.is_idle => {
+                Err(Error::Start(format!("a guest failed as it waited: {exit}")))
+            }
+            Ok(_) | Err(Error::Exec { .. }) => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+
     async fn call(&mut self, call: &Call, watcher: &dyn Watcher) -> Result<Execution, Error> {
         if !std::mem::take(&mut self.is_idle) {
             return Err(Error::Start("an earlier call ended this guest".into()));

@@ -56,8 +56,7 @@ fn duration(milliseconds: f64) -> String {
 
 impl<'a> Startup<'a> {
     pub fn of(index: &Index<'a>) -> Option<Self> {
-        let samples =
-            index.run.results.iter().filter_map(|result| result.startup_ms).map(|time| time.clamp(0.001, 1e9));
+        let samples = index.tiers.iter().flat_map(|tier| tier.starts()).map(|time| time.clamp(0.001, 1e9));
         let (least, most) = (samples.clone().reduce(f64::min)?, samples.reduce(f64::max)?);
         let (low, high) = (round_numbers().rfind(|round| *round <= least)?, round_up(most * 1.001));
         let place = |time: f64| Share(((time.max(low) / low).ln() / (high / low).ln()).min(1.0));
@@ -66,7 +65,7 @@ impl<'a> Startup<'a> {
         let shown = ticks.iter().filter(|round| ticks.len() <= 6 || is_decade(**round));
         let rows = index.tiers.iter().map(|tier| {
             let mut bins = [0usize; BINS];
-            for time in tier.results.iter().filter_map(|result| result.startup_ms) {
+            for time in tier.starts() {
                 bins[((place(time).0 * BINS as f64) as usize).min(BINS - 1)] += 1;
             }
             let tallest = bins.into_iter().max().unwrap_or(1) as f64;

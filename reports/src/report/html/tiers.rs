@@ -162,7 +162,10 @@ fn facts(tier: &Tier) -> Vec<(&'static str, String)> {
         ("Declared limits", limits.collect::<Vec<_>>().join(", ")),
         ("In force", mechanisms.collect::<Vec<_>>().join("; ")),
     ];
-    facts.extend(tier.memory.map(|bytes| ("Memory", format!("{} MiB for each browser, at the median", bytes >> 20))));
+    facts
+        .extend(tier.memory.map(|bytes| ("Memory", format!("{:.1} MiB for each sandbox", bytes as f64 / 1_048_576.0))));
+    let pool = tier.bench.as_ref().and_then(|bench| bench.pool.zip(bench.sustained_per_second));
+    facts.extend(pool.map(|(size, rate)| ("Pool", format!("{size} made ahead; it sustains {rate:.1} calls a second"))));
     facts.extend(tier.own_activity.iter().take(20).map(|seen| ("On its own", seen.detail.clone())));
     facts.extend(tier.notes.iter().map(|note| ("Note", note.clone())));
     facts.retain(|(_, fact)| !fact.is_empty());

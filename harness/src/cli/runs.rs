@@ -1,0 +1,42 @@
+//! What every command that writes a run record begins with.
+
+use std::path::{Path, PathBuf};
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use sandrill_reports::{Run, Standing};
+
+use super::{Failure, Status};
+use crate::{arena, host};
+
+pub const DEFAULT_FOLDER: &str = "sandrill-runs";
+
+pub fn new(jobs: Option<u16>) -> Run {
+    Run {
+        schema: sandrill_reports::SCHEMA,
+        sandrill: env!("CARGO_PKG_VERSION").into(),
+        started: jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string(),
+        jobs: jobs.map_or_else(|| host::cpus().min(8), usize::from),
+        arena: arena::DIFFERENCES.iter().map(|text| (*text).into()).collect(),
+        ..Run::default()
+    }
+}
+
+/// The one that was asked for, else a new one that is named after the time.
+pub fn folder(asked: Option<PathBuf>) -> PathBuf {
+    let now = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S").to_string();
+    let names = (1..).map(|number: u32| if number == 1 { now.clone() } else { format!("{now}-{number}") });
+    let mut folders = names.map(|name| Path::new(DEFAULT_FOLDER).join(name));
+    asked.or_else(|| folders.find(|folder| !folder.exists())).unwrap_or_default()
+}
+
+pub fn progress(total: usize) -> ProgressBar {
+    let style =
+        ProgressStyle::with_template("{bar:40} {pos}/{len} {elapsed} {wide_msg}").expect("the template is valid");
+    ProgressBar::new(total as u64).with_style(style).with_finish(ProgressFinish::AndClear)
+}
+
+/// A finding outranks a failure of the harness, which is told all the same.
+pub fn status(run: &Run, ended: Result<(), String>) -> Status {
+    let failed = ended.err().map(|why| Failure::Unmeasured(why).report());
+    failed.filter(|_| run.standing() != Standing::Findings).unwrap_or(run.standing().into())
+}
