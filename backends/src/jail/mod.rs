@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 pub use from_nsjail::NsjailJail;
-pub(crate) use helper::main as helper_main;
+pub(crate) use helper::Entry;
 #[cfg(feature = "microvm")]
 pub(crate) use helper::restrict_to;
 pub use helper::{Protected, landlock_abi};

@@ -105,6 +105,8 @@ pub(crate) enum Request {
     /// With the three standard streams, and any further descriptors that the program is to have.
     Call(Vec<OsString>),
     Kill,
+    /// With the doors of the cgroup that each call is to join.
+    Join,
     /// Has the next call's process made and confined now. Needs `init`.
     Park,
 }

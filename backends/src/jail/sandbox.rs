@@ -32,17 +32,7 @@ pub(super) struct Cell {
 
 impl Cell {
     pub async fn start(ready: Arc<Ready>, launcher: Arc<dyn Launcher>) -> Result<Self, Error> {
-        let (memory, pids) = (ready.profile.limits.get(Limit::Memory), ready.profile.limits.get(Limit::Pids));
-        let home = launcher.cgroups().ok().filter(|_| memory.or(pids).is_some());
-        let cgroup =
-            home.map(|home| Cgroup::create(home, "jail")).transpose().map_err(Error::during("start the jail"))?;
         let (channel, theirs) = Channel::pair().map_err(Error::during("make a socket"))?;
-        let mut fds = vec![theirs];
-        if let Some(cgroup) = &cgroup {
-            fds.extend(
-                cgroup.limit(memory, pids).and_then(|()| cgroup.doors()).map_err(Error::during("start the jail"))?,
-            );
-        }
         let mut plan = ready.plan.clone();
         let kept = launcher.environment().iter().filter(|(name, _)| match &ready.keep {
             Keep::All => !ready.plan.env.iter().any(|(set, _)| set == name),
@@ -55,13 +45,29 @@ impl Cell {
         let spec =
             postcard::to_stdvec(&plan).map_err(|error| Error::Start(format!("a path cannot be used: {error}")))?;
         let program = Program::Helper { name: super::HELPER.into(), spec };
-        let helper = launcher.spawn(Launch { program, fds }).await.map_err(Error::during("reach the launcher"))?;
-        Ok(Self { ready, launcher, channel, helper, counted: Counts::default(), parked: None, cgroup })
+        let helper =
+            launcher.spawn(Launch { program, fds: vec![theirs] }).await.map_err(Error::during("reach the launcher"))?;
+        let mut cell =
+            Self { ready, launcher, channel, helper, counted: Counts::default(), parked: None, cgroup: None };
+        cell.limit().await.map_err(Error::during("start the jail"))?;
+        Ok(cell)
+    }
+
+    /// Makes the cgroup while the helper makes the namespaces. If it cannot be handed over, no call may follow.
+    async fn limit(&mut self) -> std::io::Result<()> {
+        let [memory, pids] = [Limit::Memory, Limit::Pids].map(|limit| self.ready.profile.limits.get(limit));
+        let Some(home) = self.launcher.cgroups().ok().filter(|_| memory.or(pids).is_some()) else { return Ok(()) };
+        let cgroup = self.cgroup.insert(Cgroup::create(home, "jail")?);
+        let doors = cgroup.limit(memory, pids).and_then(|()| cgroup.doors())?;
+        self.request(&Request::Join, &doors).await
     }
 
     /// A helper that has gone says why when it is next read from.
-    async fn request(&self, request: &Request, fds: &[std::os::fd::OwnedFd]) {
-        _ = self.channel.send(request, &fds.iter().map(AsFd::as_fd).collect::<Vec<_>>()).await;
+    async fn request(&self, request: &Request, fds: &[std::os::fd::OwnedFd]) -> std::io::Result<()> {
+        match self.channel.send(request, &fds.iter().map(AsFd::as_fd).collect::<Vec<_>>()).await {
+            Err(error) if matches!(error.raw_os_error(), Some(libc::EPIPE | libc::ECONNRESET)) => Ok(()),
+            sent => sent,
+        }
     }
 
     fn proxy(&self, listener: std::os::fd::OwnedFd) -> Result<Proxy, Error> {
@@ -97,7 +103,7 @@ impl Sandbox for Cell {
         if !self.ready.plan.init || self.parked.is_some() {
             return Ok(());
         }
-        self.request(&Request::Park, &[]).await;
+        self.request(&Request::Park, &[]).await.map_err(Error::during("reach the jail"))?;
         let mut listener = None;
         loop {
             match self.channel.receive().await.map_err(Error::during("hear from the jail"))? {
@@ -114,7 +120,7 @@ impl Sandbox for Cell {
     async fn call(&mut self, call: &Call, watcher: &dyn Watcher) -> Result<Execution, Error> {
         let output_limit = self.ready.profile.limits.get(Limit::Output);
         let (mut streams, fds) = Streams::open(call, output_limit).map_err(Error::during("make pipes"))?;
-        self.request(&Request::Call(call.argv.clone()), &fds).await;
+        self.request(&Request::Call(call.argv.clone()), &fds).await.map_err(Error::during("reach the jail"))?;
         drop(fds);
         let mut log = Log::new(watcher);
         let (mut listener, mut pumping, mut ended_by, mut failure) = (self.parked.take().flatten(), true, None, None);
@@ -141,7 +147,7 @@ impl Sandbox for Cell {
                     pumping = false;
                     if ending.map_err(Error::during("read output"))? == Ending::Overflowed {
                         ended_by = ended_by.or(Some(log.killed_at(Limit::Output)));
-                        self.request(&Request::Kill, &[]).await;
+                        self.request(&Request::Kill, &[]).await.map_err(Error::during("reach the jail"))?;
                     }
                 }
                 Some(event) = next_request(proxy.as_mut()) => log.add(event),
@@ -154,7 +160,7 @@ impl Sandbox for Cell {
                         Answer::Errno(errno) => listener.refuse(&refused, errno),
                         Answer::Kill => {
                             ended_by = ended_by.or(Some(Exit::Seccomp));
-                            self.request(&Request::Kill, &[]).await;
+                            self.request(&Request::Kill, &[]).await.map_err(Error::during("reach the jail"))?;
                         }
                     }
                 }

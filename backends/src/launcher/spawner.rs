@@ -9,6 +9,7 @@ use sandrill_api::{Program, Status};
 use serde::{Deserialize, Serialize};
 
 use super::wire;
+use crate::jail::Entry;
 use crate::linux::process::{self, Children, Exec};
 
 #[derive(Serialize, Deserialize)]
@@ -78,7 +79,16 @@ impl Spawner {
             _ = wire::send(reply, &Reply::NotStarted(error.raw_os_error().unwrap_or(libc::EINVAL)), &[]);
             127
         };
-        let forked = process::fork(0, || match program {
+        let jail = match program {
+            Program::Helper { name, spec } if name == crate::jail::HELPER && !fds.is_empty() => Entry::read(spec),
+            _ => None,
+        };
+        let namespaces = jail.as_ref().map_or(0, Entry::namespaces);
+        let forked = process::fork(namespaces, || match program {
+            _ if let Some(jail) = jail => match become_helper(&fds, namespaces) {
+                Ok(()) => jail.main(fds[0].as_fd()),
+                Err(error) => fail(reply.as_fd(), error),
+            },
             Program::Exec { argv, env } => match process::arrange(&fds, reply.as_fd()) {
                 Ok(reply) => {
                     process::reset_signals(0);
@@ -90,7 +100,6 @@ impl Spawner {
             },
             Program::Helper { name, spec } => {
                 let main = match name.as_str() {
-                    crate::jail::HELPER => crate::jail::helper_main,
                     crate::container::HELPER => crate::container::helper_main,
                     #[cfg(feature = "microvm")]
                     crate::microvm::porter::HELPER => crate::microvm::porter::main,
@@ -98,7 +107,7 @@ impl Spawner {
                     crate::microvm::jailer::HELPER => crate::microvm::jailer::main,
                     _ => return fail(reply.as_fd(), io::Error::from_raw_os_error(libc::ENOENT)),
                 };
-                match become_helper(&fds) {
+                match become_helper(&fds, 0) {
                     Ok(()) => main(spec, &fds),
                     Err(error) => fail(reply.as_fd(), error),
                 }
@@ -106,14 +115,18 @@ impl Spawner {
         });
         match forked {
             Ok(pid) => self.children.push(Child { pid, reply, killed: false }),
+            Err(error) if namespaces != 0 => {
+                Entry::fail(fds[0].as_fd(), error);
+                _ = wire::send(reply, &Reply::NotStarted(libc::EPERM), &[]);
+            }
             Err(error) => _ = fail(reply.as_fd(), error),
         }
     }
 }
 
-/// Leaves a fork with what an exec would have left it.
-fn become_helper(fds: &[OwnedFd]) -> io::Result<()> {
-    if !rustix::process::geteuid().is_root() {
+/// Leaves a fork with what an exec would have left it. In a new user namespace it has no capability outside that.
+fn become_helper(fds: &[OwnedFd], namespaces: i32) -> io::Result<()> {
+    if namespaces & libc::CLONE_NEWUSER == 0 && !rustix::process::geteuid().is_root() {
         let none = rustix::thread::CapabilitySet::empty();
         rustix::thread::set_capabilities(
             None,

@@ -1,6 +1,7 @@
 //! The jail's own process. It has one thread, builds the sandbox, and starts and ends each call in it.
 
 mod confine;
+mod network;
 mod parked;
 mod root;
 mod shallow_root;
@@ -20,7 +21,7 @@ use rustix::process::{Pid, Signal};
 use sandrill_api::Status;
 pub use workspace::Protected;
 
-use super::plan::{Notice, Plan, Request};
+use super::plan::{Mount, Notice, Plan, Request, What};
 use crate::launcher::wire;
 use crate::linux::process::{self, Children};
 use crate::linux::{During, net};
@@ -30,17 +31,47 @@ const NO_NAMESPACES: &str = "make namespaces (`sandrill doctor` says why)";
 struct Helper<'a> {
     plan: Plan,
     socket: BorrowedFd<'a>,
-    cgroup: &'a [OwnedFd],
+
     /// Our user and group, as they are outside the sandbox.
     outside: (u32, u32),
 }
 
-/// `fds` are the socket to the harness, then the doors of the cgroup.
-pub(crate) fn main(spec: &[u8], fds: &[OwnedFd]) -> i32 {
-    let (Ok(plan), Some((socket, cgroup))) = (postcard::from_bytes(spec), fds.split_first()) else { return 70 };
-    let outside = (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw());
-    let helper = Helper { plan, socket: socket.as_fd(), cgroup, outside };
-    report(helper.socket, helper.run())
+/// What is known of a jail before its helper is forked.
+pub(crate) struct Entry {
+    plan: Plan,
+    outside: (u32, u32),
+}
+
+impl Entry {
+    pub fn read(spec: &[u8]) -> Option<Self> {
+        let outside = (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw());
+        Some(Self { plan: postcard::from_bytes(spec).ok()?, outside })
+    }
+
+    /// Those to fork the helper into. A jail's init is the helper itself, which saves a process.
+    pub fn namespaces(&self) -> i32 {
+        if self.plan.init { first_namespaces(&self.plan) } else { 0 }
+    }
+
+    pub fn main(self, socket: BorrowedFd) -> i32 {
+        report(socket, Helper { plan: self.plan, socket, outside: self.outside }.run())
+    }
+
+    /// The helper could not be forked.
+    pub fn fail(socket: BorrowedFd, error: io::Error) {
+        report(socket, Err(error).during(NO_NAMESPACES));
+    }
+}
+
+/// Whether the network namespace is made beside the mounts. Some file systems show that of whoever mounts them.
+fn has_late_network(plan: &Plan) -> bool {
+    let shows_it = |mount: &Mount| matches!(&mount.what, What::Filesystem { kind, .. } if kind == "sysfs");
+    plan.namespaces & libc::CLONE_NEWNET != 0 && !plan.mounts.iter().any(shows_it)
+}
+
+/// The cgroup namespace is made later, once the call has joined its cgroup.
+fn first_namespaces(plan: &Plan) -> i32 {
+    plan.namespaces & !libc::CLONE_NEWCGROUP & !if has_late_network(plan) { libc::CLONE_NEWNET } else { 0 }
 }
 
 fn report(socket: BorrowedFd, result: io::Result<()>) -> i32 {
@@ -49,26 +80,14 @@ fn report(socket: BorrowedFd, result: io::Result<()>) -> i32 {
 }
 
 impl Helper<'_> {
-    /// The cgroup namespace is made later, once the call has joined its cgroup.
-    fn namespaces(&self) -> i32 {
-        self.plan.namespaces & !libc::CLONE_NEWCGROUP
-    }
-
     fn run(&self) -> io::Result<()> {
-        if !self.plan.init {
-            process::set_dumpable(false)?;
-            return self.serve();
-        }
-        let init = || {
+        if self.plan.init {
             self.enter()?;
-            process::set_dumpable(false)?;
             // Out of the launcher's session, so that its terminal and process group are out of reach.
             rustix::process::setsid()?;
-            self.serve()
-        };
-        process::fork(self.namespaces(), || report(self.socket, init())).during(NO_NAMESPACES)?;
-        process::wait(0);
-        Ok(())
+        }
+        process::set_dumpable(false)?;
+        self.serve()
     }
 
     /// Sets up the namespaces into which this process was forked.
@@ -82,11 +101,19 @@ impl Helper<'_> {
         if has(libc::CLONE_NEWUTS) {
             rustix::system::sethostname(self.plan.hostname.as_bytes()).during("set the host name")?;
         }
-        if has(libc::CLONE_NEWNET) && self.plan.loopback {
-            net::loopback_up().during("bring up loopback")?;
-        }
-        if has(libc::CLONE_NEWNS) {
-            if self.plan.manner.shallow_mounts { shallow_root::build(&self.plan) } else { root::build(&self.plan) }?;
+        let mount = || match (has(libc::CLONE_NEWNS), self.plan.manner.shallow_mounts) {
+            (false, _) => Ok(()),
+            (true, true) => shallow_root::build(&self.plan),
+            (true, false) => root::build(&self.plan),
+        };
+        if has_late_network(&self.plan) {
+            network::enter_after(self.plan.loopback, mount).during(NO_NAMESPACES)??;
+        } else {
+            (has(libc::CLONE_NEWNET) && self.plan.loopback)
+                .then(net::loopback_up)
+                .transpose()
+                .during("bring up loopback")?;
+            mount()?;
         }
         rustix::process::chdir(&self.plan.cwd).during(format_args!("enter {}", self.plan.cwd.display()))
     }
@@ -98,13 +125,17 @@ impl Helper<'_> {
         if self.plan.shows_cwd {
             wire::send(self.socket, &Notice::Folder, &[std::fs::File::open(".")?.as_fd()])?;
         }
-        let mut parked = None;
+        let (mut parked, mut cgroup) = (None, Vec::new());
         while let Some((request, streams)) = wire::receive(self.socket)? {
             let argv = match request {
                 Request::Call(argv) => argv,
+                Request::Join => {
+                    cgroup = streams;
+                    continue;
+                }
                 Request::Park => {
                     protected.guard()?;
-                    parked = Some(Parked::new(&self.plan, self.socket, || crate::cgroup::join(self.cgroup))?);
+                    parked = Some(Parked::new(&self.plan, self.socket, || crate::cgroup::join(&cgroup))?);
                     continue;
                 }
                 // It can cross with the end of the call that it was meant for.
@@ -122,7 +153,7 @@ impl Helper<'_> {
                     drop(streams);
                     pid
                 }
-                None => self.start(&argv, streams)?,
+                None => self.start(&argv, streams, &cgroup)?,
             };
             let (status, timed_out) = self.watch(pid, &children)?;
             // Whether or not the harness is still there to be told.
@@ -133,7 +164,7 @@ impl Helper<'_> {
         Ok(())
     }
 
-    fn start(&self, argv: &[OsString], mut streams: Vec<OwnedFd>) -> io::Result<Pid> {
+    fn start(&self, argv: &[OsString], mut streams: Vec<OwnedFd>, cgroup: &[OwnedFd]) -> io::Result<Pid> {
         if let Some(stderr) = streams.get_mut(2).filter(|_| self.plan.manner.discards_stderr) {
             *stderr = std::fs::File::options().write(true).open("/dev/null")?.into();
         }
@@ -141,14 +172,14 @@ impl Helper<'_> {
             if !self.plan.init {
                 self.enter()?;
             }
-            crate::cgroup::join(self.cgroup)?;
+            crate::cgroup::join(cgroup)?;
             process::arrange(&streams, self.socket)
         };
         let child = || match prepare() {
             Ok(socket) => report(socket.as_fd(), confine::exec(&self.plan, argv, socket.as_fd())),
             Err(error) => report(self.socket, Err(error)),
         };
-        process::fork(if self.plan.init { 0 } else { self.namespaces() }, child).during(NO_NAMESPACES)
+        process::fork(if self.plan.init { 0 } else { first_namespaces(&self.plan) }, child).during(NO_NAMESPACES)
     }
 
     /// Waits for the call, and ends it when its time is up or the harness asks. Nothing of it is left afterwards.
