@@ -202,7 +202,7 @@ impl Work<'_> {
         let may_read = |name: &&str| ["CAP_DAC_OVERRIDE", "CAP_DAC_READ_SEARCH"].contains(name);
         let is_like_root = self.container.is_real_root()
             || self.container.users == Users::Hosts && sets.values().flatten().any(may_read);
-        if !self.is_guest() && !(is_like_root && self.tier.world.user == User::Root) {
+        if !self.is_guest() && (!is_like_root || self.tier.world.user != User::Root) {
             masked.extend(ROOTS_ALONE.map(String::from));
             self.changed("what only the host's root may read in /sys is masked");
         }
