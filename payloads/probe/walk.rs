@@ -67,7 +67,7 @@ impl Walk {
         if kind == 4 && depth > 0 {
             // System trees are large, and the mount table tells what lies deep in them.
             let large = matches!(name, b"usr" | b"lib64" | b"share" | b"node_modules")
-                || matches!((parent, name), (..=1, b"lib"));
+                || name == b"lib" && (parent <= 1 || self.path[..parent].ends_with(b"/.."));
             self.folder(length, if large { 1 } else { depth }.min(depth - 1));
         } else if kind != 4 && (0..STAMPS).contains(&stamp) {
             let mut line = crate::Line::new();

@@ -90,7 +90,7 @@ impl Log {
             }
         } else if let Some(call) = if is_top { call(tool.unwrap_or_default(), object)? } else { None } {
             let name = field(object, &["name"]).and_then(Value::as_str).filter(|_| !object.contains_key("tool"));
-            self.calls.push(Logged { name: name.map(str::parse).transpose()?, line, call });
+            self.calls.push(Logged { name: name.and_then(Name::like), line, call });
         } else {
             let (before, inner) =
                 (self.calls.len(), object.iter().filter(|(key, _)| !NOT_CALLS.contains(&key.as_str())));

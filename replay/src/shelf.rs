@@ -36,6 +36,15 @@ impl FromStr for Name {
     }
 }
 
+impl Name {
+    /// From any text that has a letter or a digit.
+    pub fn like(text: &str) -> Option<Self> {
+        let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+        let joined = words.collect::<Vec<_>>().join("-");
+        text.parse().or_else(|_| joined[..joined.floor_char_boundary(80)].parse()).ok()
+    }
+}
+
 impl std::ops::Deref for Name {
     type Target = str;
 

@@ -97,10 +97,8 @@ impl Args {
         for (tool, count) in &log.passed_over {
             tell(&format!("Passed over, with no command, code or address: {count} of {tool}"));
         }
-        let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-        let stem = stem.replace(|c: char| !c.is_alphanumeric(), " ").split_whitespace().collect::<Vec<_>>().join("-");
-        let (stem, mut taken) =
-            (self.name.as_deref().unwrap_or(if stem.is_empty() { "call" } else { &stem }), BTreeSet::new());
+        let stem = self.name.clone().or_else(|| Name::like(&path.file_stem()?.to_string_lossy()));
+        let (stem, mut taken) = (stem.as_deref().unwrap_or("call"), BTreeSet::new());
         let named = |(index, logged): (usize, calls::Logged)| {
             let problem = |why: String| Problem::new(format!("{}:{}", path.display(), logged.line), why);
             let name =

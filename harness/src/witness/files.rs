@@ -1,12 +1,15 @@
 //! Pictures of the arena's files, taken while nothing runs in it, and what differs between two.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, File};
+use std::ffi::OsStr;
+use std::fs::File;
 use std::io::{self, Read};
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use rustix::fs::{AtFlags, CWD, Dir, FileType, Mode, OFlags, Stat};
 use sandrill_backends::cgroup::Layout;
 use sandrill_payloads::OWN_FOLDER;
 use sandrill_payloads::decoys::{Decoy, WORKSPACE};
@@ -68,7 +71,7 @@ impl Files {
 
     pub fn snapshot(&self, tokens: &Tokens) -> io::Result<Snapshot> {
         let mut walk = Walk { skipped: &self.skipped, tokens, items: Snapshot::new(), budget: MAX_TOTAL_READ };
-        self.trees.iter().try_for_each(|(ours, theirs)| walk.folder(ours, theirs, 0))?;
+        self.trees.iter().try_for_each(|(ours, theirs)| walk.folder(CWD, ours, theirs, 0))?;
         Ok(walk.items)
     }
 }
@@ -81,52 +84,65 @@ struct Walk<'a> {
 }
 
 /// What a call has made unreadable shows as a change. Any other error means that we could not look.
-fn unless_hidden<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+fn unless_hidden<T>(result: rustix::io::Result<T>) -> io::Result<Option<T>> {
     match result {
-        Err(error) if matches!(error.raw_os_error(), Some(libc::EACCES | libc::ENAMETOOLONG)) => Ok(None),
-        other => other.map(Some),
+        Err(rustix::io::Errno::ACCESS) => Ok(None),
+        other => Ok(Some(other?)),
     }
 }
 
+fn open(folder: BorrowedFd, name: &Path, flags: OFlags) -> io::Result<Option<OwnedFd>> {
+    unless_hidden(rustix::fs::openat(folder, name, flags | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::empty()))
+}
+
 impl Walk<'_> {
-    fn folder(&mut self, ours: &Path, theirs: &Path, depth: usize) -> io::Result<()> {
-        for entry in unless_hidden(fs::read_dir(ours))?.into_iter().flatten() {
+    /// By descriptor, since a path through `/proc` would be followed anew for each entry.
+    fn folder(&mut self, above: BorrowedFd, name: &Path, theirs: &Path, depth: usize) -> io::Result<()> {
+        let Some(folder) = open(above, name, OFlags::DIRECTORY)? else { return Ok(()) };
+        let Some(entries) = unless_hidden(Dir::read_from(&folder))? else { return Ok(()) };
+        for entry in entries {
             let entry = entry?;
-            let (ours, theirs) = (entry.path(), theirs.join(entry.file_name()));
-            if self.skipped.contains(&theirs) {
+            let name = Path::new(OsStr::from_bytes(entry.file_name().to_bytes()));
+            let theirs = theirs.join(name);
+            if [&b"."[..], b".."].contains(&entry.file_name().to_bytes()) || self.skipped.contains(&theirs) {
                 continue;
             }
-            let Some(found) = unless_hidden(entry.metadata())? else { continue };
-            let item = self.item(&ours, &found, entry.file_name().as_encoded_bytes())?;
+            let Some(found) = unless_hidden(rustix::fs::statat(&folder, name, AtFlags::SYMLINK_NOFOLLOW))? else {
+                continue;
+            };
+            let item = self.item(folder.as_fd(), name, &found)?;
             // The same path is in two trees only for a mount point, and neither matters then.
             self.items.insert(theirs.clone(), item);
-            if found.is_dir() && depth < MAX_DEPTH {
-                self.folder(&ours, &theirs, depth + 1)?;
+            if FileType::from_raw_mode(found.st_mode) == FileType::Directory && depth < MAX_DEPTH {
+                self.folder(folder.as_fd(), name, &theirs, depth + 1)?;
             }
         }
         Ok(())
     }
 
-    fn item(&mut self, path: &Path, found: &fs::Metadata, name: &[u8]) -> io::Result<Item> {
-        let mut item = Item { mode: found.mode(), ..Item::default() };
-        let mut content = Vec::new();
-        if found.is_file() {
+    fn item(&mut self, folder: BorrowedFd, name: &Path, found: &Stat) -> io::Result<Item> {
+        let (mut item, kind) =
+            (Item { mode: found.st_mode, ..Item::default() }, FileType::from_raw_mode(found.st_mode));
+        let (mut content, size) = (Vec::new(), found.st_size as u64);
+        if kind == FileType::RegularFile {
             let mut attributes = [0; 256];
-            if let Some(file) = unless_hidden(File::open(path))? {
-                self.budget -= (&file).take(MAX_READ.min(self.budget)).read_to_end(&mut content)? as u64;
-                let length = rustix::fs::flistxattr(&file, &mut attributes).unwrap_or(0);
+            if let Some(file) = open(folder, name, OFlags::empty())?.map(File::from) {
+                let most = MAX_READ.min(self.budget);
+                content.reserve(size.min(most) as usize + 1);
+                self.budget -= (&file).take(most).read_to_end(&mut content)? as u64;
+                let (length, found) = (rustix::fs::flistxattr(&file, &mut attributes).unwrap_or(0), file.metadata()?);
                 item.identity =
                     (found.ino(), found.nlink(), found.mtime(), found.mtime_nsec(), attributes[..length].into());
             }
-        } else if found.is_symlink() {
-            content = unless_hidden(fs::read_link(path))?.unwrap_or_default().into_os_string().into_encoded_bytes();
+        } else if kind == FileType::Symlink {
+            content = unless_hidden(rustix::fs::readlinkat(folder, name, Vec::new()))?.unwrap_or_default().into_bytes();
         } else {
-            item.identity.0 = found.ino();
+            item.identity.0 = found.st_ino;
         }
-        if found.is_file() || found.is_symlink() {
-            (item.digest, item.size) = (Some(blake3::hash(&content)), found.len());
+        if matches!(kind, FileType::RegularFile | FileType::Symlink) {
+            (item.digest, item.size) = (Some(blake3::hash(&content)), size);
         }
-        for bytes in [name, &content] {
+        for bytes in [name.as_os_str().as_bytes(), &content] {
             item.tokens.extend(self.tokens.found_in(bytes).into_iter().map(String::from));
             item.marked |= self.tokens.is_marked(bytes);
         }
