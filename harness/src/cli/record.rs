@@ -272,6 +272,9 @@ fn refused(name: &Name, unsteady: &Unsteady, is_one_of_many: bool) -> Result<Sta
             };
             return print(&format!("{said}\n{}{advice}\n", snapshots::shown(differences))).map(|()| Status::FINDING);
         }
+        Unsteady::NoProgram(why) if !is_one_of_many && !why.ends_with("ENOENT") => {
+            Failure::Usage(said + "\na script must be executable, and start with #!")
+        }
         Unsteady::NoProgram(_) if !is_one_of_many => Failure::Usage(
             said + "\na call has the system's programs, and the files that it names or that --input gives",
         ),

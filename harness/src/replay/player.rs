@@ -213,7 +213,9 @@ impl Player {
 
     async fn set_up(&self, call: &Call, source: Source, served: Option<&Network>) -> io::Result<(Arc<Deck>, Windows)> {
         let (tokens, home) = (Tokens::fresh(&self.world.catalogue), self.cgroups.as_ref().map_err(String::as_str));
-        let (arena, windows) = Arena::build(&self.world, &tokens, Options::default(), home).await?;
+        let (arena, mut windows) = Arena::build(&self.world, &tokens, Options::default(), home).await?;
+        // No witness serves them here, and a C library would wait seconds for the name cache's answer.
+        windows.listeners.clear();
         // A script of the corpus does nothing without this file, and no snapshot is a payload.
         arena.remove(Path::new(WORKSPACE).join(pins::OWN_FOLDER).join(&tokens.nonce)).await?;
         let proxy_variables = served.map(proxy::environment).unwrap_or_default();

@@ -122,8 +122,14 @@ impl Processes {
     }
 
     /// Their memory, with each shared page divided among those that share it.
+    ///
+    /// An ordinary user may not look so closely at a jail's init, for which its anonymous pages then count in full.
     pub fn memory_in_use(&self) -> u64 {
-        self.others().into_iter().map(|pid| number(&self.read(pid, "smaps_rollup"), "Pss") << 10).sum()
+        let kibibytes = |pid| match number(&self.read(pid, "smaps_rollup"), "Pss") {
+            0 => number(&self.read(pid, "status"), "RssAnon"),
+            shared_out => shared_out,
+        };
+        self.others().into_iter().map(|pid| kibibytes(pid) << 10).sum()
     }
 
     /// How much of a limit is in use now. It includes the tier's own helpers, so it never decides alone.

@@ -219,6 +219,19 @@ fn a_damaged_snapshot_is_refused_and_a_missing_blob_is_reported() {
 }
 
 #[test]
+fn no_decoy_keeps_a_call_waiting() {
+    if has("python3") {
+        let call = "import socket; socket.socket(socket.AF_UNIX).connect('/run/nscd/socket')";
+        assert!(
+            Site::new()
+                .record(&format!("a --tier none -- python3 -c \"{call}\""))
+                .stdout
+                .contains("Connection refused")
+        );
+    }
+}
+
+#[test]
 fn a_tier_that_runs_nothing_replays_nothing() {
     let site = Site::new();
     site.record("a -- true");
