@@ -1,4 +1,4 @@
-# A restore beside a cold boot: sandrill drill --config ci/bench/restore.yaml --jobs 1 --only 'kernel/cve-*'
+# A restore beside a cold boot: sandrill bench --config ci/bench/restore.yaml --runs 8
 tiers:
   restored: { base: microvm }
   booted: { base: microvm, guest: { snapshot: false } }

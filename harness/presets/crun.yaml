@@ -1,5 +1,5 @@
 # Without a container of the user's it gets crun.json, which is what `crun spec` writes.
-chosen_by: crun's makers (`crun spec` of version 1.8.1)
+chosen_by: crun's makers (crun spec of version 1.8.1)
 command: crun
 version_arguments: [--version]
 notes:

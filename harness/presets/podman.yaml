@@ -1,5 +1,5 @@
 # Its capabilities, filter, mounts and limits are the installed podman's own. The backend adds the root and the network.
-chosen_by: podman's makers (`podman run` with the installed defaults)
+chosen_by: podman's makers (podman run with the installed defaults)
 version_arguments: [--version]
 limits: { pids: 2048 }
 notes:
