@@ -5,7 +5,7 @@ use std::process::Stdio;
 use serde_json::Value;
 
 use crate::processes::{descendants, eventually, read};
-use crate::support::{Drill, Site, Turn, has, has_cgroup, has_chromium, has_guests, is_soak};
+use crate::support::{Drill, Site, Turn, has, has_cgroup, has_chromium, has_guests, is_soak, present};
 
 fn bench(site: &Site, arguments: &str) -> Drill {
     site.recorded(site.run(&format!("bench --out run {arguments}")))
@@ -130,6 +130,19 @@ fn a_tenant_at_its_limits_does_not_fail_anothers_work() {
     let mut command = site.command("run --json --policy greedy.yaml -- python3 greedy.py");
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     eventually("its last process", || (descendants(child.id()).len() >= 64).then_some(()));
+    let is_a_share = |line: &str| match line.splitn(3, ':').collect::<Vec<_>>()[..] {
+        [_, "", path] => {
+            path.contains("/jail-") && std::path::Path::new(&format!("/sys/fs/cgroup{path}/cpu.weight")).exists()
+        }
+        [_, names, path] => path.contains("/jail-") && names.split(',').any(|name| name == "cpu"),
+        _ => false,
+    };
+    let has_share = descendants(child.id()).iter().any(|(pid, _)| read(*pid, "cgroup").lines().any(is_a_share));
+    if !present("the cpu controller", has_share) {
+        drop(child.stdin.take());
+        child.wait().unwrap();
+        return;
+    }
     let flood = site.command("run -- yes").stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     // With a share for each of those processes, this would meet its own limit of 5 s.
     let work = "import time\nwhile time.process_time() < 0.3: pass\nprint('done')";
