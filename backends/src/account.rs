@@ -29,12 +29,15 @@ impl<'a> Log<'a> {
             other.kind == event.kind && other.rule == event.rule && other.subject == event.subject
         });
         match self.events.iter_mut().find(same) {
-            Some(earlier) => earlier.count = earlier.count.saturating_add(event.count),
+            Some(earlier) => {
+                earlier.count = earlier.count.saturating_add(event.count);
+                self.watcher.further_event(&event);
+            }
             None if room => {
                 self.watcher.event(&event);
                 self.events.push(event);
             }
-            None => {}
+            None => self.watcher.further_event(&event),
         }
     }
 

@@ -29,6 +29,8 @@ pub enum Stream {
 pub trait Watcher: Send + Sync {
     fn output(&self, stream: Stream, bytes: &[u8]);
     fn event(&self, event: &Event);
+    /// An event that it has had before, or one past the number that an execution keeps.
+    fn further_event(&self, _: &Event) {}
     /// A screenshot, as a PNG.
     fn picture(&self, _: Vec<u8>) {}
 }

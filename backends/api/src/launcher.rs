@@ -20,6 +20,9 @@ pub trait Launcher: Send + Sync {
     /// A connection from the launcher's network, blocking or not. Safe to cancel.
     async fn connect(&self, address: SocketAddr) -> io::Result<TcpStream>;
 
+    /// Hears of the bytes that went over such a connection, either way.
+    fn carried(&self, _bytes: usize) {}
+
     /// The working directory of every process that it starts.
     fn workspace(&self) -> &Path;
 

@@ -95,6 +95,23 @@ impl LimitsFile {
         }
     }
 
+    /// These, and for each that is not given the one in `base`.
+    pub fn or(&self, base: &Self) -> Self {
+        Self {
+            memory: self.memory.or(base.memory),
+            pids: self.pids.or(base.pids),
+            cpu_time: self.cpu_time.or(base.cpu_time),
+            wall_time: self.wall_time.or(base.wall_time),
+            file_size: self.file_size.or(base.file_size),
+            output: self.output.or(base.output),
+            network_bytes: self.network_bytes.or(base.network_bytes),
+        }
+    }
+
+    pub fn with_wall_time(self, time: Duration) -> Self {
+        Self { wall_time: Some(Time(Some(time.as_millis() as u64))), ..self }
+    }
+
     pub fn to_limits(&self) -> Limits {
         let mut limits = Limits::default();
         self.apply(&mut limits);
