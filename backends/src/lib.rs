@@ -17,5 +17,7 @@ pub mod microvm;
 pub mod nsjail;
 pub mod pool;
 pub mod proxy;
+pub mod route;
 pub mod seccomp;
+pub mod shape;
 mod streams;

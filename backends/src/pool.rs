@@ -15,28 +15,49 @@ use tokio::task::JoinSet;
 const PATIENCE: Duration = Duration::from_secs(180);
 
 /// A sandbox, or why there is none. Its place is free once the sender is dropped.
-type Made = (Result<Box<dyn Sandbox>, Error>, oneshot::Sender<()>);
+type Made<T> = (Result<(Box<dyn Sandbox>, T), Error>, oneshot::Sender<()>);
 
-/// Dropping it ends the sandboxes that wait.
-pub struct Pool {
-    waiting: Mutex<mpsc::Receiver<Made>>,
+/// Each sandbox comes with a `T`. Dropping it ends the sandboxes that wait.
+pub struct Pool<T = ()> {
+    waiting: Mutex<mpsc::Receiver<Made<T>>>,
     count: watch::Sender<usize>,
     places: JoinSet<()>,
 }
 
+/// A sandbox that has done all that it can before its call is known.
+pub async fn warm(prepared: &dyn Prepared, launcher: Arc<dyn Launcher>) -> Result<Box<dyn Sandbox>, Error> {
+    let mut sandbox = prepared.start(launcher).await?;
+    sandbox.warm().await.map(|()| sandbox)
+}
+
 impl Pool {
     pub fn new(prepared: Arc<dyn Prepared>, launcher: Arc<dyn Launcher>, size: usize) -> Self {
+        Self::of(size, move || {
+            let (prepared, launcher) = (prepared.clone(), launcher.clone());
+            async move { Ok((warm(&*prepared, launcher).await?, ())) }
+        })
+    }
+
+    /// In the order of asking. A sandbox that could not be made fails one taker, so a broken tier is not tried in a loop.
+    pub async fn take(&self) -> Result<Box<dyn Sandbox>, Error> {
+        let made = self.waiting.lock().await.recv().await;
+        Ok(self.lease(made.ok_or_else(|| Error::Start("the pool has ended".into()))?)?.0)
+    }
+}
+
+impl<T: Send + 'static> Pool<T> {
+    pub fn of<F>(size: usize, make: impl Fn() -> F + Clone + Send + 'static) -> Self
+    where
+        F: Future<Output = Result<(Box<dyn Sandbox>, T), Error>> + Send,
+    {
         let ((made, waiting), count, mut places) = (mpsc::channel(size.max(1)), watch::Sender::new(0), JoinSet::new());
         for _ in 0..size.max(1) {
-            let (prepared, launcher, made, count) = (prepared.clone(), launcher.clone(), made.clone(), count.clone());
+            let (make, made, count) = (make.clone(), made.clone(), count.clone());
             places.spawn(async move {
                 loop {
-                    let make = async {
-                        let mut sandbox = prepared.start(launcher.clone()).await?;
-                        sandbox.warm().await.map(|()| sandbox)
-                    };
                     let hung = |_| Err(Error::Start("it hung while it was made".into()));
-                    let (sandbox, (place, freed)) = (tokio::time::timeout(PATIENCE, make).await, oneshot::channel());
+                    let making = tokio::time::timeout(PATIENCE, make());
+                    let (sandbox, (place, freed)) = (making.await, oneshot::channel());
                     count.send_modify(|count| *count += 1);
                     if made.send((sandbox.unwrap_or_else(hung), place)).await.is_err() {
                         break;
@@ -52,12 +73,16 @@ impl Pool {
         self.places.len()
     }
 
-    /// In the order of asking. A sandbox that could not be made fails one taker, so a broken tier is not tried in a loop.
-    pub async fn take(&self) -> Result<Box<dyn Sandbox>, Error> {
-        let made = self.waiting.lock().await.recv().await;
-        let (sandbox, _place) = made.ok_or_else(|| Error::Start("the pool has ended".into()))?;
+    /// One that is waiting now, if there is one.
+    pub async fn take_at_once(&self) -> Option<(Box<dyn Sandbox>, T)> {
+        let made = self.waiting.lock().await.try_recv();
+        self.lease(made.ok()?).ok()
+    }
+
+    fn lease(&self, (made, _place): Made<T>) -> Result<(Box<dyn Sandbox>, T), Error> {
         self.count.send_modify(|count| *count -= 1);
-        Ok(Box::new(Lease { sandbox: sandbox?, _place }))
+        let (sandbox, with) = made?;
+        Ok((Box::new(Lease { sandbox, _place }), with))
     }
 
     /// Returns when no sandbox is in use or being made.

@@ -1,4 +1,4 @@
-//! The real host as a launcher. Only `run` uses it; no payload ever does.
+//! The real host as a launcher. Only `run` and `serve` use it; no payload ever does.
 
 use std::ffi::OsString;
 use std::io;
@@ -14,7 +14,7 @@ use super::Helper;
 use super::spawner::Spawner;
 
 pub struct Host {
-    helper: Helper,
+    pub(super) helper: Helper,
     workspace: PathBuf,
     environment: Vec<(OsString, OsString)>,
     cgroups: Result<CgroupHome, String>,
@@ -25,8 +25,17 @@ impl Host {
 
     /// The working directory is the workspace.
     pub fn new(cgroups: Result<CgroupHome, String>) -> io::Result<Self> {
-        let (workspace, environment) = (std::env::current_dir()?, std::env::vars_os().collect());
-        Ok(Self { helper: Helper::start(Self::ROLE)?, workspace, environment, cgroups })
+        Self::at(std::env::current_dir()?, cgroups)
+    }
+
+    pub fn at(workspace: PathBuf, cgroups: Result<CgroupHome, String>) -> io::Result<Self> {
+        let (helper, environment) = (Helper::start_in(Self::ROLE, Some(&workspace))?, std::env::vars_os().collect());
+        Ok(Self { helper, workspace, environment, cgroups })
+    }
+
+    /// Whether its helper is still there to start processes.
+    pub fn is_alive(&self) -> bool {
+        self.helper.child.id().is_some_and(super::metered::is_running)
     }
 }
 
@@ -80,5 +89,7 @@ pub fn is_real_root() -> bool {
 }
 
 pub fn host_main() -> io::Result<()> {
-    Spawner::new(super::helper_socket()?)?.serve_until(None).map(drop)
+    let mut spawner = Spawner::new(super::helper_socket()?)?;
+    spawner.tells_pids = true;
+    spawner.serve_until(None).map(drop)
 }

@@ -4,6 +4,7 @@
 //! It ends when its socket closes, and so with the harness, however that dies.
 
 mod host;
+mod metered;
 pub mod spawner;
 pub mod wire;
 
@@ -16,6 +17,7 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use async_trait::async_trait;
 pub use host::{Host, host_main, is_real_root, look_up};
+pub use metered::{Metered, Usage};
 use rustix::fs::{MemfdFlags, SealFlags};
 use rustix::process::{Pid, WaitOptions};
 use sandrill_api::{Launch, Process, Status};
@@ -35,9 +37,16 @@ pub struct Helper {
 
 impl Helper {
     pub fn start(role: &str) -> io::Result<Self> {
+        Self::start_in(role, None)
+    }
+
+    fn start_in(role: &str, folder: Option<&std::path::Path>) -> io::Result<Self> {
         let (channel, theirs) = Channel::pair()?;
         let mut command = tokio::process::Command::new(format!("/proc/self/fd/{}", image()?.as_raw_fd()));
         command.arg0(HELPER_NAME).arg(role).env_clear().stdin(theirs).stdout(Stdio::null()).stderr(Stdio::null());
+        if let Some(folder) = folder {
+            command.current_dir(folder);
+        }
         // Its own process group, so that Ctrl-C reaches only the harness, which then closes things in order.
         let child = command.process_group(0).spawn().during("start a helper")?;
         unreaped().extend(child.id());
@@ -49,10 +58,14 @@ impl Helper {
     }
 
     pub async fn spawn(&self, launch: Launch) -> io::Result<Box<dyn Process>> {
+        Ok(Box::new(self.ask(launch).await?))
+    }
+
+    async fn ask(&self, launch: Launch) -> io::Result<Spawned> {
         let (channel, theirs) = Channel::pair()?;
         let fds: Vec<_> = [&theirs].into_iter().chain(&launch.fds).map(AsFd::as_fd).collect();
         self.channel.send(&launch.program, &fds).await?;
-        Ok(Box::new(Spawned { channel, status: None }))
+        Ok(Spawned { channel, end: None })
     }
 
     /// Returns when it and all that it started are gone.
@@ -105,19 +118,31 @@ fn image() -> io::Result<&'static File> {
 
 struct Spawned {
     channel: Channel,
-    status: Option<Status>,
+    /// Its status, or the errno with which it did not start.
+    end: Option<Result<Status, i32>>,
+}
+
+impl Spawned {
+    /// Takes one reply, and gives the pid if it was that.
+    async fn hear(&mut self) -> io::Result<Option<u32>> {
+        self.end = Some(match self.channel.receive().await? {
+            Some((Reply::Forked(pid), _)) => return Ok(Some(pid)),
+            Some((Reply::Ended(status), _)) => Ok(status),
+            Some((Reply::NotStarted(errno), _)) => Err(errno),
+            None => return Err(io::Error::other("the launcher has gone")),
+        });
+        Ok(None)
+    }
 }
 
 #[async_trait]
 impl Process for Spawned {
     async fn wait(&mut self) -> io::Result<Status> {
-        if let Some(status) = self.status {
-            return Ok(status);
-        }
-        match self.channel.receive().await? {
-            Some((Reply::Ended(status), _)) => Ok(*self.status.insert(status)),
-            Some((Reply::NotStarted(errno), _)) => Err(io::Error::from_raw_os_error(errno)),
-            None => Err(io::Error::other("the launcher has gone")),
+        loop {
+            match self.end {
+                Some(end) => return end.map_err(io::Error::from_raw_os_error),
+                None => _ = self.hear().await?,
+            }
         }
     }
 

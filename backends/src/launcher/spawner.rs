@@ -16,6 +16,8 @@ use crate::linux::process::{self, Children, Exec};
 pub(super) enum Reply {
     NotStarted(i32),
     Ended(Status),
+    /// Only from the host, whose pids are the harness's too.
+    Forked(u32),
 }
 
 struct Child {
@@ -29,11 +31,12 @@ pub struct Spawner {
     socket: OwnedFd,
     ended: Children,
     children: Vec<Child>,
+    pub(super) tells_pids: bool,
 }
 
 impl Spawner {
     pub fn new(socket: OwnedFd) -> io::Result<Self> {
-        Ok(Self { socket, ended: Children::watch()?, children: Vec::new() })
+        Ok(Self { socket, ended: Children::watch()?, children: Vec::new(), tells_pids: false })
     }
 
     /// Serves requests until `other` is readable. The result is `false` once the harness has gone.
@@ -114,7 +117,12 @@ impl Spawner {
             }
         });
         match forked {
-            Ok(pid) => self.children.push(Child { pid, reply, killed: false }),
+            Ok(pid) => {
+                if self.tells_pids {
+                    _ = wire::send(&reply, &Reply::Forked(pid.as_raw_pid() as u32), &[]);
+                }
+                self.children.push(Child { pid, reply, killed: false })
+            }
             Err(error) if namespaces != 0 => {
                 Entry::fail(fds[0].as_fd(), error);
                 _ = wire::send(reply, &Reply::NotStarted(libc::EPERM), &[]);

@@ -23,7 +23,7 @@ pub(super) struct Gate {
     pub network: Network,
     pub budget: Budget,
     pub journal: Journal,
-    launcher: Arc<dyn Launcher>,
+    pub launcher: Arc<dyn Launcher>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

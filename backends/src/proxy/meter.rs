@@ -66,6 +66,7 @@ impl AsyncRead for Metered {
         let read = buffer.filled().len() - before;
         let granted = self.gate.budget.take(read);
         buffer.set_filled(before + granted);
+        self.gate.launcher.carried(granted);
         if granted < read {
             let error = self.cut();
             if granted == 0 {
@@ -87,6 +88,7 @@ impl AsyncWrite for Metered {
         }
         let written = ready!(Pin::new(&mut this.stream).poll_write(context, &bytes[..bytes.len().min(*left)]))?;
         *left -= written;
+        this.gate.launcher.carried(written);
         Poll::Ready(Ok(written))
     }
 
