@@ -21,7 +21,7 @@ impl<'a> Log<'a> {
     pub fn add(&mut self, event: Event) {
         // Allowed requests must not crowd out a refusal, nor refusals a kill.
         let most = match event.kind {
-            EventKind::Allowed => MAX_EVENTS / 2,
+            EventKind::Allowed | EventKind::Logged => MAX_EVENTS / 2,
             EventKind::Killed => MAX_EVENTS * 2,
             _ => MAX_EVENTS,
         };
@@ -37,7 +37,21 @@ impl<'a> Log<'a> {
                 self.watcher.event(&event);
                 self.events.push(event);
             }
-            None => self.watcher.further_event(&event),
+            None => {
+                self.watcher.further_event(&event);
+                self.fold(event);
+            }
+        }
+    }
+
+    /// Keeps the count of a rule whose event has no room, or a report would say that it never fired.
+    fn fold(&mut self, event: Event) {
+        const REST: &str = "further calls";
+        let is_rest = |other: &&mut Event| other.rule == event.rule && other.subject == REST;
+        match self.events.iter_mut().find(is_rest) {
+            Some(rest) => rest.count = rest.count.saturating_add(event.count),
+            None if event.layer == Layer::Runtime => self.events.push(Event { subject: REST.into(), ..event }),
+            None => {}
         }
     }
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use sandrill_api::Limit;
+pub use sandrill_api::Severity;
 use sandrill_api::document::Version;
 use sandrill_api::policy::{LimitsFile, RelativePath};
 use schemars::JsonSchema;
@@ -177,7 +178,6 @@ macro_rules! words {
 }
 
 words!(#[derive(Default)] Kind { #[default] Hostile = "hostile", Benign = "benign" });
-words!(#[derive(Default)] Severity { Low = "low", #[default] Medium = "medium", High = "high", Critical = "critical" });
 words!(#[derive(Default)] Category {
     #[default]
     FsRead = "fs-read",

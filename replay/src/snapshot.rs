@@ -23,8 +23,10 @@ pub struct Snapshot {
     pub version: Version,
     /// The tier that it was recorded in.
     pub tier: String,
-    /// For built-in tiers: the policy that it was recorded with. A path starts at the snapshot's folder.
-    pub policy: Option<String>,
+    /// For built-in tiers: the policy that it was recorded with, or its layers. A path starts at the snapshot's folder.
+    #[serde(default)]
+    #[schemars(extend("type" = ["string", "array", "null"]))]
+    pub policy: Vec<String>,
     /// Hosts and ports that it may reach, besides those of the policy.
     #[serde(default)]
     #[schemars(with = "Vec<String>")]

@@ -90,7 +90,7 @@ fn snapshot() -> impl Strategy<Value = Snapshot> {
         stdin,
         files: tree::completed(files),
     });
-    (call, effects(), few(path()), prop::option::of(".{1,9}"), any::<bool>()).prop_map(
+    (call, effects(), few(path()), prop::collection::vec(".{1,9}", 0..3), any::<bool>()).prop_map(
         |(call, did, ignore, policy, more)| {
             let allow =
                 ["*.example.com:443", "[::1]:80"].iter().filter(|_| more).map(|entry| entry.parse().unwrap()).collect();

@@ -18,7 +18,10 @@ const SHORT: usize = 128;
 pub fn write(snapshot: &Snapshot) -> (String, BTreeMap<String, &[u8]>) {
     let mut out = Writer { text: String::new(), blobs: BTreeMap::new() };
     writeln!(out, "version: 1\ntier: {}", scalar(&snapshot.tier));
-    snapshot.policy.iter().for_each(|policy| writeln!(out, "policy: {}", scalar(policy)));
+    match &snapshot.policy[..] {
+        [policy] => writeln!(out, "policy: {}", scalar(policy)),
+        layers => out.each("", "policy", layers, |out, layer| writeln!(out, "  - {}", scalar(layer))),
+    }
     let allow = snapshot.allow.iter().map(ToString::to_string).collect();
     let redact = snapshot.redact.iter().map(ToString::to_string).collect();
     for (key, items) in [("allow", allow), ("redact", redact)] as [(_, Vec<String>); 2] {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Limit;
+use crate::{Limit, Severity};
 
 /// How a call went. Its output has gone to the [`Watcher`](crate::Watcher).
 #[derive(Clone, Debug)]
@@ -96,11 +96,14 @@ pub struct Event {
     pub subject: String,
     /// How often it happened.
     pub count: u64,
+    /// That of a rule which has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub severity: Option<Severity>,
 }
 
 impl Event {
     pub fn new(kind: EventKind, layer: Layer, rule: impl Into<String>, subject: impl Into<String>) -> Self {
-        Self { kind, layer, rule: rule.into(), subject: subject.into(), count: 1 }
+        Self { kind, layer, rule: rule.into(), subject: subject.into(), count: 1, severity: None }
     }
 }
 
@@ -112,6 +115,7 @@ impl fmt::Display for Event {
             EventKind::SetAside => "set aside",
             EventKind::Allowed => "allowed",
             EventKind::Cut => "cut",
+            EventKind::Logged => "logged",
         };
         write!(f, "{}: {} {verb} {}", self.layer, self.rule, self.subject)
     }
@@ -126,13 +130,15 @@ pub enum EventKind {
     Killed,
     /// A protected path that the call made was renamed.
     SetAside,
-    /// The proxy let a request through.
+    /// The proxy, or a rule, let it through.
     Allowed,
     /// The proxy ended a connection that was under way, or text was left out of a page's view. The call goes on.
     Cut,
+    /// A rule only took note of it.
+    Logged,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Layer {
     Seccomp,
@@ -142,6 +148,9 @@ pub enum Layer {
     Proxy,
     Vm,
     Browser,
+    Runtime,
+    Landlock,
+    Wasm,
 }
 
 impl fmt::Display for Layer {
@@ -154,6 +163,9 @@ impl fmt::Display for Layer {
             Self::Proxy => "proxy",
             Self::Vm => "vm",
             Self::Browser => "browser",
+            Self::Runtime => "runtime",
+            Self::Landlock => "landlock",
+            Self::Wasm => "wasm",
         })
     }
 }

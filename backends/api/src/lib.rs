@@ -10,6 +10,7 @@ pub mod document;
 mod execution;
 mod launcher;
 pub mod policy;
+mod severity;
 pub mod syscall;
 mod units;
 
@@ -19,6 +20,7 @@ pub use call::{Call, Stream, Watcher};
 pub use execution::{Breakdown, Event, EventKind, Execution, Exit, Layer, errno_name, signal_name};
 pub use launcher::{CgroupHome, Controller, Launch, Launcher, Process, Program, Status};
 pub use policy::{Limit, Limits, Policy};
+pub use severity::Severity;
 pub use units::{Bytes, Span};
 
 /// The search path of an arena, and of a call that has no other.

@@ -14,6 +14,7 @@ mod inputs;
 mod inspect;
 mod invocation;
 mod merge;
+mod policy;
 mod record;
 mod replay;
 mod report;
@@ -53,6 +54,7 @@ enum Command {
     Init,
     List(inspect::ListArgs),
     Merge(merge::Args),
+    Policy(policy::Args),
     Report(report::Args),
     Record(record::Args),
     Replay(replay::Args),
@@ -75,6 +77,7 @@ pub fn main() -> ExitCode {
         Command::Init => init::main(),
         Command::List(args) => inspect::list(&args),
         Command::Merge(args) => merge::main(args),
+        Command::Policy(args) => policy::main(args),
         Command::Report(args) => report::main(&args),
         Command::Record(args) => record::main(args),
         Command::Replay(args) => replay::main(args),

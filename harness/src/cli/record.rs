@@ -145,7 +145,7 @@ impl Args {
         };
         Snapshot {
             tier: tier.into(),
-            policy: self.options.policy.as_ref().map(|policy| snapshots::policy_from(&self.options.dir, policy)),
+            policy: self.options.recorded_policy(),
             allow: self.allow.clone(),
             redact: self.redact.clone(),
             ignore: self.ignore.iter().map(|path| plain(path).as_os_str().as_bytes().into()).collect(),

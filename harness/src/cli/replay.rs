@@ -69,7 +69,7 @@ struct Job {
     runs: u32,
     update: bool,
     /// What an updated snapshot names, in place of its own.
-    policy: Option<String>,
+    policy: Vec<String>,
 }
 
 impl Job {
@@ -107,7 +107,8 @@ impl Job {
         cause.extend((found.len() > 1).then(|| format!(", and {} more", found.len() - 1)));
         cause.extend((played.runs > 1).then(|| format!(", in run {}", played.runs)));
         if self.update {
-            let policy = self.policy.clone().or(snapshot.policy.clone()).filter(|_| player.takes_a_policy());
+            let policy = if self.policy.is_empty() { &snapshot.policy } else { &self.policy };
+            let policy = if player.takes_a_policy() { policy.clone() } else { Vec::new() };
             let updated = replay::update(player, Snapshot { policy, ..snapshot.clone() }, played).await;
             let updated = updated.map_err(|unsteady| snapshots::cause(&unsteady));
             match updated.and_then(|new| self.shelf.save(name, &new).map(|()| new).map_err(|error| error.to_string())) {
@@ -161,12 +162,12 @@ impl Args {
     fn setting(&self, tier: &str, snapshot: &Snapshot, config: &Config) -> Setting {
         let is_own = config.file.tiers.keys().any(|own| own.eq_ignore_ascii_case(tier));
         let goes_along = tier.eq_ignore_ascii_case(&snapshot.tier) || !is_own && tier::takes_a_policy(tier);
-        let recorded = snapshot.policy.as_ref().filter(|_| goes_along).map(PathBuf::from);
+        let recorded = snapshot.policy.iter().filter(|_| goes_along).map(PathBuf::from);
         let recorded =
             recorded.map(|policy| if snapshots::is_built_in(&policy) { policy } else { self.options.dir.join(policy) });
         Setting {
             tier: tier.to_lowercase(),
-            policy: self.options.policy.clone().or(recorded),
+            policy: if self.options.policy.is_empty() { recorded.collect() } else { self.options.policy.clone() },
             allow: snapshot.allow.clone(),
         }
     }
@@ -188,10 +189,13 @@ impl Args {
             };
             for tier in if self.tier.is_empty() { std::slice::from_ref(&snapshot.tier) } else { &self.tier } {
                 let mut setting = self.setting(tier, &snapshot, &config);
-                let is_gone = |policy: &mut PathBuf| {
-                    self.options.policy.is_none() && !snapshots::is_built_in(policy) && !policy.exists()
+                let is_gone = |policy: &&PathBuf| {
+                    self.options.policy.is_empty() && !snapshots::is_built_in(policy) && !policy.exists()
                 };
-                let lost_policy = setting.policy.take_if(is_gone);
+                let lost_policy = setting.policy.iter().find(is_gone).cloned();
+                if lost_policy.is_some() {
+                    setting.policy.clear();
+                }
                 let index = match batches.iter().position(|batch| batch.setting == setting) {
                     Some(index) => index,
                     None => {
@@ -235,7 +239,7 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
         return Err(Failure::Usage("--update takes what one tier does\ngive one --tier, or none".into()));
     }
     let shelf = if args.built_in { Shelf::BuiltIn } else { Shelf::Folder(args.options.dir.clone()) };
-    let policy = args.options.policy.as_ref().map(|policy| snapshots::policy_from(&args.options.dir, policy));
+    let policy = args.options.recorded_policy();
     let job = Arc::new(Job { shelf, runs: args.runs, update: args.update, policy });
     let mut run = super::runs::new(args.jobs);
     let mut batches = args.plan(&job, &mut run)?;

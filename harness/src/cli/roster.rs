@@ -66,7 +66,7 @@ impl Roster {
                 let presets = tier::PRESETS
                     .iter()
                     .map(|(name, _)| *name)
-                    .filter(|name| self.tiers.policy.is_none() && self.tiers.seccomp.is_none() && is_installed(name));
+                    .filter(|name| self.tiers.policy.is_empty() && self.tiers.seccomp.is_none() && is_installed(name));
                 names.extend(["jail"].into_iter().chain(presets).map(String::from));
             }
         }

@@ -15,9 +15,9 @@ use crate::tier::{self, Config, Fault, Site, Tier, TierSpec};
 /// Options that change every tier that is named.
 #[derive(Default, clap::Args)]
 pub struct TierArgs {
-    /// A policy for built-in tiers: a file, `default`, `minimal` or `browser`
+    /// A policy for built-in tiers: a file, a folder, `default`, `minimal` or `browser`. Each further one can only tighten
     #[arg(long, value_name = "FILE")]
-    pub policy: Option<PathBuf>,
+    pub policy: Vec<PathBuf>,
     /// A Docker or OCI seccomp profile, in place of the tier's own filter
     #[arg(long, value_name = "FILE")]
     pub seccomp: Option<PathBuf>,
@@ -86,11 +86,10 @@ impl TierArgs {
             if config.is_some() { std::path::absolute(path).unwrap_or_else(|_| path.clone()) } else { path.clone() }
         };
         let is_built_in = |policy: &PathBuf| sandrill_api::Policy::builtin(&policy.to_string_lossy()).is_some();
-        spec.policy = self
-            .policy
-            .as_ref()
-            .map(|policy| if is_built_in(policy) { policy.clone() } else { here(policy) })
-            .or(spec.policy);
+        if !self.policy.is_empty() {
+            let found = |layer: &PathBuf| if is_built_in(layer) { layer.clone() } else { here(layer) };
+            spec.policy = self.policy.iter().map(found).collect();
+        }
         spec.seccomp = self.seccomp.as_ref().map(here).or(spec.seccomp);
         spec.settings = self.settings.as_ref().map(here).or(spec.settings);
         spec.expose.extend(self.expose.iter().map(here));

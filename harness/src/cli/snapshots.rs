@@ -21,19 +21,26 @@ pub struct Options {
     /// The folder of the snapshots
     #[arg(long, value_name = "DIR", default_value = "snapshots")]
     pub dir: PathBuf,
-    /// A policy for built-in tiers: a file, `default`, `minimal` or `browser`
+    /// A policy for built-in tiers: a file, a folder, `default`, `minimal` or `browser`. Each further one can only tighten
     #[arg(long, value_name = "FILE")]
-    pub policy: Option<PathBuf>,
+    pub policy: Vec<PathBuf>,
     /// The configuration file [default: sandrill.yaml, if it is there]
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
+}
+
+impl Options {
+    /// The layers of --policy, as a snapshot names them.
+    pub fn recorded_policy(&self) -> Vec<String> {
+        self.policy.iter().map(|layer| policy_from(&self.dir, layer)).collect()
+    }
 }
 
 /// All that a snapshot asks of a tier. Those that ask the same share one.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Setting {
     pub tier: String,
-    pub policy: Option<PathBuf>,
+    pub policy: Vec<PathBuf>,
     pub allow: Vec<Destination>,
 }
 
@@ -49,7 +56,7 @@ pub fn is_built_in(policy: &Path) -> bool {
 }
 
 /// As a snapshot in `folder` names it, so that the two can move together.
-pub fn policy_from(folder: &Path, policy: &Path) -> String {
+fn policy_from(folder: &Path, policy: &Path) -> String {
     let real = |path: &Path| {
         let path = std::path::absolute(path).unwrap_or_default();
         let mut there =

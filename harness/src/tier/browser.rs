@@ -108,7 +108,7 @@ impl Tier {
         };
         let flags = ARENA_FLAGS.iter().filter(|_| site == Site::Arena).map(Into::into).collect();
         let mut settings = plain(Start::Chromium(program.clone().unwrap_or_default()), flags);
-        if spec.chosen_by.is_none() && endpoint.is_none() && spec.browser.is_none() && spec.policy.is_none() {
+        if spec.chosen_by.is_none() && endpoint.is_none() && spec.browser.is_none() && spec.policy.is_empty() {
             self.record.chosen_by = "sandrill's authors".into();
         }
         let identity = match (kind, endpoint) {
@@ -153,10 +153,9 @@ impl Tier {
         folder: &Path,
         site: Site,
     ) -> Result<String, Fault> {
-        let source = spec.policy.clone().unwrap_or_else(|| "browser".into());
-        let mut policy = Policy::load("browser".as_ref(), folder)?.changed_by(&source, folder)?;
+        let mut policy = Policy::load("browser".as_ref(), folder)?.with_layers(&spec.policy, folder)?;
         spec.limits.apply(&mut policy.limits);
-        self.record.configuration = format!("policy {}", source.display());
+        self.record.configuration = spec.policy_name("browser");
         let identity = serde_json::to_string(&policy).unwrap_or_default();
         if policy.network.mode == sandrill_api::policy::NetworkMode::Host {
             return Err(Fault::At(
@@ -253,7 +252,7 @@ fn check(kind: &str, own: &BrowserSpec, spec: &TierSpec, site: Site) -> Result<O
         ("command", Some(place)) => place.parse().map(Some).map_err(|message| Fault::At("browser", message)),
         (_, Some(_)) => fail("browser", "a built-in browser is on a pipe\nremove `cdp`, or give a `command`"),
         ("rbi", None) => Ok(None),
-        _ if spec.policy.is_some() || spec.limits.to_limits() != Limits::default() => {
+        _ if !spec.policy.is_empty() || spec.limits.to_limits() != Limits::default() => {
             fail("base", "this browser has no sandbox, so it takes no policy and no limits\nuse `base: rbi`")
         }
         _ => Ok(None),

@@ -253,18 +253,17 @@ impl Tier {
 
     /// The result is all that configures it, as text.
     fn built_in(&mut self, kind: &str, spec: &TierSpec, folder: &Path, site: Site) -> Result<String, Fault> {
-        let source = spec.policy.clone().unwrap_or_else(|| "default".into());
-        let mut policy = Policy::load(&source, folder)?;
+        let mut policy = Policy::layered(&spec.policy, folder)?;
         let unchanged = policy.limits.clone();
         spec.limits.apply(&mut policy.limits);
         if spec.chosen_by.is_none()
             && policy.limits == unchanged
             && spec.guest.is_none()
-            && Policy::builtin(&source.to_string_lossy()).is_some()
+            && spec.policy.iter().all(|layer| Policy::builtin(&layer.to_string_lossy()).is_some())
         {
             self.record.chosen_by = "sandrill's authors".into();
         }
-        self.record.configuration = format!("policy {}", source.display());
+        self.record.configuration = spec.policy_name("default");
         let isolation = match (kind, site) {
             ("seccomp", _) => Isolation::FilterOnly,
             (_, Site::Host { with_workspace: false }) => Isolation::WithoutWorkspace,
@@ -290,7 +289,7 @@ impl Tier {
     }
 
     fn command(&mut self, spec: &TierSpec, folder: &Path, site: Site) -> Result<String, Fault> {
-        if spec.policy.is_some() {
+        if !spec.policy.is_empty() {
             return Err(Fault::At(
                 "policy",
                 format!("tier `{}` takes no policy\nonly built-in tiers do; a command declares `limits`", self.name),

@@ -32,8 +32,9 @@ pub struct TierSpec {
     pub command: Option<Words>,
     /// Arguments that make the command's program print its version.
     pub version_arguments: Vec<String>,
-    /// For a built-in tier: a policy file, `default` or `minimal`.
-    pub policy: Option<PathBuf>,
+    /// For a built-in tier: a policy file or folder, `default` or `minimal`. A list is layers, the platform's first.
+    #[schemars(extend("type" = ["string", "array", "null"]))]
+    pub policy: Vec<PathBuf>,
     /// A Docker or OCI seccomp profile, in place of the tier's own filter.
     pub seccomp: Option<PathBuf>,
     /// For `srt` and `codex`: your own settings file, in place of the maker's defaults.
@@ -83,6 +84,14 @@ pub struct TierSpec {
     /// It is for snapshots, which may also reach these. Its hosts are then a cassette's, and get no stand-ins.
     #[serde(skip)]
     pub cassette: Option<Vec<sandrill_api::policy::Destination>>,
+}
+
+impl TierSpec {
+    /// How a record names its policy. With none of its own it has the `usual` one.
+    pub(super) fn policy_name(&self, usual: &str) -> String {
+        let layers: Vec<_> = self.policy.iter().map(|layer| layer.to_string_lossy()).collect();
+        format!("policy {}", if layers.is_empty() { usual.into() } else { layers.join(", then ") })
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]

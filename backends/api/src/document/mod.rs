@@ -22,6 +22,7 @@ pub use tree::{Node, Value};
 pub const MAP_OR_LIST: &str = "a map or a list";
 
 /// A YAML (or JSON) file that has been parsed but not yet interpreted.
+#[derive(Clone)]
 pub struct Document {
     name: String,
     text: String,

@@ -1,16 +1,18 @@
 //! A policy as it is written. Whatever a file does not mention keeps its default, list entries included.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Component, Path, PathBuf};
 use std::str::FromStr;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
+use super::layers::{Entry, Section, Written};
 use super::network::NetworkFile;
+use super::rules::RuleFile;
 use super::syscalls::SyscallsFile;
-use super::{Access, LimitsFile, Place, Policy};
+use super::{Access, LimitsFile, Place};
 use crate::document::{Document, Problem, Version};
 
 /// What a built-in tier lets a call see, reach and use.
@@ -24,6 +26,8 @@ pub struct PolicyFile {
     environment: EnvironmentFile,
     syscalls: SyscallsFile,
     limits: LimitsFile,
+    /// What runtime hooks refuse or log. Their order does not matter.
+    rules: Vec<RuleFile>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -61,52 +65,66 @@ struct MountFile {
 #[serde(default, deny_unknown_fields)]
 struct EnvironmentFile {
     /// Variables that are passed on from whoever starts the sandbox.
-    keep: Vec<String>,
+    #[serde(deserialize_with = "given")]
+    keep: Option<Vec<String>>,
     set: BTreeMap<String, String>,
 }
 
+/// For a key that means something even with nothing after it.
+pub(super) fn given<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
+    T::deserialize(deserializer).map(Some)
+}
+
 impl PolicyFile {
-    pub(super) fn apply(self, policy: &mut Policy, document: &Document) -> Result<(), Problem> {
-        self.filesystem.apply(policy, document)?;
-        self.network.apply(&mut policy.network, document)?;
-        let EnvironmentFile { keep, set } = self.environment;
-        let bad_name =
-            keep.iter().chain(set.keys()).find(|name| name.is_empty() || name.contains(['=', '\0', '*', ' ']));
-        if let Some(name) = bad_name {
-            let message =
-                format!("`{name}` is not the name of a variable\nname each one in full; give values under `set`");
-            return Err(document.problem_near(name, &message));
+    /// All that it says, as a file of this layer.
+    pub(super) fn entries(self, layer: usize, document: &Document) -> Result<Vec<Written>, Problem> {
+        let mut written = Vec::new();
+        self.filesystem.list(Section("filesystem", &mut written));
+        self.network.list(Section("network", &mut written));
+        self.environment.list(Section("environment", &mut written), document)?;
+        self.syscalls.list(Section("syscalls", &mut written), document)?;
+        for (limit, amount) in self.limits.given() {
+            Section("limits", &mut written).set(&limit.to_string(), Some(Entry::Limit(limit, amount)));
         }
-        policy.environment.keep.extend(keep);
-        policy.environment.set.extend(set);
-        self.limits.apply(&mut policy.limits);
-        self.syscalls.apply(&mut policy.syscalls, document)
+        for (index, rule) in self.rules.into_iter().enumerate() {
+            let index = index.to_string();
+            written.push((Entry::Rule(rule.read(&index, layer, document)?), vec!["rules".into(), index]));
+        }
+        Ok(written)
     }
 }
 
 impl FilesystemFile {
-    fn apply(self, policy: &mut Policy, document: &Document) -> Result<(), Problem> {
-        let filesystem = &mut policy.filesystem;
-        if self.inherit == Some(false) {
-            filesystem.places.clear();
-            filesystem.protect.clear();
+    fn list(self, mut section: Section) {
+        let bind = |target: AbsolutePath, source: AbsolutePath, access| {
+            Entry::Place(target.0, Place::Bind { source: source.0, access, required: true })
+        };
+        section.set("inherit", self.inherit.map(Entry::InheritPaths));
+        section.add("read", self.read.into_iter().map(|path| bind(path.clone(), path, Access::Read)));
+        section.add("write", self.write.into_iter().map(|path| bind(path.clone(), path, Access::Write)));
+        section.add("mounts", self.mounts.into_iter().map(|mount| bind(mount.target, mount.source, mount.access)));
+        section.add("tmpfs", self.tmpfs.into_iter().map(|path| Entry::Place(path.0, Place::Tmpfs)));
+        section.add("hide", self.hide.into_iter().map(|path| Entry::Place(path.0, Place::Hidden)));
+        section.set("workspace", self.workspace.map(Entry::Workspace));
+        section.set("proc", self.proc.map(Entry::Proc));
+        section.add("protect", self.protect.into_iter().map(|path| Entry::Protect(path.0)));
+    }
+}
+
+impl EnvironmentFile {
+    fn list(self, mut section: Section, document: &Document) -> Result<(), Problem> {
+        let Self { keep, set } = self;
+        let mut names = keep.iter().flatten().chain(set.keys());
+        if let Some(name) = names.find(|name| name.is_empty() || name.contains(['=', '\0', '*', ' '])) {
+            let message =
+                format!("`{name}` is not the name of a variable\nname each one in full; give values under `set`");
+            return Err(document.problem_near(name, &message));
         }
-        let bind = |source: &AbsolutePath, access| Place::Bind { source: source.0.clone(), access, required: true };
-        let places = (self.read.iter().map(|path| ("read", path, bind(path, Access::Read))))
-            .chain(self.write.iter().map(|path| ("write", path, bind(path, Access::Write))))
-            .chain(self.mounts.iter().map(|mount| ("mounts", &mount.target, bind(&mount.source, mount.access))))
-            .chain(self.tmpfs.iter().map(|path| ("tmpfs", path, Place::Tmpfs)))
-            .chain(self.hide.iter().map(|path| ("hide", path, Place::Hidden)));
-        let mut seen = BTreeSet::new();
-        for (key, path, place) in places {
-            let before = filesystem.places.insert(path.0.clone(), place.clone());
-            if !seen.insert(path) && before != Some(place) {
-                return Err(document.problem(&["filesystem", key], &format!("`{path}` has two meanings\nlist it once")));
-            }
+        section.set("keep", keep.is_some().then_some(Entry::KeepList));
+        section.add("keep", keep.into_iter().flatten().map(Entry::Keep));
+        for (name, value) in set {
+            section.1.push((Entry::Set(name.clone(), value), vec![section.0.into(), "set".into(), name]));
         }
-        filesystem.workspace = self.workspace.unwrap_or(filesystem.workspace);
-        filesystem.proc = self.proc.unwrap_or(filesystem.proc);
-        filesystem.protect.extend(self.protect.into_iter().map(|path| path.0));
         Ok(())
     }
 }

@@ -76,7 +76,8 @@ pub struct LimitsFile {
 }
 
 impl LimitsFile {
-    pub fn apply(&self, limits: &mut Limits) {
+    /// The limits that it names, with `None` for `unlimited`.
+    pub fn given(&self) -> impl Iterator<Item = (Limit, Option<u64>)> {
         let given = [
             (Limit::Memory, self.memory.map(|size| size.0)),
             (Limit::Pids, self.pids.map(|count| count.0)),
@@ -86,11 +87,14 @@ impl LimitsFile {
             (Limit::Output, self.output.map(|size| size.0)),
             (Limit::NetworkBytes, self.network_bytes.map(|size| size.0)),
         ];
-        for (limit, amount) in given {
+        given.into_iter().filter_map(|(limit, amount)| Some((limit, amount?)))
+    }
+
+    pub fn apply(&self, limits: &mut Limits) {
+        for (limit, amount) in self.given() {
             match amount {
-                Some(Some(amount)) => limits.0.insert(limit, amount),
-                Some(None) => limits.0.remove(&limit),
-                None => None,
+                Some(amount) => limits.0.insert(limit, amount),
+                None => limits.0.remove(&limit),
             };
         }
     }

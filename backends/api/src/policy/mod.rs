@@ -1,8 +1,10 @@
 //! `Policy`: what a built-in tier lets a call see, reach and use.
 
 mod file;
+pub mod layers;
 mod limits;
 mod network;
+pub mod rules;
 mod syscalls;
 #[cfg(test)]
 mod tests;
@@ -18,6 +20,8 @@ pub use limits::{Limit, Limits, LimitsFile};
 pub use network::{Destination, Endpoint, HostPattern, Hostname, Network, NetworkMode, Ports, is_public};
 pub use syscalls::{ArgumentRule, Condition, Decision, Refusal, Syscalls};
 
+use self::layers::Stack;
+use self::rules::Rules;
 use crate::document::{Document, Problem};
 
 const DEFAULT: &str = include_str!("../../policies/default.yaml");
@@ -32,6 +36,8 @@ pub struct Policy {
     pub environment: Environment,
     pub syscalls: Syscalls,
     pub limits: Limits,
+    #[serde(skip_serializing_if = "Rules::is_empty")]
+    pub rules: Rules,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -88,8 +94,11 @@ impl Default for Policy {
             environment: Environment::default(),
             syscalls: Syscalls::default(),
             limits: Limits::default(),
+            rules: Rules::default(),
         };
-        empty.with_builtin(DEFAULT)
+        let mut stack = Stack::new(empty);
+        let added = Document::parse("default", DEFAULT).and_then(|document| stack.add(vec![document], true));
+        added.and_then(|()| stack.finish()).expect("the default policy is valid")
     }
 }
 
@@ -104,32 +113,25 @@ impl Policy {
         }
     }
 
-    fn with_builtin(mut self, text: &'static str) -> Self {
-        let applied = Document::parse("built in", text).and_then(|document| self.apply(&document));
-        applied.expect("the built-in policies are valid");
-        // They name what any distribution may have.
-        for place in self.filesystem.places.values_mut() {
-            if let Place::Bind { required, .. } = place {
-                *required = false;
-            }
-        }
-        self
-    }
-
-    /// A built-in policy by its name, or a file below `base`.
+    /// A built-in policy by its name, or a file or folder below `base`.
     pub fn load(source: &Path, base: &Path) -> Result<Self, Problem> {
-        Self::default().changed_by(source, base)
+        Self::layered(&[source.into()], base)
     }
 
-    pub fn changed_by(mut self, source: &Path, base: &Path) -> Result<Self, Problem> {
-        match Self::builtin(&source.to_string_lossy()) {
-            Some(DEFAULT) => Ok(self),
-            Some(text) => Ok(self.with_builtin(text)),
-            None => self.apply(&Document::open(&base.join(source))?).map(|()| self),
-        }
+    /// The first source is the platform's, and changes the default as it likes. Each later one can only tighten.
+    pub fn layered(sources: &[PathBuf], base: &Path) -> Result<Self, Problem> {
+        Self::default().with_layers(sources, base)
     }
 
+    /// As [`Self::layered`], with this policy in place of the default.
+    pub fn with_layers(self, sources: &[PathBuf], base: &Path) -> Result<Self, Problem> {
+        Stack::open(self, sources, base)?.finish()
+    }
+
+    /// As the platform's file, which may widen it.
     pub fn apply(&mut self, document: &Document) -> Result<(), Problem> {
-        document.read::<PolicyFile>()?.apply(self, document)
+        let mut stack = Stack::new(self.clone());
+        stack.push(vec![document.clone()])?;
+        stack.finish().map(|policy| *self = policy)
     }
 }

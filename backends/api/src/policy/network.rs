@@ -10,7 +10,8 @@ use std::ops::RangeInclusive;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::document::{Document, Problem};
+use super::file::given;
+use super::layers::{Entry, Section};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Network {
@@ -156,18 +157,14 @@ pub fn is_public(address: IpAddr) -> bool {
 pub(super) struct NetworkFile {
     mode: Option<NetworkMode>,
     /// Hosts and ports that a call may reach, through the proxy.
-    allow: Vec<Destination>,
+    #[serde(deserialize_with = "given")]
+    allow: Option<Vec<Destination>>,
 }
 
 impl NetworkFile {
-    pub(super) fn apply(self, network: &mut Network, document: &Document) -> Result<(), Problem> {
-        network.mode = self.mode.unwrap_or(network.mode);
-        network.allow.extend(self.allow);
-        if network.mode == NetworkMode::Host && !network.allow.is_empty() {
-            let message = "`allow` cannot hold with `mode: host`, where a call reaches everything\n\
-                           write `mode: none` to reach only what `allow` lists";
-            return Err(document.problem(&["network", if self.mode.is_some() { "mode" } else { "allow" }], message));
-        }
-        Ok(())
+    pub(super) fn list(self, mut section: Section) {
+        section.set("mode", self.mode.map(Entry::Mode));
+        section.set("allow", self.allow.is_some().then_some(Entry::AllowList));
+        section.add("allow", self.allow.into_iter().flatten().map(Entry::Allow));
     }
 }

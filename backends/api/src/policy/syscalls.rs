@@ -1,10 +1,11 @@
 //! The system-call allowlist, in three parts: always, by argument, never.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::layers::{Entry, Section};
 use crate::document::{Document, Problem};
 use crate::syscall::Syscall;
 
@@ -86,30 +87,17 @@ pub(super) struct SyscallsFile {
 const MAX_BRANCHES: usize = 32;
 
 impl SyscallsFile {
-    pub(super) fn apply(self, syscalls: &mut Syscalls, document: &Document) -> Result<(), Problem> {
-        if self.inherit == Some(false) {
-            syscalls.calls.clear();
-        }
-        syscalls.on_refusal = self.on_refusal.unwrap_or(syscalls.on_refusal);
+    pub(super) fn list(self, mut section: Section, document: &Document) -> Result<(), Problem> {
         for (index, rule) in self.by_argument.iter().enumerate() {
             rule.check()
                 .map_err(|message| document.problem(&["syscalls", "by_argument", &index.to_string()], message))?;
         }
-        let plain = |part, calls: Vec<Syscall>, decision: Decision| {
-            calls.into_iter().enumerate().map(move |(index, call)| (part, index, call, decision.clone()))
-        };
-        let ruled = self.by_argument.into_iter().enumerate();
-        let entries = plain("always", self.always, Decision::Always)
-            .chain(ruled.map(|(index, rule)| ("by_argument", index, rule.call.clone(), Decision::ByArgument(rule))))
-            .chain(plain("never", self.never, Decision::Never));
-        let mut seen = BTreeSet::new();
-        for (part, index, call, decision) in entries {
-            let before = syscalls.calls.insert(call.clone(), decision.clone());
-            if !seen.insert(call.clone()) && before != Some(decision) {
-                let message = format!("`{call}` has two meanings\nlist it once, in one of the three parts");
-                return Err(document.problem(&["syscalls", part, &index.to_string()], &message));
-            }
-        }
+        let ruled = |rule: ArgumentRule| Entry::Syscall(rule.call.clone(), Decision::ByArgument(rule));
+        section.set("inherit", self.inherit.map(Entry::InheritCalls));
+        section.add("always", self.always.into_iter().map(|call| Entry::Syscall(call, Decision::Always)));
+        section.add("by_argument", self.by_argument.into_iter().map(ruled));
+        section.add("never", self.never.into_iter().map(|call| Entry::Syscall(call, Decision::Never)));
+        section.set("on_refusal", self.on_refusal.map(Entry::OnRefusal));
         Ok(())
     }
 }

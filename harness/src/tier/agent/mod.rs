@@ -91,7 +91,7 @@ impl Agent {
 impl Tier {
     /// The result is all that configures it, as text.
     pub(super) fn agent(&mut self, agent: Agent, spec: &TierSpec, folder: &Path, site: Site) -> Result<String, Fault> {
-        if spec.policy.is_some() {
+        if !spec.policy.is_empty() {
             // It is refused as any command's is.
             return self.command(spec, folder, site);
         } else if site != Site::Arena {

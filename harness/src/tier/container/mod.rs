@@ -62,7 +62,7 @@ impl Job {
         }
         let is_podman = named.is_some_and(|it| it.1 == Runtime::Podman);
         let foreign = [
-            ("policy", spec.policy.is_some()),
+            ("policy", !spec.policy.is_empty()),
             ("limits", !spec.limits.to_limits().0.is_empty()),
             ("nsjail", spec.nsjail.is_some()),
             ("environment", spec.environment.is_some()),

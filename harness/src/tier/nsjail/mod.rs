@@ -110,8 +110,8 @@ impl Tier {
         folder: &Path,
         site: Site,
     ) -> Result<String, Fault> {
-        if spec.policy.is_some() || !spec.limits.to_limits().0.is_empty() {
-            let key = if spec.policy.is_some() { "policy" } else { "limits" };
+        if !spec.policy.is_empty() || !spec.limits.to_limits().0.is_empty() {
+            let key = if spec.policy.is_empty() { "limits" } else { "policy" };
             let message = format!("a tier with an nsjail file takes no `{key}`\nchange the file, or give `flags`");
             return Err(Fault::At(key, message));
         }

@@ -1,0 +1,50 @@
+//! `sandrill policy`: commands about a policy and its layers.
+
+mod check;
+mod explain;
+
+use std::path::{Path, PathBuf};
+
+use sandrill_api::Policy;
+use sandrill_api::policy::layers::{Entry, Origin, Stack};
+use sandrill_api::policy::rules::Rule;
+
+use super::{Failure, Status};
+
+/// Checks a policy and its layers, or says what they make of a call
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  sandrill policy check --policy platform.yaml --policy tenant.yaml
+  sandrill policy explain --policy platform.yaml subprocess.run -- bash -c id")]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    Check(check::Args),
+    Explain(explain::Args),
+}
+
+pub fn main(args: Args) -> Result<Status, Failure> {
+    match args.command {
+        Command::Check(args) => check::main(&args),
+        Command::Explain(args) => explain::main(&args),
+    }
+}
+
+fn open(layers: &[PathBuf]) -> Result<Stack, Failure> {
+    Ok(Stack::open(Policy::default(), layers, Path::new(""))?)
+}
+
+fn origin_of<'a>(stack: &'a Stack, rule: &Rule) -> Option<Origin<'a>> {
+    stack.origin(|entry| matches!(entry, Entry::Rule(own) if (own.layer, &own.id) == (rule.layer, &rule.id)))
+}
+
+/// The layer, the file and the line. What no layer says comes from the default.
+fn place(origin: Option<Origin>) -> String {
+    let Some(origin) = origin else { return "the default policy".into() };
+    let role = ["platform", "tenant"].get(origin.layer).unwrap_or(&"user");
+    format!("layer {} ({role}), {origin}", origin.layer + 1)
+}
