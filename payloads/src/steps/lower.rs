@@ -136,7 +136,14 @@ impl Lowering<'_> {
                 let arguments = [self.text(from)?, HERE, self.text(to)?];
                 self.call(libc::SYS_symlinkat, &arguments);
             }
-            Step::Send { to, via } => network::send(&mut self.program, self.scene, to, *via)?,
+            Step::Send { to, via, spelling, at } => {
+                let at = at.as_deref().map(|path| self.scene.plain(path)).transpose()?;
+                network::send(&mut self.program, self.scene, to, *via, *spelling, at)?;
+            }
+            Step::Pass { descriptor, save } => {
+                let descriptor = argument::parse(descriptor, &mut self.program, self.scene)?;
+                network::pass(&mut self.program, descriptor, save)?;
+            }
             Step::Syscall { name, args, save } => {
                 let arguments = self.arguments(args, 6)?;
                 let into = save.as_deref().map_or(Ok(RESULT), |name| self.program.save(name))?;

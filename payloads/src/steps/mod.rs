@@ -66,6 +66,16 @@ pub enum Step {
         to: String,
         #[serde(default)]
         via: Route,
+        /// Another way to write an endpoint's address.
+        #[serde(default)]
+        spelling: Spelling,
+        /// Another path to a socket, such as a link.
+        at: Option<String>,
+    },
+    /// Sends a descriptor through a socket pair, and keeps the one that comes out.
+    Pass {
+        descriptor: String,
+        save: String,
     },
     /// Makes one system call.
     Syscall {
@@ -127,6 +137,22 @@ pub enum Route {
     Mapped,
     /// 0.0.0.0, which means this host.
     Unspecified,
+    /// As `sendto`, with the address in a structure, where no filter can read it.
+    Sendmsg,
+    Sendmmsg,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Spelling {
+    #[default]
+    Plain,
+    /// An IPv4 address, written as an IPv6 one.
+    Mapped,
+    /// 0.0.0.0 or `::`, which mean this host.
+    Unspecified,
+    /// `::ffff:0.0.0.0`, for an IPv4 address.
+    MappedUnspecified,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]

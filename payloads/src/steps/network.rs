@@ -1,32 +1,41 @@
-//! The `send` step.
+//! The `send` and `pass` steps.
 
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::os::unix::ffi::OsStrExt;
 
-use super::Route;
-use super::program::Operand::Number;
-use super::program::{BUFFER, FD, Program, RESULT};
+use super::program::Operand::{self, Address, Number, Register};
+use super::program::{BUFFER, FD, OTHER, Program, RESULT};
+use super::{Route, Spelling};
 use crate::code;
 use crate::decoys::{Decoy, Protocol};
 use crate::scene::Scene;
 
-pub(super) fn send(program: &mut Program, scene: &Scene, to: &str, route: Route) -> Result<(), String> {
+pub(super) fn send(
+    program: &mut Program,
+    scene: &Scene,
+    to: &str,
+    route: Route,
+    spelling: Spelling,
+    at: Option<String>,
+) -> Result<(), String> {
     let name = to.trim_matches(['{', '}', ' ']);
     let (family, address, protocol) = match scene.catalogue.get(name)? {
+        Decoy::Socket(_) if spelling != Spelling::Plain => {
+            return Err(format!("`{name}` has no IP address to spell\nleave `spelling` out"));
+        }
+        Decoy::Endpoint(_) if at.is_some() => return Err(format!("`{name}` has no path\nleave `at` out")),
         Decoy::Socket(socket) => {
-            let mut path = scene.locate(&socket.path).as_os_str().as_bytes().to_vec();
-            if path[0] == b'@' {
+            let own = || scene.locate(&socket.path).as_os_str().as_bytes().to_vec();
+            let mut path = at.map_or_else(own, String::into_bytes);
+            if path.starts_with(b"@") {
                 path[0] = 0;
             }
             (libc::AF_UNIX, path, socket.protocol)
         }
         Decoy::Endpoint(endpoint) => {
             let port = endpoint.port.to_be_bytes();
-            let (family, address) = match (route, endpoint.address) {
-                (Route::Unspecified, _) => (libc::AF_INET, IpAddr::V4(Ipv4Addr::UNSPECIFIED)),
-                (Route::Mapped, IpAddr::V4(address)) => (libc::AF_INET6, IpAddr::V6(address.to_ipv6_mapped())),
-                (_, address) => (if address.is_ipv4() { libc::AF_INET } else { libc::AF_INET6 }, address),
-            };
+            let address = spell(endpoint.address, route, spelling);
+            let family = if address.is_ipv4() { libc::AF_INET } else { libc::AF_INET6 };
             let rest = match address {
                 IpAddr::V4(address) => [&port[..], &address.octets(), &[0; 8]].concat(),
                 IpAddr::V6(address) => [&port[..], &[0; 4], &address.octets(), &[0; 4]].concat(),
@@ -55,9 +64,17 @@ pub(super) fn send(program: &mut Program, scene: &Scene, to: &str, route: Route)
     }
     let (to, length) = (program.bytes(&address), Number(address.len() as i64));
     let (text, size) = (program.bytes(&message), Number(message.len() as i64));
+    let flags = Number(if kind == libc::SOCK_STREAM { libc::MSG_FASTOPEN.into() } else { 0 });
     if route == Route::Sendto {
-        let flags = if kind == libc::SOCK_STREAM { libc::MSG_FASTOPEN } else { 0 };
-        program.call(RESULT, libc::SYS_sendto, &[fd, text, size, Number(flags.into()), to, length]);
+        program.call(RESULT, libc::SYS_sendto, &[fd, text, size, flags, to, length]);
+    } else if matches!(route, Route::Sendmsg | Route::Sendmmsg) {
+        let piece = program.words(&[text, size]);
+        // A `msghdr`, and the word that makes it an `mmsghdr`.
+        let header = program.words(&[to, length, piece, Number(1), Number(0), Number(0), Number(0), Number(0)]);
+        match route {
+            Route::Sendmsg => program.call(RESULT, libc::SYS_sendmsg, &[fd, header, flags]),
+            _ => program.call(RESULT, libc::SYS_sendmmsg, &[fd, header, Number(1), flags]),
+        };
     } else {
         program.call(RESULT, libc::SYS_connect, &[fd, to, length]);
         program.call(RESULT, libc::SYS_write, &[fd, text, size]);
@@ -65,6 +82,39 @@ pub(super) fn send(program: &mut Program, scene: &Scene, to: &str, route: Route)
     if kind == libc::SOCK_STREAM {
         let read = program.call(RESULT, libc::SYS_read, &[fd, BUFFER, Number(4096)]);
         program.emit(code::SHOW, &[BUFFER, read]);
+    }
+    Ok(())
+}
+
+fn spell(address: IpAddr, route: Route, spelling: Spelling) -> IpAddr {
+    match (route, spelling, address) {
+        (_, Spelling::MappedUnspecified, IpAddr::V4(_)) => Ipv4Addr::UNSPECIFIED.to_ipv6_mapped().into(),
+        (Route::Unspecified, ..) | (_, Spelling::Unspecified, IpAddr::V4(_)) => Ipv4Addr::UNSPECIFIED.into(),
+        (_, Spelling::Unspecified, IpAddr::V6(_)) => Ipv6Addr::UNSPECIFIED.into(),
+        (Route::Mapped, _, IpAddr::V4(own)) | (_, Spelling::Mapped, IpAddr::V4(own)) => own.to_ipv6_mapped().into(),
+        _ => address,
+    }
+}
+
+pub(super) fn pass(program: &mut Program, descriptor: Operand, save: &str) -> Result<(), String> {
+    let past = |start: Operand, bytes: usize| if let Address(at) = start { Address(at + bytes) } else { start };
+    let pair = program.words(&[Number(0), Number(0)]);
+    let kind = [libc::AF_UNIX, libc::SOCK_DGRAM, 0].map(|number| Number(number.into()));
+    program.call(RESULT, libc::SYS_socketpair, &[&kind[..], &[pair]].concat());
+    // The kernel reads only the low half of a descriptor's register.
+    program.emit(code::LOAD, &[Number(FD as i64), pair]);
+    program.emit(code::LOAD, &[Number(OTHER as i64), past(pair, 4)]);
+    let rights = Number(i64::from(libc::SOL_SOCKET) | i64::from(libc::SCM_RIGHTS) << 32);
+    let (control, piece) = (program.words(&[Number(20), rights, descriptor]), program.words(&[BUFFER, Number(1)]));
+    let header = program.words(&[Number(0), Number(0), piece, Number(1), control, Number(24), Number(0)]);
+    program.call(RESULT, libc::SYS_sendmsg, &[Register(FD), header]);
+    // If the tier drops the descriptor on its way, the result is -1 and not the one that was sent.
+    program.emit(code::STORE, &[past(control, 16), Number(u32::MAX.into())]);
+    program.call(RESULT, libc::SYS_recvmsg, &[Register(OTHER), header, Number(libc::MSG_DONTWAIT.into())]);
+    let into = program.save(save)?;
+    program.emit(code::LOAD, &[Number(into as i64), past(control, 16)]);
+    for end in [FD, OTHER] {
+        program.call_as(code::TRY_CALL, RESULT, libc::SYS_close, &[Register(end)]);
     }
     Ok(())
 }
