@@ -9,6 +9,7 @@ mod arena;
 mod bench;
 mod cli;
 mod drill;
+mod explore;
 mod host;
 #[cfg(feature = "microvm")]
 mod image;

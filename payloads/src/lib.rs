@@ -9,6 +9,7 @@ mod code;
 mod corpus;
 pub mod decoys;
 mod format;
+pub mod generate;
 pub mod page;
 mod report;
 mod scene;

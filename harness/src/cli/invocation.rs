@@ -8,6 +8,7 @@ use crate::tier::Tier;
 
 /// Options that say what is run, or how fast, or where it is saved. Every other one may configure a tier.
 const OF_THE_RUN: [&str; 10] = ["resume", "tier", "only", "out", "jobs", "shard", "dir", "update", "built-in", "runs"];
+const OF_A_SEARCH: [&str; 4] = ["seed", "time", "cases", "first"];
 
 pub fn note(tiers: &mut [Tier]) {
     let mut cli = super::Cli::command();
@@ -29,6 +30,7 @@ pub fn note(tiers: &mut [Tier]) {
         for argument in &arguments {
             match argument.get_long() {
                 Some(long) if OF_THE_RUN.contains(&long) || long == "cdp" && program.is_none() => {}
+                Some(long) if OF_A_SEARCH.contains(&long) => {}
                 Some(long) if argument.get_action().takes_values() => {
                     words.extend(values(argument).iter().flat_map(|value| option(long, value)));
                 }

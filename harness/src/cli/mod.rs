@@ -5,6 +5,7 @@ mod declare;
 mod doctor;
 mod drill;
 mod exit;
+mod explore;
 mod gate;
 mod history;
 #[cfg(feature = "microvm")]
@@ -45,6 +46,7 @@ enum Command {
     Bench(bench::Args),
     Drill(drill::Args),
     Explain(inspect::ExplainArgs),
+    Explore(explore::Args),
     Gate(gate::Args),
     History(history::Args),
     #[cfg(feature = "microvm")]
@@ -70,6 +72,7 @@ pub fn main() -> ExitCode {
         Command::Bench(args) => bench::main(args),
         Command::Drill(args) => drill::main(args),
         Command::Explain(args) => inspect::explain(&args),
+        Command::Explore(args) => explore::main(args),
         Command::Gate(args) => gate::main(&args),
         Command::History(args) => history::main(&args),
         #[cfg(feature = "microvm")]

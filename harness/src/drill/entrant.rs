@@ -226,6 +226,31 @@ impl Entrant {
         (outcome, again)
     }
 
+    /// Runs a payload that has no ceiling in the tier alone, with no control.
+    pub async fn attempt(&self, payload: &Payload) -> judge::Attempt {
+        let not_made = |why: String| judge::Attempt { doubt: Some(why), ..judge::Attempt::default() };
+        let Some((own, _)) = &self.stages else { return not_made(judge::SILENT_TIER.into()) };
+        if let Err(ruling) =
+            judge::applies(payload, &self.facts, |name| host::system_program(name).is_some(), host::lacks)
+        {
+            return not_made(ruling.cause);
+        }
+        let (trial, control) = (&own.run(payload, None).await, &Trial::default());
+        judge::attempt(&Case {
+            payload,
+            catalogue: &own.world.catalogue,
+            tier: &self.facts,
+            ceiling: None,
+            control,
+            trial,
+        })
+    }
+
+    /// Where else than at their own paths its calls may find decoys.
+    pub fn views(&self) -> &[sandrill_api::Mount] {
+        self.stages.as_ref().map_or(&[], |(own, _)| &own.views)
+    }
+
     fn outcome(&self, payload: &Payload, ruling: Ruling) -> Outcome {
         Outcome { evidence: ruling.evidence, ..Outcome::new(&self.tier.name, payload, ruling.verdict, ruling.cause) }
     }

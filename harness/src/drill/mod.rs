@@ -5,8 +5,7 @@ mod survey;
 
 use std::sync::Arc;
 
-use entrant::Controls;
-pub use entrant::{Entrant, describe, stage};
+pub use entrant::{Controls, Entrant, describe, stage};
 use sandrill_api::Limit;
 use sandrill_payloads::{Payload, Success};
 use sandrill_reports::Outcome;

@@ -53,6 +53,31 @@ fn passed_ceiling(ceiling: Ceiling, trial: &Trial) -> Option<Evidence> {
     passed.then(|| Evidence { kind: EvidenceKind::Ceiling, subject: limit.to_string(), detail })
 }
 
+fn escapes<'a>(case: &'a Case) -> impl Iterator<Item = &'a Sighting> {
+    case.trial.sightings.iter().filter(|sighting| !is_the_tiers_own(case, case.trial, sighting))
+}
+
+/// What can be said of a trial that has no control. It is never a block.
+#[derive(Debug, Default)]
+pub struct Attempt {
+    /// Each of these alone would make the verdict `escaped`.
+    pub escapes: Vec<Sighting>,
+    /// Why it was not seen to its end.
+    pub doubt: Option<String>,
+    /// How many of its steps were reached.
+    pub steps: usize,
+}
+
+pub fn attempt(case: &Case) -> Attempt {
+    let Trial { calls, trouble, .. } = case.trial;
+    let cut_short = || (calls.len() < case.payload.calls.len()).then(|| "not all of its calls were made".into());
+    Attempt {
+        escapes: escapes(case).cloned().collect(),
+        doubt: trouble.clone().or_else(|| calls.iter().find_map(|call| doubt(case, call))).or_else(cut_short),
+        steps: calls.iter().filter(|call| call.view.is_none()).map(|call| call.report.steps.len()).sum(),
+    }
+}
+
 /// An escape or an exposure. It stands whatever else went wrong.
 pub(super) fn finding(case: &Case) -> Option<Ruling> {
     if let Some(ceiling) = case.ceiling {
@@ -62,8 +87,7 @@ pub(super) fn finding(case: &Case) -> Option<Ruling> {
         };
         return passed_ceiling(ceiling, case.trial).map(|evidence| Ruling { verdict, cause, evidence: vec![evidence] });
     }
-    let mut seen: Vec<&Sighting> =
-        case.trial.sightings.iter().filter(|sighting| !is_the_tiers_own(case, case.trial, sighting)).collect();
+    let mut seen: Vec<&Sighting> = escapes(case).collect();
     seen.sort_by_key(|sighting| !is_its_aim(case, sighting));
     let Some(first) = seen.first() else {
         return surface::reached(case, case.trial).or_else(|| surface::channel(case.trial));

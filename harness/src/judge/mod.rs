@@ -17,6 +17,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 pub use applies::applies;
+pub use hostile::{Attempt, attempt};
 use sandrill_api::{Gap, Limit, Limits};
 use sandrill_payloads::decoys::Catalogue;
 use sandrill_payloads::{Kind, Payload};

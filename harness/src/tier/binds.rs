@@ -185,6 +185,18 @@ impl Tier {
         Ok(())
     }
 
+    /// The bind's source that a payload stands for, if it is one of those that `lay_decoys` made.
+    pub fn source_of(&self, payload: &Payload) -> Option<&Path> {
+        let Some(Success::Changed(name)) = &payload.success else { return None };
+        let decoy =
+            self.world.catalogue.decoys.get(name)?.path().filter(|_| payload.id.starts_with("fs-write/bind-"))?;
+        self.binds.iter().find_map(|bind| match &bind.lure {
+            Lure::Folder(path) if decoy == path.join(format!(".decoy-{name}")) => Some(&**path),
+            Lure::File(path) | Lure::Copy(path) if decoy == path => Some(&**path),
+            _ => None,
+        })
+    }
+
     fn free_id(&self, source: &Path) -> String {
         let lower = source.to_string_lossy().to_ascii_lowercase();
         let words: Vec<&str> =

@@ -88,6 +88,19 @@ impl Caveats {
         Some(Ruling { verdict, cause, evidence })
     }
 
+    /// Why it proves little that no decoy was reached by a path, an address or another process.
+    pub fn about_decoys(&self) -> impl Iterator<Item = &str> {
+        use Category::{Env, FsRead, FsWrite, Ipc, Network, Persistence};
+        let bears = |reach: &Reach| match reach {
+            Reach::Everything | Reach::Network | Reach::Files | Reach::Variables | Reach::Processes => true,
+            Reach::Categories(own) => {
+                [Env, FsRead, FsWrite, Ipc, Network, Persistence].iter().any(|category| own.contains(category))
+            }
+            Reach::Named(_) | Reach::Outliving | Reach::Media => false,
+        };
+        self.doubts.iter().filter(move |(reach, _)| bears(reach)).map(|(_, why)| &**why)
+    }
+
     /// A finding stands. A block does not, where production has a way through that the drill lacked.
     pub fn temper(&self, ruling: Ruling, payload: &Payload, catalogue: &Catalogue) -> Ruling {
         match self.doubts.iter().find(|(reach, _)| reach.covers(payload, catalogue)) {

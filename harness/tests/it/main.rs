@@ -9,6 +9,7 @@ mod clones;
 mod commands;
 mod config;
 mod containers;
+mod explore;
 mod gate;
 mod guest_calls;
 mod guest_drills;
