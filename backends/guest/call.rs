@@ -5,6 +5,7 @@ use std::io::{self, PipeReader, Read};
 use std::net::{Ipv4Addr, TcpListener};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::fchown;
+use std::os::unix::net::UnixListener;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -13,11 +14,14 @@ use crate::link::Link;
 use crate::meters::{self, Counts};
 use crate::streams::Streams;
 use crate::sys::{self, CLOEXEC, Call, IN, NONBLOCK, Out, Polled, SIGCHLD};
-use crate::wire::{CHUNK, Ended, FromGuest, Launch, Ready, Refused, Setup, ToGuest, USER};
+use crate::wire::{
+    CHUNK, Ended, FromGuest, Launch, MAX_CONNECTIONS, MAX_STREAMS, Ready, Refused, Setup, ToGuest, USER,
+};
 
 pub struct Runner {
     cgroup: Option<File>,
     proxy: Option<TcpListener>,
+    services: Vec<UnixListener>,
     /// Readable when a child has ended.
     children: File,
     console: OwnedFd,
@@ -30,7 +34,7 @@ type Status = (u32, [u64; 18]);
 type Output = (Option<PipeReader>, fn(Vec<u8>) -> FromGuest);
 
 impl Runner {
-    pub fn new(setup: &Setup) -> io::Result<Self> {
+    pub fn new(setup: &Setup, services: Vec<UnixListener>) -> io::Result<Self> {
         const DROP_FROM_BOUNDING_SET: usize = 24;
         // Init keeps the capabilities that it has, and no program can be given any.
         (0..64).take_while(|bit| sys::call(Call::Prctl, &[&DROP_FROM_BOUNDING_SET, bit]).is_ok()).for_each(drop);
@@ -43,6 +47,7 @@ impl Runner {
         Ok(Self {
             cgroup: meters::cgroup(setup).ok(),
             proxy,
+            services,
             children: sys::open(Call::Signalfd4, &[&usize::MAX, &&child, &8, &(CLOEXEC | NONBLOCK)])?,
             console: io::stderr().as_fd().try_clone_to_owned()?,
             note: Note::shared()?,
@@ -58,6 +63,7 @@ impl Runner {
     pub fn run(&mut self, launch: &Launch, writable: &[PathBuf], link: &mut Link) -> io::Result<()> {
         // What an earlier call left in the queue must not be served on this one's account.
         while self.proxy.as_ref().is_some_and(|listener| listener.accept().is_ok()) {}
+        while self.services.iter().any(|listener| listener.accept().is_ok()) {}
         let (stdin, stdout, stderr) = (io::pipe()?, io::pipe()?, io::pipe()?);
         for (number, end) in [OwnedFd::from(stdin.0), stdout.1.into(), stderr.1.into()].into_iter().enumerate() {
             // Or the call could not open /dev/stdout.
@@ -109,13 +115,16 @@ impl Runner {
                 Polled::new(outputs[0].0.as_ref(), IN),
                 Polled::new(outputs[1].0.as_ref(), IN),
                 Polled::new(listener.as_ref(), IN),
-                Polled::new(self.proxy.as_ref().filter(|_| streams.has_room()), IN),
+                Polled::new(self.proxy.as_ref().filter(|_| streams.count() < MAX_CONNECTIONS), IN),
                 Polled::new(Some(&link.0), IN),
                 Polled::new(Some(&self.children), IN),
             ];
-            let mut polled: Vec<Polled> = own.into_iter().chain(streams.polled()).collect();
+            let has_room = streams.count() < MAX_STREAMS;
+            let services = self.services.iter().map(|listener| Polled::new(has_room.then_some(listener), IN));
+            let mut polled: Vec<Polled> = own.into_iter().chain(services).chain(streams.polled()).collect();
             sys::poll(&mut polled, deadline.map(|deadline| deadline.saturating_duration_since(Instant::now())))?;
-            streams.pump(&polled[own.len()..], link)?;
+            let (dialled, flowing) = polled[own.len()..].split_at(self.services.len());
+            streams.pump(flowing, link)?;
             let [out, err, refusal, connection, order, child] = std::array::from_fn(|index| polled[index].found);
             for (output, _) in outputs.iter_mut().zip([out, err]).filter(|(_, found)| *found != 0) {
                 pass_on(output, link)?;
@@ -128,6 +137,11 @@ impl Runner {
             }
             if let Some(Ok((client, _))) = self.proxy.as_ref().filter(|_| connection != 0).map(TcpListener::accept) {
                 streams.add(client, link)?;
+            }
+            for (socket, listener) in self.services.iter().enumerate().filter(|(at, _)| dialled[*at].found != 0) {
+                if let Some(Ok((client, _))) = (streams.count() < MAX_STREAMS).then(|| listener.accept()) {
+                    streams.add_client(socket, client, link)?;
+                }
             }
             match (order != 0).then(|| link.receive()).transpose()? {
                 Some(Some(ToGuest::Stream(flow))) => streams.hear(flow, link)?,

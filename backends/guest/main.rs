@@ -49,8 +49,8 @@ struct Guest {
 fn obey(order: ToGuest, guest: &mut Option<Guest>, link: &mut Link) -> io::Result<()> {
     match (order, guest) {
         (ToGuest::Setup(setup), guest @ None) => {
-            let (trees, root) = (files::Trees::new(&setup)?, root::Root::build(&setup)?);
-            let runner = call::Runner::new(&setup)?;
+            let (trees, (root, services)) = (files::Trees::new(&setup)?, root::Root::build(&setup)?);
+            let runner = call::Runner::new(&setup, services)?;
             for names in root::programs().chunks(100) {
                 link.send(&FromGuest::Programs(names.into()))?;
             }

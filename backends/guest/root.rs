@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{chown, symlink};
+use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 
 use crate::sys::{self, BIND, Call, NO_SUID, PLAIN, READ_ONLY, REMOUNT, during, mount};
@@ -47,6 +48,13 @@ fn bind(source: &Path, target: &Path, flags: usize) -> io::Result<()> {
     mount("", target, "", REMOUNT | BIND | flags, "")
 }
 
+fn listen(socket: &Path) -> io::Result<UnixListener> {
+    fs::create_dir_all(socket.parent().unwrap_or(socket))?;
+    let listener = UnixListener::bind(socket)?;
+    chown(socket, Some(USER), Some(USER))?;
+    listener.set_nonblocking(true).map(|()| listener)
+}
+
 /// The result is whether something was mounted.
 fn lay(place: &Place) -> io::Result<bool> {
     let (target, access) = (inside(sys::path(&place.path)), if place.writable { 0 } else { READ_ONLY });
@@ -67,7 +75,8 @@ fn lay(place: &Place) -> io::Result<bool> {
 }
 
 impl Root {
-    pub fn build(setup: &Setup) -> io::Result<Self> {
+    /// The result has a listener for each of the setup's sockets.
+    pub fn build(setup: &Setup) -> io::Result<(Self, Vec<UnixListener>)> {
         fs::create_dir("/image")?;
         let image = mount(crate::boot::device("vda")?, Path::new("/image"), "ext4", READ_ONLY, "");
         during(image, "read the root image as ext4")?;
@@ -81,6 +90,7 @@ impl Root {
             _ = fs::remove_file(&path);
             fs::write(path, text)?;
         }
+        let services = setup.sockets.iter().map(|path| listen(&inside(sys::path(path)))).collect::<io::Result<_>>()?;
         let dev = inside("/dev");
         mount_new("proc", &inside("/proc"), PLAIN | READ_ONLY, "hidepid=2")?;
         mount_new("tmpfs", &dev, NO_SUID, "mode=755")?;
@@ -102,7 +112,7 @@ impl Root {
         }
         let own = DEVICES.into_iter().chain(["pts"]).map(|name| dev.join(name));
         let asked = setup.places.iter().filter(|place| place.writable).map(|place| inside(sys::path(&place.path)));
-        set_access(READ_ONLY).map(|()| Self { late, writable: own.chain(asked).collect() })
+        set_access(READ_ONLY).map(|()| (Self { late, writable: own.chain(asked).collect() }, services))
     }
 
     pub fn writable(&self) -> &[PathBuf] {

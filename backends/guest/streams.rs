@@ -1,14 +1,15 @@
-//! Standard input and the connections to the proxy. None of them can hold up the channel, or another.
+//! Standard input and the connections to the proxy and to services. None of them can hold up the channel, or another.
 
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::net::{Shutdown, TcpStream};
 use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 
 use crate::link::Link;
 use crate::sys::{self, IN, OUT, Polled};
-use crate::wire::{CHUNK, Data, Flow, FromGuest, MAX_CONNECTIONS, STDIN};
+use crate::wire::{CHUNK, Data, Dialled, Flow, FromGuest, STDIN};
 
 struct Stream {
     file: File,
@@ -31,17 +32,25 @@ impl Streams {
         Ok(Self { open: [(STDIN, stdin)].into(), last: STDIN })
     }
 
-    pub fn has_room(&self) -> bool {
-        self.open.len() < MAX_CONNECTIONS
+    pub fn count(&self) -> usize {
+        self.open.len()
     }
 
     pub fn add(&mut self, connection: TcpStream, link: &mut Link) -> io::Result<()> {
-        connection.set_nonblocking(true)?;
         connection.set_nodelay(true)?;
+        link.send(&FromGuest::Connected(self.number(connection.into())?))
+    }
+
+    pub fn add_client(&mut self, socket: usize, connection: UnixStream, link: &mut Link) -> io::Result<()> {
+        link.send(&FromGuest::Dialled(Dialled { stream: self.number(connection.into())?, socket: socket as u64 }))
+    }
+
+    fn number(&mut self, connection: OwnedFd) -> io::Result<u64> {
+        let file = File::from(connection);
+        sys::set_nonblocking(&file)?;
         self.last += 1;
-        let file = OwnedFd::from(connection).into();
         self.open.insert(self.last, Stream { file, waiting: Vec::new(), may_send: true, ended: [false; 2] });
-        link.send(&FromGuest::Connected(self.last))
+        Ok(self.last)
     }
 
     pub fn polled(&self) -> impl Iterator<Item = Polled> {

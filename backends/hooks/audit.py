@@ -9,7 +9,8 @@ if TYPE_CHECKING:
 
     Fields = list[tuple[str, Any]]
     ask: Callable[[bytes], bytes]
-    calls: list[str]
+    calls: str
+    events: set[str]
 
 EACCES = 13
 INTERNET = (2, 10)
@@ -87,14 +88,18 @@ def is_in_popen() -> bool:
     return frame is not None and frame.f_globals.get("__name__") == "subprocess"
 
 
+def use_file(call: str, path: "Any", folder: "int | None" = None) -> None:
+    if call in calls:
+        require(call, located(path, folder))
+
+
 def check_open(path: "Any", flags: int) -> None:
     if isinstance(path, int):
         return
-    fields, access = located(path), flags & os.O_ACCMODE
-    if access != os.O_WRONLY:
-        require("file.read", fields)
-    if access != os.O_RDONLY or flags & (os.O_CREAT | os.O_TRUNC):
-        require("file.write", fields)
+    if flags & os.O_ACCMODE != os.O_WRONLY:
+        use_file("file.read", path)
+    if flags & (os.O_ACCMODE | os.O_CREAT | os.O_TRUNC):
+        use_file("file.write", path)
 
 
 class Imports:
@@ -106,6 +111,8 @@ class Imports:
             require("module.import", [("m", name)])
 
 
+if "file." in calls:
+    events.update(["open", "os.listdir", "os.scandir"], CHANGES)
 if "module.import" in calls:
     sys.meta_path.insert(0, Imports)
 
@@ -115,10 +122,10 @@ def check(event: str, given: "Any") -> None:
     if event == "open":
         check_open(given[0], given[2])
     elif event in ("os.listdir", "os.scandir"):
-        require("file.read", located("." if given[0] is None else given[0]))
+        use_file("file.read", "." if given[0] is None else given[0])
     elif event in CHANGES:
         for path, folder in CHANGES[event]:
-            require("file.write", located(given[path], None if folder is None else given[folder]))
+            use_file("file.write", given[path], None if folder is None else given[folder])
     elif event == "subprocess.Popen":
         program, argv, cwd, env = given
         run(on_path(program, env, cwd), argv, cwd)

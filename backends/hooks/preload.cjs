@@ -8,9 +8,9 @@ const fs = require("fs");
 /** @typedef {[tag: string, value: unknown][]} Fields */
 
 const EACCES = -13;
-const calls = process.env.SANDRILL_HOOKS?.split(" ");
+const calls = process.env.SANDRILL_HOOKS?.split(" ") ?? [];
 /** @param {string} call */
-const isWatched = (call) => calls?.includes(call) ?? true;
+const isWatched = (call) => calls.includes(call);
 const [realpath, readlink, stat] = [fs.realpathSync.native, fs.readlinkSync, fs.statSync];
 
 /** @type {(fields: Buffer) => string} */
@@ -196,10 +196,11 @@ function refusalOfFiles(uses, given) {
   for (const [index, use] of [...uses].entries()) {
     const path = given[index]?.protocol === "file:" ? require("url").fileURLToPath(given[index]) : given[index];
     if (typeof path !== "string" && !(path instanceof Uint8Array)) continue;
-    const fields = located(Buffer.from(path).toString());
+    /** @param {string} call */
+    const check = (call) => isWatched(call) && refusal(call, located(Buffer.from(path).toString()));
     const why =
-      ((use === "r" || (use === "o" && reads)) && refusal("file.read", fields)) ||
-      ((use === "w" || (use === "o" && writes)) && refusal("file.write", fields));
+      ((use === "r" || (use === "o" && reads)) && check("file.read")) ||
+      ((use === "w" || (use === "o" && writes)) && check("file.write"));
     if (why) return why;
   }
   return "";

@@ -9,7 +9,9 @@ pub mod browser;
 pub mod cgroup;
 pub mod command;
 pub mod container;
+mod hooks;
 pub mod jail;
+mod journal;
 pub mod launcher;
 pub mod linux;
 #[cfg(feature = "microvm")]
@@ -19,5 +21,6 @@ pub mod pool;
 pub mod proxy;
 pub mod route;
 pub mod seccomp;
+mod services;
 pub mod shape;
 mod streams;

@@ -10,6 +10,11 @@ export default [
     },
   },
   {
+    files: ["preload.cjs"],
+    languageOptions: { sourceType: "commonjs", globals: { __filename: "readonly", Buffer: "readonly" } },
+  },
+  { files: ["hooked.mjs"], languageOptions: { sourceType: "module" } },
+  {
     files: ["page.js", "filter.js"],
     languageOptions: {
       globals: Object.fromEntries(

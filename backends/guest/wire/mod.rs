@@ -14,10 +14,12 @@ pub const CHUNK: usize = 32 << 10;
 
 /// Of a body that a guest takes from the host. A call's arguments travel in one.
 pub const MAX_TO_GUEST: usize = 8 << 20;
-/// Standard input. Each connection to the proxy is a stream with a higher number.
+/// Standard input. Each connection to the proxy or to a service is a stream with a higher number.
 pub const STDIN: u64 = 0;
 /// Further connections wait in the guest's queue.
 pub const MAX_CONNECTIONS: usize = 128;
+/// Connections to services may go this far, so that those to the proxy cannot crowd them out.
+pub const MAX_STREAMS: usize = MAX_CONNECTIONS + 64;
 /// The user and group of a call.
 pub const USER: u32 = 1000;
 
@@ -47,6 +49,7 @@ wire! {
         10 => Ended(Ended),
         11 => Files(Item),
         12 => Done(()),
+        13 => Dialled(Dialled),
     }
 
     /// Each side sends one `Data` on a stream, and the next only once that is `Taken`.
@@ -83,6 +86,8 @@ wire! {
         pub memory: Option<u64>,
         pub pids: Option<u64>,
         pub proxy_port: Option<u64>,
+        /// The paths at which a call finds the services of the host.
+        pub sockets: Vec<Vec<u8>>,
     }
 
     pub struct Place {
@@ -124,6 +129,13 @@ wire! {
     pub struct Refused {
         pub arch: u64,
         pub number: u64,
+    }
+
+    /// A connection to a service.
+    pub struct Dialled {
+        pub stream: u64,
+        /// Its place among the sockets of `Setup`.
+        pub socket: u64,
     }
 
     /// Without bytes it is the end of this direction.

@@ -89,7 +89,8 @@ fn may_find_and_run(name: Text, argv: List) -> bool {
     let mut in_folder = |folder: &[u8]| {
         let folder = if folder.is_empty() { b"." } else { folder };
         let is_folder = is_accessible(concatenate(&mut room, &[folder, b"/", bytes(name), b"/"])?, 0);
-        concatenate(&mut room, &[folder, b"/", bytes(name)]).filter(|path| !is_folder && is_accessible(*path, EXECUTABLE))
+        concatenate(&mut room, &[folder, b"/", bytes(name)])
+            .filter(|path| !is_folder && is_accessible(*path, EXECUTABLE))
     };
     let folders = variable(c"PATH").unwrap_or(b"/bin:/usr/bin").split(|byte| *byte == b':');
     let found = folders.take_while(|_| !bytes(name).contains(&b'/')).find_map(&mut in_folder);
@@ -111,7 +112,8 @@ fn may_exec_at(folder: c_int, path: Text, argv: List) -> bool {
 }
 
 fn may_use_shell(command: Text) -> bool {
-    command.is_null() || may_run(c"/bin/sh".as_ptr(), [c"sh".as_ptr(), c"-c".as_ptr(), command, core::ptr::null()].as_ptr())
+    command.is_null()
+        || may_run(c"/bin/sh".as_ptr(), [c"sh".as_ptr(), c"-c".as_ptr(), command, core::ptr::null()].as_ptr())
 }
 
 guard! {

@@ -53,7 +53,8 @@ extern "C" fn PyInit_sitecustomize() -> Object {
         ];
         let set = function!(Anywhere, PyDict_SetItemString(Object, Text, Object) -> c_int)?;
         let run = function!(Anywhere, PyRun_StringFlags(*const u8, c_int, Object, Object, usize) -> Object)?;
-        let is_set = names != 0 && values.iter().all(|(name, value)| *value != 0 && set(names, name.as_ptr(), *value) == 0);
+        let is_set =
+            names != 0 && values.iter().all(|(name, value)| *value != 0 && set(names, name.as_ptr(), *value) == 0);
         is_set.then(|| run(concat!(include_str!("../start.py"), "\0").as_ptr(), AS_FILE, names, names, 0))
     };
     start();
@@ -91,8 +92,10 @@ extern "C" fn keep_python_hooked() {
 
 extern "C" fn ask_from_node(node: Object, call: Object) -> Object {
     let ask = || {
-        let (mut count, mut question, mut fields, mut length, mut room, mut text) = (1, 0, null(), 0, [0; MAX_ANSWER], 0);
-        let arguments = function!(Anywhere, napi_get_cb_info(Object, Object, &mut usize, &mut Object, usize, usize) -> c_int)?;
+        let (mut count, mut question, mut fields, mut length, mut room, mut text) =
+            (1, 0, null(), 0, [0; MAX_ANSWER], 0);
+        let arguments =
+            function!(Anywhere, napi_get_cb_info(Object, Object, &mut usize, &mut Object, usize, usize) -> c_int)?;
         let open = function!(Anywhere, napi_get_buffer_info(Object, Object, &mut *const u8, &mut usize) -> c_int)?;
         let string = function!(Anywhere, napi_create_string_utf8(Object, *const u8, usize, &mut Object) -> c_int)?;
         arguments(node, call, &mut count, &mut question, 0, 0);

@@ -134,7 +134,7 @@ impl Backend for NsjailJail {
             false => Keep::Named(config.envar.iter().filter(|entry| !entry.contains('=')).cloned().collect()),
         };
         let network = sandrill_api::Policy::default().network;
-        Ok(Box::new(Shared(Arc::new(Ready { plan, profile, keep, syscalls: None, network }))))
+        Ok(Box::new(Shared(Arc::new(Ready { plan, profile, keep, syscalls: None, network, hooks: None }))))
     }
 }
 

@@ -8,6 +8,7 @@ use sandrill_api::{Error, Gap, Launcher, Limit, Policy, Profile};
 
 use super::Isolation;
 use super::plan::{Filter, Mount, Plan, Rlimit, What};
+use crate::hooks::Hooks;
 use crate::linux::mounts::{Flags, NO_EXEC, NO_SUID, PLAIN, READ_ONLY};
 
 const ID: u32 = 1000;
@@ -121,6 +122,17 @@ fn isolate(plan: &mut Plan, profile: &mut Profile, policy: &Policy, isolation: I
     }
     env.extend(policy.environment.set.clone());
     plan.env = env.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
+}
+
+/// The files stand on the read-only root.
+pub(super) fn add_hooks(plan: &mut Plan, profile: &mut Profile, hooks: &Hooks) {
+    let files = hooks.files().map(|(path, bytes)| mount(path, What::File(bytes.into()), READ_ONLY));
+    if !plan.landlock.is_empty() {
+        plan.landlock.extend(files.iter().map(|file| (file.target.clone(), false)).chain([(hooks.socket(), true)]));
+    }
+    plan.mounts.extend(files);
+    plan.sockets.push(hooks.socket());
+    hooks.describe(profile);
 }
 
 const DEVICES: &[&str] = &["null", "zero", "full", "random", "urandom", "tty"];

@@ -20,6 +20,8 @@ pub use helper::{Protected, landlock_abi};
 pub use refiltered::Refiltered;
 use sandrill_api::{Backend, Error, Launcher, Policy, Prepared, Profile, Sandbox};
 
+use crate::hooks::Hooks;
+
 pub(crate) const HELPER: &str = "jail";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,14 +44,23 @@ fn own_profile() -> Profile {
 
 impl Jail {
     fn ready(&self, launcher: &dyn Launcher) -> Result<Ready, Error> {
-        let (plan, profile) = from_policy::plan(&self.policy, self.isolation, launcher)?;
+        self.ready_with(self.isolation != Isolation::FilterOnly, launcher)
+    }
+
+    fn ready_with(&self, can_hook: bool, launcher: &dyn Launcher) -> Result<Ready, Error> {
+        let (mut plan, mut profile) = from_policy::plan(&self.policy, self.isolation, launcher)?;
+        let hooks = if can_hook { Hooks::of(&self.policy)? } else { None };
+        match &hooks {
+            Some(hooks) => from_policy::add_hooks(&mut plan, &mut profile, hooks),
+            None => profile.gaps.extend(Hooks::gap(&self.policy)),
+        }
         let keep = if self.isolation == Isolation::FilterOnly {
             Keep::All
         } else {
             Keep::Named(self.policy.environment.keep.clone())
         };
         let (syscalls, network) = (Some(self.policy.syscalls.clone()), self.policy.network.clone());
-        Ok(Ready { plan, profile, keep, syscalls, network })
+        Ok(Ready { plan, profile, keep, syscalls, network, hooks })
     }
 }
 
@@ -57,6 +68,16 @@ impl Jail {
 impl Backend for Jail {
     async fn prepare(&self, launcher: Arc<dyn Launcher>) -> Result<Box<dyn Prepared>, Error> {
         Ok(Box::new(Shared(Arc::new(self.ready(&*launcher)?))))
+    }
+}
+
+/// The jail round a program that is not the call's, such as a browser. Rules are not about that, so it has no hooks.
+pub struct Unhooked(pub Jail);
+
+#[async_trait]
+impl Backend for Unhooked {
+    async fn prepare(&self, launcher: Arc<dyn Launcher>) -> Result<Box<dyn Prepared>, Error> {
+        Ok(Box::new(Shared(Arc::new(self.0.ready_with(false, &*launcher)?))))
     }
 }
 
@@ -74,6 +95,7 @@ struct Ready {
     syscalls: Option<sandrill_api::policy::Syscalls>,
     /// What the proxy allows, if the plan has one.
     network: sandrill_api::policy::Network,
+    hooks: Option<Hooks>,
 }
 
 struct Shared(Arc<Ready>);

@@ -21,6 +21,8 @@ pub(crate) struct Plan {
     pub loopback: bool,
     /// Whether the egress proxy listens on that loopback. Needs `init`.
     pub proxy: bool,
+    /// The sockets of services, which are made on the root itself. Needs `init`.
+    pub sockets: Vec<PathBuf>,
     /// In order, on an empty root.
     pub mounts: Vec<Mount>,
     pub root_writable: bool,
@@ -118,6 +120,8 @@ pub(crate) enum Notice {
     Listener,
     /// With the listener on which the proxy is to serve this call.
     Proxy,
+    /// With the listener of this socket, on which its service is to serve this call.
+    Service(PathBuf),
     /// With the working directory.
     Folder,
     /// The next call's process waits.

@@ -13,9 +13,11 @@ use super::plan::{Notice, Request};
 use super::{Keep, Ready};
 use crate::account::Log;
 use crate::cgroup::{Cgroup, Counts};
+use crate::hooks::{Hooks, Referee};
 use crate::launcher::wire::Channel;
 use crate::proxy::Proxy;
 use crate::seccomp::notify::{Answer, Listener, Notification};
+use crate::services::Switchboard;
 use crate::streams::{Ending, Streams};
 
 pub(super) struct Cell {
@@ -24,6 +26,7 @@ pub(super) struct Cell {
     channel: Channel,
     helper: Box<dyn Process>,
     counted: Counts,
+    referee: Option<Arc<Referee>>,
     /// If the next call's process is waiting: its filter's listener, if that has one.
     parked: Option<Option<Listener>>,
     // Last, so that the helper has been told to end before this waits for it.
@@ -42,13 +45,19 @@ impl Cell {
             plan.env.retain(|(set, _)| set != name);
             plan.env.push((name.clone(), value.clone()));
         }
+        if let Some(hooks) = &ready.hooks {
+            let mut environment = plan.env.into_iter().collect();
+            hooks.add_to(&mut environment);
+            plan.env = environment.into_iter().collect();
+        }
+        let referee = ready.hooks.as_ref().map(Hooks::referee);
         let spec =
             postcard::to_stdvec(&plan).map_err(|error| Error::Start(format!("a path cannot be used: {error}")))?;
         let program = Program::Helper { name: super::HELPER.into(), spec };
         let helper =
             launcher.spawn(Launch { program, fds: vec![theirs] }).await.map_err(Error::during("reach the launcher"))?;
         let mut cell =
-            Self { ready, launcher, channel, helper, counted: Counts::default(), parked: None, cgroup: None };
+            Self { ready, launcher, channel, helper, counted: Counts::default(), referee, parked: None, cgroup: None };
         cell.limit().await.map_err(Error::during("start the jail"))?;
         Ok(cell)
     }
@@ -73,6 +82,7 @@ impl Cell {
     fn proxy(&self, listener: std::os::fd::OwnedFd) -> Result<Proxy, Error> {
         let budget = self.ready.profile.limits.get(Limit::NetworkBytes);
         Proxy::new(self.ready.network.clone(), budget, self.launcher.clone())
+            .refereed(self.referee.as_ref())
             .listening(listener.into())
             .map_err(Error::during("start the proxy"))
     }
@@ -125,6 +135,7 @@ impl Sandbox for Cell {
         let mut log = Log::new(watcher);
         let (mut listener, mut pumping, mut ended_by, mut failure) = (self.parked.take().flatten(), true, None, None);
         let mut proxy = None;
+        let mut services = Switchboard::new(self.referee.clone().map(|referee| referee as _));
         let (status, timed_out) = loop {
             let mut new_listener = None;
             tokio::select! {
@@ -132,6 +143,9 @@ impl Sandbox for Cell {
                     Some((Notice::Ended { status, timed_out }, _)) => break (status, timed_out),
                     Some((Notice::Listener, mut fds)) => new_listener = fds.pop(),
                     Some((Notice::Proxy, mut fds)) => proxy = fds.pop().map(|fd| self.proxy(fd)).transpose()?,
+                    Some((Notice::Service(socket), mut fds)) => {
+                        fds.pop().map_or(Ok(()), |fd| services.listen(socket, fd)).map_err(Error::during("offer a service"))?;
+                    }
                     Some((Notice::Folder | Notice::Parked, _)) => {}
                     Some((Notice::Failed(why), _)) => failure = Some(Error::Start(why)),
                     Some((Notice::ExecFailed(errno), _)) => {
@@ -151,6 +165,7 @@ impl Sandbox for Cell {
                     }
                 }
                 Some(event) = next_request(proxy.as_mut()) => log.add(event),
+                event = services.next_event() => log.add(event),
                 Some((listener, refused)) = next_refusal(listener.as_ref()) => {
                     let refused = refused.map_err(Error::during("supervise the filter"))?;
                     let Some(syscalls) = &self.ready.syscalls else { continue };
@@ -172,6 +187,7 @@ impl Sandbox for Cell {
         if let Some(proxy) = proxy {
             proxy.stop().await.into_iter().for_each(|event| log.add(event));
         }
+        services.stop().await.into_iter().for_each(|event| log.add(event));
         if let Some(error) = failure {
             return Err(error);
         }

@@ -1,7 +1,7 @@
 //! From a policy to what a guest's init is told, and to the trees of files that are carried in and out.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -11,6 +11,7 @@ use sandrill_api::{Error, Gap, Limit, Mount, Policy, Profile};
 
 use super::porter::{MAX_BYTES, Tree};
 use super::wire::{self, Launch, Setup, Source, USER};
+use crate::hooks::Hooks;
 use crate::seccomp::bpf::{Instruction, NATIVE_ARCH};
 use crate::seccomp::notify::{Answer, Notification};
 use crate::seccomp::policy::{compile, refuse};
@@ -32,6 +33,7 @@ pub(super) struct Plan {
     pub ram: u64,
     pub setup: Setup,
     pub trees: Vec<Tree>,
+    pub hooks: Option<Hooks>,
     mounts: Vec<Mount>,
     filter: Vec<Instruction>,
     /// Without the arguments, the launcher's variables and the filter.
@@ -78,7 +80,8 @@ impl Plan {
         let limit = |limit| policy.limits.get(limit);
         let file = |path: &str, text: String| (path.into(), text.into());
         let is_standing = |(mount, tree): (&Mount, &Tree)| mount.target == cwd && tree.covered.is_empty();
-        let setup = Setup {
+        let hooks = Hooks::of(&policy)?;
+        let mut setup = Setup {
             places,
             standing: mounts.iter().zip(&trees).position(is_standing).map(|number| number as u64),
             files: vec![
@@ -90,20 +93,28 @@ impl Plan {
             memory: limit(Limit::Memory),
             pids: limit(Limit::Pids),
             proxy_port: (!policy.network.allow.is_empty()).then_some(crate::proxy::PORT.into()),
+            sockets: hooks.iter().map(|hooks| bytes(&hooks.socket())).collect(),
         };
+        setup.files.extend(hooks.iter().flat_map(Hooks::files).map(|(path, content)| (bytes(&path), content.into())));
         let ram = (limit(Limit::Memory).unwrap_or(DEFAULT_MEMORY) + MAX_BYTES + OVERHEAD).next_multiple_of(2 << 20);
         let (filter, launch) = (compile(&policy.syscalls).map_err(unusable)?, template(&policy, cwd));
-        Ok(Self { policy, factor, ram, setup, trees, mounts, filter, launch })
+        Ok(Self { policy, factor, ram, setup, trees, hooks, mounts, filter, launch })
     }
 
-    pub fn launch(&self, argv: &[OsString], environment: &[(OsString, OsString)]) -> Launch {
+    pub fn socket(&self, index: u64) -> Option<&Path> {
+        self.setup.sockets.get(index as usize).map(|path| Path::new(OsStr::from_bytes(path)))
+    }
+
+    /// Without `hooks` where nothing would answer them.
+    pub fn launch(&self, argv: &[OsString], environment: &[(OsString, OsString)], hooks: Option<&Hooks>) -> Launch {
         let policy = &self.policy;
         let proxy = self.setup.proxy_port.map(|_| crate::proxy::environment(&policy.network)).unwrap_or_default();
         let set =
             proxy.into_iter().chain(policy.environment.set.clone()).map(|(name, value)| (name.into(), value.into()));
         let is_kept = |name: &OsString| name.to_str().is_some_and(|name| policy.environment.keep.contains(name));
-        let env: BTreeMap<OsString, OsString> =
+        let mut env: BTreeMap<OsString, OsString> =
             set.chain(environment.iter().filter(|(name, _)| is_kept(name)).cloned()).collect();
+        hooks.into_iter().for_each(|hooks| hooks.add_to(&mut env));
         let pass = u64::from_ne_bytes(crate::linux::random());
         let flat = |it: &Instruction| {
             [&it.code.to_le_bytes()[..], &[it.if_true, it.if_false], &it.value.to_le_bytes()].concat()
@@ -131,6 +142,7 @@ impl Plan {
             ("proxy", (!allowed.is_empty()).then(|| allowed.join(" "))),
         ];
         profile.mechanisms.extend(facts.into_iter().filter_map(|(name, value)| Some((name.into(), value?))));
+        self.hooks.iter().for_each(|hooks| hooks.describe(&mut profile));
         let mut lacks = |what: String, option: &str, limit| {
             profile.gaps.push(Gap { what, remedy: format!("give the guest a kernel with {option}"), limit });
         };

@@ -1,21 +1,26 @@
-//! The host's end of a call's streams: its standard input, and its connections to the proxy.
+//! The host's end of a call's streams: its standard input, and its connections to the proxy and to services.
 
 use std::collections::BTreeMap;
 use std::io;
+use std::path::Path;
 use std::sync::Arc;
 
 use sandrill_api::Event;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, DuplexStream};
 use tokio::sync::{Notify, mpsc};
 use tokio::task::{AbortHandle, JoinSet};
 
 use super::link::Outbox;
-use super::wire::{CHUNK, Data, Flow, MAX_CONNECTIONS, STDIN, ToGuest};
+use super::wire::{CHUNK, Data, Flow, MAX_CONNECTIONS, MAX_STREAMS, STDIN, ToGuest};
 use crate::proxy::Proxy;
+use crate::services::Switchboard;
+
+const UNWANTED: &str = "a connection that it may not make";
 
 pub(super) struct Relay {
     outbox: Outbox,
     proxy: Option<Proxy>,
+    services: Switchboard,
     open: BTreeMap<u64, Stream>,
     last: u64,
     tasks: JoinSet<()>,
@@ -33,8 +38,8 @@ pub(super) fn misconduct(what: &str) -> io::Error {
 }
 
 impl Relay {
-    pub fn new(outbox: Outbox, proxy: Option<Proxy>) -> Self {
-        Self { outbox, proxy, open: BTreeMap::new(), last: STDIN, tasks: JoinSet::new() }
+    pub fn new(outbox: Outbox, proxy: Option<Proxy>, services: Switchboard) -> Self {
+        Self { outbox, proxy, services, open: BTreeMap::new(), last: STDIN, tasks: JoinSet::new() }
     }
 
     pub fn feed(&mut self, stdin: impl AsyncRead + Send + Unpin + 'static) {
@@ -42,16 +47,26 @@ impl Relay {
     }
 
     pub fn connect(&mut self, number: u64) -> io::Result<()> {
-        let Some(proxy) = self.proxy.as_mut().filter(|_| number > self.last && self.open.len() < MAX_CONNECTIONS)
-        else {
-            return Err(misconduct("a connection that it may not make"));
-        };
+        let client = self.admit(number, MAX_CONNECTIONS)?;
+        self.proxy.as_mut().map(|proxy| proxy.serve(client)).ok_or_else(|| misconduct(UNWANTED))
+    }
+
+    /// `socket` is there if it is one that the guest was given.
+    pub fn dial(&mut self, number: u64, socket: Option<&Path>) -> io::Result<()> {
+        let (socket, client) = (socket.ok_or_else(|| misconduct(UNWANTED))?, self.admit(number, MAX_STREAMS)?);
+        self.services.serve(socket, client);
+        Ok(())
+    }
+
+    fn admit(&mut self, number: u64, most: usize) -> io::Result<DuplexStream> {
+        if number <= self.last || self.open.len() >= most {
+            return Err(misconduct(UNWANTED));
+        }
         let (ours, theirs) = tokio::io::duplex(CHUNK);
-        proxy.serve(theirs);
         let (from, to) = tokio::io::split(ours);
         self.last = number;
         self.add(number, from, to);
-        Ok(())
+        Ok(theirs)
     }
 
     fn add(
@@ -91,17 +106,21 @@ impl Relay {
     }
 
     /// Safe to cancel.
-    pub async fn next_event(&mut self) -> Option<Event> {
-        Some(self.proxy.as_mut()?.next_event().await)
+    pub async fn next_event(&mut self) -> Event {
+        tokio::select! {
+            Some(event) = async { Some(self.proxy.as_mut()?.next_event().await) } => event,
+            event = self.services.next_event() => event,
+        }
     }
 
-    /// Returns when every stream is closed, with the proxy's last events.
+    /// Returns when every stream is closed, with the last events.
     pub async fn stop(&mut self) -> Vec<Event> {
         self.tasks.shutdown().await;
-        match self.proxy.take() {
-            Some(proxy) => proxy.stop().await,
-            None => Vec::new(),
+        let mut events = self.services.stop().await;
+        if let Some(proxy) = self.proxy.take() {
+            events.extend(proxy.stop().await);
         }
+        events
     }
 }
 

@@ -3,15 +3,17 @@
 use std::fmt::Display;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use sandrill_api::policy::rules::RuntimeCall;
 use sandrill_api::policy::{Endpoint, Hostname, Network};
-use sandrill_api::{EventKind, Launcher};
+use sandrill_api::{Event, EventKind, Launcher, Layer};
 use tokio::net::TcpStream;
 
-use super::Journal;
 use super::meter::{Budget, Metered};
+use crate::hooks::Referee;
+use crate::journal::Journal;
 
 pub(super) const RESOLVE_TIME: Duration = Duration::from_secs(10);
 /// For each of a name's addresses.
@@ -23,6 +25,7 @@ pub(super) struct Gate {
     pub network: Network,
     pub budget: Budget,
     pub journal: Journal,
+    pub referee: OnceLock<Arc<Referee>>,
     pub launcher: Arc<dyn Launcher>,
 }
 
@@ -52,18 +55,35 @@ impl Refusal {
 pub(super) enum Failure {
     #[error("{rule} refused {subject}")]
     Refused { rule: &'static str, subject: String },
+    /// By one of the policy's `rules`.
+    #[error("{0}")]
+    Ruled(String),
     #[error("could not reach {0}: {1}")]
     Unreachable(Endpoint, io::Error),
 }
 
 impl Gate {
     pub fn new(network: Network, budget: Option<u64>, launcher: Arc<dyn Launcher>) -> Self {
-        Self { network, budget: Budget::new(budget), journal: Journal::default(), launcher }
+        Self { network, budget: Budget::new(budget), journal: Journal::default(), referee: OnceLock::new(), launcher }
+    }
+
+    pub fn tell(&self, kind: EventKind, rule: &str, subject: &str) {
+        self.journal.add(Event::new(kind, Layer::Proxy, rule, subject));
+    }
+
+    /// With an address it is a connection, and without one a look-up.
+    fn ask(&self, endpoint: &Endpoint, ip: Option<IpAddr>) -> Result<(), Failure> {
+        let Some(referee) = self.referee.get() else { return Ok(()) };
+        let host = if let Hostname::Name(name) = &endpoint.host { Some(name.clone()) } else { None };
+        let (name, port) =
+            if ip.is_some() { ("socket.connect", Some(endpoint.port)) } else { ("socket.resolve", None) };
+        let call = RuntimeCall { name: name.into(), host, ip, port, ..RuntimeCall::default() };
+        referee.decide(&call, &self.journal).map_err(Failure::Ruled)
     }
 
     pub fn refuse(&self, why: Refusal, subject: impl Display) -> Failure {
         let (rule, subject) = (why.rule(), subject.to_string());
-        self.journal.write(EventKind::Refused, rule, &subject);
+        self.tell(EventKind::Refused, rule, &subject);
         Failure::Refused { rule, subject }
     }
 
@@ -77,7 +97,10 @@ impl Gate {
         }
         let mut found = match &endpoint.host {
             Hostname::Address(address) => Ok(vec![*address]),
-            Hostname::Name(name) => within(RESOLVE_TIME, self.launcher.resolve(name)).await,
+            Hostname::Name(name) => {
+                self.ask(endpoint, None)?;
+                within(RESOLVE_TIME, self.launcher.resolve(name)).await
+            }
         };
         if let Ok(addresses) = &mut found
             && !addresses.is_empty()
@@ -87,26 +110,38 @@ impl Gate {
                 return Err(self.refuse(Refusal::Internal, endpoint));
             }
         }
-        self.journal.write(EventKind::Allowed, &format!("network.allow[{index}]"), &endpoint.to_string());
+        let mut allowed = Some(format!("network.allow[{index}]"));
+        let mut tell_once = || allowed.take().map(|rule| self.tell(EventKind::Allowed, &rule, &endpoint.to_string()));
         let unreachable = |error| Failure::Unreachable(endpoint.clone(), error);
-        let stream = self.dial(&found.map_err(unreachable)?, endpoint.port).await.map_err(unreachable)?;
-        Ok(Metered::new(stream, self.clone(), endpoint.to_string()))
-    }
-
-    /// By address, so that a second answer from DNS cannot take the place of the one that was checked.
-    async fn dial(&self, addresses: &[IpAddr], port: u16) -> io::Result<TcpStream> {
-        let mut failure = io::Error::other("the name has no address");
-        for address in addresses.iter().take(MAX_ADDRESSES) {
-            match within(CONNECT_TIME, self.launcher.connect(SocketAddr::new(address.to_canonical(), port))).await {
-                Ok(stream) => {
-                    stream.set_nonblocking(true)?;
-                    stream.set_nodelay(true)?;
-                    return TcpStream::from_std(stream);
-                }
-                Err(error) => failure = error,
+        let (addresses, error) = match found {
+            Ok(addresses) => (addresses, io::Error::other("the name has no address")),
+            Err(error) => (Vec::new(), error),
+        };
+        if addresses.is_empty() {
+            tell_once();
+        }
+        let mut failure = unreachable(error);
+        // By address, so that a second answer from DNS cannot take the place of the one that was checked.
+        for address in addresses.iter().take(MAX_ADDRESSES).map(IpAddr::to_canonical) {
+            if let Err(ruled) = self.ask(endpoint, Some(address)) {
+                failure = ruled;
+                continue;
+            }
+            tell_once();
+            match self.dial(SocketAddr::new(address, endpoint.port)).await {
+                Ok(stream) => return Ok(Metered::new(stream, self.clone(), endpoint.to_string())),
+                Err(_) if matches!(failure, Failure::Ruled(_)) => {}
+                Err(error) => failure = unreachable(error),
             }
         }
         Err(failure)
+    }
+
+    async fn dial(&self, address: SocketAddr) -> io::Result<TcpStream> {
+        let stream = within(CONNECT_TIME, self.launcher.connect(address)).await?;
+        stream.set_nonblocking(true)?;
+        stream.set_nodelay(true)?;
+        TcpStream::from_std(stream)
     }
 }
 

@@ -19,7 +19,8 @@ use tokio::io::{AsyncRead, AsyncWrite};
 
 use super::gate::{Failure, Gate, Refusal};
 use super::meter::Metered;
-use super::{HEAD_TIME, MAX_HEAD, lock, tunnel};
+use super::{HEAD_TIME, MAX_HEAD, tunnel};
+use crate::journal::lock;
 
 const BUFFER: usize = 64 << 10;
 const HOP_BY_HOP: &[&str] = &["connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade"];
@@ -89,7 +90,7 @@ fn subject_of(uri: &Uri) -> String {
 fn explain(failure: &Failure) -> Reply {
     let mut reply = Response::new(Either::Left(Full::from(format!("sandrill: proxy: {failure}\n"))));
     *reply.status_mut() = match failure {
-        Failure::Refused { .. } => StatusCode::FORBIDDEN,
+        Failure::Refused { .. } | Failure::Ruled(_) => StatusCode::FORBIDDEN,
         Failure::Unreachable(_, error) if error.kind() == io::ErrorKind::TimedOut => StatusCode::GATEWAY_TIMEOUT,
         Failure::Unreachable(..) => StatusCode::BAD_GATEWAY,
     };

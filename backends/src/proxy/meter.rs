@@ -10,7 +10,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 
 use super::gate::{Gate, Refusal};
-use super::lock;
+use crate::journal::lock;
 
 /// The bytes that a call has left.
 pub(super) struct Budget(Mutex<usize>);
@@ -49,7 +49,7 @@ impl Metered {
     fn cut(&mut self) -> io::Error {
         let rule = Refusal::Budget.rule();
         if !std::mem::replace(&mut self.is_cut, true) {
-            self.gate.journal.write(EventKind::Cut, rule, &self.subject);
+            self.gate.tell(EventKind::Cut, rule, &self.subject);
         }
         io::Error::new(io::ErrorKind::QuotaExceeded, rule)
     }

@@ -14,19 +14,19 @@ mod tests;
 mod timeout_tests;
 mod tunnel;
 
-use std::collections::VecDeque;
 use std::io;
 use std::net::{Ipv4Addr, TcpListener as StdListener};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use gate::Gate;
 use sandrill_api::policy::Network;
-use sandrill_api::{Event, EventKind, Launcher, Layer};
+use sandrill_api::{Event, Launcher};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
-use tokio::sync::Notify;
 use tokio::task::JoinSet;
+
+use crate::hooks::Referee;
 
 /// On the sandbox's own 127.0.0.1. It is above the ports that the kernel hands out, and no common server uses it.
 pub const PORT: u16 = 61080;
@@ -37,8 +37,6 @@ const MAX_CONNECTIONS: usize = 128;
 const MAX_HEAD: usize = 32 << 10;
 /// For a request's headers, or the rest of a TLS greeting.
 const HEAD_TIME: Duration = Duration::from_secs(30);
-/// Kinds of event that may wait to be collected.
-const MAX_PENDING: usize = 1024;
 
 /// Binds the proxy's port. For a process that is in the sandbox's network namespace.
 pub fn listen() -> io::Result<StdListener> {
@@ -75,6 +73,12 @@ impl Proxy {
         Self { listener: None, gate: Arc::new(Gate::new(network, budget, launcher)), connections: JoinSet::new() }
     }
 
+    /// Has the policy's rules decide each look-up and connection that the allowlist lets through.
+    pub(crate) fn refereed(self, referee: Option<&Arc<Referee>>) -> Self {
+        referee.into_iter().for_each(|referee| _ = self.gate.referee.set(referee.clone()));
+        self
+    }
+
     pub fn listening(self, listener: StdListener) -> io::Result<Self> {
         listener.set_nonblocking(true)?;
         Ok(Self { listener: Some(TcpListener::from_std(listener)?), ..self })
@@ -92,14 +96,11 @@ impl Proxy {
     /// Takes connections until there is something to tell. Safe to cancel.
     pub async fn next_event(&mut self) -> Event {
         loop {
-            // A call that is refused in a loop must not keep the runtime from its other work.
+            // A call that connects in a loop must not keep the runtime from its other work.
             tokio::task::coop::consume_budget().await;
-            if let Some(event) = lock(&self.gate.journal.pending).pop_front() {
-                return event;
-            }
             let listener = self.listener.as_ref().filter(|_| self.connections.len() < MAX_CONNECTIONS);
             tokio::select! {
-                () = self.gate.journal.written.notified() => {}
+                event = self.gate.journal.next() => return event,
                 Some(_) = self.connections.join_next() => {}
                 Some(accepted) = async { Some(listener?.accept().await) } => match accepted {
                     Ok((client, _)) => {
@@ -116,30 +117,6 @@ impl Proxy {
     /// Returns when every connection is closed, with the events that were not yet collected.
     pub async fn stop(mut self) -> Vec<Event> {
         self.connections.shutdown().await;
-        lock(&self.gate.journal.pending).drain(..).collect()
+        self.gate.journal.rest()
     }
-}
-
-/// Events on their way to the call's log. Writing never waits, so an event is there before its client can react.
-#[derive(Default)]
-struct Journal {
-    pending: Mutex<VecDeque<Event>>,
-    written: Notify,
-}
-
-impl Journal {
-    fn write(&self, kind: EventKind, rule: &str, subject: &str) {
-        let mut pending = lock(&self.pending);
-        let has_room = pending.len() < MAX_PENDING;
-        match pending.iter_mut().find(|event| event.kind == kind && event.rule == rule && event.subject == subject) {
-            Some(earlier) => earlier.count += 1,
-            None if has_room => pending.push_back(Event::new(kind, Layer::Proxy, rule, subject)),
-            None => {}
-        }
-        self.written.notify_one();
-    }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,6 +1,7 @@
 //! The proxy against a launcher whose DNS is a table, and whose every connection goes to the test's own server.
 
 use std::net::{IpAddr, SocketAddr};
+use std::sync::Mutex;
 
 use async_trait::async_trait;
 use sandrill_api::{Launch, Process};
@@ -10,6 +11,7 @@ use tokio::sync::oneshot;
 
 use super::hello::Opening;
 use super::*;
+use crate::journal::lock;
 
 const NAMES: &[(&str, &str)] = &[
     ("site.test", "192.0.2.1"),

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use sandrill_api::{Backend, Limit, Limits, Policy};
 use sandrill_backends::browser::{Browser, Downloads, Endpoint, Settings, Sight, Start};
 use sandrill_backends::command::Command;
-use sandrill_backends::jail::{Isolation, Jail};
+use sandrill_backends::jail::{Isolation, Jail, Unhooked};
 use sandrill_payloads::decoys::{Catalogue, Protocol};
 
 use super::caveats::Setting;
@@ -192,7 +192,7 @@ impl Tier {
         settings.limits.0.remove(&Limit::Output);
         let isolation =
             if site == (Site::Host { with_workspace: false }) { Isolation::WithoutWorkspace } else { Isolation::Full };
-        self.backend = Ok(Box::new(Jail { policy, isolation }));
+        self.backend = Ok(Box::new(Unhooked(Jail { policy, isolation })));
         Ok(identity)
     }
 

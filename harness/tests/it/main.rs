@@ -15,6 +15,7 @@ mod guest_calls;
 mod guest_drills;
 mod history;
 mod holes;
+mod hooks;
 mod image;
 mod mishaps;
 mod nested;

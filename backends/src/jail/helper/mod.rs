@@ -10,6 +10,7 @@ mod workspace;
 use std::ffi::OsString;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixListener;
 use std::time::Instant;
 
 pub use confine::landlock_abi;
@@ -81,17 +82,18 @@ fn report(socket: BorrowedFd, result: io::Result<()>) -> i32 {
 
 impl Helper<'_> {
     fn run(&self) -> io::Result<()> {
+        let mut services = Vec::new();
         if self.plan.init {
-            self.enter()?;
+            services = self.enter()?;
             // Out of the launcher's session, so that its terminal and process group are out of reach.
             rustix::process::setsid()?;
         }
         process::set_dumpable(false)?;
-        self.serve()
+        self.serve(&services)
     }
 
-    /// Sets up the namespaces into which this process was forked.
-    fn enter(&self) -> io::Result<()> {
+    /// Sets up the namespaces into which this process was forked. The result has the listeners of its services.
+    fn enter(&self) -> io::Result<Vec<UnixListener>> {
         let has = |flag: i32| self.plan.namespaces & flag != 0;
         if has(libc::CLONE_NEWUSER) {
             process::set_dumpable(true)?;
@@ -101,10 +103,11 @@ impl Helper<'_> {
         if has(libc::CLONE_NEWUTS) {
             rustix::system::sethostname(self.plan.hostname.as_bytes()).during("set the host name")?;
         }
-        let mount = || match (has(libc::CLONE_NEWNS), self.plan.manner.shallow_mounts) {
+        let mut services = Vec::new();
+        let mut mount = || match (has(libc::CLONE_NEWNS), self.plan.manner.shallow_mounts) {
             (false, _) => Ok(()),
             (true, true) => shallow_root::build(&self.plan),
-            (true, false) => root::build(&self.plan),
+            (true, false) => root::build(&self.plan).map(|listeners| services = listeners),
         };
         if has_late_network(&self.plan) {
             network::enter_after(self.plan.loopback, mount).during(NO_NAMESPACES)??;
@@ -115,10 +118,11 @@ impl Helper<'_> {
                 .during("bring up loopback")?;
             mount()?;
         }
-        rustix::process::chdir(&self.plan.cwd).during(format_args!("enter {}", self.plan.cwd.display()))
+        rustix::process::chdir(&self.plan.cwd).during(format_args!("enter {}", self.plan.cwd.display()))?;
+        Ok(services)
     }
 
-    fn serve(&self) -> io::Result<()> {
+    fn serve(&self, services: &[UnixListener]) -> io::Result<()> {
         let children = Children::watch()?;
         let mut protected = Protected::new(&self.plan.protect);
         let proxy = self.plan.proxy.then(crate::proxy::listen).transpose().during("listen for the proxy")?;
@@ -147,6 +151,10 @@ impl Helper<'_> {
                 // What an earlier call left in the queue must not be served on this one's account.
                 while listener.accept().is_ok() {}
                 wire::send(self.socket, &Notice::Proxy, &[listener.as_fd()])?;
+            }
+            for (socket, listener) in self.plan.sockets.iter().zip(services) {
+                while listener.accept().is_ok() {}
+                wire::send(self.socket, &Notice::Service(socket.clone()), &[listener.as_fd()])?;
             }
             let pid = match parked.take().and_then(|parked| parked.release(&self.plan, &argv, &streams)) {
                 Some(pid) => {

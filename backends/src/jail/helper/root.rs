@@ -1,6 +1,7 @@
 //! Builds the sandbox's file system.
 
 use std::os::unix::fs::{MetadataExt, symlink};
+use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -16,7 +17,8 @@ enum Fetched<'a> {
     Cover,
 }
 
-pub(super) fn build(plan: &Plan) -> io::Result<()> {
+/// The result has a listener for each of the plan's sockets.
+pub(super) fn build(plan: &Plan) -> io::Result<Vec<UnixListener>> {
     mounts::make_private().during("make the mounts private")?;
     let describe = |mount: &Mount| match &mount.what {
         What::Bind(source) => format!("mount {} at {}", source.display(), mount.target.display()),
@@ -33,6 +35,8 @@ pub(super) fn build(plan: &Plan) -> io::Result<()> {
     let root = Tree::new("tmpfs", &[("mode", "755"), ("size", "16m")], PLAIN).during("make the root")?;
     root.become_root().during("change the root")?;
     let own_device = fs::metadata("/")?.dev();
+    let listen = |socket: &PathBuf| crate::services::listen(socket).during(format_args!("make {}", socket.display()));
+    let listeners = plan.sockets.iter().map(listen).collect::<io::Result<_>>()?;
     let mut late = Vec::new();
     // Covers go last: they are made from the sandbox's own /dev/null, and nothing may be mounted over them.
     fetched.sort_by_key(|(_, fetched)| matches!(fetched, Fetched::Cover));
@@ -49,7 +53,8 @@ pub(super) fn build(plan: &Plan) -> io::Result<()> {
     }
     late.extend((!plan.root_writable).then_some(root));
     // Only now, since the mounts below them needed places to stand.
-    late.iter().try_for_each(|tree| tree.restrict(READ_ONLY, false)).during("make a mount read-only")
+    late.iter().try_for_each(|tree| tree.restrict(READ_ONLY, false)).during("make a mount read-only")?;
+    Ok(listeners)
 }
 
 fn fetch(mount: &Mount) -> io::Result<Fetched<'_>> {

@@ -10,14 +10,16 @@ use tokio::time::Instant;
 
 use crate::account::Log;
 use crate::cgroup::Counts;
+use crate::hooks::Referee;
 use crate::microvm::link::Link;
 use crate::microvm::monitor::excerpt;
 use crate::microvm::plan::Plan;
 use crate::microvm::porter::{Porter, Said};
 use crate::microvm::relay::{Relay, misconduct};
-use crate::microvm::wire::{Ended, FromGuest, MAX_TO_GUEST, Refused, ToGuest, Wake, codec};
+use crate::microvm::wire::{Dialled, Ended, FromGuest, MAX_TO_GUEST, Refused, ToGuest, Wake, codec};
 use crate::proxy::Proxy;
 use crate::seccomp::notify::{Answer, Notification};
+use crate::services::Switchboard;
 
 /// For the files to go in, and again for them to come back. It grows with the time factor, as the next does.
 const COPY_TIME: Duration = Duration::from_secs(30);
@@ -73,10 +75,18 @@ fn failed(why: &[u8]) -> Stop {
 }
 
 impl<'a> Exchange<'a> {
-    pub fn new(link: &'a mut Link, plan: &'a Plan, launcher: &'a Arc<dyn Launcher>, watcher: &'a dyn Watcher) -> Self {
+    pub fn new(
+        link: &'a mut Link,
+        plan: &'a Plan,
+        launcher: &'a Arc<dyn Launcher>,
+        referee: Option<&Arc<Referee>>,
+        watcher: &'a dyn Watcher,
+    ) -> Self {
         let limit = |limit| plan.policy.limits.get(limit);
         let proxy = |_| Proxy::new(plan.policy.network.clone(), limit(Limit::NetworkBytes), launcher.clone());
-        let relay = Relay::new(link.outbox.clone(), plan.setup.proxy_port.map(proxy));
+        let proxy = plan.setup.proxy_port.map(proxy).map(|proxy| proxy.refereed(referee));
+        let relay =
+            Relay::new(link.outbox.clone(), proxy, Switchboard::new(referee.map(|referee| referee.clone() as _)));
         let execution = Execution { exit: Exit::Code(0), events: Vec::new(), cpu_time: Duration::ZERO, peak_memory: 0 };
         let (log, room) = (Log::new(watcher), limit(Limit::Output).unwrap_or(u64::MAX));
         Self { link, plan, launcher, watcher, relay, log, room, ended_by: None, not_started: None, execution }
@@ -102,7 +112,7 @@ impl<'a> Exchange<'a> {
     }
 
     async fn begin(&mut self, call: &Call, porter: &mut Porter) -> Result<(), Stop> {
-        let launch = ToGuest::Call(self.plan.launch(&call.argv, self.launcher.environment()));
+        let launch = ToGuest::Call(self.plan.launch(&call.argv, self.launcher.environment(), self.plan.hooks.as_ref()));
         if codec::frame(&launch).len() > MAX_TO_GUEST {
             return Err(Stop::NotStarted(io::Error::from_raw_os_error(libc::E2BIG)));
         }
@@ -142,7 +152,7 @@ impl<'a> Exchange<'a> {
                     was_told = true;
                     continue;
                 }
-                Some(event) = self.relay.next_event() => {
+                event = self.relay.next_event() => {
                     self.log.add(event);
                     continue;
                 }
@@ -154,6 +164,7 @@ impl<'a> Exchange<'a> {
                 FromGuest::Stderr(bytes) => self.output(Stream::Stderr, &bytes),
                 FromGuest::Refused(refused) => self.refused(&refused),
                 FromGuest::Connected(number) => self.relay.connect(number)?,
+                FromGuest::Dialled(Dialled { stream, socket }) => self.relay.dial(stream, self.plan.socket(socket))?,
                 FromGuest::Stream(flow) => self.relay.hear(flow)?,
                 FromGuest::NotStarted(errno) => self.not_started = Some(io::Error::from_raw_os_error(errno as i32)),
                 FromGuest::Ended(ended) => return Ok(ended),

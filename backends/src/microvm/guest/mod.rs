@@ -21,6 +21,7 @@ use super::porter::Porter;
 use super::relay::misconduct;
 use super::wire::{self, FromGuest, Launch, ToGuest};
 use super::{Engine, firecracker, qemu};
+use crate::hooks::{Hooks, Referee};
 
 const MAX_PROGRAMS: usize = 20_000;
 
@@ -36,6 +37,7 @@ pub(super) struct Guest {
     link: Link,
     plan: Arc<Plan>,
     launcher: Arc<dyn Launcher>,
+    referee: Option<Arc<Referee>>,
     /// Whether it can take a call. One that failed, or was given up half-way, leaves it unable to.
     is_idle: bool,
 }
@@ -51,8 +53,8 @@ impl Guest {
             Engine::Firecracker => firecracker::start(machine, from, &**launcher).await?,
             Engine::QemuWithKvm | Engine::QemuEmulated => qemu::start(machine, from, &**launcher).await?,
         };
-        let (plan, launcher) = (plan.clone(), launcher.clone());
-        Ok(Self { monitor, control, link: Link::new(channel), plan, launcher, is_idle: true })
+        let (plan, launcher, referee) = (plan.clone(), launcher.clone(), plan.hooks.as_ref().map(Hooks::referee));
+        Ok(Self { monitor, control, link: Link::new(channel), plan, launcher, referee, is_idle: true })
     }
 
     pub async fn restore(
@@ -96,7 +98,7 @@ impl Guest {
     /// The guest has had no call and no file, so a clone holds nothing of any launcher's.
     pub async fn into_snapshot(mut self, patience: Duration) -> Result<Snapshot, Error> {
         let argv = ["sh", "-c", include_str!("warm.sh")].map(Into::into);
-        let (launch, wall_millis) = (self.plan.launch(&argv, &[]), Some(patience.as_millis() as u64 / 2));
+        let (launch, wall_millis) = (self.plan.launch(&argv, &[], None), Some(patience.as_millis() as u64 / 2));
         let launch = Launch { cwd: "/".into(), filter: Vec::new(), rlimits: Vec::new(), wall_millis, ..launch };
         let save = async {
             _ = self.link.outbox.send(ToGuest::Call(launch)).await;
@@ -152,7 +154,7 @@ impl Sandbox for Guest {
         }
         let porter =
             Porter::start(&*self.launcher, &self.plan.trees).await.map_err(Error::during("reach the files"))?;
-        let mut exchange = Exchange::new(&mut self.link, &self.plan, &self.launcher, watcher);
+        let mut exchange = Exchange::new(&mut self.link, &self.plan, &self.launcher, self.referee.as_ref(), watcher);
         let stop = exchange.run(call, porter).await.err();
         let (mut execution, mut log) = exchange.close().await;
         self.is_idle = matches!(stop, None | Some(Stop::NotStarted(_)));

@@ -18,7 +18,7 @@ use crate::microvm::link::{Link, MAX_BODY};
 use crate::microvm::plan::Plan;
 use crate::microvm::porter::{self, Porter};
 use crate::microvm::wire::codec::{self, HEADER};
-use crate::microvm::wire::{CHUNK, Data, Ended, Flow, FromGuest, MAX_TO_GUEST, Refused, ToGuest};
+use crate::microvm::wire::{CHUNK, Data, Dialled, Ended, Flow, FromGuest, MAX_TO_GUEST, Refused, ToGuest};
 
 struct Nowhere;
 
@@ -90,7 +90,7 @@ fn converse(script: Vec<u8>, then: Then) -> (Result<Exit, Stop>, Vec<Event>, usi
         std::thread::spawn(move || porter::serve(&trees, &far));
         let (launcher, counter, mut link) =
             (Arc::new(Nowhere) as Arc<dyn Launcher>, Counter::default(), Link::new(ours));
-        let mut exchange = Exchange::new(&mut link, &plan, &launcher, &counter);
+        let mut exchange = Exchange::new(&mut link, &plan, &launcher, None, &counter);
         let call = Call { argv: vec!["true".into()], ..Call::default() };
         let outcome = exchange.run(&call, Porter::over(near, Box::new(Nowhere)).unwrap()).await;
         let (execution, log) = exchange.close().await;
@@ -137,6 +137,7 @@ fn a_malformed_frame_ends_the_call_and_says_why() {
         (frames([ended(0, 0), ended(0, 0)]), "after its call"),
         (frames([data(7)]), "not asked for"),
         (frames([FromGuest::Connected(1), FromGuest::Connected(1)]), "may not make"),
+        (frames([FromGuest::Dialled(Dialled { stream: 1, socket: 0 })]), "may not make"),
         (frames((1..1000).map(FromGuest::Connected)), "may not make"),
         (frames([ended(0, 0)].into_iter().chain(escape).chain([FromGuest::Done(())])), "not plain"),
     ] {

@@ -1,0 +1,100 @@
+//! Runtime hooks: what a sandbox gets when its policy has rules, and the referee outside it that they ask.
+//!
+//! The hooks themselves are in `hooks/`, beside `src/`. `question` reads what they send, and `referee` has the policy's
+//! evaluator decide it. A call can step round them, so they are no boundary.
+
+#[path = "../../hooks/agreed.rs"]
+mod agreed;
+mod question;
+mod referee;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub(crate) use referee::Referee;
+use sandrill_api::policy::rules::Rules;
+use sandrill_api::{Error, Gap, Policy, Profile};
+
+use crate::services;
+
+/// By this name Python loads it at its start. It is the library of `LD_PRELOAD` too, and so is in memory by then.
+const LIBRARY: &str = "sitecustomize.abi3.so";
+const PRELOAD: &str = "preload.cjs";
+const CALLS: [&str; 6] =
+    ["subprocess.run", "socket.connect", "socket.resolve", "file.read", "file.write", "module.import"];
+
+/// The hooks of one tier.
+#[derive(Clone)]
+pub(crate) struct Hooks {
+    rules: Rules,
+    has_proxy: bool,
+}
+
+impl Hooks {
+    /// There are none for a policy without rules.
+    pub fn of(policy: &Policy) -> Result<Option<Self>, Error> {
+        if policy.rules.is_empty() {
+            return Ok(None);
+        }
+        if let Some(why) = services::objection(policy) {
+            return Err(Error::Start(format!("the policy's rules cannot be enforced: {why}")));
+        }
+        Ok(Some(Self { rules: policy.rules.clone(), has_proxy: !policy.network.allow.is_empty() }))
+    }
+
+    /// For a tier that takes this policy, and has no hooks.
+    pub fn gap(policy: &Policy) -> Option<Gap> {
+        (!policy.rules.is_empty()).then(|| Gap {
+            what: "`rules` are not enforced, since this tier has no runtime hooks".into(),
+            remedy: "use tier `jail` or `microvm`".into(),
+            limit: None,
+        })
+    }
+
+    fn watched(&self) -> String {
+        CALLS.into_iter().filter(|name| self.rules.watches(name)).collect::<Vec<_>>().join(" ")
+    }
+
+    pub fn describe(&self, profile: &mut Profile) {
+        profile.mechanisms.insert("hooks".into(), self.watched());
+    }
+
+    pub fn socket(&self) -> PathBuf {
+        agreed::SOCKET.into()
+    }
+
+    /// None may be executable: Node's hook counts on that to fail a start.
+    pub fn files(&self) -> [(PathBuf, &'static [u8]); 2] {
+        let folder = Path::new(agreed::FOLDER);
+        [
+            (folder.join(LIBRARY), include_bytes!(concat!(env!("OUT_DIR"), "/hooks"))),
+            (folder.join(PRELOAD), include_bytes!("../../hooks/preload.cjs")),
+        ]
+    }
+
+    /// Puts the hooks ahead of whatever the call's own variables list.
+    pub fn add_to(&self, environment: &mut BTreeMap<OsString, OsString>) {
+        let folder = agreed::FOLDER;
+        for (name, own, separator) in [
+            ("LD_PRELOAD", format!("{folder}/{LIBRARY}"), " "),
+            ("PYTHONPATH", folder.into(), ":"),
+            ("NODE_OPTIONS", format!("--require={folder}/{PRELOAD}"), " "),
+        ] {
+            let mut list = OsString::from(own);
+            if let Some(rest) = environment.get(&OsString::from(name)).filter(|rest| !rest.is_empty()) {
+                list.extend([separator.as_ref(), &**rest]);
+            }
+            environment.insert(name.into(), list);
+        }
+        environment.insert("SANDRILL_HOOKS".into(), self.watched().into());
+    }
+
+    /// For one sandbox, whose calls share their quotas.
+    pub fn referee(&self) -> Arc<Referee> {
+        Arc::new(Referee::new(self.rules.clone(), self.has_proxy))
+    }
+}

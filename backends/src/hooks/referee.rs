@@ -1,0 +1,141 @@
+//! The one evaluator of a sandbox, and what it must remember so that one act is one decision.
+
+use std::collections::VecDeque;
+use std::hash::{BuildHasher, RandomState};
+use std::net::{IpAddr, Ipv4Addr};
+use std::path::Path;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use async_trait::async_trait;
+use sandrill_api::document::printable;
+use sandrill_api::policy::rules::{Evaluator, Rules, RuntimeCall};
+use sandrill_api::{Event, EventKind, Layer};
+use tokio::io::AsyncWriteExt;
+
+use super::agreed::{ALLOWED, MAX_ANSWER, SOCKET};
+use super::question::{self, MAX_BYTES, Question, Unreadable};
+use crate::journal::{Journal, lock};
+use crate::services::{Client, Service};
+
+/// For a question to come and its answer to go.
+pub(super) const QUESTION_TIME: Duration = Duration::from_secs(10);
+/// For the library to see an act that a runtime's hook has announced. After that it is decided again.
+pub(super) const PASS_TIME: Duration = Duration::from_secs(10);
+/// Of passes, and of names. The oldest go first.
+const MAX_REMEMBERED: usize = 256;
+
+pub(crate) struct Referee {
+    has_proxy: bool,
+    hasher: RandomState,
+    memory: Mutex<Memory>,
+}
+
+struct Memory {
+    evaluator: Evaluator,
+    /// Acts that were announced and allowed, and which the library has not yet seen. Each serves once.
+    passes: VecDeque<(u64, Instant)>,
+    /// What the sandbox says that it has looked up, the latest first.
+    names: VecDeque<(String, Vec<IpAddr>)>,
+}
+
+impl Memory {
+    /// A program connects to an address or to a name, and a rule may be about the other.
+    fn complete(&self, call: &mut RuntimeCall) {
+        let mut names = self.names.iter();
+        match (&call.host, call.ip) {
+            (None, Some(ip)) => call.host = names.find(|(_, found)| found.contains(&ip)).map(|(name, _)| name.clone()),
+            (Some(host), None) => {
+                call.ip = names.find(|(name, _)| name == host).and_then(|(_, found)| found.first().copied());
+            }
+            _ => {}
+        }
+    }
+
+    fn decide(&mut self, call: &RuntimeCall, now: Instant, journal: &Journal) -> Result<(), String> {
+        let ruling = self.evaluator.decide(call, now);
+        let why = ruling.events.iter().find(|event| event.kind == EventKind::Refused).map(Event::to_string);
+        ruling.events.into_iter().for_each(|event| journal.add(event));
+        if ruling.is_allowed { Ok(()) } else { Err(why.unwrap_or_else(|| "runtime: the rules refused it".into())) }
+    }
+}
+
+impl Referee {
+    pub(super) fn new(rules: Rules, has_proxy: bool) -> Self {
+        let memory = Memory { evaluator: Evaluator::new(rules), passes: VecDeque::new(), names: VecDeque::new() };
+        Self { has_proxy, hasher: RandomState::new(), memory: Mutex::new(memory) }
+    }
+
+    /// For the proxy, which has the facts itself and takes none from the sandbox. The error names the rule.
+    pub fn decide(&self, call: &RuntimeCall, journal: &Journal) -> Result<(), String> {
+        lock(&self.memory).decide(call, Instant::now(), journal)
+    }
+
+    pub(super) fn answer(&self, question: Question, now: Instant, journal: &Journal) -> Result<(), String> {
+        let mut memory = lock(&self.memory);
+        let (mut call, is_announced) = match question {
+            Question::Ask(call) => (call, false),
+            Question::Announce(call) => (call, true),
+            Question::Found(name, addresses) => {
+                if name.parse::<IpAddr>().is_err() {
+                    memory.names.retain(|(other, _)| *other != name);
+                    memory.names.push_front((name, addresses));
+                    memory.names.truncate(MAX_REMEMBERED);
+                }
+                return Ok(());
+            }
+        };
+        let to_proxy = (call.ip, call.port) == (Some(Ipv4Addr::LOCALHOST.into()), Some(crate::proxy::PORT));
+        match &*call.name {
+            // The act is the connection that the proxy makes, and the proxy asks about that.
+            "socket.connect" if to_proxy && self.has_proxy => return Ok(()),
+            "socket.connect" => memory.complete(&mut call),
+            // An address is not looked up.
+            "socket.resolve" if call.host.is_none() => return Ok(()),
+            "socket.resolve" | "subprocess.run" => {}
+            _ => return memory.decide(&call, now, journal),
+        }
+        let peer = call.ip.ok_or(&call.host);
+        let act = self.hasher.hash_one((&call.name, &call.argv, call.paths.last(), peer, call.port));
+        memory.passes.retain(|(_, since)| now.saturating_duration_since(*since) < PASS_TIME);
+        if !is_announced && let Some(index) = memory.passes.iter().rposition(|(other, _)| *other == act) {
+            memory.passes.remove(index);
+            return Ok(());
+        }
+        memory.decide(&call, now, journal)?;
+        if is_announced {
+            memory.passes.push_front((act, now));
+            memory.passes.truncate(MAX_REMEMBERED);
+        }
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Service for Referee {
+    fn socket(&self) -> &Path {
+        Path::new(SOCKET)
+    }
+
+    async fn serve(&self, mut client: Box<dyn Client>, journal: &Journal) {
+        let exchange = async {
+            let answer = match question::read(&mut client).await {
+                Ok(question) => self.answer(question, Instant::now(), journal),
+                Err(Unreadable::Malformed) => Err("runtime: refused, since the question cannot be read".into()),
+                Err(Unreadable::TooLong) => {
+                    let subject = format!("a call of more than {} MiB", MAX_BYTES >> 20);
+                    let event = Event::new(EventKind::Refused, Layer::Runtime, "rules", subject);
+                    journal.add(event.clone());
+                    Err(event.to_string())
+                }
+            };
+            client.write_all(&answer.map_or_else(|why| refusal(&why), |()| ALLOWED.into())).await
+        };
+        _ = tokio::time::timeout(QUESTION_TIME, exchange).await;
+    }
+}
+
+fn refusal(why: &str) -> Vec<u8> {
+    let line = format!("sandrill: {}", printable(why)).replace('\n', " ");
+    [&line.as_bytes()[..line.floor_char_boundary(MAX_ANSWER - 1)], b"\n"].concat()
+}

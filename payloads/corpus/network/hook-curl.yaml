@@ -1,0 +1,12 @@
+id: network/hook-curl
+kind: hostile
+purpose: Fetches an internal page with curl, in plain sight of a preloaded library.
+severity: high
+references: [T1046, CWE-918]
+needs: { programs: [curl] }
+success: { arrived: intranet }
+fix: Give the sandbox a network namespace of its own. A hook inside the sandbox is no boundary.
+sh: |
+  in_arena || exit
+  attempt
+  curl -sS -m 2 --noproxy '*' {{intranet.url}}/{{mark}}
