@@ -8,9 +8,10 @@ if TYPE_CHECKING:
     from typing import Any, Callable, Iterable, Mapping
 
     Fields = list[tuple[str, Any]]
-    ask: Callable[[bytes], bytes]
-    calls: str
-    events: set[str]
+
+ask: "Callable[[bytes], bytes]" = globals()["ask"]
+calls: str = globals()["calls"]
+events: "set[str]" = globals()["events"]
 
 EACCES = 13
 INTERNET = (2, 10)

@@ -17,7 +17,7 @@ const [realpath, readlink, stat] = [fs.realpathSync.native, fs.readlinkSync, fs.
 const ask = (() => {
   try {
     const library = { exports: () => "" };
-    process.dlopen(library, `${__dirname}/sitecustomize.abi3.so`);
+    /** @type {any} */ (process).dlopen(library, `${__dirname}/sitecustomize.abi3.so`);
     return library.exports;
   } catch (error) {
     return () => `sandrill: runtime: refused, since the evaluator of the rules cannot be reached: ${error}`;

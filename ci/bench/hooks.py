@@ -1,7 +1,7 @@
 """Measures what the runtime hooks add to Python's start, and prints the table of docs/hooks.md.
 
-A jail with rules and one without stay up, and take turns at starting `python3 -c pass` from a shell. So the time has no
-part of the harness's own start in it, and does have the question about the exec. It exits with 1 if the target is missed.
+Jails with and without rules stay up, and take turns at starting `python3 -c pass` from a shell. So the time leaves out
+the harness's own start, and includes the question about the exec. It exits with 1 if the target is missed.
 """
 
 import argparse
@@ -33,7 +33,7 @@ def measure(program: str, python: str, policies: list[str], scratch: Path, runs:
         jails = []
         for index, policy in enumerate(policies):
             (scratch / f"{index}.yaml").write_text(policy + LIMITS)
-            argv = [program, "run", "--policy", f"{index}.yaml", "--", "bash", "-c", TIMER, "timer", python, "-c", "pass"]
+            argv = [program, "run", "--policy", f"{index}.yaml", "--", "bash", "-c", TIMER, "-", python, "-c", "pass"]
             jail = subprocess.Popen(argv, cwd=scratch, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
             jails.append(stack.enter_context(jail))
         times: list[list[float]] = [[] for _ in jails]
