@@ -17,7 +17,7 @@ const MORE_RULES: &str =
   - { id: no-writing, match: { runtime_call: file.write, PATHKEY: ['@/secret/*'] }, action: deny }
   - { id: no-module, match: { runtime_call: module.import, MODKEY: [wave, v8] }, action: deny }
   - { id: tally, match: { runtime_call: subprocess.run, argv_any: [once-, threads] }, action: log }
-filesystem: { BIND }
+filesystem: { mounts: [{ source: '@/hosts', target: /etc/hosts }] }
 ";
 const PYTHON: &str = "python3 hooked.py";
 const NODE: &str = "node hooked.mjs";
