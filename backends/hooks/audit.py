@@ -81,12 +81,22 @@ def host_of(host: "Any") -> "Any":
     return bytes(host)
 
 
-def is_in_popen() -> bool:
-    """Whether `subprocess` has called `posix_spawn`, for a start that was decided already."""
+def caller() -> "Any":
+    """The frame that has caused the event."""
     frame: "Any" = sys._getframe()
-    while frame is not None and frame.f_globals is globals():
+    while frame.f_back is not None and frame.f_globals is globals():
         frame = frame.f_back
-    return frame is not None and frame.f_globals.get("__name__") == "subprocess"
+    return frame
+
+
+def check_exec(program: "Any", argv: "Any") -> None:
+    """`execvp` tries each folder of PATH in turn, also after a refusal, and that is one act."""
+    if not os.path.exists(program):
+        return
+    earlier = caller().f_locals.get("saved_exc") if caller().f_code.co_name == "_execvpe" else None
+    if isinstance(earlier, PermissionError) and str(earlier.strerror).startswith("sandrill:"):
+        raise earlier
+    run(program, argv)
 
 
 def use_file(call: str, path: "Any", folder: "int | None" = None) -> None:
@@ -133,12 +143,11 @@ def check(event: str, given: "Any") -> None:
     elif event == "os.system":
         run("/bin/sh", ["sh", "-c", given[0]])
     elif event == "os.posix_spawn":
-        if not is_in_popen():
+        # What `subprocess` starts in this way was decided already.
+        if caller().f_globals.get("__name__") != "subprocess":
             run(on_path(given[0], None, None), given[1])
     elif event == "os.exec":
-        # `execvp` tries each folder of PATH in turn.
-        if os.path.exists(given[0]):
-            run(given[0], given[1])
+        check_exec(given[0], given[1])
     elif event in ("socket.getaddrinfo", "socket.gethostbyname"):
         if given[0]:
             require("socket.resolve", [("h", host_of(given[0]))])
