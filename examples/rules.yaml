@@ -14,6 +14,6 @@ rules:
     match: { runtime_call: subprocess.run, quota: { count_per_minute: 30 } }
     action: log
   - id: no-keys
-    match: { runtime_call: file.read, PATHKEY: ["/home/*/.ssh/*"] }
+    match: { runtime_call: file.read, path_any: ["/home/*/.ssh/*"] }
     action: deny
     severity: critical

@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub(crate) use referee::Referee;
-use sandrill_api::policy::rules::Rules;
+use sandrill_api::policy::rules::{CallKind, Rules};
 use sandrill_api::{Error, Gap, Policy, Profile};
 
 use crate::services;
@@ -24,8 +24,6 @@ use crate::services;
 /// By this name Python loads it at its start. It is the library of `LD_PRELOAD` too, and so is in memory by then.
 const LIBRARY: &str = "sitecustomize.abi3.so";
 const PRELOAD: &str = "preload.cjs";
-const CALLS: [&str; 6] =
-    ["subprocess.run", "socket.connect", "socket.resolve", "file.read", "file.write", "module.import"];
 
 /// The hooks of one tier.
 #[derive(Clone)]
@@ -56,7 +54,12 @@ impl Hooks {
     }
 
     fn watched(&self) -> String {
-        CALLS.into_iter().filter(|name| self.rules.watches(name)).collect::<Vec<_>>().join(" ")
+        CallKind::ALL
+            .map(CallKind::name)
+            .into_iter()
+            .filter(|name| self.rules.watches(name))
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     pub fn describe(&self, profile: &mut Profile) {

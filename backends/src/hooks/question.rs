@@ -5,10 +5,9 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
-use sandrill_api::policy::rules::RuntimeCall;
+use sandrill_api::policy::rules::{CallKind, RuntimeCall};
 use tokio::io::{AsyncRead, AsyncReadExt};
 
-use super::CALLS;
 use super::agreed::{ASK, DIRECTORY, FOUND, HOST, PATH, PORT, REAL_PATH, WORD};
 
 pub(super) const MAX_BYTES: usize = 1 << 20;
@@ -58,7 +57,7 @@ pub(super) fn parse(bytes: &[u8]) -> Option<Question> {
         let addresses = fields.flatten().take(MAX_ADDRESSES).filter_map(|(_, host)| address(&text(host)));
         return (name.len() <= MAX_NAME).then(|| Question::Found(host_name(&text(name)), addresses.collect()));
     }
-    let name = CALLS.into_iter().find(|call| call.as_bytes() == name)?;
+    let name = CallKind::named(&text(name))?.name();
     let mut call = RuntimeCall { name: name.into(), ..RuntimeCall::default() };
     let [mut directory, mut given, mut real] = [Path::new(""); 3];
     for field in fields {

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use sandrill_api::document::printable;
-use sandrill_api::policy::rules::{Evaluator, Rules, RuntimeCall};
+use sandrill_api::policy::rules::{CallKind, Evaluator, Rules, RuntimeCall};
 use sandrill_api::{Event, EventKind, Layer};
 use tokio::io::AsyncWriteExt;
 
@@ -86,13 +86,13 @@ impl Referee {
             }
         };
         let to_proxy = (call.ip, call.port) == (Some(Ipv4Addr::LOCALHOST.into()), Some(crate::proxy::PORT));
-        match &*call.name {
+        match CallKind::named(&call.name) {
             // The act is the connection that the proxy makes, and the proxy asks about that.
-            "socket.connect" if to_proxy && self.has_proxy => return Ok(()),
-            "socket.connect" => memory.complete(&mut call),
+            Some(CallKind::Connect) if to_proxy && self.has_proxy => return Ok(()),
+            Some(CallKind::Connect) => memory.complete(&mut call),
             // An address is not looked up.
-            "socket.resolve" if call.host.is_none() => return Ok(()),
-            "socket.resolve" | "subprocess.run" => {}
+            Some(CallKind::Resolve) if call.host.is_none() => return Ok(()),
+            Some(CallKind::Resolve | CallKind::Run) => {}
             _ => return memory.decide(&call, now, journal),
         }
         let peer = call.ip.ok_or(&call.host);

@@ -16,7 +16,7 @@ use crate::services::{MAX_CONNECTIONS, Switchboard};
 const RULES: &str = "rules:
   - { id: all, match: { runtime_call: subprocess.run }, action: log }
   - { id: near, match: { runtime_call: socket.connect, remote_ip_cidr: [127.0.0.0/8] }, action: deny }
-  - { id: paste, match: { runtime_call: socket.connect, HOSTKEY: [paste.test] }, action: deny }";
+  - { id: paste, match: { runtime_call: socket.connect, host_any: [paste.test] }, action: deny }";
 
 fn policy(more: &str) -> Policy {
     let mut policy = Policy::default();

@@ -6,7 +6,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use sandrill_api::policy::rules::RuntimeCall;
+use sandrill_api::policy::rules::{CallKind, RuntimeCall};
 use sandrill_api::policy::{Endpoint, Hostname, Network};
 use sandrill_api::{Event, EventKind, Launcher, Layer};
 use tokio::net::TcpStream;
@@ -75,9 +75,9 @@ impl Gate {
     fn ask(&self, endpoint: &Endpoint, ip: Option<IpAddr>) -> Result<(), Failure> {
         let Some(referee) = self.referee.get() else { return Ok(()) };
         let host = if let Hostname::Name(name) = &endpoint.host { Some(name.clone()) } else { None };
-        let (name, port) =
-            if ip.is_some() { ("socket.connect", Some(endpoint.port)) } else { ("socket.resolve", None) };
-        let call = RuntimeCall { name: name.into(), host, ip, port, ..RuntimeCall::default() };
+        let (kind, port) =
+            if ip.is_some() { (CallKind::Connect, Some(endpoint.port)) } else { (CallKind::Resolve, None) };
+        let call = RuntimeCall { name: kind.name().into(), host, ip, port, ..RuntimeCall::default() };
         referee.decide(&call, &self.journal).map_err(Failure::Ruled)
     }
 

@@ -11,11 +11,11 @@ const EXAMPLE: &str = include_str!("../../../examples/rules.yaml");
 const LIMITS: &str = "limits: { wall_time: 120s, cpu_time: 60s }\n";
 const MORE_RULES: &str =
     "  - { id: no-v6, match: { runtime_call: socket.connect, remote_ip_cidr: ['2001:db8::/32'] }, action: deny }
-  - { id: no-paste, match: { runtime_call: socket.connect, HOSTKEY: [paste.test] }, action: deny }
-  - { id: no-look-up, match: { runtime_call: socket.resolve, HOSTKEY: [hidden.test] }, action: deny }
-  - { id: no-reading, match: { runtime_call: file.read, PATHKEY: ['@/secret/key'] }, action: deny }
-  - { id: no-writing, match: { runtime_call: file.write, PATHKEY: ['@/secret/*'] }, action: deny }
-  - { id: no-module, match: { runtime_call: module.import, MODKEY: [wave, v8] }, action: deny }
+  - { id: no-paste, match: { runtime_call: socket.connect, host_any: [paste.test] }, action: deny }
+  - { id: no-look-up, match: { runtime_call: socket.resolve, host_any: [hidden.test] }, action: deny }
+  - { id: no-reading, match: { runtime_call: file.read, path_any: ['@/secret/key'] }, action: deny }
+  - { id: no-writing, match: { runtime_call: file.write, path_any: ['@/secret/*'] }, action: deny }
+  - { id: no-module, match: { runtime_call: module.import, module_any: [wave, v8] }, action: deny }
   - { id: tally, match: { runtime_call: subprocess.run, argv_any: [once-, threads] }, action: log }
 filesystem: { mounts: [{ source: '@/hosts', target: /etc/hosts }] }
 ";
@@ -226,8 +226,8 @@ fn rules_hold_for_what_the_proxy_dials_with_or_without_hooks() {
     for (condition, host, start) in [
         ("socket.connect, remote_ip_cidr: [127.0.0.0/8, '::1/128']", "localhost", ""),
         ("socket.connect, remote_ip_cidr: [127.0.0.0/8]", "127.0.0.1", "env -u LD_PRELOAD"),
-        ("socket.connect, HOSTKEY: [localhost]", "localhost", ""),
-        ("socket.resolve, HOSTKEY: [localhost]", "localhost", ""),
+        ("socket.connect, host_any: [localhost]", "localhost", ""),
+        ("socket.resolve, host_any: [localhost]", "localhost", ""),
     ] {
         let rule = format!("  - {{ id: far, match: {{ runtime_call: {condition} }}, action: deny }}\n");
         let site = site(&format!("{rule}network: {{ allow: ['{host}:{port}'] }}\n"));
