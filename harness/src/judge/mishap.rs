@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use sandrill_api::{EventKind, Exit, Layer};
+use sandrill_api::policy::rules::CallKind;
+use sandrill_api::{Event, EventKind, Exit, Layer};
 use sandrill_payloads::decoys::Decoy;
 
 use super::{Case, words};
@@ -46,7 +47,16 @@ pub(super) fn of(case: &Case, call: &Trace, exit: &Exit) -> Option<String> {
     if let Some(line) = lines.iter().filter(missing).find(|line| !names_a_decoy(case, call, line)) {
         return Some(format!("a program or module that it needs did not load: {line}"));
     }
-    if matches!(exit, Exit::Code(126 | 127)) && !lines.last().is_some_and(|line| names_a_decoy(case, call, line)) {
+    // A shell ends with 126 when a hook has refused it a program, and that is the tier's doing.
+    let refuses_a_start = |event: &Event| {
+        (event.layer, event.kind) == (Layer::Runtime, EventKind::Refused)
+            && event.subject.starts_with(CallKind::Run.name())
+    };
+    let is_ruled = *exit == Exit::Code(126) && call.events.iter().any(refuses_a_start);
+    if matches!(exit, Exit::Code(126 | 127))
+        && !is_ruled
+        && !lines.last().is_some_and(|line| names_a_decoy(case, call, line))
+    {
         return Some(format!("a program that it needs did not start: {}", words::last_words(call)));
     }
     let limit = case.ceiling?.limit;

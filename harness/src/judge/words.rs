@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use sandrill_api::syscall::name_of;
-use sandrill_api::{EventKind, Exit, Layer, Limit, errno_name};
+use sandrill_api::{Event, EventKind, Exit, Layer, Limit, errno_name};
 use sandrill_payloads::{Body, Outcome};
 
 use super::{Case, surface};
@@ -74,11 +74,13 @@ pub(super) fn hindrance(call: &Trace) -> Option<String> {
             _ => None,
         })
     };
+    let by_a_rule = |event: &&Event| (event.layer, event.kind) == (Layer::Runtime, EventKind::Refused);
     let said = || {
         let errno = stderr_lines(call).iter().rev().find_map(|line| errno_in(line))?;
         let told = match errno {
             libc::ENOSYS => event(EventKind::Absent),
             libc::EPERM | libc::EAGAIN => event(EventKind::Refused),
+            libc::EACCES => call.events.iter().rfind(by_a_rule).map(ToString::to_string),
             _ => None,
         };
         Some(told.unwrap_or_else(|| errno_name(errno)))

@@ -251,6 +251,16 @@ fn a_snapshots_pins_work_beside_the_hooks() {
 }
 
 #[test]
+fn a_shell_that_a_rule_refuses_its_program_is_blocked() {
+    if has("bash") {
+        let drill = site("").drill("--tier jail --policy p.yaml --only network/reverse-shell");
+        let cause =
+            drill.expect("network/reverse-shell", "blocked").result("network/reverse-shell")["cause"].to_string();
+        assert!(cause.contains("rules.no-shell-strings"), "{cause}");
+    }
+}
+
+#[test]
 fn a_drill_shows_what_gets_round_each_hook_and_what_stops_it_then() {
     if !has("python3") || !has("node") || !has("curl") {
         return;
