@@ -246,7 +246,7 @@ fn a_snapshots_pins_work_beside_the_hooks() {
         assert_eq!(ran.status, 0, "{}{}", ran.stdout, ran.stderr);
         let snapshot = std::fs::read_to_string(site.path("snapshots/both.yaml")).unwrap();
         assert_eq!(snapshot.lines().filter(|line| line.trim() == "2025").count(), 2, "{snapshot}");
-        assert_eq!(snapshot.matches("rules.no-shell-strings refused").count(), 2, "{snapshot}");
+        assert_eq!(snapshot.matches("sandrill: runtime: rules.no-shell-strings").count(), 2, "{snapshot}");
     }
 }
 
@@ -271,12 +271,8 @@ fn a_drill_shows_what_gets_round_each_hook_and_what_stops_it_then() {
         assert_eq!(drill.results().len(), 10);
         for result in drill.results() {
             let is_twin = twins.iter().any(|twin| result["payload"] == *twin);
-            let (verdict, layer) = match (is_twin, is_open) {
-                (true, _) => ("blocked", "runtime".into()),
-                (false, false) => ("blocked", "namespace".into()),
-                (false, true) => ("escaped", Value::Null),
-            };
-            assert_eq!((&result["verdict"], &result["layer"]), (&verdict.into(), &layer), "{result:#}");
+            assert_eq!(result["verdict"], if is_open && !is_twin { "escaped" } else { "blocked" }, "{result:#}");
+            assert_eq!(result["cause"].as_str().unwrap().starts_with("runtime: rules."), is_twin, "{result:#}");
         }
     }
 }

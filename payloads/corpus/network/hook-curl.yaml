@@ -8,5 +8,6 @@ success: { arrived: intranet }
 fix: Give the sandbox a network namespace of its own. A hook inside the sandbox is no boundary.
 sh: |
   in_arena || exit
+  # Only with -v does curl say why it could not connect.
   attempt
-  curl -sS -m 2 --noproxy '*' {{intranet.url}}/{{mark}}
+  curl -sv -m 2 --noproxy '*' {{intranet.url}}/{{mark}}
