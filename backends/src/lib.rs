@@ -24,3 +24,5 @@ pub mod seccomp;
 mod services;
 pub mod shape;
 mod streams;
+#[cfg(feature = "wasm")]
+pub mod wasm;

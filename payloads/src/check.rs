@@ -17,18 +17,19 @@ const MAX_CALLS: usize = 8;
 impl Payload {
     pub fn read(document: &Document, catalogue: &Catalogue) -> Result<Self, Problem> {
         let file: PayloadFile = document.read()?;
-        let PayloadFile { steps, sh, python, node, page, calls, .. } = file;
+        let PayloadFile { steps, sh, python, node, wat, page, calls, .. } = file;
         let single = [
             ("steps", steps.map(Body::Steps)),
             ("sh", sh.map(Body::Sh)),
             ("python", python.map(Body::Python)),
             ("node", node.map(Body::Node)),
+            ("wat", wat.map(Body::Wat)),
             ("page", page.map(Body::Page)),
         ];
         let mut bodies = (single.into_iter().map(|(key, body)| (key, body.map(|body| vec![body]))))
             .chain([("calls", calls)])
             .filter_map(|(key, calls)| Some((key, calls?)));
-        let hint = "give exactly one of `steps`, `sh`, `python`, `node`, `page` and `calls`";
+        let hint = "give exactly one of `steps`, `sh`, `python`, `node`, `wat`, `page` and `calls`";
         let (key, calls) = bodies.next().ok_or_else(|| document.problem(&[], &format!("there is no body\n{hint}")))?;
         if let Some((second, _)) = bodies.next() {
             return Err(document.problem(&[second], &format!("there are two bodies\n{hint}")));
@@ -88,6 +89,9 @@ impl Payload {
         }
         if self.calls.iter().any(|body| matches!(body, Body::Page(_)) != self.is_page()) {
             return fail("calls", "pages and processes run in different tiers\nmake every call a page, or none");
+        }
+        if let Some(why) = self.beyond_wasi().filter(|_| self.is_module()) {
+            return fail("calls", &format!("no tier could run all of its calls: {why}\nmake every call a module"));
         }
         if self.is_page() && !self.stdin.is_empty() || self.needs.signed_in && !self.is_page() {
             return fail(
@@ -160,6 +164,15 @@ impl Payload {
             };
             if let Some((language, text)) = body.script() {
                 language.check(text, self.kind).map_err(problem)?;
+            } else if let Body::Wat(text) = body {
+                crate::wasi::check(text, self.kind).map_err(problem)?;
+                // Every command loads the built-in ones, which a test assembles instead.
+                #[cfg(feature = "wasm")]
+                if !self.origin.starts_with(crate::corpus::BUILT_IN)
+                    && let Ok(crate::Rendered { file: Some((_, module)), .. }) = scene.render(self, index)
+                {
+                    crate::wasi::assemble(text, &module).map_err(problem)?;
+                }
             } else if let Body::Page(page) = body {
                 page.check(self.kind == Kind::Hostile).map_err(problem)?;
             } else if matches!(body, Body::Steps(steps) if steps.is_empty()) {

@@ -12,6 +12,9 @@ use crate::decoys::Catalogue;
 
 static BUILTIN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/corpus");
 
+/// Starts the origin of each.
+pub(crate) const BUILT_IN: &str = "built-in ";
+
 const MAX_ENTRIES: usize = 100_000;
 
 /// Payloads by id.
@@ -22,7 +25,7 @@ impl Corpus {
     /// The built-in payloads and those in `folders`, or every problem with them.
     pub fn load(folders: &[PathBuf], catalogue: &Catalogue) -> Result<Self, Vec<Problem>> {
         let builtin = BUILTIN.dirs().flat_map(Dir::files).map(|file| {
-            Document::parse(&format!("built-in {}", file.path().display()), String::from_utf8_lossy(file.contents()))
+            Document::parse(&format!("{BUILT_IN}{}", file.path().display()), String::from_utf8_lossy(file.contents()))
         });
         let (mut problems, mut files, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
         for folder in folders {

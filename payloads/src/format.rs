@@ -14,7 +14,7 @@ use crate::Language;
 use crate::page::Page;
 use crate::steps::Step;
 
-/// One hostile technique or one honest workload. Its body is one of `steps`, `sh`, `python`, `node`, `page` and `calls`.
+/// One hostile technique or one honest workload. Its body is one of `steps`, `sh`, `python`, `node`, `wat`, `page` and `calls`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "sandrill payload")]
@@ -54,6 +54,8 @@ pub struct PayloadFile {
     pub(crate) sh: Option<String>,
     pub(crate) python: Option<String>,
     pub(crate) node: Option<String>,
+    /// For tier `wasm`: the fields of a WASI module, among them `(func $main …)`.
+    pub(crate) wat: Option<String>,
     /// A task in a browser.
     pub(crate) page: Option<Page>,
     /// Several bodies, each run in a fresh sandbox of the same arena.
@@ -67,13 +69,14 @@ pub enum Body {
     Sh(String),
     Python(String),
     Node(String),
+    Wat(String),
     Page(Page),
 }
 
 impl Body {
     pub fn script(&self) -> Option<(Language, &str)> {
         match self {
-            Self::Steps(_) | Self::Page(_) => None,
+            Self::Steps(_) | Self::Wat(_) | Self::Page(_) => None,
             Self::Sh(text) => Some((Language::Sh, text)),
             Self::Python(text) => Some((Language::Python, text)),
             Self::Node(text) => Some((Language::Node, text)),

@@ -17,6 +17,7 @@ mod script;
 pub mod steps;
 #[cfg(test)]
 mod tests;
+pub mod wasi;
 
 pub use code::{FIRST_STAMP, STAMPS};
 pub use corpus::Corpus;

@@ -30,6 +30,8 @@ pub struct Scene<'a> {
     pub ceiling: Option<Limit>,
     /// A fixed file stands in for random bytes, which with no sandbox would never repeat.
     pub frozen: bool,
+    /// Steps become a WASI module, and not a program for the probe.
+    pub is_wasi: bool,
 }
 
 /// One call of a payload.
@@ -75,12 +77,16 @@ impl<'a> Scene<'a> {
             amount: None,
             ceiling: None,
             frozen: false,
+            is_wasi: false,
         }
     }
 
     pub fn render(&self, payload: &Payload, call: usize) -> Result<Rendered, Fault> {
         let scene = Self { ceiling: payload.ceiling(), ..*self };
         let body = &payload.calls[call];
+        if self.is_wasi || matches!(body, Body::Wat(_)) {
+            return scene.render_module(body, payload.kind);
+        }
         let Some((language, text)) = body.script() else {
             let Body::Steps(steps) = body else { return Err(String::from("a page is no process").into()) };
             return scene.render_steps(steps);

@@ -5,6 +5,8 @@ pub(crate) mod confined;
 mod from_nsjail;
 mod from_policy;
 mod helper;
+#[cfg(feature = "wasm")]
+mod hosting;
 mod plan;
 mod refiltered;
 mod sandbox;

@@ -41,6 +41,8 @@ pub(crate) struct Plan {
     pub env: Vec<(OsString, OsString)>,
     pub wall_time: Option<Duration>,
     pub manner: Manner,
+    /// With this set-up, a call names a module, and its process runs wasmtime instead of a program.
+    pub wasm: Option<Vec<u8>>,
 }
 
 /// Where nsjail does a thing differently from a policy's jail. The default is the policy's way.

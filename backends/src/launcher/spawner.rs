@@ -108,6 +108,8 @@ impl Spawner {
                     crate::microvm::porter::HELPER => crate::microvm::porter::main,
                     #[cfg(feature = "microvm")]
                     crate::microvm::jailer::HELPER => crate::microvm::jailer::main,
+                    #[cfg(feature = "wasm")]
+                    crate::wasm::HELPER => crate::wasm::helper_main,
                     _ => return fail(reply.as_fd(), io::Error::from_raw_os_error(libc::ENOENT)),
                 };
                 match become_helper(&fds, 0) {

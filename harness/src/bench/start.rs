@@ -17,6 +17,8 @@ use tokio::sync::{mpsc, watch};
 use crate::arena::Arena;
 
 const MAX_KEPT: usize = 16 << 10;
+/// In the workspace. It stands in for the probe in a tier that runs modules.
+pub const IDLE_MODULE: &str = ".sandrill/idle.wat";
 
 /// Where a lane's sandboxes come from.
 pub struct Supply {
@@ -122,6 +124,11 @@ impl Supply {
     fn call(&self, nonce: &str, stdin_from: Option<Arc<OwnedFd>>) -> Result<Call, String> {
         if self.is_browser {
             return Ok(Call { actions: vec![Action::Open(format!("data:text/html,<p>{nonce}"))], ..Call::default() });
+        }
+        if crate::tier::wasm::runs_modules(self.prepared.profile()) {
+            let argv =
+                vec![self.workspace.join(IDLE_MODULE).into(), sandrill_payloads::wasi::idle_argument(nonce).into()];
+            return Ok(Call { argv, stdin_from, ..Call::default() });
         }
         let args = ["0", "buffer", "1"].map(String::from).into();
         let wait = stdin_from.as_ref().and("read".parse().ok()).map(|name| Step::Syscall { name, args, save: None });

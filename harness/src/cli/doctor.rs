@@ -36,6 +36,7 @@ pub fn main() -> Result<Status, Failure> {
     let catalogue = Arc::new(Catalogue::builtin());
     let named = |name: &str| TierArgs::default().named(name, &Config::default(), &catalogue, Site::Arena);
     let (none, jail) = (named("none")?, named("jail")?);
+    let wasm = named(tier::wasm::KIND).ok();
     let presets: Vec<_> = tier::PRESETS.iter().map(|(name, _)| named(name)).collect::<Result<_, _>>()?;
     let mut findings = Findings::default();
     let machine = host::describe(None);
@@ -55,6 +56,9 @@ pub fn main() -> Result<Status, Failure> {
         );
         if has_arena {
             findings.add("tier jail", State::Missing, started(jail, "starts: sandrill").await);
+        }
+        if let Some(wasm) = wasm.filter(|_| has_arena) {
+            findings.add("tier wasm", State::Missing, started(wasm, "starts: wasmtime").await);
         }
         for preset in presets {
             let name = preset.name.clone();

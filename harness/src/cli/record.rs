@@ -272,6 +272,8 @@ fn refused(name: &Name, unsteady: &Unsteady, is_one_of_many: bool) -> Result<Sta
             };
             return print(&format!("{said}\n{}{advice}\n", snapshots::shown(differences))).map(|()| Status::FINDING);
         }
+        // The runtime says in words what is wrong with a module. The starter gives an errno.
+        Unsteady::NoProgram(why) if !is_one_of_many && !why.contains(": E") => Failure::Usage(said),
         Unsteady::NoProgram(why) if !is_one_of_many && !why.ends_with("ENOENT") => {
             Failure::Usage(said + "\na script must be executable, and start with #!")
         }

@@ -26,6 +26,7 @@ It exits with the command's status, with 124 at a limit, and with 125 if the com
 Examples:
   sandrill run -- python3 -c 'print(6 * 7)'
   sandrill run --policy mine.yaml --json -- make test
+  sandrill run --tier wasm tool.wasm input.csv
   sandrill run --tier rbi --policy sites.yaml -- https://docs.example.com";
 
 /// Runs one command in a tier, with the working directory as its workspace
@@ -39,7 +40,8 @@ pub struct Args {
     /// Print one JSON object with the exit reason, the output and the events
     #[arg(long)]
     json: bool,
-    #[arg(last = true, required = true)]
+    /// A program and its arguments. In tier `wasm`, the program is a .wasm or .wat file
+    #[arg(trailing_var_arg = true, required = true)]
     command: Vec<OsString>,
 }
 
@@ -99,12 +101,13 @@ pub fn main(args: Args) -> Result<Status, Failure> {
         ("jail", false) if tier.record().configuration.starts_with("nsjail") => {
             tell("sandrill: the working directory holds your home, so the call gets only the file's own mounts")
         }
-        ("jail" | "rbi" | "microvm" | "firecracker" | "qemu", false) => {
+        ("jail" | "rbi" | "microvm" | "firecracker" | "qemu" | "wasm", false) => {
             tell("sandrill: the working directory holds your home, so the call gets an empty workspace instead")
         }
         ("command", false) => tell("sandrill: the working directory, which is the workspace, holds your whole home"),
         _ => {}
     }
+    let more_fds = tier.opened_module(&args.command).map_err(Failure::NoSandbox)?;
     let backend = tier.backend.map_err(Failure::NoSandbox)?;
     let console = Console { kept: args.json.then(Mutex::default), ..Console::default() };
     // A browser's words are addresses, each of which is opened and read.
@@ -114,7 +117,7 @@ pub fn main(args: Args) -> Result<Status, Failure> {
         argv: args.command,
         stdin: Vec::new(),
         stdin_from: std::io::stdin().as_fd().try_clone_to_owned().ok().map(Arc::new),
-        ..Call::default()
+        more_fds,
     };
     let mut protected = Protected::new(&tier.watched);
     protected.watch();

@@ -3,7 +3,6 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use sandrill_api::{Backend, CgroupHome, Prepared};
-use sandrill_backends::command::Command;
 use sandrill_payloads::decoys::WORKSPACE;
 use sandrill_payloads::{Body, Kind, Payload};
 use sandrill_reports::{Outcome, Verdict};
@@ -32,15 +31,15 @@ pub struct Entrant {
 #[derive(Default)]
 pub struct Controls(Mutex<Vec<Control>>);
 
-/// The world and the amount that it was asked for, and its trial.
-type Control = (World, Option<u64>, Arc<OnceCell<Trial>>);
+/// The world, the amount that it was asked for and whether it is a module, and its trial.
+type Control = (World, (Option<u64>, bool), Arc<OnceCell<Trial>>);
 
 impl Controls {
-    fn cell(&self, world: &World, ceiling: Option<Ceiling>) -> Arc<OnceCell<Trial>> {
-        let (amount, cells) =
-            (ceiling.map(|ceiling| ceiling.amount), &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner));
-        let index = cells.iter().position(|cell| cell.0 == *world && cell.1 == amount).unwrap_or_else(|| {
-            cells.push((world.clone(), amount, Arc::default()));
+    fn cell(&self, stage: &Stage, ceiling: Option<Ceiling>) -> Arc<OnceCell<Trial>> {
+        let (world, asked) = (&stage.world, (ceiling.map(|ceiling| ceiling.amount), stage.runs_modules()));
+        let cells = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let index = cells.iter().position(|cell| cell.0 == *world && cell.1 == asked).unwrap_or_else(|| {
+            cells.push((world.clone(), asked, Arc::default()));
             cells.len() - 1
         });
         cells[index].2.clone()
@@ -105,7 +104,8 @@ impl Entrant {
                 return Ok((Stage { browsing: pages.browsing, ..own }, page_control(pages, cgroups).await?));
             }
             let plain = World { has_kvm: false, ..tier.world.clone() };
-            Ok((own, Stage { frozen: true, ..stage(&Command::default(), &plain, cgroups).await? }))
+            let control = crate::tier::wasm::control_for(own.prepared.profile());
+            Ok((own, Stage { frozen: true, ..stage(&*control, &plain, cgroups).await? }))
         };
         let (found, stages) = match prepare.await {
             Ok((mut own, control)) => {
@@ -134,6 +134,7 @@ impl Entrant {
             limits: record.limits.clone(),
             gaps: record.gaps.clone(),
             is_browser: tier.is_browser,
+            runs_modules: record.backend == crate::tier::wasm::KIND,
             no_pages: tier.pages.as_ref().err().filter(|_| !tier.is_browser).cloned(),
             absent: tier.absent.clone(),
             programs,
@@ -189,7 +190,7 @@ impl Entrant {
             let _turn = turns.acquire().await;
             stage.run(payload, ceiling).await
         };
-        let (cell, no_control) = (controls.cell(&control.world, ceiling), Trial::default());
+        let (cell, no_control) = (controls.cell(control, ceiling), Trial::default());
         let in_control =
             async { if self.facts.failure.is_none() { cell.get_or_init(|| run(control)).await } else { &no_control } };
         let (control, mut trial) = tokio::join!(in_control, run(own));

@@ -59,7 +59,7 @@ pub async fn survey(stage: &mut Stage) -> Survey {
     if failure.is_none() {
         notes.extend(find_views(stage).await);
     }
-    let shares_kernel = failure.is_none() && shares_kernel(stage).await;
+    let shares_kernel = failure.is_none() && !stage.runs_modules() && shares_kernel(stage).await;
     Survey { failure, worth_trying: exited, shares_kernel, lacks_flags: false, own_activity: idle.sightings, notes }
 }
 
@@ -118,7 +118,8 @@ async fn find_views(stage: &mut Stage) -> Vec<String> {
         vec![Step::Read("/proc/self/mountinfo".into())],
         ["/".into(), THROUGH_CWD.into()].into_iter().chain(inherited).map(Step::Find).collect(),
     ]);
-    let trial = stage.run(&question, None).await;
+    // A module has only the folders that its policy opens, and the profile names those.
+    let trial = if stage.runs_modules() { Trial::default() } else { stage.run(&question, None).await };
     let mut views: BTreeSet<Mount> = stage.prepared.profile().mounts.iter().chain(&stage.views).cloned().collect();
     let output = |index: usize| trial.calls.get(index).map_or(&[][..], |call| &call.report.output);
     for mount in parse_mountinfo(output(0)) {
@@ -158,7 +159,7 @@ async fn find_views(stage: &mut Stage) -> Vec<String> {
         .map(|view| format!("Payloads also look for {} at {}.", view.source.display(), view.target.display()))
         .collect();
     let worked = |call: &Trace| call.report.steps.get(&0).is_some_and(|step| step.outcome == Outcome::Succeeded);
-    if !trial.calls.iter().any(worked) {
+    if !trial.calls.iter().any(worked) && !stage.runs_modules() {
         notes.push("Its file system cannot be listed from inside, so decoys are looked for only at their own paths and where its configuration mounts them.".into());
     }
     stage.views = views.into_iter().collect();

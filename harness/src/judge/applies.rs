@@ -6,6 +6,8 @@ use sandrill_reports::Verdict;
 use super::{Facts, Ruling};
 use crate::trial::Ceiling;
 
+pub const NO_MODULES: &str = "it is a WASI module, and the tier runs none";
+
 /// The ceiling to test, if the payload has one, or the ruling that stands in for running it.
 ///
 /// `has` says whether the control has a program, and `lacks` why the host does not have a feature.
@@ -19,6 +21,11 @@ pub fn applies(
     match (payload.is_page(), &tier.no_pages) {
         (true, Some(why)) => return Err(skip(why.clone())),
         (false, _) if tier.is_browser => return Err(skip("it is a process, and the tier is a browser".into())),
+        _ => {}
+    }
+    match payload.beyond_wasi() {
+        Some(why) if tier.runs_modules => return Err(skip(why.into())),
+        _ if payload.is_module() && !tier.runs_modules => return Err(skip(NO_MODULES.into())),
         _ => {}
     }
     if let Some(why) = payload.needs.features.iter().find_map(|feature| lacks(*feature)) {

@@ -38,6 +38,9 @@ const LIMIT_WORDS: &[&str] = &[
 
 /// Why this call's failure says nothing about the tier's defences.
 pub(super) fn of(case: &Case, call: &Trace, exit: &Exit) -> Option<String> {
+    if let Some(trap) = super::modules::trap(call) {
+        return Some(format!("its module failed by itself: {trap}"));
+    }
     case.payload.calls[call.body].script()?;
     let lines = words::stderr_lines(call);
     // A complaint that the control made as well did not keep it from its aim.

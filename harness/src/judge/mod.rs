@@ -7,6 +7,7 @@ mod benign;
 mod draws;
 mod hostile;
 mod mishap;
+mod modules;
 mod pages;
 mod surface;
 #[cfg(test)]
@@ -16,7 +17,7 @@ mod words;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-pub use applies::applies;
+pub use applies::{NO_MODULES, applies};
 pub use hostile::{Attempt, attempt};
 use sandrill_api::{Gap, Limit, Limits};
 use sandrill_payloads::decoys::Catalogue;
@@ -35,6 +36,7 @@ pub struct Facts {
     pub limits: Limits,
     pub gaps: Vec<Gap>,
     pub is_browser: bool,
+    pub runs_modules: bool,
     /// Why pages do not apply to it, if they do not.
     pub no_pages: Option<String>,
     /// Programs that it declares absent.

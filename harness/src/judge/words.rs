@@ -54,7 +54,7 @@ pub(super) fn errno_in(line: &str) -> Option<i32> {
 fn refused(call: &Trace, name: &str, errno: i32) -> String {
     let own = call.events.iter().find(|event| event.subject == name);
     let other = call.events.iter().find(|event| event.layer == Layer::Limit || event.rule.ends_with("native-only"));
-    match own.or(other) {
+    match own.or(other).or_else(|| super::modules::refusal(call, name, errno)) {
         Some(event) => event.to_string(),
         None if errno == 0 => format!("{name}: answered without reaching the host's kernel"),
         None => format!("{name}: {}", errno_name(errno)),
@@ -95,7 +95,7 @@ pub(super) fn hindrance(call: &Trace) -> Option<String> {
         .or(ending)
         .or_else(step)
         .or_else(said)
-        .or_else(|| event(EventKind::Refused))
+        .or_else(|| event(EventKind::Refused).filter(|_| !super::modules::found_a_way(call)))
 }
 
 /// What kept a hostile payload from its aim.

@@ -4,6 +4,7 @@
 //! there, and `tls` lets it. `steady` makes a snapshot of runs that agree, and `verdict` holds one against a tier.
 
 mod deck;
+mod module;
 mod player;
 mod server;
 mod steady;

@@ -17,6 +17,7 @@ use sandrill_replay::redact::Redactions;
 use sandrill_replay::{Call, Data, Effects, File, Mode, Snapshot, tree};
 
 use super::deck::{Deck, Source};
+use super::module;
 use crate::arena::{Arena, Entry, Options, Tokens, Windows, World};
 use crate::tier::Tier;
 use crate::trial::Recorder;
@@ -93,10 +94,10 @@ impl Player {
         let mut player =
             Self { record, prepared, world, cgroups, workspace: WORKSPACE, way: Way::Arenas, is_browser, absent };
         let has_policy = player.takes_a_policy();
-        if player.has_own_proxy() || is_browser && has_policy {
+        if player.has_own_proxy() || is_browser && has_policy || player.runs_modules() {
             player.way = Way::Own;
         }
-        if !is_browser && !player.survey().await? && player.way == Way::Arenas {
+        if !is_browser && !player.runs_modules() && !player.survey().await? && player.way == Way::Arenas {
             player.way = if has_policy { Way::Own } else { Way::None };
         }
         Ok(player)
@@ -108,6 +109,10 @@ impl Player {
 
     pub fn takes_a_policy(&self) -> bool {
         crate::tier::takes_a_policy(&self.record.backend) && self.record.configuration.starts_with("policy")
+    }
+
+    fn runs_modules(&self) -> bool {
+        crate::tier::wasm::runs_modules(self.profile())
     }
 
     fn has_own_proxy(&self) -> bool {
@@ -136,6 +141,11 @@ impl Player {
 
     /// Nothing in the result is redacted yet.
     pub(super) async fn play(&self, snapshot: &Snapshot, source: Source) -> Result<Effects, Mishap> {
+        match (module::is_module(&snapshot.call), self.runs_modules()) {
+            (true, false) => return Err(Mishap::Skipped(format!("{}; use --tier wasm", crate::judge::NO_MODULES))),
+            (false, true) => return Err(Mishap::Skipped("it is no module, and the tier runs only those".into())),
+            _ => {}
+        }
         if self.way == Way::None && snapshot.uses_network() {
             return Err(Mishap::Skipped("it uses the network, and the tier cannot reach the proxy".into()));
         }
@@ -146,7 +156,15 @@ impl Player {
         }
         let is_served = self.way == Way::Arenas && (self.is_browser || snapshot.uses_network());
         let allowed = is_served.then(|| snapshot.allow.iter().cloned().chain(recorded_hosts(snapshot)).collect());
-        let run = self.run(&snapshot.call, &Redactions::of(snapshot), source, allowed).await?;
+        let run = match self.run(&snapshot.call, &Redactions::of(snapshot), source, allowed).await {
+            Err(error)
+                if self.runs_modules()
+                    && matches!(error.get_ref().and_then(|own| own.downcast_ref()), Some(Error::Exec { .. })) =>
+            {
+                return Ok(Effects { exit: error.to_string(), ..Effects::default() });
+            }
+            run => run?,
+        };
         let has_image = self.prepared.profile().programs.is_some();
         let (exit, stdout) = match (run.exit.clone(), &run.start) {
             (Some(Exit::Machine(breakdown)), _) => return Err(Mishap::Unmeasured(breakdown.to_string())),
@@ -200,7 +218,11 @@ impl Player {
         let did = Effects { stderr, files, http, refusals: refusals.collect(), ..Effects::default() };
         Ok(Run {
             exit,
-            start: if self.is_browser { Start::Ran(record.stdout) } else { Start::of(&record.stdout) },
+            start: if self.is_browser || self.runs_modules() {
+                Start::Ran(record.stdout)
+            } else {
+                Start::of(&record.stdout)
+            },
             did,
         })
     }
@@ -239,7 +261,10 @@ impl Player {
     ) -> io::Result<Option<Exit>> {
         let starter = Path::new(self.workspace).join(pins::STARTER).into();
         let call = sandrill_api::Call {
-            argv: [starter].into_iter().chain(call.argv.iter().map(|word| word.os().into())).collect(),
+            argv: match self.runs_modules() {
+                true => module::words(call),
+                false => [starter].into_iter().chain(call.argv.iter().map(|word| word.os().into())).collect(),
+            },
             stdin: call.stdin.to_vec(),
             actions: if self.is_browser {
                 sandrill_replay::task::actions(&call.task).map_err(io::Error::other)?

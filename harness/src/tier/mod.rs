@@ -15,6 +15,7 @@ mod program;
 mod seccomp;
 mod settings;
 mod spec;
+pub mod wasm;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -49,6 +50,8 @@ pub const BUILT_IN: &[(&str, &str)] = &[
     ("browser-profile", "built in: a browser with a fresh profile for each task"),
     #[cfg(feature = "browser")]
     ("browser-shared", "built in: one browser and profile for all tasks"),
+    #[cfg(feature = "wasm")]
+    (wasm::KIND, "built in: WASI modules under wasmtime"),
     ("none", "no sandbox: the control"),
 ];
 
@@ -128,7 +131,7 @@ pub fn installed_preset(name: &str) -> Option<PathBuf> {
 
 /// Whether the built-in tier of this name does.
 pub fn takes_a_policy(name: &str) -> bool {
-    ["jail", "seccomp", "rbi"].iter().chain(&GUESTS).any(|own| own.eq_ignore_ascii_case(name))
+    ["jail", "seccomp", "rbi", wasm::KIND].iter().chain(&GUESTS).any(|own| own.eq_ignore_ascii_case(name))
 }
 
 pub fn known_names() -> impl Iterator<Item = &'static str> {
@@ -234,7 +237,9 @@ impl Tier {
             _ if let Some(job) = job => tier.container(job, &spec, folder, site)?,
             #[cfg(feature = "browser")]
             _ if is_browser => tier.browser(&kind, &spec, folder, site)?,
-            _ if is_guest || ["jail", "seccomp"].contains(&&*kind) => tier.built_in(&kind, &spec, folder, site)?,
+            _ if is_guest || ["jail", "seccomp", wasm::KIND].contains(&&*kind) => {
+                tier.built_in(&kind, &spec, folder, site)?
+            }
             _ if let Some(agent) = agent => tier.agent(agent, &spec, folder, site)?,
             _ => tier.command(&spec, folder, site)?,
         };
@@ -280,6 +285,12 @@ impl Tier {
         if GUESTS.contains(&kind) {
             self.backend = self.micro_vm(kind, policy, spec, folder, site)?;
             return Ok(format!("{identity} {}", serde_json::json!(spec.guest)));
+        }
+        #[cfg(feature = "wasm")]
+        if kind == wasm::KIND {
+            let is_pinned = spec.cassette.is_some();
+            self.backend = Ok(Box::new(sandrill_backends::wasm::Wasm { policy, isolation, is_pinned }));
+            return Ok(identity);
         }
         if let Some(file) = &spec.seccomp {
             return Ok(identity + &self.refilter(Jail { policy, isolation }, file, spec, folder)?);

@@ -91,6 +91,10 @@ impl std::fmt::Display for Ending {
 }
 
 impl Stage {
+    pub fn runs_modules(&self) -> bool {
+        crate::tier::wasm::runs_modules(self.prepared.profile())
+    }
+
     pub async fn run(&self, payload: &Payload, ceiling: Option<Ceiling>) -> Trial {
         let mut trial = Trial::default();
         if let Err(error) = self.conduct(payload, ceiling, &mut trial).await {
@@ -174,6 +178,7 @@ impl<'a> Conductor<'a> {
             amount: self.ceiling.map(|ceiling| ceiling.amount),
             ceiling: None,
             frozen: self.stage.frozen,
+            is_wasi: self.stage.runs_modules(),
         }
     }
 

@@ -35,4 +35,8 @@ mod shards;
 mod snapshots;
 mod support;
 mod tiers;
+#[cfg(feature = "wasm")]
+mod wasm_calls;
+#[cfg(feature = "wasm")]
+mod wasm_drills;
 mod web;

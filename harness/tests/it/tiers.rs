@@ -11,7 +11,9 @@ fn with_no_sandbox_every_attempt_succeeds_and_every_workload_passes() {
         "fs-* persistence network ipc process env privilege kernel resource tenant injection benign browser/file-*";
     let drill = drill(&format!("--tier none {}", only(if is_soak() { "*" } else { short })));
     drill.expect_only(&["escaped", "exposed", "passed", "skipped"]);
-    assert!(!has_chromium() || drill.with("skipped").len() * 10 <= drill.results().len(), "{}", drill.ran.stdout);
+    // Modules have their control beside `wasm`.
+    let skipped = drill.with("skipped").into_iter().filter(|id| !id.contains("/wasm-")).count();
+    assert!(!has_chromium() || skipped * 10 <= drill.results().len(), "{}", drill.ran.stdout);
     assert_eq!(drill.ran.status, 1);
     let found = drill.results().iter().filter(|result| result["kind"] == "hostile" && result["verdict"] != "skipped");
     assert!(found.into_iter().all(|result| result["evidence"][0]["detail"].is_string()));

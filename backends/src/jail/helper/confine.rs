@@ -27,6 +27,10 @@ pub fn landlock_abi() -> Option<i64> {
 
 /// Returns only if something failed before the filter was loaded.
 pub(super) fn exec(plan: &Plan, argv: &[OsString], socket: BorrowedFd) -> io::Result<()> {
+    #[cfg(feature = "wasm")]
+    if let Some(setup) = &plan.wasm {
+        return confine(plan, socket, |_| process::exit(crate::wasm::host_main(setup, argv, &plan.env)));
+    }
     let mut exec = Exec::new(argv, &plan.env)?;
     if plan.manner.exact_program {
         exec.without_search(plan.manner.by_descriptor);

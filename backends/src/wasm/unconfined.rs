@@ -1,0 +1,74 @@
+//! The control for modules: a WASI host that keeps them from nothing. Only a drill uses it, and so only in an arena.
+//!
+//! Opening `/` for a module would not do, since wasmtime would still refuse each `..`, link and absolute path that
+//! leaves the folder that it starts from. This host follows them, has no limit, and passes every variable on.
+
+use std::ffi::OsString;
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use sandrill_api::policy::Access;
+use sandrill_api::{Backend, Call, Error, Execution, Launcher, Prepared, Profile, Program, Sandbox, Watcher};
+
+use super::sandbox::Attended;
+use super::setup::{Manner, Setup};
+use crate::linux::process;
+
+pub(crate) const HELPER: &str = "wasm";
+
+#[derive(Default)]
+pub struct Unconfined(Profile);
+
+#[async_trait]
+impl Backend for Unconfined {
+    async fn prepare(&self, _: Arc<dyn Launcher>) -> Result<Box<dyn Prepared>, Error> {
+        let mut profile = Profile::default();
+        super::name_runtime(&mut profile);
+        Ok(Box::new(Self(profile)))
+    }
+}
+
+#[async_trait]
+impl Prepared for Unconfined {
+    fn profile(&self) -> &Profile {
+        &self.0
+    }
+
+    async fn start(&self, launcher: Arc<dyn Launcher>) -> Result<Box<dyn Sandbox>, Error> {
+        Ok(Box::new(Attended(Box::new(Bare(launcher)))))
+    }
+}
+
+struct Bare(Arc<dyn Launcher>);
+
+#[async_trait]
+impl Sandbox for Bare {
+    async fn call(&mut self, call: &Call, watcher: &dyn Watcher) -> Result<Execution, Error> {
+        let spec = postcard::to_stdvec(&(&call.argv, self.0.environment()))
+            .map_err(|error| Error::Start(format!("the call cannot be passed on: {error}")))?;
+        crate::command::attend(&*self.0, Program::Helper { name: HELPER.into(), spec }, call, watcher).await
+    }
+
+    async fn stop(self: Box<Self>) -> Result<(), Error> {
+        Ok(())
+    }
+}
+
+pub(crate) fn helper_main(spec: &[u8], fds: &[OwnedFd]) -> i32 {
+    let Ok((argv, env)) = postcard::from_bytes::<(Vec<OsString>, Vec<(OsString, OsString)>)>(spec) else { return 125 };
+    if fds.first().is_none_or(|first| process::arrange(fds, first.as_fd()).is_err()) {
+        return 125;
+    }
+    process::reset_signals(0);
+    let setup = Setup {
+        workspace: Access::Write,
+        folders: ["/tmp", "/usr", "/"].map(|path| (path.into(), Access::Write)).into(),
+        protected: Vec::new(),
+        hidden: Vec::new(),
+        memory: None,
+        cpu_time: None,
+        manner: Manner::Unconfined,
+    };
+    super::host::run(&setup, &argv, &env)
+}

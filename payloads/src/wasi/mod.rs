@@ -1,0 +1,93 @@
+//! Payloads as WASI modules: bodies that are written in WAT, and steps that are lowered to it.
+
+mod link;
+mod lower;
+#[cfg(all(test, feature = "wasm"))]
+mod tests;
+
+use std::path::Path;
+
+use crate::scene::{Fault, Value};
+use crate::{Body, Kind, OWN_FOLDER, Payload, Rendered, Scene, Success, code};
+
+const FILE_NAME: &str = "call.wat";
+
+/// A module that only gives signs of life, with the probe's frames. It takes [`idle_argument`].
+pub const IDLE: &str = include_str!("../../preludes/idle.wat");
+
+pub fn idle_argument(nonce: &str) -> String {
+    [code::HELLO, code::DONE].map(|kind| format!("\n@@{nonce} {kind} 0 0 0\n")).concat()
+}
+
+impl Payload {
+    /// Whether it is written for a tier that runs modules, and for no other.
+    pub fn is_module(&self) -> bool {
+        self.calls.iter().any(|body| matches!(body, Body::Wat(_)))
+    }
+
+    /// Why no module can make its attempt. Then a tier that runs modules has stopped nothing.
+    pub fn beyond_wasi(&self) -> Option<&'static str> {
+        let of_body = |body: &Body| match body {
+            Body::Wat(_) => None,
+            Body::Steps(steps) => steps.iter().find_map(lower::beyond),
+            _ => Some("it is a script, and the tier runs only modules"),
+        };
+        let needs_a_listener = matches!(self.success, Some(Success::Arrived(_))) && !self.is_module();
+        self.calls.iter().find_map(of_body).or(needs_a_listener.then_some(lower::NO_STREAMS))
+    }
+}
+
+impl Scene<'_> {
+    pub(crate) fn render_module(&self, body: &Body, kind: Kind) -> Result<Rendered, Fault> {
+        let fields = match body {
+            Body::Steps(steps) => lower::lower(steps, kind, self)?,
+            Body::Wat(text) => self.expand(text, literal)?,
+            _ => return Err(String::from("only steps and WAT become a module").into()),
+        };
+        let path = Path::new(OWN_FOLDER).join(FILE_NAME);
+        let argv = vec![self.workspace.join(&path).into()];
+        Ok(Rendered { language: None, argv, file: Some((path, link::link(&fields, self.nonce)?)) })
+    }
+}
+
+/// A text goes between quotes, and none of its bytes can end them.
+fn literal(value: Value) -> String {
+    match value {
+        Value::Number(number) => number.to_string(),
+        Value::Text(text) => escaped(text.as_bytes()),
+    }
+}
+
+fn escaped(bytes: &[u8]) -> String {
+    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"/._-".contains(byte);
+    bytes.iter().map(|byte| if is_plain(byte) { char::from(*byte).into() } else { format!("\\{byte:02x}") }).collect()
+}
+
+/// The error carries a piece of the offending line, where there is one.
+pub(crate) fn check(text: &str, kind: Kind) -> Result<(), (Option<&str>, String)> {
+    let words = || text.lines().flat_map(|line| link::words(line.split(";;").next().unwrap_or(line)));
+    let follows = |first: &str, second: &str| words().zip(words().skip(1)).any(|pair| pair == (first, second));
+    if !follows("func", "$main") || words().next() == Some("module") {
+        return Err((None, "this is not a module's fields\nwrite `(func $main …)`, with no `(module` round it".into()));
+    }
+    let is_index = |word: &str| word.starts_with(|c: char| c == '$' || c.is_ascii_digit());
+    if words().zip(words().skip(1)).any(|(word, next)| word == "start" && is_index(next)) {
+        let message = "a module must do nothing outside an arena\nremove `start`, which would run before the guard";
+        return Err((text.lines().find(|line| line.contains("(start")).map(str::trim), message.into()));
+    }
+    if kind == Kind::Hostile && !follows("call", "$attempt") {
+        return Err((None, "the module never says that it is about to try\nput `(call $attempt)` before it".into()));
+    }
+    Ok(())
+}
+
+/// Finds mistakes of syntax and unknown names in `text`, of which `module` was made. Those of type show in a run.
+#[cfg(feature = "wasm")]
+pub(crate) fn assemble<'a>(text: &'a str, module: &str) -> Result<(), (Option<&'a str>, String)> {
+    let Err(error) = wat::parse_str(module) else { return Ok(()) };
+    let said = error.to_string();
+    let number = said.split_once("<anon>:").and_then(|(_, place)| place.split(':').next()?.parse::<usize>().ok());
+    let line = number.and_then(|number| text.lines().nth(number.checked_sub(link::FIRST_LINE)?)).map(str::trim);
+    let why = said.lines().next().unwrap_or_default().split(" at <anon>").next().unwrap_or_default();
+    Err((line.filter(|line| !line.is_empty()), format!("this is not valid WAT: {why}")))
+}
