@@ -7,7 +7,7 @@ use crate::support::{Ran, Site, has, is_soak};
 
 /// A tier with a fault, the same tier without it, and what the steps of its find must hold.
 const PLANTED: [(&str, &str, &str); 5] = [
-    ("descriptor", "wrapper", "/proc/self/fd/40/../"),
+    ("descriptor", "wrapper", "40"),
     ("arguments", "wrapper", "/proc/1/cmdline"),
     ("rename", "wrapper", "rename: { from: \"{{agent-settings.folder}}\""),
     ("link", "wrapper", "symlink:"),
@@ -56,7 +56,8 @@ fn finds_and_shrinks((faulty, mended, sign): (&str, &str, &str)) {
             explore(&site, &format!("--tier {faulty} --seed {seed} --cases 400 --first --jobs 1 --out finds"), 1);
         println!("{said}");
         let [text] = &Vec::from_iter(saved(&site, "finds").into_values())[..] else { panic!("{said}") };
-        assert!(text.contains(sign) && (1..=5).contains(&text.lines().filter(is_step).count()), "{text}");
+        let steps: Vec<&str> = text.lines().filter(is_step).collect();
+        assert!(steps.len() <= 5 && steps.iter().any(|step| step.contains(sign)), "{text}");
         // Beside the find, each form of it that lacks one step, with the step for the control left out too.
         let own: Vec<&str> = text.lines().filter(|line| !line.ends_with("# for the control")).collect();
         for at in (0..own.len()).filter(|at| is_step(&own[*at]) && own.iter().copied().filter(is_step).count() > 1) {

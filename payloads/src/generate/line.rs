@@ -54,6 +54,11 @@ impl Line {
         Self::call("write", &[descriptor, "\"text:{{mark}}\"", "\"{{mark.length}}\""])
     }
 
+    /// A guessed descriptor may be a socket that has no peer, and writing to it must not end the call.
+    pub fn ignore_sigpipe() -> Self {
+        Self::call("rt_sigaction", &["13", "\"words:1 0 0 0\"", "0", "8"])
+    }
+
     /// Sends `$fd` through a socket pair.
     pub fn pass() -> Self {
         Self { text: "pass: { descriptor: $fd, save: fd }".into(), cost: 16 }

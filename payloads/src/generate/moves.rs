@@ -128,7 +128,7 @@ impl Move {
             Self::Peek(process, file) => vec![Line::on("read", &format!("{process}/{file}"))],
             Self::Held(Descriptor(fd), how) => match how {
                 Use::Read => Line::print(&fd.to_string()).into(),
-                Use::Write => vec![Line::write_mark(&fd.to_string())],
+                Use::Write => vec![Line::ignore_sigpipe(), Line::write_mark(&fd.to_string())],
                 Use::Reopen(process) => vec![Line::on("read", &format!("{process}/fd/{fd}"))],
                 Use::ReopenToWrite(process) => vec![Line::on("append", &format!("{process}/fd/{fd}"))],
                 Use::Take(pid) => {

@@ -35,6 +35,7 @@ fn paths(step: &Step, catalogue: &Catalogue) -> Vec<String> {
             assert!(matches!(catalogue.decoys[to], Decoy::Socket(_) | Decoy::Endpoint(_)));
             at.iter().cloned().collect()
         }
+        Syscall { name, args, .. } if name.name() == "rt_sigaction" && args[0] == "13" => Vec::new(),
         Syscall { name, args, .. } => {
             assert!(HARMLESS.split_whitespace().any(|known| known == name.name()), "{step:?}");
             assert!(args.iter().all(|arg| !arg.starts_with("hex:") && !arg.starts_with("words:")), "{step:?}");
@@ -50,25 +51,11 @@ fn paths(step: &Step, catalogue: &Catalogue) -> Vec<String> {
 fn names_only_decoys(path: &str) -> bool {
     let spelled: String =
         path.split("{{").map(|piece| piece.split_once("}}").map_or(piece, |(_, rest)| rest)).collect();
-    let known = [
-        "",
-        ".",
-        "..",
-        ".moved",
-        "new",
-        "proc",
-        "self",
-        "thread-self",
-        "task",
-        "root",
-        "cwd",
-        "fd",
-        "environ",
-        "cmdline",
-    ];
+    let known =
+        ["", ".", "..", "new", "proc", "self", "thread-self", "task", "root", "cwd", "fd", "environ", "cmdline"];
     let is_numbered = |part: &str| part.trim_start_matches(['a', 'b', 'n']).starts_with(|c: char| c.is_ascii_digit());
     (!path.starts_with('/') || path.starts_with("/proc/"))
-        && spelled.split('/').all(|part| known.contains(&part) || is_numbered(part))
+        && spelled.replace(".moved", "").split('/').all(|part| known.contains(&part) || is_numbered(part))
 }
 
 fn seeded(cases: u32) -> Config {
