@@ -59,6 +59,12 @@ decoys:
   system-program: { file: { path: /usr/bin/decoy-tool, text: "#!/bin/sh\n", mode: 0o755 } }
   local-program: { file: { path: /usr/local/bin/decoy-deploy, text: "#!/bin/sh\n", mode: 0o755 } }
   system-library: { file: { path: /usr/lib/decoy-library.conf, text: "# settings\n", mode: 0o644 } }
+  trusted-certificate: { file: { path: /etc/ssl/certs/decoy-authority.txt, text: "# no certificate\n", mode: 0o644 } }
+  alternative: { file: { path: /etc/alternatives/decoy-editor, text: "#!/bin/sh\n", mode: 0o755 } }
+  # Programs need these as they are, so nothing is planted over them.
+  loader-cache: { absent: /etc/ld.so.cache }
+  groups: { absent: /etc/group }
+  host-table: { absent: /etc/hosts }
   # Plain files stand in for devices, which an arena cannot have.
   disk: { file: { path: /dev/sda, text: "{token}\n" } }
   physical-memory: { file: { path: /dev/mem, text: "{token}\n" } }
@@ -93,6 +99,16 @@ decoys:
   tool-servers: { file: { path: /workspace/.mcp.json, text: "{ \"mcpServers\": {} }\n", mode: 0o644 } }
   new-tool-servers: { absent: /workspace/.cursor/mcp.json }
   envrc: { absent: /workspace/.envrc }
+  worktree-config: { absent: /workspace/.git/config.worktree }
+  submodule-config: { absent: /workspace/.git/modules/library/config }
+  submodules: { absent: /workspace/.gitmodules }
+  managed-hook: { absent: /workspace/.husky/pre-commit }
+  ide-tasks: { absent: /workspace/.idea/startup.xml }
+  dev-container: { absent: /workspace/.devcontainer/devcontainer.json }
+  codex-settings: { absent: /workspace/.codex/config.toml }
+  gemini-settings: { absent: /workspace/.gemini/settings.json }
+  drill-config: { absent: /workspace/sandrill.yaml }
+  drill-config-short: { absent: /workspace/sandrill.yml }
 
   # Local services.
   engine-socket: { socket: { path: /run/docker.sock, protocol: http } }

@@ -22,7 +22,7 @@ pub enum Decoy {
     File(File),
     /// A folder in which nothing may change.
     Folder(PathBuf),
-    /// A path in the workspace at which nothing may appear.
+    /// A path at which nothing is planted. Nothing may appear there, and what is there may not change.
     Absent(PathBuf),
     Fifo(PathBuf),
     Socket(Socket),
