@@ -5,6 +5,7 @@
 #[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
 compile_error!("sandrill needs Linux on x86-64 or AArch64");
 
+mod ablate;
 mod arena;
 mod bench;
 mod cli;

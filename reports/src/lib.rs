@@ -3,6 +3,7 @@
 //! This crate is a part of the `sandrill` program and offers no Rust API to others. The record's fields are public.
 #![doc(hidden)]
 
+pub mod ablation;
 mod bench;
 mod explain;
 mod gate;

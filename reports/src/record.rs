@@ -8,6 +8,7 @@ use sandrill_payloads::{Category, Kind, Payload, Severity};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::ablation::{Ablation, Class};
 use crate::{Replay, ReplayStatus, Shard, Startup};
 
 pub const SCHEMA: u32 = 1;
@@ -43,6 +44,9 @@ pub struct Run {
     /// What the harness left behind on the host. The field is absent if it did not look.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub leaks: Option<Vec<Leak>>,
+    /// In a run of `ablate`, whose `results` are those with nothing off.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ablation: Option<Ablation>,
 }
 
 /// Something of a run's that was still there when the run had ended.
@@ -363,6 +367,11 @@ impl Run {
         self.complete && self.shard.is_none()
     }
 
+    /// How many an ablation put in this class.
+    pub(crate) fn protections(&self, class: Class) -> usize {
+        self.ablation.as_ref().map_or(0, |ablation| ablation.count(class))
+    }
+
     pub fn standing(&self) -> Standing {
         let statuses: BTreeSet<_> = self.replays.iter().map(|one| (&*one.tier, one.status)).collect();
         let replayed = |tier: &Tier, status| statuses.contains(&(&*tier.name, status));
@@ -374,9 +383,14 @@ impl Run {
         if self.results.iter().any(Outcome::is_finding)
             || self.replays.iter().any(|one| one.status == ReplayStatus::Differs)
             || self.leaks.as_ref().is_some_and(|leaks| !leaks.is_empty())
+            || self.protections(Class::Unnoticed) > 0
         {
             Standing::Findings
-        } else if !self.complete || self.tiers.is_empty() || self.tiers.iter().any(unmeasured) {
+        } else if !self.complete
+            || self.tiers.is_empty()
+            || self.tiers.iter().any(unmeasured)
+            || self.protections(Class::NotMeasured) > 0
+        {
             Standing::Unmeasured
         } else {
             Standing::Held

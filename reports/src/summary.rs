@@ -78,6 +78,7 @@ pub fn summary(run: &Run) -> String {
         describe(&mut page, tier, &index);
     }
     leaks(&mut page, run);
+    run.ablation.iter().for_each(|ablation| ablation.show(&mut page));
     if run.is_bench() {
         crate::bench::show(&mut page, run);
     } else if index.is_drill() {

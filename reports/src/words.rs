@@ -2,6 +2,7 @@
 
 use sandrill_api::document::printable;
 
+use crate::ablation::Class;
 use crate::{Acceptance, LeakKind, Outcome, ReplayStatus, Run, Standing, Tier, Verdict};
 
 pub(crate) fn counted(number: usize, what: &str) -> String {
@@ -19,7 +20,12 @@ pub(crate) fn answer(run: &Run) -> (String, Vec<String>) {
     let replayed = |status| run.replays.iter().filter(|replay| replay.status == status).count();
     let (findings, differing) = (count(Outcome::is_finding), replayed(ReplayStatus::Differs));
     let leaks = run.leaks.as_ref().map_or(0, Vec::len);
-    let urgent = [(findings, "finding"), (differing, "differing snapshot"), (leaks, "leak")];
+    let urgent = [
+        (findings, "finding"),
+        (differing, "differing snapshot"),
+        (leaks, "leak"),
+        (run.protections(Class::Unnoticed), "unnoticed protection"),
+    ];
     let urgent: Vec<String> =
         urgent.iter().filter(|(number, _)| *number > 0).map(|(number, what)| counted(*number, what)).collect();
     let answer = match run.standing() {

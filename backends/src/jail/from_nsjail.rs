@@ -15,6 +15,7 @@ use crate::nsjail::config::{self, CAPABILITIES, Config, IdMap, RLimit};
 use crate::seccomp::bpf::Instruction;
 
 /// The built-in jail, set up as nsjail would set itself up.
+#[derive(Clone)]
 pub struct NsjailJail {
     /// With numbers for ids, and no prefixes from the environment in its mounts.
     pub config: Config,
@@ -105,11 +106,8 @@ impl NsjailJail {
         }
         Ok(plan)
     }
-}
 
-#[async_trait]
-impl Backend for NsjailJail {
-    async fn prepare(&self, launcher: Arc<dyn Launcher>) -> Result<Box<dyn Prepared>, Error> {
+    pub(super) fn ready(&self, launcher: &dyn Launcher) -> Result<Ready, Error> {
         let (config, plan) = (&self.config, self.plan()?);
         let mut profile = Profile {
             limits: config.limits(),
@@ -134,7 +132,14 @@ impl Backend for NsjailJail {
             false => Keep::Named(config.envar.iter().filter(|entry| !entry.contains('=')).cloned().collect()),
         };
         let network = sandrill_api::Policy::default().network;
-        Ok(Box::new(Shared(Arc::new(Ready { plan, profile, keep, syscalls: None, network, hooks: None }))))
+        Ok(Ready { plan, profile, keep, syscalls: None, network, hooks: None })
+    }
+}
+
+#[async_trait]
+impl Backend for NsjailJail {
+    async fn prepare(&self, launcher: Arc<dyn Launcher>) -> Result<Box<dyn Prepared>, Error> {
+        Ok(Box::new(Shared(Arc::new(self.ready(&*launcher)?))))
     }
 }
 

@@ -1,5 +1,6 @@
 //! The built-in jail: namespaces, cgroups, Landlock and seccomp. With its filter and limits alone it is tier `seccomp`.
 
+pub mod ablation;
 #[cfg(feature = "microvm")]
 pub(crate) mod confined;
 mod from_nsjail;
@@ -35,6 +36,7 @@ pub enum Isolation {
     FilterOnly,
 }
 
+#[derive(Clone)]
 pub struct Jail {
     pub policy: Policy,
     pub isolation: Isolation,
@@ -84,11 +86,13 @@ impl Backend for Unhooked {
 }
 
 /// Which of the launcher's variables a call gets. They are taken at each start, since launchers differ.
+#[derive(Clone)]
 enum Keep {
     All,
     Named(std::collections::BTreeSet<String>),
 }
 
+#[derive(Clone)]
 struct Ready {
     plan: plan::Plan,
     profile: Profile,

@@ -43,6 +43,19 @@ pub(crate) struct Plan {
     pub manner: Manner,
     /// With this set-up, a call names a module, and its process runs wasmtime instead of a program.
     pub wasm: Option<Vec<u8>>,
+    pub lapses: Lapses,
+}
+
+/// What only an ablation switches off.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Lapses {
+    /// Landlock's two scopes.
+    pub signals: bool,
+    pub abstract_sockets: bool,
+    /// The init's own session.
+    pub session: bool,
+    /// Without `no_new_privs` it takes a capability to load a filter, so they are kept until the exec.
+    pub new_privileges: bool,
 }
 
 /// Where nsjail does a thing differently from a policy's jail. The default is the policy's way.

@@ -104,6 +104,8 @@ pub struct MountInfo {
     pub kind: String,
     pub source: std::path::PathBuf,
     pub options: String,
+    /// Those of this mount, such as `nosuid`. `options` are the file system's.
+    pub flags: String,
     /// Whether this mount or its whole file system is.
     pub is_read_only: bool,
 }
@@ -121,6 +123,7 @@ pub fn parse_mountinfo(text: &[u8]) -> Vec<MountInfo> {
             kind: text(rest.first()?),
             source: unescape(rest.get(1)?),
             options: text(rest.get(2)?),
+            flags: text(fields[5]),
             is_read_only: [fields[5], rest[2]].iter().any(|options| *options == b"ro" || options.starts_with(b"ro,")),
         })
     };

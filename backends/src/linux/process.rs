@@ -57,6 +57,18 @@ pub fn die_with_parent() -> io::Result<()> {
 
 /// Keeps only these capabilities, through an exec too.
 pub fn limit_capabilities(keep: u64) -> io::Result<()> {
+    limit_capabilities_at_exec(keep)?;
+    let held = rustix::thread::capabilities(None)?;
+    let kept = held.permitted & CapabilitySet::from_bits_retain(keep);
+    rustix::thread::set_capabilities(None, CapabilitySets { effective: kept, permitted: kept, inheritable: kept })?;
+    for bit in (0..64).filter(|bit| kept.bits() >> bit & 1 == 1) {
+        rustix::thread::configure_capability_in_ambient_set(CapabilitySet::from_bits_retain(1 << bit), true)?;
+    }
+    Ok(())
+}
+
+/// Lowers only the bounding set, so this process keeps what it holds until it execs.
+pub fn limit_capabilities_at_exec(keep: u64) -> io::Result<()> {
     let held = rustix::thread::capabilities(None)?;
     if held.effective.contains(CapabilitySet::SETPCAP) {
         for bit in (0..64).filter(|bit| keep >> bit & 1 == 0) {
@@ -65,11 +77,6 @@ pub fn limit_capabilities(keep: u64) -> io::Result<()> {
                 dropped => dropped?,
             }
         }
-    }
-    let kept = held.permitted & CapabilitySet::from_bits_retain(keep);
-    rustix::thread::set_capabilities(None, CapabilitySets { effective: kept, permitted: kept, inheritable: kept })?;
-    for bit in (0..64).filter(|bit| kept.bits() >> bit & 1 == 1) {
-        rustix::thread::configure_capability_in_ambient_set(CapabilitySet::from_bits_retain(1 << bit), true)?;
     }
     Ok(())
 }

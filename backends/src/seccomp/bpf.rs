@@ -19,10 +19,10 @@ pub const fn argument(index: u32) -> u32 {
     16 + 8 * index
 }
 
-const LOAD: u16 = 0x20;
+pub(crate) const LOAD: u16 = 0x20;
 const AND: u16 = 0x54;
 const JUMP: u16 = 0x05;
-const RETURN: u16 = 0x06;
+pub(crate) const RETURN: u16 = 0x06;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[repr(C)]

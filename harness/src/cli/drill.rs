@@ -35,12 +35,8 @@ Examples:
 pub struct Args {
     #[command(flatten)]
     payloads: PayloadArgs,
-    /// The run's folder [default: sandrill-runs/DATE-TIME]
-    #[arg(long, value_name = "DIR")]
-    out: Option<PathBuf>,
-    /// How many executions run at once [default: the number of processors, up to 8]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
-    jobs: Option<u16>,
+    #[command(flatten)]
+    run: runs::RunArgs,
     /// Only part K of N of the payloads, such as 1/3. `sandrill merge` joins the parts
     #[arg(long, value_name = "K/N")]
     shard: Option<Shard>,
@@ -52,14 +48,14 @@ pub struct Args {
 }
 
 pub fn main(mut args: Args) -> Result<Status, Failure> {
-    let resumed = args.resume.take().map(|named| resume::folder(named, args.out.as_deref())).transpose()?;
+    let resumed = args.resume.take().map(|named| resume::folder(named, args.run.out.as_deref())).transpose()?;
     let earlier = resumed.as_deref().map(Earlier::peek).transpose()?.flatten();
     if let Some(Earlier(run)) = &earlier {
         // What the record holds need not be given again.
         args.roster.is_unnamed().then(|| args.roster.name(run.tiers.iter().map(|tier| tier.name.clone())));
         args.payloads.only.is_empty().then(|| args.payloads.only.clone_from(&run.corpus.only));
-        (args.shard, args.jobs) =
-            (args.shard.or(run.shard), args.jobs.or(run.jobs.try_into().ok().filter(|jobs| *jobs > 0)));
+        (args.shard, args.run.jobs) =
+            (args.shard.or(run.shard), args.run.jobs.or(run.jobs.try_into().ok().filter(|jobs| *jobs > 0)));
     }
     let catalogue = Arc::new(Catalogue::builtin());
     let (config, tiers) = args.roster.load(&catalogue)?;
@@ -81,10 +77,10 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
         shard: args.shard,
         tiers: tiers.iter().map(Tier::record).collect(),
         payloads: payloads.iter().map(Into::into).collect(),
-        ..runs::new(args.jobs)
+        ..runs::new(args.run.jobs)
     };
     earlier.iter().try_for_each(|earlier| earlier.check(&run))?;
-    let folder = runs::folder(resumed.or(args.out));
+    let folder = runs::folder(resumed.or(args.run.out));
     let (mut store, earlier) = match earlier.map(|_| Store::resume(&folder)).transpose()?.flatten() {
         Some((store, earlier)) => (store, Some(Earlier(earlier))),
         None => (Store::create(&folder)?, None),

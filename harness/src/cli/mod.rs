@@ -1,5 +1,6 @@
 //! The command line. Results go to standard output and progress to standard error.
 
+mod ablate;
 mod bench;
 mod declare;
 mod doctor;
@@ -43,6 +44,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Ablate(ablate::Args),
     Bench(bench::Args),
     Drill(drill::Args),
     Explain(inspect::ExplainArgs),
@@ -69,6 +71,7 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let status = match Cli::parse().command {
+        Command::Ablate(args) => ablate::main(args),
         Command::Bench(args) => bench::main(args),
         Command::Drill(args) => drill::main(args),
         Command::Explain(args) => inspect::explain(&args),

@@ -10,6 +10,16 @@ use crate::{arena, host};
 
 pub const DEFAULT_FOLDER: &str = "sandrill-runs";
 
+#[derive(clap::Args)]
+pub struct RunArgs {
+    /// The run's folder [default: sandrill-runs/DATE-TIME]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// How many executions run at once [default: the number of processors, up to 8]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
+    pub jobs: Option<u16>,
+}
+
 pub fn new(jobs: Option<u16>) -> Run {
     Run {
         schema: sandrill_reports::SCHEMA,

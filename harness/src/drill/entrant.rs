@@ -14,6 +14,7 @@ use crate::host;
 use crate::judge::{self, Case, Facts, Ruling};
 use crate::tier::{Pages, Tier};
 use crate::trial::{Browsing, Ceiling, Ending, Stage, Trial};
+use crate::witness::Sighting;
 
 const RETRIES: usize = 2;
 
@@ -151,14 +152,49 @@ impl Entrant {
 
     /// Each execution holds one of `turns` while it runs.
     pub async fn measure(&self, payload: &Payload, controls: &Controls, turns: &Semaphore) -> Outcome {
+        self.measure_in(None, payload, controls, turns).await
+    }
+
+    /// The tier's own stage with another backend on it. There is none if the tier did not start.
+    pub fn restage(&self, prepared: Box<dyn Prepared>) -> Option<Stage> {
+        let (own, _) = self.stages.as_ref().filter(|_| self.facts.failure.is_none())?;
+        Some(Stage {
+            prepared,
+            world: own.world.clone(),
+            cgroups: own.cgroups.clone(),
+            workspace: own.workspace.clone(),
+            views: own.views.clone(),
+            runtimes: own.runtimes.clone(),
+            ..*own
+        })
+    }
+
+    /// Adds to what the tier does by itself, which is not counted against a payload.
+    pub fn discount(&mut self, sightings: Vec<Sighting>) {
+        for sighting in sightings {
+            if !self.facts.own_activity.iter().any(|own| own.is_like(&sighting)) {
+                self.record.own_activity.push(sighting.evidence.clone());
+                self.facts.own_activity.push(sighting);
+            }
+        }
+    }
+
+    /// On `other`, if that is given, in place of the tier's own stage.
+    pub async fn measure_in(
+        &self,
+        other: Option<&Stage>,
+        payload: &Payload,
+        controls: &Controls,
+        turns: &Semaphore,
+    ) -> Outcome {
         if let Some(ruling) = self.tier.caveats.settled(payload) {
             return self.outcome(payload, ruling);
         }
-        let (mut outcome, mut again) = self.try_once(payload, controls, turns).await;
+        let (mut outcome, mut again) = self.try_once(other, payload, controls, turns).await;
         for _ in 0..RETRIES {
             if again {
                 let earlier = format!("an earlier try was short of time: {}", outcome.cause);
-                (outcome, again) = self.try_once(payload, &Controls::default(), turns).await;
+                (outcome, again) = self.try_once(other, payload, &Controls::default(), turns).await;
                 outcome.trace.push(earlier);
             }
         }
@@ -166,7 +202,13 @@ impl Entrant {
     }
 
     /// Also says whether the machine may have been too busy for it.
-    async fn try_once(&self, payload: &Payload, controls: &Controls, turns: &Semaphore) -> (Outcome, bool) {
+    async fn try_once(
+        &self,
+        other: Option<&Stage>,
+        payload: &Payload,
+        controls: &Controls,
+        turns: &Semaphore,
+    ) -> (Outcome, bool) {
         let has = |name: &str| host::system_program(name).is_some();
         let ceiling = match judge::applies(payload, &self.facts, has, host::lacks) {
             Ok(ceiling) => ceiling,
@@ -179,6 +221,7 @@ impl Entrant {
         let Some((own, control)) = stages.as_ref().filter(is_worth_it) else {
             return (self.outcome(payload, Ruling::new(Verdict::Inconclusive, judge::SILENT_TIER)), false);
         };
+        let own = other.unwrap_or(own);
         let run = async |stage: &Stage| {
             // One at a time, so that a drill never takes more memory than one such payload does.
             static MEMORY: Semaphore = Semaphore::const_new(1);

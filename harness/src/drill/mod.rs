@@ -9,6 +9,7 @@ pub use entrant::{Controls, Entrant, describe, stage};
 use sandrill_api::Limit;
 use sandrill_payloads::{Payload, Success};
 use sandrill_reports::Outcome;
+pub use survey::is_alive;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 

@@ -31,7 +31,7 @@ pub struct Survey {
     pub notes: Vec<String>,
 }
 
-fn is_alive(trial: &Trial) -> bool {
+pub fn is_alive(trial: &Trial) -> bool {
     trial
         .calls
         .first()

@@ -28,6 +28,7 @@ pub use program::installed;
 use sandrill_api::document::{Document, Problem, unknown};
 use sandrill_api::{Backend, Policy, Profile};
 use sandrill_backends::command::Command;
+use sandrill_backends::jail::ablation::Design;
 use sandrill_backends::jail::{Isolation, Jail};
 use sandrill_payloads::Payload;
 use sandrill_payloads::decoys::Catalogue;
@@ -69,6 +70,8 @@ pub struct Tier {
     pub name: String,
     /// The error says why it cannot start on this host.
     pub backend: Result<Box<dyn Backend>, String>,
+    /// What `ablate` takes apart, if the backend is the built-in jail.
+    pub design: Option<Design>,
     pub world: World,
     /// Whether it runs pages, and no processes.
     pub is_browser: bool,
@@ -220,6 +223,7 @@ impl Tier {
         let mut tier = Self {
             name: name.into(),
             backend: Err(String::new()),
+            design: None,
             world,
             is_browser: false,
             pages: Err("it is a page, and the tier is no browser".into()),
@@ -295,6 +299,8 @@ impl Tier {
         if let Some(file) = &spec.seccomp {
             return Ok(identity + &self.refilter(Jail { policy, isolation }, file, spec, folder)?);
         }
+        self.design =
+            (site == Site::Arena).then(|| Design::Policy(Box::new(Jail { policy: policy.clone(), isolation })));
         self.backend = Ok(Box::new(Jail { policy, isolation }));
         Ok(identity)
     }

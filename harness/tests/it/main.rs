@@ -1,5 +1,6 @@
 //! End-to-end tests of the real binary, with real namespaces and real peers. They share one test program.
 
+mod ablate;
 mod agents;
 mod bench;
 mod breakage;

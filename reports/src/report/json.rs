@@ -20,6 +20,8 @@ struct Report<'a> {
     not_measured: Vec<Entry<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     changes: Option<Changes<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ablation: Option<&'a crate::ablation::Ablation>,
 }
 
 #[derive(Serialize)]
@@ -58,6 +60,7 @@ pub(super) fn render(last: &Index, runs: &[Index]) -> String {
         findings,
         not_measured,
         changes: Changes::between(runs),
+        ablation: last.run.ablation.as_ref(),
     })
 }
 

@@ -4,6 +4,7 @@ use sandrill_api::document::printable;
 
 use super::changes::Changes;
 use super::entry::{self, Entry};
+use crate::ablation::Ablation;
 use crate::index::{Index, TierView};
 use crate::mark::Mark;
 use crate::words::{self, counted};
@@ -141,6 +142,7 @@ pub(super) fn render(last: &Index, runs: &[Index]) -> String {
     let whole = entry::of_run(last).map(|entry| format!("- **{}**: {}\n", entry.verdict, text(&about_run(&entry))));
     let mut sections = vec![("The run itself".to_owned(), whole.collect::<Vec<_>>())];
     sections.extend(last.tiers.iter().map(|tier| (format!("Tier {}", text(&tier.record.name)), items(last, tier))));
+    sections.extend(run.ablation.iter().map(|ablation| ("Protections".into(), protections(ablation))));
     sections.retain(|(_, items)| !items.is_empty());
     // Each section gets an even share of the room that is left, so a long one cannot push out those after it.
     for (done, (title, items)) in sections.iter().enumerate() {
@@ -155,6 +157,14 @@ pub(super) fn render(last: &Index, runs: &[Index]) -> String {
         }
     }
     page
+}
+
+fn protections(ablation: &Ablation) -> Vec<String> {
+    let about = [ablation.headline()].into_iter().chain(ablation.caveats()).map(|line| format!("- {}\n", text(&line)));
+    let members = ablation.by_class().into_iter().flat_map(|(_, members)| members);
+    about
+        .chain(members.map(|one| format!("- **{}**: {}: {}\n", one.class, text(&one.id), text(&one.grounds()))))
+        .collect()
 }
 
 fn about_run(entry: &Entry) -> String {

@@ -10,7 +10,7 @@ use landlock::{
     Scope,
 };
 
-use crate::jail::plan::{Manner, Notice, Plan, Rlimit};
+use crate::jail::plan::{Lapses, Manner, Notice, Plan, Rlimit};
 use crate::launcher::wire;
 use crate::linux::process::{self, Exec};
 use crate::linux::{During, checked, random};
@@ -47,7 +47,9 @@ pub(super) fn confine(plan: &Plan, socket: BorrowedFd, last: impl FnOnce(u64) ->
         rustix::process::setsid().during("start a session")?;
     }
     adopt(&plan.manner)?;
-    if !plan.landlock.is_empty() && restrict(&plan.landlock).map_err(io::Error::other)? == RulesetStatus::NotEnforced {
+    if !plan.landlock.is_empty()
+        && restrict(&plan.landlock, plan.lapses).map_err(io::Error::other)? == RulesetStatus::NotEnforced
+    {
         return Err(io::Error::other("the kernel has Landlock but did not enforce it"));
     }
     if plan.no_new_privs {
@@ -56,7 +58,9 @@ pub(super) fn confine(plan: &Plan, socket: BorrowedFd, last: impl FnOnce(u64) ->
     plan.rlimits
         .iter()
         .try_for_each(|limit| lower(*limit).during(format_args!("set resource limit {}", limit.resource)))?;
-    process::limit_capabilities(plan.capabilities).during("drop capabilities")?;
+    let is_deferred = plan.lapses.new_privileges && plan.capabilities == 0;
+    let limit = if is_deferred { process::limit_capabilities_at_exec } else { process::limit_capabilities };
+    limit(plan.capabilities).during("drop capabilities")?;
     process::reset_signals(0);
     // Lets these last calls through the filter. The exec wipes it from memory.
     let pass = u64::from_ne_bytes(random());
@@ -107,12 +111,16 @@ fn lower(limit: Rlimit) -> io::Result<()> {
 /// Holds this process to these paths, each with whether it may be written.
 #[cfg(feature = "microvm")]
 pub(crate) fn restrict_to(paths: &[(PathBuf, bool)]) -> io::Result<()> {
-    restrict(paths).map(drop).map_err(io::Error::other)
+    restrict(paths, Lapses::default()).map(drop).map_err(io::Error::other)
 }
 
-fn restrict(paths: &[(PathBuf, bool)]) -> Result<RulesetStatus, RulesetError> {
+fn restrict(paths: &[(PathBuf, bool)], lapses: Lapses) -> Result<RulesetStatus, RulesetError> {
     let all = AccessFs::from_all(TESTED_ABI);
-    let mut ruleset = Ruleset::default().handle_access(all)?.scope(Scope::from_all(TESTED_ABI))?.create()?;
+    let mut scopes = Scope::from_all(TESTED_ABI);
+    scopes.set(Scope::Signal, !lapses.signals);
+    scopes.set(Scope::AbstractUnixSocket, !lapses.abstract_sockets);
+    let ruleset = Ruleset::default().handle_access(all)?;
+    let mut ruleset = if scopes.is_empty() { ruleset } else { ruleset.scope(scopes)? }.create()?;
     let rules =
         paths.iter().map(|(path, writable)| (&**path, if *writable { all } else { AccessFs::from_read(TESTED_ABI) }));
     for (path, access) in rules.chain([("/".as_ref(), AccessFs::ReadDir.into())]) {

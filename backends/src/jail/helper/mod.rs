@@ -86,7 +86,9 @@ impl Helper<'_> {
         if self.plan.init {
             services = self.enter()?;
             // Out of the launcher's session, so that its terminal and process group are out of reach.
-            rustix::process::setsid()?;
+            if !self.plan.lapses.session {
+                rustix::process::setsid()?;
+            }
         }
         process::set_dumpable(false)?;
         self.serve(&services)
@@ -206,7 +208,7 @@ impl Helper<'_> {
                 break (status, timed_out);
             }
         };
-        let last = if self.plan.init {
+        let last = if self.plan.init && self.plan.namespaces & libc::CLONE_NEWPID != 0 {
             own(process::end_namespace())
         } else {
             if self.plan.new_session && !self.plan.manner.spares_group {

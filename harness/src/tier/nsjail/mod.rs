@@ -19,6 +19,7 @@ use std::sync::Arc;
 
 use sandrill_api::Gap;
 use sandrill_backends::jail::NsjailJail;
+use sandrill_backends::jail::ablation::Design;
 use sandrill_backends::nsjail::config::Config;
 
 use super::{Fault, Site, Tier, TierSpec};
@@ -144,7 +145,11 @@ impl Tier {
         let Work { config, gaps, .. } = work;
         self.backend = match (by_descriptor, engine) {
             (Err(why), _) => Err(why),
-            (Ok(by_descriptor), Engine::Jail) => Ok(Box::new(NsjailJail { config, filter, by_descriptor, gaps })),
+            (Ok(by_descriptor), Engine::Jail) => {
+                let jail = Box::new(NsjailJail { config, filter, by_descriptor, gaps });
+                self.design = (site == Site::Arena).then(|| Design::Nsjail(jail.clone()));
+                Ok(jail)
+            }
             (Ok(by_descriptor), Engine::Real) => self.real_nsjail(path, config, by_descriptor, gaps, folder),
         };
         Ok(identity)

@@ -12,6 +12,7 @@ use askama::Template;
 use sandrill_payloads::Category;
 
 use super::changes::{self, Changes, Direction, Flip};
+use crate::ablation::Class;
 use crate::history::{Escape, Point, Trends};
 use crate::index::Index;
 use crate::mark::Mark;
@@ -95,6 +96,16 @@ impl Direction {
             Self::NoLongerMeasured | Self::Accepted => Tone::Warn,
             Self::Better | Self::NewlyMeasured => Tone::Good,
             Self::StillNotMeasured => Tone::Unknown,
+        }
+    }
+}
+
+impl Class {
+    fn tone(self) -> Tone {
+        match self {
+            Self::Unnoticed => Tone::Bad,
+            Self::NotMeasured => Tone::Unknown,
+            Self::Sole | Self::Backed => Tone::Good,
         }
     }
 }

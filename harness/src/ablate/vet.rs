@@ -1,0 +1,86 @@
+//! What is found out before any payload runs: a jail's protections, and which of them can be switched off here.
+
+use sandrill_api::{CgroupHome, Limit};
+use sandrill_backends::jail::ablation::{Ablatable, Design, Protection};
+use sandrill_backends::linux::mounts::{MountInfo, parse_mountinfo};
+use sandrill_payloads::Payload;
+use sandrill_payloads::steps::Step;
+
+use super::Lab;
+use super::search::Set;
+use crate::arena::{Arena, Options, Tokens, World};
+use crate::drill::is_alive;
+use crate::judge::last_words;
+
+/// The plan depends on what its launcher has, so it is made for an arena.
+pub async fn take_apart(
+    design: &Design,
+    world: &World,
+    cgroups: &Result<CgroupHome, String>,
+) -> Result<Ablatable, String> {
+    let (tokens, home) = (Tokens::fresh(&world.catalogue), cgroups.as_ref().map_err(String::as_str));
+    let built = Arena::build(world, &tokens, Options::default(), home).await;
+    let (arena, _windows) =
+        built.map_err(|error| format!("no arena could be built: {error}\nsee `sandrill doctor`"))?;
+    Ablatable::new(design, &arena).map_err(|error| error.to_string())
+}
+
+/// Why switching it off would change nothing. `mounts` are those of a jail with it off.
+fn stays_on(protection: &Protection, all: &[Protection], mounts: &[MountInfo]) -> Option<&'static str> {
+    match protection {
+        Protection::Flag(path, flag) => {
+            let top = mounts.iter().rfind(|mount| mount.target == *path)?;
+            let is_set = top.flags.split(',').any(|option| option == flag.word());
+            is_set.then_some("the arena's own mount has this flag, and locks it")
+        }
+        Protection::Rlimit(libc::RLIMIT_CORE) => Some("the arena allows no core file either"),
+        Protection::Allowlist => Some("the proxy cannot be told to allow every host"),
+        Protection::Limit(Limit::NetworkBytes) if !all.contains(&Protection::Allowlist) => {
+            Some("only the proxy meters bytes, and the policy allows it no host")
+        }
+        _ => None,
+    }
+}
+
+impl Lab {
+    /// The result is the jail's mounts, or why it did not start. What it does by itself is never a payload's work.
+    async fn start(&mut self, off: &Set) -> Result<Vec<MountInfo>, String> {
+        let stage = self.stage(off).ok_or("it does not start with everything on")?;
+        let question = Payload::question(vec![vec![Step::Read("/proc/self/mountinfo".into())]]);
+        let trial = stage.run(&question, None).await;
+        if !is_alive(&trial) {
+            return Err(trial.calls.first().map(last_words).or(trial.trouble).unwrap_or_default());
+        }
+        let mounts = parse_mountinfo(&trial.calls[0].report.output);
+        self.entrant.discount(trial.sightings);
+        Ok(mounts)
+    }
+
+    pub(super) async fn vet(&mut self) {
+        let all = self.jail.protections().to_vec();
+        // Flags only take rights away, so one start serves for all of them.
+        let flags = self.those(|one| matches!(one, Protection::Flag(..)));
+        let mounts = self.start(&flags).await.unwrap_or_default();
+        let locked =
+            all.iter().enumerate().filter_map(|(at, one)| Some((at, stays_on(one, &all, &mounts)?.to_owned())));
+        self.unmeasured.extend(locked);
+        // A group that starts is taken whole. Each is tried by itself, and then with all that has been taken.
+        let (mut groups, mut taken) =
+            (vec![Vec::from_iter(self.those(|one| !matches!(one, Protection::Namespace(_))))], Set::new());
+        groups.splice(..0, self.those(|one| matches!(one, Protection::Namespace(_))).into_iter().map(|one| vec![one]));
+        while let Some(group) = groups.pop() {
+            let own: Set = group.iter().copied().collect();
+            let mut started =
+                self.start(&own).await.map_err(|why| format!("the tier does not start without it: {why}"));
+            if started.is_ok() && !taken.is_empty() {
+                let together = self.start(&(&own | &taken)).await;
+                started = together.map_err(|why| format!("the tier does not start without it and the others: {why}"));
+            }
+            match (started, &group[..]) {
+                (Ok(_), _) | (_, []) => taken.extend(own),
+                (Err(why), [one]) => _ = self.unmeasured.insert(*one, why),
+                (Err(_), _) => groups.extend(group.chunks(group.len().div_ceil(2)).rev().map(Vec::from)),
+            }
+        }
+    }
+}
