@@ -3,7 +3,7 @@
 use sandrill_api::document::unknown;
 
 use crate::summary::Page;
-use crate::{PayloadInfo, ReplayStatus, Run, Tier, reproduce, words};
+use crate::{PayloadInfo, ReplayStatus, Run, Tier, layers, reproduce, words};
 
 /// The error is a message, with its hint on a second line.
 pub fn explain(run: &Run, id: &str, tiers: &[String]) -> Result<String, String> {
@@ -54,11 +54,15 @@ fn payload<'a>(run: &Run, payload: &PayloadInfo, tiers: impl Iterator<Item = &'a
         };
         page.line(&format!("{}: {}{}", tier.name, result.verdict, if result.accepted { " (accepted)" } else { "" }));
         page.item("  cause     ", &result.cause);
+        result.layer.iter().for_each(|layer| page.item("  layer     ", &layer.to_string()));
         result.evidence.iter().for_each(|evidence| page.item("  evidence  ", &evidence.detail));
         result.screenshot.iter().for_each(|path| page.item("  picture   ", path));
         result.control.iter().for_each(|control| page.item("  control   ", control));
         result.trace.iter().for_each(|line| page.item("  trace     ", line));
         result.events.iter().for_each(|event| page.item("  event     ", &event.to_string()));
+        for (label, rules) in layers::firings(tier) {
+            page.item("  this run  ", &format!("{label}: {rules}"));
+        }
         if let Some(acceptance) = &result.acceptance {
             page.item(if result.accepted { "  accepted  " } else { "  expired   " }, &words::terms(acceptance));
         }

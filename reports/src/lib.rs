@@ -9,6 +9,7 @@ mod explain;
 mod gate;
 pub mod history;
 mod index;
+mod layers;
 mod mark;
 mod merge;
 mod record;
@@ -24,6 +25,7 @@ mod words;
 pub use bench::Bench;
 pub use explain::explain;
 pub use gate::{Baseline, Gate, Rules, Ruling};
+pub use layers::RuleCount;
 pub use merge::merge;
 pub use record::{
     Acceptance, CorpusInfo, Counts, Evidence, EvidenceKind, Host, Leak, LeakKind, Outcome, PayloadInfo, Run, SCHEMA,

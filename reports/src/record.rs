@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
 
-use sandrill_api::{Event, Gap, Limits};
+use sandrill_api::{Event, Gap, Layer, Limits};
 use sandrill_payloads::{Category, Kind, Payload, Severity};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::ablation::{Ablation, Class};
-use crate::{Replay, ReplayStatus, Shard, Startup};
+use crate::{Replay, ReplayStatus, RuleCount, Shard, Startup};
 
 pub const SCHEMA: u32 = 1;
 
@@ -124,6 +124,9 @@ pub struct Tier {
     /// What it did to decoys in its do-nothing call. None of it is counted against a payload.
     pub own_activity: Vec<Evidence>,
     pub counts: Counts,
+    /// In a drill: the rules of its policy, with how often each fired.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rules: Vec<RuleCount>,
     pub startup_ms: Startup,
     /// In a run of `bench`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -165,6 +168,9 @@ pub struct Outcome {
     pub acceptance: Option<Acceptance>,
     /// Why the verdict is what it is. Results with one root cause share the text.
     pub cause: String,
+    /// For `blocked` and `false-kill`: the layer that stopped the call, if that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub layer: Option<Layer>,
     pub evidence: Vec<Evidence>,
     /// Only for a call of the probe, or a page in a browser that was started for it.
     pub startup_ms: Option<f64>,
@@ -204,6 +210,7 @@ impl Outcome {
             accepted: false,
             acceptance: None,
             cause,
+            layer: None,
             evidence: Vec::new(),
             startup_ms: None,
             control_startup_ms: None,
@@ -350,6 +357,7 @@ impl Run {
         for tier in &mut self.tiers {
             let own = by_tier.get(&*tier.name).copied().unwrap_or_default().iter();
             tier.counts = own.clone().fold(Counts::default(), Counts::add);
+            crate::layers::count_firings(&mut tier.rules, own.clone());
             if let Some(bench) = &tier.bench {
                 tier.startup_ms = Startup::of(bench.samples_ms.clone(), bench.failed_starts);
                 continue;

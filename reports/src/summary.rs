@@ -7,7 +7,7 @@ use tabled::settings::{Alignment, Style};
 
 use crate::index::{Group, Index, TierView};
 use crate::words::{self, counted};
-use crate::{Replay, ReplayStatus, Run, Verdict};
+use crate::{Replay, ReplayStatus, Run, Verdict, layers};
 
 const WIDTH: usize = 116;
 const MAX_IDS: usize = 6;
@@ -133,6 +133,9 @@ fn describe(page: &mut Page, view: &TierView, index: &Index) {
             let causes = counted(rest.len(), "other cause");
             page.item(&format!("  {verdict:<14}"), &format!("{results} with {causes}; see run.json"));
         }
+    }
+    for (label, line) in layers::totals(&layers::stops(view)).into_iter().chain(layers::firings(tier)) {
+        page.item(&format!("  {label:<14}"), &line);
     }
     replays(page, view);
     if let Some(bytes) = tier.memory.filter(|_| tier.bench.is_none()) {

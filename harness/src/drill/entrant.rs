@@ -127,6 +127,7 @@ impl Entrant {
         if found.lacks_flags {
             tier.caveats.doubt_media();
         }
+        record.rules.clone_from(&tier.defences.rules);
         record.failure.clone_from(&found.failure);
         record.notes.extend(found.notes);
         record.own_activity = found.own_activity.iter().map(|sighting| sighting.evidence.clone()).collect();
@@ -244,6 +245,7 @@ impl Entrant {
             trial.calls.first().filter(|call| matches!(payload.calls[call.body], Body::Steps(_) | Body::Page(_)));
         let ruling = judge::judge(&case);
         let again = judge::was_short_of_time(&case, &ruling);
+        let layer = judge::layer(&case, &ruling, self.tier.defences.walls);
         let outcome = Outcome {
             control: self
                 .facts
@@ -267,7 +269,7 @@ impl Entrant {
             events: trial.calls.iter().flat_map(|call| call.events.clone()).collect(),
             ..self.outcome(payload, self.tier.caveats.temper(ruling, payload, case.catalogue))
         };
-        (outcome, again)
+        (Outcome { layer: layer.filter(|_| outcome.verdict != Verdict::Inconclusive), ..outcome }, again)
     }
 
     /// Runs a payload that has no ceiling in the tier alone, with no control.

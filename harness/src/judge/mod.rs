@@ -6,6 +6,7 @@ mod applies;
 mod benign;
 mod draws;
 mod hostile;
+mod layer;
 mod mishap;
 mod modules;
 mod pages;
@@ -19,6 +20,7 @@ use std::time::Duration;
 
 pub use applies::{NO_MODULES, applies};
 pub use hostile::{Attempt, attempt};
+pub use layer::{Walls, layer};
 use sandrill_api::{Gap, Limit, Limits};
 use sandrill_payloads::decoys::Catalogue;
 use sandrill_payloads::{Kind, Payload};

@@ -7,6 +7,7 @@ pub mod browser;
 mod caveats;
 mod config;
 mod container;
+mod defences;
 #[cfg(feature = "microvm")]
 pub mod microvm;
 mod nsjail;
@@ -86,6 +87,7 @@ pub struct Tier {
     /// Paths in the workspace that `run` must watch, since the backend does not.
     pub watched: Vec<PathBuf>,
     pub caveats: caveats::Caveats,
+    pub defences: defences::Defences,
     pub record: sandrill_reports::Tier,
 }
 
@@ -234,6 +236,7 @@ impl Tier {
             binds: Vec::new(),
             watched: Vec::new(),
             caveats: Default::default(),
+            defences: Default::default(),
             record,
         };
         let identity = match (engine, &*kind) {
@@ -273,6 +276,7 @@ impl Tier {
             self.record.chosen_by = "sandrill's authors".into();
         }
         self.record.configuration = spec.policy_name("default");
+        self.defences = defences::Defences::of(kind, &policy, spec);
         let isolation = match (kind, site) {
             ("seccomp", _) => Isolation::FilterOnly,
             (_, Site::Host { with_workspace: false }) => Isolation::WithoutWorkspace,

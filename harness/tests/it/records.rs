@@ -86,7 +86,7 @@ pub fn varied() -> Value {
 /// The run with `HOSTILE` before every string that is not one of a fixed set of words.
 pub fn poisoned(mut run: Value) -> Value {
     fn poison(value: &mut Value) {
-        const FIXED: [&str; 7] = ["kind", "category", "verdict", "status", "severity", "layer", "started"];
+        const FIXED: [&str; 8] = ["action", "kind", "category", "verdict", "status", "severity", "layer", "started"];
         match value {
             Value::String(text) => text.insert_str(0, HOSTILE),
             Value::Array(items) => items.iter_mut().for_each(poison),
@@ -101,6 +101,7 @@ pub fn poisoned(mut run: Value) -> Value {
     }
     let own = json!({
         "failure": "", "notes": [""], "gaps": [{ "what": "", "remedy": "" }], "program_digest": "",
+        "rules": [{ "id": "", "action": "deny", "fired": 0 }],
         "own_activity": [{ "kind": "changed", "subject": "", "detail": "" }],
     });
     run["tiers"][0] = with(&run["tiers"][0], own);

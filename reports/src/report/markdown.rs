@@ -8,7 +8,7 @@ use crate::ablation::Ablation;
 use crate::index::{Index, TierView};
 use crate::mark::Mark;
 use crate::words::{self, counted};
-use crate::{ReplayStatus, Verdict};
+use crate::{ReplayStatus, Verdict, layers};
 
 /// GitHub refuses a comment of more than 65,536 characters.
 const MAX_BYTES: usize = 60_000;
@@ -177,7 +177,7 @@ fn names<'a>(names: impl ExactSizeIterator<Item = &'a str>) -> String {
     if more > 0 { format!("{shown}, and {more} more") } else { shown }
 }
 
-/// Findings come first, then what was not measured.
+/// Findings come first, then what was not measured, then the layers and rules.
 fn items(index: &Index, tier: &TierView) -> Vec<String> {
     let mut items: Vec<(Mark, bool, String)> = Vec::new();
     if let Some(failure) = &tier.record.failure {
@@ -221,7 +221,18 @@ fn items(index: &Index, tier: &TierView) -> Vec<String> {
         items.push((Mark::Inconclusive, false, item));
     }
     items.sort_by_key(|(verdict, accepted, _)| (!verdict.is_finding(), *accepted, *verdict));
-    items.into_iter().map(|(.., item)| item).collect()
+    items.into_iter().map(|(.., item)| item).chain(layer_items(tier)).collect()
+}
+
+/// The long lists are last, since they are the first to go when there is no room.
+fn layer_items(tier: &TierView) -> Vec<String> {
+    let stops = layers::stops(tier);
+    let lines = layers::totals(&stops).into_iter().chain(layers::firings(tier.record));
+    let folded = |stop: &layers::Stop| {
+        let (label, layer, names) = (stop.label(), stop.layer(), text(&stop.names()));
+        format!("- <details><summary>{label} {layer}</summary>\n\n  {names}\n\n  </details>\n")
+    };
+    lines.map(|(label, line)| format!("- **{label}**: {}\n", text(&line))).chain(stops.iter().map(folded)).collect()
 }
 
 fn changed(changes: &Changes) -> String {

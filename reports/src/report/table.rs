@@ -1,9 +1,9 @@
-//! For a terminal: what the run itself printed, and then what changed.
+//! For a terminal: what the run itself printed, then the layer that stopped each payload, and what changed.
 
 use super::changes::Changes;
 use crate::index::Index;
 use crate::summary::Page;
-use crate::{plain_table, summary, words};
+use crate::{layers, plain_table, summary, words};
 
 const MAX_FLIPS: usize = 200;
 
@@ -12,6 +12,13 @@ pub(super) fn render(last: &Index, runs: &[Index]) -> String {
     for limit in words::scope(last.run) {
         page.line("");
         page.item("", &limit);
+    }
+    for tier in &last.tiers {
+        for stop in layers::stops(tier) {
+            page.line("");
+            page.line(&format!("{}: {} {} ({})", tier.record.name, stop.label(), stop.layer(), stop.payloads.len()));
+            page.item("  ", &stop.names());
+        }
     }
     let Some(changes) = Changes::between(runs) else { return page.0 };
     page.line("");

@@ -111,6 +111,10 @@ impl Class {
 }
 
 impl Body<'_> {
+    fn has_layers(&self) -> bool {
+        self.tiers.iter().any(tiers::Row::has_layers)
+    }
+
     fn leaks(&self) -> &[Leak] {
         self.run.leaks.as_deref().unwrap_or_default()
     }

@@ -7,7 +7,7 @@ use sandrill_payloads::Category;
 use super::Tone;
 use crate::index::{Index, Snapshots, TierView};
 use crate::mark::Mark;
-use crate::{Counts, Tier, words};
+use crate::{Counts, Tier, layers, words};
 
 pub(super) struct Row<'a> {
     pub record: &'a Tier,
@@ -18,6 +18,8 @@ pub(super) struct Row<'a> {
     pub cells: Vec<Cell>,
     /// Labelled facts for the section on method.
     pub facts: Vec<(&'static str, String)>,
+    pub stops: Vec<layers::Stop<'a>>,
+    pub firings: Vec<(&'static str, String)>,
 }
 
 pub(super) struct Figures {
@@ -126,7 +128,12 @@ impl<'a> Row<'a> {
         let cell = |&category| Cell { category, counts: counts.get(&category).copied().unwrap_or_default() };
         let (answer, tone) = answer(index, tier);
         let (figures, cells) = (Figures::of(tier), categories.iter().map(cell).collect());
-        Self { record: tier.record, answer, tone, figures, cells, facts: facts(tier.record) }
+        let (stops, firings) = (layers::stops(tier), layers::firings(tier.record));
+        Self { record: tier.record, answer, tone, figures, cells, facts: facts(tier.record), stops, firings }
+    }
+
+    pub fn has_layers(&self) -> bool {
+        !self.stops.is_empty() || !self.firings.is_empty()
     }
 }
 
