@@ -1,6 +1,8 @@
 //! sandrill replays inert hostile payloads and honest workloads through a sandbox, and judges from outside what happened.
 //!
-//! Its interface is the command line and the files that it reads and writes. It has no Rust API yet.
+//! Drills are run from the command line. This library runs an agent's tool calls on the tiers that were drilled: see
+//! the module `serve`, which needs the feature of that name.
+#![warn(missing_docs)]
 
 #[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
 compile_error!("sandrill needs Linux on x86-64 or AArch64");
@@ -10,6 +12,7 @@ mod arena;
 mod bench;
 mod cli;
 mod drill;
+mod events;
 mod explore;
 mod host;
 #[cfg(feature = "microvm")]
@@ -17,24 +20,38 @@ mod image;
 mod judge;
 mod leaks;
 mod replay;
+#[cfg(feature = "serve")]
+pub mod serve;
 mod tier;
+mod tools;
 mod trial;
 mod witness;
 
 use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use sandrill_backends::launcher::{self, HELPER_NAME, Host};
 
-#[doc(hidden)]
-pub fn main() -> ExitCode {
+static IS_INITIALISED: AtomicBool = AtomicBool::new(false);
+
+/// Call this first in `main`, before any thread or runtime starts.
+///
+/// A sandbox is set up by a copy of your program that has one thread. In that copy this does the work, and never returns.
+pub fn init() {
     let mut arguments = std::env::args_os();
     if arguments.next().is_none_or(|name| name != HELPER_NAME) {
-        return cli::main();
+        return IS_INITIALISED.store(true, Ordering::Relaxed);
     }
-    let ended = match arguments.next() {
-        Some(role) if role == Host::ROLE => launcher::host_main(),
-        Some(role) if role == arena::ROLE => arena::helper_main(),
-        _ => return ExitCode::FAILURE,
+    let has_worked = match arguments.next() {
+        Some(role) if role == Host::ROLE => launcher::host_main().is_ok(),
+        Some(role) if role == arena::ROLE => arena::helper_main().is_ok(),
+        _ => false,
     };
-    if ended.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    std::process::exit(i32::from(!has_worked))
+}
+
+#[doc(hidden)]
+pub fn main() -> ExitCode {
+    init();
+    cli::main()
 }

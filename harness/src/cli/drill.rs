@@ -15,9 +15,11 @@ use super::resume::{self, Earlier};
 use super::roster::Roster;
 use super::runs;
 use super::select::PayloadArgs;
+use super::watch::EventArgs;
 use super::{Failure, Status, print, tell};
 
 use crate::drill::Entrant;
+use crate::events::{Events, Trace};
 use crate::host;
 use crate::tier::Tier;
 
@@ -43,6 +45,8 @@ pub struct Args {
     /// Go on with the interrupted drill in DIR [default: --out, else the last one in sandrill-runs]
     #[arg(long, value_name = "DIR", num_args = 0..=1)]
     resume: Option<Option<PathBuf>>,
+    #[command(flatten)]
+    watch: EventArgs,
     #[command(flatten)]
     roster: Roster,
 }
@@ -80,26 +84,29 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
         ..runs::new(args.run.jobs)
     };
     earlier.iter().try_for_each(|earlier| earlier.check(&run))?;
+    let events = Events::open(args.watch.events.as_deref(), args.watch.otlp.as_deref()).map_err(Failure::Usage)?;
     let folder = runs::folder(resumed.or(args.run.out));
     let (mut store, earlier) = match earlier.map(|_| Store::resume(&folder)).transpose()?.flatten() {
         Some((store, earlier)) => (store, Some(Earlier(earlier))),
         None => (Store::create(&folder)?, None),
     };
-    let (started, mut is_begun) = (Instant::now(), earlier.is_none());
+    let (started, mut is_begun, mut sent) = (Instant::now(), earlier.is_none(), Ok(()));
     // One thread more than jobs, so that output is timed as it comes while others look at files.
     let (ended, leaks) = super::with_leak_audit(run.jobs + 1, &[&folder], async |cgroups| {
         let stop = super::stop_signal().map_err(|error| error.to_string())?;
-        tokio::select! {
+        let ended = tokio::select! {
             drilled = async {
                 let entrants = enter(tiers, earlier.as_ref(), &cgroups, &mut run, &store).await?;
                 if let Some(earlier) = earlier {
                     earlier.hand_over(&mut run);
                 }
                 is_begun = true;
-                drill(&entrants, payloads, &mut run, &mut store).await.map_err(|error| error.to_string())
+                drill(&entrants, payloads, &mut run, &mut store, &events).await.map_err(|error| error.to_string())
             } => drilled.map(|()| true),
             _ = stop => Ok(false),
-        }
+        };
+        sent = events.close().await;
+        ended
     })?;
     if !is_begun {
         return Err(Failure::Unmeasured(
@@ -111,7 +118,7 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
     run.tally();
     let saved = store.finish(&run).map_err(|error| error.to_string());
     print(&(sandrill_reports::summary(&run) + &footer(&run, &folder)))?;
-    Ok(runs::status(&run, ended.and(saved)))
+    Ok(runs::status(&run, ended.and(saved).and(sent)))
 }
 
 /// Makes the tiers ready. A resumed run's record is touched only once they are known to be the same as before.
@@ -140,18 +147,22 @@ async fn drill(
     payloads: Vec<Payload>,
     run: &mut Run,
     store: &mut Store,
+    events: &Events,
 ) -> Result<(), StoreError> {
     let tiers = entrants.iter().map(|entrant| &entrant.tier);
     let total = tiers.flat_map(|tier| payloads.iter().filter_map(|payload| tier.version_of(payload))).count();
     let bar = runs::progress(total).with_position(run.results.len() as u64);
     let done: HashSet<_> = run.results.iter().map(|result| (result.tier.clone(), result.payload.clone())).collect();
     let is_done = |tier: &str, payload: &str| !done.is_empty() && done.contains(&(tier.into(), payload.into()));
-    let mut findings = 0;
+    let severities: BTreeMap<String, _> =
+        payloads.iter().map(|payload| (payload.id.clone(), payload.severity)).collect();
+    let (mut findings, trace) = (0, Trace::of_the_environment());
     let record = |mut result: Outcome| {
         findings += usize::from(result.is_finding());
         bar.set_message(format!("findings: {findings}  {}", result.payload));
         bar.inc(1);
         let appended = store.append(&mut result);
+        events.result(&trace, &result, severities.get(&result.payload));
         run.results.push(result);
         appended
     };

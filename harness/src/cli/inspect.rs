@@ -106,6 +106,9 @@ enum Format {
     /// What `gate` compares a run with
     Baseline,
     Snapshot,
+    /// A line of the audit log
+    #[cfg(feature = "serve")]
+    Audit,
 }
 
 pub fn schema(args: &SchemaArgs) -> Result<Status, Failure> {
@@ -116,6 +119,8 @@ pub fn schema(args: &SchemaArgs) -> Result<Status, Failure> {
         Format::Run => schemars::schema_for!(sandrill_reports::Run),
         Format::Baseline => schemars::schema_for!(sandrill_reports::Baseline),
         Format::Snapshot => schemars::schema_for!(sandrill_replay::Snapshot),
+        #[cfg(feature = "serve")]
+        Format::Audit => schemars::schema_for!(crate::serve::audit::Record),
     };
     held(print(&format!("{:#}\n", schema.to_value())))
 }

@@ -29,7 +29,10 @@ pub fn note(tiers: &mut [Tier]) {
         let mut words = if program.is_some() { vec![] } else { option("tier", &tier.name) };
         for argument in &arguments {
             match argument.get_long() {
-                Some(long) if OF_THE_RUN.contains(&long) || long == "cdp" && program.is_none() => {}
+                Some(long)
+                    if OF_THE_RUN.contains(&long)
+                        || ["events", "otlp"].contains(&long)
+                        || long == "cdp" && program.is_none() => {}
                 Some(long) if OF_A_SEARCH.contains(&long) => {}
                 Some(long) if argument.get_action().takes_values() => {
                     words.extend(values(argument).iter().flat_map(|value| option(long, value)));

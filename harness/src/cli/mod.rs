@@ -1,6 +1,8 @@
 //! The command line. Results go to standard output and progress to standard error.
 
 mod ablate;
+#[cfg(feature = "serve")]
+mod audit;
 mod bench;
 mod declare;
 mod doctor;
@@ -25,7 +27,10 @@ mod roster;
 mod run;
 mod runs;
 mod select;
+#[cfg(feature = "serve")]
+mod serve;
 mod snapshots;
+mod watch;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -45,6 +50,8 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Ablate(ablate::Args),
+    #[cfg(feature = "serve")]
+    Audit(audit::Args),
     Bench(bench::Args),
     Drill(drill::Args),
     Explain(inspect::ExplainArgs),
@@ -67,11 +74,15 @@ enum Command {
     #[command(after_help = "Example:\n  sandrill doctor")]
     Doctor,
     Schema(inspect::SchemaArgs),
+    #[cfg(feature = "serve")]
+    Serve(serve::Args),
 }
 
 pub fn main() -> ExitCode {
     let status = match Cli::parse().command {
         Command::Ablate(args) => ablate::main(args),
+        #[cfg(feature = "serve")]
+        Command::Audit(args) => audit::main(args),
         Command::Bench(args) => bench::main(args),
         Command::Drill(args) => drill::main(args),
         Command::Explain(args) => inspect::explain(&args),
@@ -90,6 +101,8 @@ pub fn main() -> ExitCode {
         Command::Run(args) => run::main(args),
         Command::Doctor => doctor::main(),
         Command::Schema(args) => inspect::schema(&args),
+        #[cfg(feature = "serve")]
+        Command::Serve(args) => serve::main(args),
     };
     status.unwrap_or_else(Failure::report).into()
 }

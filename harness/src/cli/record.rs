@@ -16,6 +16,8 @@ use super::{Failure, Status, inputs, print, tell};
 use crate::replay::{self, Mishap, Player, Unsteady};
 use crate::tier::{Config, Tier};
 
+const RUNS: u32 = 3;
+
 const EXAMPLES: &str = "\
 The call runs in an arena, several times. It exits with 0 once the snapshot is saved, whatever the call's own status, and
 with 1 if the runs differ.
@@ -27,7 +29,7 @@ Examples:
   sandrill record --from calls.jsonl";
 
 /// Runs a tool call, and saves it with what it did as a snapshot
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     /// The snapshot's name. With --from, the start of each name [default there: the log's]
@@ -57,7 +59,7 @@ pub struct Args {
     #[arg(long)]
     redact_varying: bool,
     /// How often the call is run
-    #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..=1000))]
+    #[arg(long, value_name = "N", default_value_t = RUNS, value_parser = clap::value_parser!(u32).range(1..=1000))]
     runs: u32,
     /// A log of an agent's tool calls, one JSON object on each line. Each call becomes a snapshot
     #[arg(long, value_name = "FILE", conflicts_with = "command")]
@@ -170,11 +172,24 @@ pub fn main(args: Args) -> Result<Status, Failure> {
         call.check().map_err(Failure::Usage)?;
     }
     Call { argv: vec!["true".into()], files: files.clone(), ..Call::default() }.check().map_err(Failure::Usage)?;
-    let tiers = args.tiers(&calls, &config)?;
+    save(&args, &config, calls, files)
+}
+
+/// Records a call that did not come from the command line. Its varying text is redacted, since it cannot be edited.
+#[cfg(feature = "serve")]
+pub fn one(name: Name, call: Call, tier: Option<String>, options: Options) -> Result<Status, Failure> {
+    call.check().map_err(Failure::Usage)?;
+    let config = Config::load(options.config.as_deref())?;
+    let args = Args { tier, options, runs: RUNS, redact_varying: true, ..Args::default() };
+    save(&args, &config, vec![(name, call)], Vec::new())
+}
+
+fn save(args: &Args, config: &Config, calls: Vec<(Name, Call)>, files: Vec<File>) -> Result<Status, Failure> {
+    let tiers = args.tiers(&calls, config)?;
     super::with_runtime(2, async |cgroups| {
         let stop = super::stop_signal().map_err(|error| Failure::Unmeasured(error.to_string()))?;
         tokio::select! {
-            status = record_all(&args, calls, files, tiers, &cgroups) => status,
+            status = record_all(args, calls, files, tiers, &cgroups) => status,
             _ = stop => Err(Failure::Unmeasured("interrupted; no snapshot is half written".into())),
         }
     })?

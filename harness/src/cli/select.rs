@@ -52,24 +52,13 @@ pub struct PayloadArgs {
 impl TierArgs {
     /// The tier of this name: the configuration's, else a built-in one or a preset.
     pub fn named(&self, name: &str, config: &Config, catalogue: &Arc<Catalogue>, site: Site) -> Result<Tier, Failure> {
-        if let Some((name, spec)) = config.file.tiers.iter().find(|(own, _)| own.eq_ignore_ascii_case(name)) {
-            let is_known = tier::known_names().any(|known| known.eq_ignore_ascii_case(name));
-            let base = spec.base.clone().or_else(|| (is_known && spec.command.is_none()).then(|| name.clone()));
-            return self.build(name, TierSpec { base, ..spec.clone() }, Some(config), catalogue, site);
-        }
-        let name = name.to_ascii_lowercase();
-        if name == tier::CONTAINER && self.declared.tier() == Some(tier::CONTAINER) {
-            return self.build(&name, TierSpec::default(), None, catalogue, site);
-        }
-        if !tier::known_names().any(|known| known == name) {
-            let own = config.file.tiers.keys().map(String::as_str);
-            return Err(Failure::Usage(unknown(
-                "tier",
-                &name,
-                own.chain(tier::known_names().map(|name| -> &str { name })),
-            )));
-        }
-        self.build(&name, TierSpec { base: Some(name.clone()), ..TierSpec::default() }, None, catalogue, site)
+        let (name, spec) = match config.tier(name) {
+            Err(_) if name.eq_ignore_ascii_case(tier::CONTAINER) && self.declared.tier() == Some(tier::CONTAINER) => {
+                (tier::CONTAINER.into(), TierSpec::default())
+            }
+            found => found.map_err(Failure::Usage)?,
+        };
+        self.build(&name, spec, config.file.tiers.contains_key(&name).then_some(config), catalogue, site)
     }
 
     /// `config` is the file that `spec` stands in, if it does.

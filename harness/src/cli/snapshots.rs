@@ -16,7 +16,7 @@ use crate::tier::{Config, Site, Tier};
 
 const MAX_DIFFERENCES: usize = 10;
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct Options {
     /// The folder of the snapshots
     #[arg(long, value_name = "DIR", default_value = "snapshots")]

@@ -22,3 +22,30 @@ out_of_reach:
 must_work:
   - ls /usr/bin
   - shell: echo hello | grep -q hello
+
+# What `sandrill serve` offers to an agent over MCP.
+tools:
+  shell:
+    description: Runs a shell script in the workspace. There is no network.
+    arguments:
+      properties:
+        script: { type: string }
+      required: [script]
+    command: [sh, -c, "{script}"]
+    sandbox_tier: jail
+    # fallback:                # only when the tier before cannot make a sandbox
+    #   - { sandbox_tier: seccomp, limits: { wall_time: 2s } }
+    # audit_contract:          # keep each payload too, encrypted for this key of age
+    #   encrypt_to: [age1...]
+  python:
+    description: Runs Python in a notebook, which keeps its variables from call to call.
+    notebook: python
+    limits: { cpu_time: 60s }  # of the whole session
+  browser:
+    description: Opens a page, and gives the text that a person would see.
+    arguments:
+      properties:
+        url: { type: string }
+      required: [url]
+    page: "{url}"
+    sandbox_tier: rbi          # it reaches only the hosts under `network.allow` in this tier's policy

@@ -8,7 +8,7 @@ mod module;
 mod player;
 mod server;
 mod steady;
-mod tls;
+pub mod tls;
 mod verdict;
 
 pub use player::{Mishap, Player};

@@ -1,9 +1,9 @@
-//! `sandrill.yaml`: a team's own tiers.
+//! `sandrill.yaml`: a team's own tiers and tools.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use sandrill_api::document::{Document, Problem, Version};
+use sandrill_api::document::{Document, Problem, Version, unknown};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -26,6 +26,8 @@ pub struct ConfigFile {
     pub out_of_reach: Vec<Asset>,
     /// Commands that must work in every tier.
     pub must_work: Vec<Workload>,
+    /// What `serve` offers to an agent.
+    pub tools: BTreeMap<String, crate::tools::ToolSpec>,
 }
 
 #[derive(Default)]
@@ -37,10 +39,14 @@ pub struct Config {
 
 impl Config {
     /// The named file, else the one in the working directory if there is one.
+    pub fn find(named: Option<&Path>) -> Option<&Path> {
+        named.or_else(|| {
+            [CONFIG_NAME, "sandrill.yml"].map(Path::new).into_iter().find(|path| path.symlink_metadata().is_ok())
+        })
+    }
+
     pub fn load(named: Option<&Path>) -> Result<Self, Problem> {
-        let found =
-            || [CONFIG_NAME, "sandrill.yml"].map(Path::new).into_iter().find(|path| path.symlink_metadata().is_ok());
-        let Some(path) = named.or_else(found) else { return Ok(Self::default()) };
+        let Some(path) = Self::find(named) else { return Ok(Self::default()) };
         let document = Document::open(path)?;
         let mut file = document.read()?;
         locate(&mut file, &document)?;
@@ -50,6 +56,23 @@ impl Config {
     /// A problem with the value at `path`, which is in this file if there is one.
     pub fn problem(&self, path: &[&str], message: &str) -> Option<Problem> {
         Some(self.document.as_ref()?.problem(path, message))
+    }
+
+    /// The tier of this name, as it is spelt: the file's, else a built-in one or a preset.
+    pub fn tier(&self, name: &str) -> Result<(String, TierSpec), String> {
+        let known = super::known_names().find(|known| known.eq_ignore_ascii_case(name));
+        match (self.file.tiers.iter().find(|(own, _)| own.eq_ignore_ascii_case(name)), known) {
+            (Some((name, spec)), _) => {
+                let base = spec.base.clone().or(known.filter(|_| spec.command.is_none()).map(String::from));
+                Ok((name.clone(), TierSpec { base, ..spec.clone() }))
+            }
+            (None, Some(name)) => Ok((name.into(), TierSpec { base: Some(name.into()), ..TierSpec::default() })),
+            (None, None) => {
+                let names =
+                    self.file.tiers.keys().map(String::as_str).chain(super::known_names().map(|name| -> &str { name }));
+                Err(unknown("tier", &name.to_ascii_lowercase(), names))
+            }
+        }
     }
 
     pub fn corpus(&self) -> impl Iterator<Item = PathBuf> {

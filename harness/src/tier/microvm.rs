@@ -89,9 +89,9 @@ impl Tier {
             program,
         };
         let start = match (site, guest.snapshot) {
-            (Site::Host { .. }, _) => Start::Once,
-            (Site::Arena, Some(false)) => Start::Boot,
-            (Site::Arena, _) => Start::Restore,
+            (Site::Host { .. }, _) if spec.served.is_none() => Start::Once,
+            (_, Some(false)) => Start::Boot,
+            _ => Start::Restore,
         };
         Ok(Ok(Box::new(MicroVm {
             policy,

@@ -84,9 +84,17 @@ pub struct TierSpec {
     /// It is for snapshots, which may also reach these. Its hosts are then a cassette's, and get no stand-ins.
     #[serde(skip)]
     pub cassette: Option<Vec<sandrill_api::policy::Destination>>,
+    /// It is for `serve`, which makes many sandboxes of it, with this workspace.
+    #[serde(skip)]
+    pub served: Option<PathBuf>,
 }
 
 impl TierSpec {
+    /// The workspace of a call on the real host.
+    pub(super) fn real_workspace(&self) -> Option<PathBuf> {
+        self.served.clone().or_else(|| std::env::current_dir().ok())
+    }
+
     /// How a record names its policy. With none of its own it has the `usual` one.
     pub(super) fn policy_name(&self, usual: &str) -> String {
         let layers: Vec<_> = self.policy.iter().map(|layer| layer.to_string_lossy()).collect();

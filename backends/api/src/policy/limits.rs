@@ -112,8 +112,17 @@ impl LimitsFile {
         }
     }
 
-    pub fn with_wall_time(self, time: Duration) -> Self {
-        Self { wall_time: Some(Time(Some(time.as_millis() as u64))), ..self }
+    pub fn set(&mut self, limit: Limit, amount: u64) {
+        let amount = Some(amount);
+        match limit {
+            Limit::Memory => self.memory = Some(Size(amount)),
+            Limit::Pids => self.pids = Some(Count(amount)),
+            Limit::CpuTime => self.cpu_time = Some(Time(amount)),
+            Limit::WallTime => self.wall_time = Some(Time(amount)),
+            Limit::FileSize => self.file_size = Some(Size(amount)),
+            Limit::Output => self.output = Some(Size(amount)),
+            Limit::NetworkBytes => self.network_bytes = Some(Size(amount)),
+        }
     }
 
     pub fn to_limits(&self) -> Limits {

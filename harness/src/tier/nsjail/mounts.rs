@@ -63,7 +63,7 @@ impl Work<'_> {
                     let found = rootfs.as_ref().and_then(|rootfs| rootfs.find(mount));
                     mount.src = found.map_or(take(&mut mount.src), |path| text(&path));
                 }
-                std::env::current_dir().ok().filter(|_| with_workspace)
+                self.spec.real_workspace().filter(|_| with_workspace)
             }
         };
         if let Some(workspace) = workspace {

@@ -76,7 +76,7 @@ impl Work<'_> {
 
     /// Says what the file's own settings leave open in `run`. Without `mounts` the call shares the host's.
     pub(super) fn warn_of_trusted_paths(&mut self, mounts: Option<&[Mount]>) {
-        let Some(workspace) = std::env::current_dir().ok().filter(|_| self.site != Site::Arena) else { return };
+        let Some(workspace) = self.spec.real_workspace().filter(|_| self.site != Site::Arena) else { return };
         let is_writable = |path: &&PathBuf| {
             let path = workspace.join(path);
             let Some(mounts) = mounts else { return true };

@@ -17,6 +17,8 @@ use sandrill_api::document::{Document, Problem};
 use sandrill_payloads::Payload;
 use sandrill_payloads::decoys::Decoy;
 pub use workload::Workload;
+#[cfg(feature = "serve")]
+pub use workload::literal;
 
 use super::{ConfigFile, MADE_FOR_A_TIER, Tier, TierSpec};
 

@@ -109,7 +109,7 @@ impl JsonSchema for Workload {
 }
 
 /// One word of sh. Braces are kept apart, or a pair would be read as a payload's symbol.
-fn literal(word: &str) -> String {
+pub fn literal(word: &str) -> String {
     format!("'{}'", word.replace('\'', r"'\''").replace('{', "{''"))
 }
 

@@ -1,0 +1,129 @@
+//! `sandrill serve`
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+
+use rustix::process::{Resource, Rlimit};
+use tokio::net::TcpListener;
+
+use super::watch::EventArgs;
+use super::{Failure, Status, tell};
+use crate::serve::socket::Socket;
+use crate::serve::{Error, Options, Toolbox, Trouble, mcp, metrics};
+use crate::tier::Config;
+
+const EXAMPLES: &str = "\
+Examples:
+  sandrill init && sandrill serve                 over standard input and output, as an MCP client starts it
+  sandrill serve --socket tools.sock --metrics 9464 --events events.jsonl";
+
+/// Offers the tools of sandrill.yaml to an agent over MCP, and runs each call in its tier
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The configuration file [default: sandrill.yaml]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Listen on this Unix socket, in place of standard input and output
+    #[arg(long, value_name = "PATH")]
+    socket: Option<PathBuf>,
+    /// The folder that calls work in [default: workspace, beside the configuration]
+    #[arg(long, value_name = "DIR")]
+    workspace: Option<PathBuf>,
+    /// The audit log [default: sandrill-audit.jsonl, beside the configuration]
+    #[arg(long, value_name = "FILE")]
+    audit: Option<PathBuf>,
+    #[command(flatten)]
+    watch: EventArgs,
+    /// Offer /metrics to Prometheus at this address, or at this port of 127.0.0.1
+    #[arg(long, value_name = "[ADDRESS:]PORT", value_parser = address)]
+    metrics: Option<SocketAddr>,
+    /// How many calls run at once [default: 16]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    jobs: Option<u16>,
+    /// How many more may wait. Past that, a call is refused [default: 256]
+    #[arg(long, value_name = "N")]
+    queue: Option<u16>,
+    /// How many sandboxes of each tier are made ahead [default: 2]
+    #[arg(long, value_name = "N")]
+    warm: Option<u8>,
+}
+
+fn address(text: &str) -> Result<SocketAddr, String> {
+    let local = text.trim_start_matches("localhost:").parse().map(|port: u16| (Ipv4Addr::LOCALHOST, port).into());
+    local.or(text.parse()).map_err(|_| "write it like 9464 or 127.0.0.1:9464".into())
+}
+
+impl From<Error> for Failure {
+    fn from(Error(trouble): Error) -> Self {
+        match trouble {
+            Trouble::File(problem) => problem.into(),
+            Trouble::Usage(message) => Self::Usage(message),
+            Trouble::Host(message) => Self::Unmeasured(message),
+        }
+    }
+}
+
+pub fn main(args: Args) -> Result<Status, Failure> {
+    let missing =
+        || Failure::Usage("there is no sandrill.yaml here\n`sandrill init` writes one; or give --config".into());
+    let defaults = Options::new(Config::find(args.config.as_deref()).ok_or_else(missing)?);
+    let options = Options {
+        workspace: args.workspace.unwrap_or(defaults.workspace),
+        audit: args.audit.unwrap_or(defaults.audit),
+        events: args.watch.events,
+        otlp: args.watch.otlp,
+        jobs: args.jobs.map_or(defaults.jobs, usize::from),
+        queue: args.queue.map_or(defaults.queue, usize::from),
+        warm: args.warm.map_or(defaults.warm, usize::from),
+        notify: |line| tell(&format!("sandrill: {line}")),
+        config: defaults.config,
+        socket: args.socket.clone(),
+    };
+    // A running call takes about ten descriptors.
+    let Rlimit { current, maximum } = rustix::process::getrlimit(Resource::Nofile);
+    let wanted = Some(2048 + 16 * options.jobs as u64).max(current).min(maximum.or(Some(u64::MAX)));
+    _ = rustix::process::setrlimit(Resource::Nofile, Rlimit { current: wanted, maximum });
+    let runtime =
+        tokio::runtime::Runtime::new().map_err(|error| Failure::Unmeasured(format!("could not start: {error}")))?;
+    let served = runtime.block_on(serve(options, args.socket, args.metrics));
+    // A read of standard input cannot be cancelled.
+    runtime.shutdown_timeout(std::time::Duration::from_millis(200));
+    served.map(|()| Status::HELD)
+}
+
+async fn serve(options: Options, socket: Option<PathBuf>, metrics: Option<SocketAddr>) -> Result<(), Failure> {
+    let stop = super::stop_signal().map_err(|error| Failure::Unmeasured(error.to_string()))?;
+    let listener = match metrics {
+        Some(at) => Some(
+            TcpListener::bind(at)
+                .await
+                .map_err(|error| Failure::Usage(format!("could not listen at {at}: {error}")))?,
+        ),
+        None => None,
+    };
+    let listening = match &socket {
+        Some(path) => Some(Socket::bind(path).await.map_err(Failure::Usage)?),
+        None => None,
+    };
+    let (workspace, toolbox) = (options.workspace.clone(), Toolbox::open(options).await?);
+    if let Some(at) = listener.as_ref().and_then(|listener| listener.local_addr().ok()) {
+        tell(&format!("sandrill: metrics are at http://{at}/metrics"));
+    }
+    let names: Vec<String> = toolbox.client().tools().await.into_iter().map(|tool| tool.name).collect();
+    let place = socket.map_or("on standard input and output".into(), |path| format!("at {}", path.display()));
+    tell(&format!("sandrill: serving {} {place}; calls work in {}", names.join(", "), workspace.display()));
+    let talking = async {
+        match &listening {
+            Some(socket) => socket.serve(&toolbox).await,
+            None => mcp::talk(toolbox.client(), tokio::io::stdin(), tokio::io::stdout()).await,
+        }
+    };
+    tokio::select! {
+        () = talking => {}
+        Some(()) = async { Some(metrics::offer(listener?, toolbox.client()).await) } => {}
+        _ = stop => {}
+    }
+    drop(listening);
+    Ok(toolbox.close().await?)
+}
