@@ -44,7 +44,7 @@ package_of() {
     dnf:getent) echo glibc-common ;;
     dnf:shellcheck) echo ShellCheck ;;
     *:bash | *:curl | *:git | *:grep | *:gzip | *:jq | *:make | *:npm | *:python3 | *:sed | *:shellcheck | *:tar) echo "$2" ;;
-    *:crun | *:podman | *:runc | *:runsc) echo "$2" ;;
+    *:age | *:crun | *:perl | *:podman | *:runc | *:runsc) echo "$2" ;;
     apt-get:venv) echo python3-venv ;;
     dnf:venv) echo python3 ;;
     *) echo coreutils ;;
@@ -114,6 +114,28 @@ need_runtimes() {
     for program in "${missing[@]}"; do
         install_programs "$program" || say "Going on without $program: its tests are skipped."
     done
+}
+
+# need_python_packages FOLDER REQUIREMENTS
+need_python_packages() {
+    need_tools python3
+    python3 -c 'import ensurepip' 2>/dev/null || install_programs venv
+    [[ -x $1/bin/pip ]] || python3 -m venv "$1"
+    "$1/bin/pip" install --quiet --disable-pip-version-check --no-compile -r "$2"
+}
+
+# What the tests of `serve` talk to. Prometheus is only unpacked, since installing it would start a service.
+need_clients() {
+    local peers=$target/peers
+    mkdir -p "$peers"
+    have_in_system age || install_programs age || say "Going on without age: a test of the audit log is skipped."
+    if ! need_python_packages "$peers/python" "$root/ci/requirements-tests.txt"; then
+        rm -rf "$peers/python"
+        say "Going on without the MCP client: its test is skipped."
+    fi
+    [[ -e $peers/prometheus ]] || (
+        cd "$peers" && apt-get download -qq prometheus && dpkg-deb -x prometheus_*.deb prometheus && rm prometheus_*.deb
+    ) || say "Going on without Prometheus: its test is skipped."
 }
 
 need_rust() {

@@ -2,6 +2,8 @@
 
 mod ablate;
 mod agents;
+#[cfg(feature = "serve")]
+mod audit;
 mod bench;
 mod breakage;
 mod browsers;
@@ -35,6 +37,10 @@ mod resume;
 mod rules;
 mod safety;
 mod seccomp_profiles;
+#[cfg(feature = "serve")]
+mod serve;
+#[cfg(feature = "serve")]
+mod server;
 mod shards;
 mod snapshots;
 mod support;

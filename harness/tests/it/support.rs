@@ -45,6 +45,13 @@ pub fn peer(name: &str) -> Option<PathBuf> {
     found
 }
 
+/// A program that `ci/test` puts under `target/peers`.
+#[cfg(feature = "serve")]
+pub fn test_tool(path: &str) -> Option<PathBuf> {
+    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("peers").join(path);
+    present(&format!("{}, which ci/test installs", path.display()), path.exists()).then_some(path)
+}
+
 pub fn has_peer(name: &str) -> bool {
     peer(name).is_some()
 }
