@@ -71,7 +71,8 @@ impl<'a> Log<'a> {
             }
         }
         let cpu_limit = limits.get(Limit::CpuTime);
-        let spent = cpu_limit.is_some_and(|millis| status.cpu_time.as_millis() * 10 >= u128::from(millis) * 9);
+        // The kernel counts ticks towards the limit, and under load those run well ahead of the time that it reports.
+        let spent = cpu_limit.is_some_and(|millis| status.cpu_time.as_millis() * 4 >= u128::from(millis) * 3);
         match exit_of(status.raw) {
             Exit::Signal(libc::SIGKILL) if counts.memory_kills > 0 => Exit::Limit(Limit::Memory),
             Exit::Signal(libc::SIGKILL | libc::SIGXCPU) if spent => self.killed_at(Limit::CpuTime),

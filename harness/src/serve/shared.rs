@@ -88,7 +88,7 @@ impl Shared {
 
     fn put_in_force(&self, in_force: &mut InForce, registry: Registry) {
         while in_force.preparing.try_join_next().is_some() {}
-        for (_, lane) in registry.lanes.iter().filter(|(key, _)| !in_force.registry.lanes.contains_key(key)) {
+        for (_, lane) in registry.lanes.iter().filter(|(key, _)| !in_force.registry.lanes.contains_key(*key)) {
             self.metrics.know(&lane.name);
             let (lane, notify) = (lane.clone(), self.options.notify);
             in_force.preparing.spawn(async move {
