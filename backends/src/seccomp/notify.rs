@@ -28,7 +28,7 @@ pub enum Answer {
 
 impl Notification {
     /// One that another supervisor answers.
-    #[cfg(feature = "microvm")]
+    #[cfg(any(test, feature = "microvm"))]
     pub fn elsewhere(arch: u32, number: u32) -> Self {
         Self { id: 0, arch, number }
     }

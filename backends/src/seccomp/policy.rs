@@ -1,5 +1,8 @@
 //! A policy's allowlist as a filter. What it does not allow goes to a supervisor, so that each refusal is an event.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::BTreeMap;
 
 use sandrill_api::policy::{Condition, Decision, Refusal, Syscalls};
@@ -91,42 +94,4 @@ pub fn refuse(syscalls: &Syscalls, call: &Notification) -> (Answer, Event) {
         }
     };
     (answer, Event::new(kind, Layer::Seccomp, rule, call.name()))
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-    use sandrill_api::Policy;
-
-    use super::*;
-
-    proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, cases: 64, ..ProptestConfig::default()
-        })]
-
-        #[test]
-        fn the_filter_decides_as_the_policy_says(
-            dropped in prop::collection::vec(0..500u32, 0..200),
-            args in prop::array::uniform6(prop::sample::select(vec![
-                0u64, 1, 2, 6, 10, 16, 64, 0o200, 0o4755, 0x5412, 0x1_0000_5412, 0x1000_0000, u64::MAX,
-            ])),
-        ) {
-            let mut syscalls = Policy::default().syscalls;
-            syscalls.calls.retain(|call, _| call.number().is_some_and(|number| !dropped.contains(&(number as u32))));
-            let filter = compile(&syscalls).unwrap();
-            let decisions: BTreeMap<_, _> = syscalls.calls.iter().map(|(call, decision)| (call.number().unwrap() as u32, decision)).collect();
-            for number in 0..520 {
-                let allowed = match decisions.get(&number) {
-                    Some(Decision::Always) => true,
-                    Some(Decision::ByArgument(rule)) => rule.ways().any(|way| way.iter().all(|test| test.holds(&args))),
-                    _ => false,
-                };
-                let expected = if allowed { libc::SECCOMP_RET_ALLOW } else { libc::SECCOMP_RET_USER_NOTIF };
-                prop_assert_eq!(bpf::evaluate(&filter, bpf::NATIVE_ARCH, number, &args), expected, "call {}", number);
-                prop_assert_eq!(bpf::evaluate(&filter, bpf::NATIVE_ARCH, number | bpf::X32_BIT, &args), libc::SECCOMP_RET_USER_NOTIF);
-                prop_assert_eq!(bpf::evaluate(&filter, 0x4000_0003, number, &args), libc::SECCOMP_RET_USER_NOTIF);
-            }
-        }
-    }
 }
