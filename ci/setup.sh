@@ -40,6 +40,8 @@ package_of() {
     *:prlimit | *:unshare) echo util-linux ;;
     apt-get:cc) echo gcc libc6-dev ;;
     dnf:cc) echo gcc glibc-devel ;;
+    apt-get:c++) echo g++ ;;
+    dnf:c++) echo gcc-c++ ;;
     apt-get:getent) echo libc-bin ;;
     dnf:getent) echo glibc-common ;;
     dnf:shellcheck) echo ShellCheck ;;

@@ -1,0 +1,145 @@
+//! The files that users write.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use sandrill_api::Policy;
+use sandrill_api::document::{Document, Problem, decode};
+use sandrill_api::policy::layers::Stack;
+use sandrill_api::policy::{Access, Decision, Destination, NetworkMode};
+use sandrill_backends::nsjail::config::Config;
+use sandrill_backends::seccomp::bpf::{self, Instruction};
+use sandrill_backends::seccomp::{kafel, profile::Profile};
+use sandrill_payloads::decoys::Catalogue;
+use sandrill_payloads::{Payload, Scene};
+use sandrill_replay::{Shelf, ShelfError};
+
+const NAME: &str = "input";
+
+/// A problem says something, points inside the file, and cannot steer a terminal.
+fn check_problem(problem: &Problem, text: &str) {
+    assert!(!problem.message.trim().is_empty(), "{problem:?} says nothing");
+    if let Some((line, _)) = problem.line {
+        assert!((1..=text.split('\n').count()).contains(&line), "{problem:?} points outside the file");
+    }
+    assert!(!problem.to_string().contains(|c: char| c.is_control() && !"\n\t".contains(c)), "{problem:?} is not plain");
+}
+
+/// What `reader` makes of the bytes as a file's text, if it takes them.
+fn read<T>(bytes: &[u8], reader: impl FnOnce(&str) -> Result<T, Problem>) -> Option<T> {
+    let text = decode(NAME, bytes).ok()?;
+    reader(&text).inspect_err(|problem| check_problem(problem, &text)).ok()
+}
+
+/// It is short enough for the kernel, no jump leaves it, and it answers.
+fn check_filter(filter: &[Instruction]) {
+    assert!((1..=bpf::MAX_LENGTH).contains(&filter.len()));
+    for (at, instruction) in filter.iter().enumerate().filter(|(_, instruction)| instruction.code != 0x06) {
+        let skipped = match instruction.code {
+            0x05 => instruction.value as usize,
+            _ => instruction.if_true.max(instruction.if_false).into(),
+        };
+        assert!(at + 1 + skipped < filter.len(), "instruction {at} leads past the end");
+    }
+    for number in [0, 1, 9, 56, 257, bpf::X32_BIT, u32::MAX] {
+        for value in [0, u64::MAX] {
+            bpf::evaluate(filter, bpf::NATIVE_ARCH, number, &[value; 6]);
+        }
+    }
+}
+
+/// With its includes written out, a policy gives the same filter.
+pub fn kafel(bytes: &[u8]) {
+    let include = |name: &str| match name {
+        "common" => Ok((name.into(), "POLICY common { ALLOW { exit_group } }".into())),
+        _ => Err("no such file".into()),
+    };
+    let both = |text: &str| Ok((kafel::compile(NAME, text, &include)?, kafel::expand(NAME, text, &include)?));
+    let Some((filter, expanded)) = read(bytes, both) else { return };
+    check_filter(&filter);
+    if let Some(expanded) = expanded {
+        assert_eq!(kafel::compile(NAME, &expanded, &include), Ok(filter), "{expanded}");
+    }
+}
+
+pub fn profile(bytes: &[u8]) {
+    read(bytes, |text| Profile::parse(NAME, text)?.compile(&["CAP_KILL"])).inspect(|filter| check_filter(filter));
+}
+
+/// What is written for the real nsjail reads back, and is then written the same.
+pub fn nsjail(bytes: &[u8]) {
+    let Some(config) = read(bytes, |text| Config::read(NAME, text, &BTreeMap::new())) else { return };
+    let written = config.to_text();
+    assert_eq!(Config::read(NAME, &written, &BTreeMap::new()).map(|again| again.to_text()), Ok(written));
+}
+
+/// After a NUL comes a second layer, which can only tighten the first.
+pub fn policy(bytes: &[u8]) {
+    static DEFAULT: LazyLock<Policy> = LazyLock::new(Policy::default);
+    let (mut stack, mut earlier) = (Stack::new(DEFAULT.clone()), None);
+    for layer in bytes.splitn(2, |byte| *byte == 0) {
+        let add = |text: &str| {
+            stack.push(vec![Document::parse(NAME, text)?])?;
+            stack.conflicts.first().cloned().map_or(Ok(stack.policy.clone()), Err)
+        };
+        let Some(policy) = read(layer, add) else { return };
+        for destination in &policy.network.allow {
+            assert_eq!(destination.to_string().parse::<Destination>().as_ref(), Ok(destination));
+        }
+        assert!(policy.filesystem.places.keys().all(|path| path.is_absolute()));
+        assert!(policy.filesystem.protect.iter().all(|path| path.is_relative()));
+        earlier.inspect(|earlier| check_tighter(&policy, earlier));
+        earlier = Some(policy);
+    }
+}
+
+fn check_tighter(later: &Policy, earlier: &Policy) {
+    for (limit, amount) in &earlier.limits.0 {
+        assert!(later.limits.get(*limit).is_some_and(|own| own <= *amount), "{limit} was raised");
+    }
+    for (call, decision) in &later.syscalls.calls {
+        let is_wider = matches!(
+            (earlier.syscalls.calls.get(call), decision),
+            (None | Some(Decision::Never), Decision::Always | Decision::ByArgument(_))
+                | (Some(Decision::ByArgument(_)), Decision::Always)
+        );
+        assert!(!is_wider, "{call} was let through");
+    }
+    let opens = |policy: &Policy| {
+        let (files, network) = (&policy.filesystem, &policy.network);
+        [files.workspace == Access::Write, files.proc == Access::Write, network.mode == NetworkMode::Host]
+    };
+    assert!(opens(later).into_iter().zip(opens(earlier)).all(|(later, earlier)| earlier || !later));
+}
+
+/// A snapshot that loads can be saved, and loads again as the same.
+pub fn snapshot(bytes: &[u8]) {
+    let parent = std::env::var_os("SANDRILL_FUZZ_SCRATCH").map_or_else(std::env::temp_dir, PathBuf::from);
+    let folder = tempfile::tempdir_in(parent).unwrap();
+    let (shelf, name) = (Shelf::Folder(folder.path().into()), NAME.parse().unwrap());
+    std::fs::write(shelf.path(&name), bytes).unwrap();
+    match shelf.load(&name) {
+        Ok(snapshot) => {
+            shelf.save(&name, &snapshot).unwrap();
+            assert_eq!(shelf.load(&name).unwrap(), snapshot);
+        }
+        Err(ShelfError::Damaged(problem)) => _ = decode(NAME, bytes).map(|text| check_problem(&problem, &text)),
+        Err(ShelfError::Missing { blob, .. }) => assert_eq!(blob.parent(), Some(&*folder.path().join("blobs"))),
+        Err(error) => panic!("{error}"),
+    }
+}
+
+/// A payload that loads becomes arguments that `execve` takes. They are never run.
+pub fn steps(bytes: &[u8]) {
+    const MAX_ARGUMENT: usize = 128 << 10;
+    static CATALOGUE: LazyLock<Catalogue> = LazyLock::new(Catalogue::builtin);
+    let payload = read(bytes, |text| Payload::read(&Document::parse(NAME, text)?, &CATALOGUE));
+    let Some(payload) = payload.filter(|payload| !payload.is_page()) else { return };
+    let scene = Scene { amount: payload.ceiling().map(|_| 1 << 20), ..Scene::sample(&CATALOGUE) };
+    for call in 0..payload.calls.len() {
+        for word in scene.render(&payload, call).unwrap().argv {
+            assert!((1..MAX_ARGUMENT).contains(&word.len()) && !word.as_encoded_bytes().contains(&0));
+        }
+    }
+}

@@ -1,0 +1,26 @@
+//! What must hold of each of our parsers, whatever the input. A check panics if it does not.
+//!
+//! Nothing here carries out a step, loads a filter or starts a process. `ci/fuzz/run` drives the checks with libFuzzer.
+
+mod files;
+mod streams;
+#[expect(dead_code, reason = "only the frames are fuzzed, and not the walk of a tree")]
+#[path = "../../../backends/guest/wire/mod.rs"]
+mod wire;
+
+/// A line for each target: its name, then the files and folders that seed it besides `inputs/NAME`.
+pub const TARGETS: &str = include_str!("../targets.txt");
+
+pub fn check_of(target: &str) -> fn(&[u8]) {
+    match target {
+        "kafel" => files::kafel,
+        "nsjail" => files::nsjail,
+        "policy" => files::policy,
+        "profile" => files::profile,
+        "snapshot" => files::snapshot,
+        "steps" => files::steps,
+        "frames" => streams::frames,
+        "report" => streams::report,
+        _ => panic!("there is no target `{target}`"),
+    }
+}

@@ -1,0 +1,32 @@
+//! Under `cargo test`, puts every seed and every kept input through its target. Under `ci/fuzz/run`, it is the fuzzer.
+#![allow(unexpected_cfgs, reason = "ci/fuzz/instrument sets `fuzzing`")]
+#![cfg_attr(fuzzing, no_main)]
+
+use sandrill_fuzz::check_of;
+
+#[cfg(fuzzing)]
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    static CHECK: std::sync::OnceLock<fn(&[u8])> = std::sync::OnceLock::new();
+    CHECK.get_or_init(|| check_of(&std::env::var("SANDRILL_FUZZ_TARGET").unwrap()))(bytes);
+});
+
+#[cfg(not(fuzzing))]
+fn main() {
+    let own = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
+    for line in sandrill_fuzz::TARGETS.lines() {
+        let mut words = line.split(' ');
+        let target = words.next().unwrap();
+        let mut files = Vec::new();
+        for place in words.map(|seed| own.join("../..").join(seed)).chain([own.join("inputs").join(target)]) {
+            files.extend(place.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path()));
+            files.push(place);
+        }
+        files.retain(|file| file.is_file());
+        assert!(!files.is_empty(), "{target} has no seed");
+        for file in &files {
+            let bytes = std::fs::read(file).unwrap();
+            assert!(std::panic::catch_unwind(|| check_of(target)(&bytes)).is_ok(), "{target} fails {}", file.display());
+        }
+        println!("{target}: {} inputs pass", files.len());
+    }
+}
