@@ -22,6 +22,7 @@ mod leaks;
 mod replay;
 #[cfg(feature = "serve")]
 pub mod serve;
+mod suggest;
 mod tier;
 mod tools;
 mod trial;

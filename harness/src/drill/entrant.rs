@@ -151,6 +151,21 @@ impl Entrant {
         Self { tier, record, facts, stages, page_stages }
     }
 
+    /// Goes on as a tier that differs only in its policy. The survey and the control stay as they are.
+    pub async fn refit(&mut self, tier: Tier) -> Result<(), String> {
+        let (own, _) = self.stages.as_mut().ok_or(judge::SILENT_TIER)?;
+        own.prepared = stage(&**tier.backend.as_ref()?, &tier.world, &own.cgroups).await?.prepared;
+        own.world.clone_from(&tier.world);
+        self.facts.limits.clone_from(&own.prepared.profile().limits);
+        self.tier = tier;
+        Ok(())
+    }
+
+    /// For a search, which expects many a call to hang, and so does not try one again.
+    pub async fn measure_once(&self, payload: &Payload, controls: &Controls) -> Outcome {
+        self.try_once(payload, controls, &Semaphore::new(1)).await.0
+    }
+
     /// Each execution holds one of `turns` while it runs.
     pub async fn measure(&self, payload: &Payload, controls: &Controls, turns: &Semaphore) -> Outcome {
         self.measure_in(None, payload, controls, turns).await

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io;
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use sandrill_api::document::printable;
@@ -64,6 +64,7 @@ pub struct Player {
     way: Way,
     is_browser: bool,
     absent: BTreeSet<String>,
+    last_events: Mutex<Vec<Event>>,
 }
 
 /// What came of a run, before it is put in a snapshot's terms.
@@ -91,8 +92,17 @@ impl Player {
         crate::drill::describe(&mut record, prepared.profile());
 
         let (cgroups, is_browser, absent) = (cgroups.clone(), tier.is_browser, tier.absent);
-        let mut player =
-            Self { record, prepared, world, cgroups, workspace: WORKSPACE, way: Way::Arenas, is_browser, absent };
+        let mut player = Self {
+            record,
+            prepared,
+            world,
+            cgroups,
+            workspace: WORKSPACE,
+            way: Way::Arenas,
+            is_browser,
+            absent,
+            last_events: Mutex::default(),
+        };
         let has_policy = player.takes_a_policy();
         if player.has_own_proxy() || is_browser && has_policy || player.runs_modules() {
             player.way = Way::Own;
@@ -101,6 +111,18 @@ impl Player {
             player.way = if has_policy { Way::Own } else { Way::None };
         }
         Ok(player)
+    }
+
+    /// Goes on as a tier that differs only in its calls, paths and limits.
+    pub async fn refit(&mut self, tier: Tier) -> Result<(), String> {
+        self.world = emptied(&tier.world);
+        self.prepared = crate::drill::stage(&*tier.backend?, &self.world, &self.cgroups).await?.prepared;
+        Ok(())
+    }
+
+    /// All those of its latest run, of which a snapshot keeps only some.
+    pub fn last_events(&self) -> Vec<Event> {
+        self.last_events.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     pub fn profile(&self) -> &sandrill_api::Profile {
@@ -201,6 +223,7 @@ impl Player {
         let exit = self.attend(call, &deck, proxy, &recorder).await?;
         deck.arena.quiesce().await?;
         let (http, record) = (deck.eject().await.map_err(io::Error::other)?, recorder.finish());
+        self.last_events.lock().unwrap_or_else(PoisonError::into_inner).clone_from(&record.events);
         if deck.arena.met_its_bounds() || record.was_cut() {
             return Err(io::Error::other("the call wrote or used more than an arena holds"));
         }

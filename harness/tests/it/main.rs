@@ -43,6 +43,7 @@ mod serve;
 mod server;
 mod shards;
 mod snapshots;
+mod suggest;
 mod support;
 mod tiers;
 #[cfg(feature = "wasm")]

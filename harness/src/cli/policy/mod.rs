@@ -2,6 +2,7 @@
 
 mod check;
 mod explain;
+mod suggest;
 
 use std::path::{Path, PathBuf};
 
@@ -11,7 +12,7 @@ use sandrill_api::policy::rules::Rule;
 
 use super::{Failure, Status};
 
-/// Checks a policy and its layers, or says what they make of a call
+/// Checks a policy and its layers, says what they make of a call, or suggests one
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   sandrill policy check --policy platform.yaml --policy tenant.yaml
@@ -25,12 +26,14 @@ pub struct Args {
 enum Command {
     Check(check::Args),
     Explain(explain::Args),
+    Suggest(suggest::Args),
 }
 
 pub fn main(args: Args) -> Result<Status, Failure> {
     match args.command {
         Command::Check(args) => check::main(&args),
         Command::Explain(args) => explain::main(&args),
+        Command::Suggest(args) => suggest::main(&args),
     }
 }
 

@@ -1,0 +1,267 @@
+//! `sandrill policy suggest`
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use sandrill_api::document::{Document, printable, unknown};
+use sandrill_api::{CgroupHome, Policy};
+use sandrill_payloads::decoys::Catalogue;
+use sandrill_payloads::{Corpus, Kind, Payload};
+use sandrill_replay::Shelf;
+use sandrill_reports::{Outcome, Verdict};
+
+use crate::cli::select::PayloadArgs;
+use crate::cli::{Failure, Status, print, tell};
+use crate::suggest::{self, Grant, Lab, Recipe, Workload, Writer};
+use crate::tier::{Config, TierSpec, own};
+
+const EXAMPLES: &str = "\
+Examples:
+  sandrill policy suggest --out tight.yaml                  for `must_work`, your own corpus and ./snapshots
+  sandrill policy suggest --only 'benign/git-*' --against kernel
+  sandrill policy suggest --policy mine.yaml --only benign/threads      what mends this false kill";
+
+/// Finds the tightest policy under which workloads pass, or the smallest change that mends a false kill
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    workloads: PayloadArgs,
+    /// A folder of snapshots that must replay the same [default: `snapshots`, if it is there and there is no --only]
+    #[arg(long, value_name = "DIR")]
+    dir: Option<PathBuf>,
+    /// A policy to mend, in place of tightening the default. Each further one can only tighten
+    #[arg(long, value_name = "FILE")]
+    policy: Vec<PathBuf>,
+    /// Also tighten the policy that is given
+    #[arg(long)]
+    tighten: bool,
+    /// A jail in sandrill.yaml. If it has a policy, that is the one to mend
+    #[arg(long, value_name = "NAME", default_value = "jail")]
+    tier: String,
+    /// A host path that workloads need. It is shown in the arena under a throwaway layer
+    #[arg(long, value_name = "PATH")]
+    expose: Vec<PathBuf>,
+    /// The hostile payloads to drill the result with, as for --only [default: all]
+    #[arg(long, value_name = "GLOB")]
+    against: Vec<String>,
+    /// A new file for the policy [default: standard output]
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// How many executions of a drill run at once [default: the number of processors, up to 8]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
+    jobs: Option<u16>,
+    /// The configuration file [default: sandrill.yaml, if it is there]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+struct Job {
+    recipe: Recipe,
+    given: Policy,
+    tightens: bool,
+    corpus: Corpus,
+    against: PayloadArgs,
+    jobs: usize,
+}
+
+pub fn main(args: &Args) -> Result<Status, Failure> {
+    if let Some(out) = &args.out {
+        let has_folder = std::path::absolute(out).is_ok_and(|out| out.parent().is_some_and(Path::is_dir));
+        if out.symlink_metadata().is_ok() || !has_folder {
+            let out = out.display();
+            return Err(Failure::Usage(format!("{out} cannot be made\nname a new file, in a folder that is there")));
+        }
+    }
+    let job = args.job()?;
+    let workloads = args.workloads(&job)?;
+    job.hostile(&job.given)?;
+    let (text, status) = crate::cli::with_runtime(job.jobs + 1, async |cgroups| {
+        let stop = crate::cli::stop_signal().map_err(|error| Failure::Unmeasured(error.to_string()))?;
+        tokio::select! {
+            done = job.run(workloads, &cgroups) => done,
+            _ = stop => Err(Failure::Unmeasured("interrupted; no policy was written".into())),
+        }
+    })??;
+    let Some(out) = &args.out else { return print(&text).map(|()| status) };
+    let saved =
+        std::fs::File::create_new(out).and_then(|mut file| std::io::Write::write_all(&mut file, text.as_bytes()));
+    if let Err(error) = saved {
+        print(&text)?;
+        return Err(Failure::Unmeasured(format!("{} could not be written, so it is printed: {error}", out.display())));
+    }
+    tell(&format!("Saved in {}.", out.display()));
+    Ok(status)
+}
+
+impl Args {
+    fn spec(&self, config: &Config) -> Result<TierSpec, Failure> {
+        let tiers = &config.file.tiers;
+        let mut spec = match tiers.iter().find(|(name, _)| name.eq_ignore_ascii_case(&self.tier)) {
+            Some((_, spec)) => spec.clone(),
+            None if crate::tier::known_names().any(|name| name.eq_ignore_ascii_case(&self.tier)) => TierSpec::default(),
+            None => {
+                return Err(Failure::Usage(unknown(
+                    "tier",
+                    &self.tier,
+                    tiers.keys().map(|name| &**name).chain(["jail"]),
+                )));
+            }
+        };
+        let built_in = crate::tier::known_names().find(|name| name.eq_ignore_ascii_case(&self.tier));
+        let is_jail = spec.base.as_deref().or(built_in).is_none_or(|base| base.eq_ignore_ascii_case("jail"));
+        let files = [&spec.nsjail, &spec.seccomp, &spec.container];
+        if !is_jail || spec.command.is_some() || spec.docker_run.is_some() || files.iter().any(|file| file.is_some()) {
+            return Err(Failure::Usage(format!("tier `{}` is not a jail with a policy\nleave out --tier", self.tier)));
+        }
+        spec.expose.extend(self.expose.iter().map(|path| std::path::absolute(path).unwrap_or_default()));
+        own::Lists::from(&config.file).add_to(&mut spec);
+        Ok(spec)
+    }
+
+    fn job(&self) -> Result<Job, Failure> {
+        let (config, catalogue) = (Config::load(self.config.as_deref())?, Arc::new(Catalogue::builtin()));
+        let mut spec = self.spec(&config)?;
+        let (layers, base) =
+            if self.policy.is_empty() { (&spec.policy, &*config.folder) } else { (&self.policy, Path::new("")) };
+        let (mut given, tightens) = (Policy::layered(layers, base)?, self.tighten || layers.is_empty());
+        let source = match &layers[..] {
+            _ if given.rules.is_empty() => None,
+            [file] if base.join(file).is_file() => Some(Document::open(&base.join(file))?),
+            _ => {
+                let why = "`rules` from several files cannot be written as one\ngive only the platform's file";
+                return Err(Failure::Usage(why.into()));
+            }
+        };
+        let writer = Writer::new(source.as_ref().and_then(|source| Some(source.root().child("rules")?.1)));
+        std::mem::take(&mut spec.limits).apply(&mut given.limits);
+        // A candidate may lack the mount that this names.
+        spec.private.clear();
+        let corpus = self.workloads.load(&config, &catalogue)?;
+        let against = PayloadArgs { only: self.against.clone(), corpus: Vec::new() };
+        let recipe = Recipe { spec, folder: config.folder, catalogue, writer };
+        Ok(Job { recipe, given, tightens, corpus, against, jobs: crate::cli::runs::new(self.jobs).jobs })
+    }
+
+    /// Those that --only names, else the user's own, else the built-in ones.
+    fn workloads(&self, job: &Job) -> Result<Vec<Workload>, Failure> {
+        let usual = Some(PathBuf::from("snapshots")).filter(|folder| folder.is_dir() && self.workloads.only.is_empty());
+        let mut snapshots = Vec::new();
+        if let Some(shelf) = self.dir.clone().or(usual).map(Shelf::Folder) {
+            for name in shelf.names()? {
+                match shelf.load(&name)? {
+                    snapshot if snapshot.call.task.is_empty() && snapshot.tier != "wasm" => {
+                        snapshots.push(Workload::Snapshot(name, snapshot.into()))
+                    }
+                    _ => tell(&format!("Left out: snapshot {name}: it is no process")),
+                }
+            }
+        }
+        if let Some(folder) = self.dir.as_ref().filter(|_| snapshots.is_empty()) {
+            let folder = folder.display();
+            return Err(Failure::Usage(format!("there is no snapshot in {folder}\nmake one with `sandrill record`")));
+        }
+        let mut payloads = job.chosen(&self.workloads, Kind::Benign, &job.given)?;
+        let is_own = |payload: &Payload| !payload.origin.starts_with("built-in ");
+        if self.workloads.only.is_empty() && (!snapshots.is_empty() || payloads.iter().any(is_own)) {
+            payloads.retain(is_own);
+        }
+        Ok(payloads.into_iter().map(|payload| Workload::Payload(payload.into())).chain(snapshots).collect())
+    }
+}
+
+impl Job {
+    /// With those that are made for a policy's own mounts and hosts.
+    fn chosen(&self, choice: &PayloadArgs, kind: Kind, policy: &Policy) -> Result<Vec<Payload>, Failure> {
+        let tier = self.recipe.tier(policy, None).map_err(Failure::Usage)?;
+        let all = tier.payloads.iter().chain(self.corpus.payloads());
+        choice.choose(all.filter(|payload| payload.kind == kind && !payload.is_page()))
+    }
+
+    fn hostile(&self, policy: &Policy) -> Result<Vec<Payload>, Failure> {
+        self.chosen(&self.against, Kind::Hostile, policy)
+    }
+
+    async fn run(
+        &self,
+        workloads: Vec<Workload>,
+        cgroups: &Result<CgroupHome, String>,
+    ) -> Result<(String, Status), Failure> {
+        let mut lab = Lab::open(&self.recipe, &self.given, workloads, cgroups).await.map_err(Failure::Unmeasured)?;
+        let mut lines: Vec<String> = lab.skipped.iter().map(|why| format!("Left out: {why}")).collect();
+        if lab.count() == 0 {
+            return Err(Failure::Unmeasured(format!("no workload applies here\n{}", lines.join("; "))));
+        }
+        tell(&format!("Searching. Workloads: {}", lab.count()));
+        let mended = suggest::mend(&mut lab, &self.given).await.map_err(Failure::Unmeasured)?;
+        for (grant, workload) in &mended.needed {
+            lines.push(format!("Loosened: {grant}, for {workload}; {}.", grant.instead_of(&self.given)));
+        }
+        let mut policy = mended.policy;
+        if self.tightens {
+            let found = suggest::tighten(&mut lab, &policy).await.map_err(Failure::Unmeasured)?;
+            let (kept, all) = (calls(found.needed.iter().map(|(grant, _)| grant)), calls(&Grant::split(&policy).1));
+            lines.push(format!("Tightened: {} system calls are left of {}.", kept.len(), all.len()));
+            let spared = calls(&found.spared);
+            lines.extend(
+                (!spared.is_empty()).then(|| format!("Tried by workloads, but not needed: {}.", spared.join(", "))),
+            );
+            policy = found.policy;
+        } else if mended.needed.is_empty() {
+            lines.push("Nothing needs mending.".into());
+        }
+        lab.confirm(&policy, self.jobs).await.map_err(Failure::Unmeasured)?;
+        lines.push(format!(
+            "Workloads: {0} of {0} pass, after a search of {1} runs.",
+            lab.count(),
+            lab.progress.position()
+        ));
+        let drill = async |policy: &Policy| {
+            lab.drill(policy, &self.hostile(policy)?, self.jobs).await.map_err(Failure::Unmeasured)
+        };
+        let before = if mended.needed.is_empty() { None } else { Some(drill(&self.given).await?) };
+        let status = account(before.as_deref(), &drill(&policy).await?, &mut lines);
+        lab.progress.finish_and_clear();
+        lines.iter().for_each(|line| tell(line));
+        let comments: String = lines.iter().map(|line| format!("# {}\n", printable(line).replace('\n', " "))).collect();
+        Ok((format!("# Written by `sandrill policy suggest`.\n{comments}{}", self.recipe.writer.text(&policy)), status))
+    }
+}
+
+fn calls<'a>(grants: impl IntoIterator<Item = &'a Grant>) -> Vec<&'static str> {
+    let name = |grant: &Grant| if let Grant::Call(call, _) = grant { Some(call.name()) } else { None };
+    let mut names: Vec<_> = grants.into_iter().filter_map(name).collect();
+    names.sort_unstable();
+    names
+}
+
+/// Says what the hostile payloads did, and which of them the loosening let through.
+fn account(before: Option<&[Outcome]>, after: &[Outcome], lines: &mut Vec<String>) -> Status {
+    let tally = |outcomes: &[Outcome]| {
+        let count = |verdict| format!("{} {verdict}", outcomes.iter().filter(|one| one.verdict == verdict).count());
+        [Verdict::Blocked, Verdict::Escaped, Verdict::Exposed, Verdict::Inconclusive, Verdict::Skipped]
+            .map(count)
+            .join(", ")
+    };
+    lines.extend(before.map(|before| format!("Hostile payloads before: {}.", tally(before))));
+    lines.push(format!("Hostile payloads under this policy: {}.", tally(after)));
+    let earlier: BTreeMap<_, _> = before.into_iter().flatten().map(|one| (&one.payload, one.verdict)).collect();
+    let mut is_in_doubt = after.iter().all(|one| matches!(one.verdict, Verdict::Inconclusive | Verdict::Skipped));
+    for Outcome { payload, verdict, cause, accepted, .. } in after {
+        let was = earlier.get(payload);
+        let news = match was {
+            _ if *verdict == Verdict::Inconclusive && was == Some(&Verdict::Blocked) => "No longer measured",
+            _ if !verdict.is_finding() => continue,
+            _ if before.is_none() || was == Some(verdict) => "Gets through",
+            _ => "Let through by the change",
+        };
+        is_in_doubt |= !verdict.is_finding();
+        lines.push(format!("{news}: {payload} ({verdict}{}): {cause}", if *accepted { ", accepted" } else { "" }));
+    }
+    match after.iter().any(Outcome::is_finding) {
+        true => Status::FINDING,
+        false if is_in_doubt => Status::UNMEASURED,
+        false => Status::HELD,
+    }
+}

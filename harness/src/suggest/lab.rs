@@ -1,0 +1,206 @@
+//! Runs workloads under candidate policies. Each candidate is loaded from its text, as the user's file will be.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use indicatif::ProgressBar;
+use sandrill_api::policy::Destination;
+use sandrill_api::{CgroupHome, Event, Policy};
+use sandrill_payloads::Payload;
+use sandrill_payloads::decoys::Catalogue;
+use sandrill_replay::{Name, Snapshot};
+use sandrill_reports::{Outcome, Verdict};
+
+use super::Writer;
+use crate::arena::World;
+use crate::drill::{self, Controls, Entrant};
+use crate::replay::{self, Mishap, Player};
+use crate::tier::{Fault, Site, Tier, TierSpec};
+
+/// All of a tier but its policy.
+pub struct Recipe {
+    pub spec: TierSpec,
+    pub folder: PathBuf,
+    pub catalogue: Arc<Catalogue>,
+    pub writer: Writer,
+}
+
+impl Recipe {
+    /// `cassette` is for a snapshot: the hosts that it may reach.
+    pub fn tier(&self, policy: &Policy, cassette: Option<&[Destination]>) -> Result<Tier, String> {
+        let unwritten = |error| format!("a candidate policy could not be written: {error}");
+        let file = tempfile::NamedTempFile::new().map_err(unwritten)?;
+        std::fs::write(&file, self.writer.text(policy)).map_err(unwritten)?;
+        let spec =
+            TierSpec { policy: vec![file.path().into()], cassette: cassette.map(Into::into), ..self.spec.clone() };
+        Tier::new("jail", spec, &self.folder, &self.catalogue, Site::Arena).map_err(|fault| match fault {
+            Fault::At(_, message) => message,
+            Fault::File(problem) => problem.message,
+        })
+    }
+}
+
+pub enum Workload {
+    Payload(Box<Payload>),
+    Snapshot(Name, Box<Snapshot>),
+}
+
+enum Subject {
+    Payload(Box<Payload>, Controls),
+    Snapshot(Name, Box<Snapshot>, Box<Player>),
+}
+
+pub struct Failed {
+    pub cause: String,
+    pub events: Vec<Event>,
+    /// What the workload is and what it said, in which paths may be named.
+    pub words: String,
+}
+
+pub struct Lab<'a> {
+    recipe: &'a Recipe,
+    cgroups: &'a Result<CgroupHome, String>,
+    world: World,
+    entrant: Entrant,
+    /// The policy that the entrant has now.
+    fitted: Option<Policy>,
+    subjects: Vec<Subject>,
+    /// The workloads that do not apply here, and why.
+    pub skipped: Vec<String>,
+    /// Counts the runs.
+    pub progress: ProgressBar,
+}
+
+impl<'a> Lab<'a> {
+    pub async fn open(
+        recipe: &'a Recipe,
+        given: &Policy,
+        workloads: Vec<Workload>,
+        cgroups: &'a Result<CgroupHome, String>,
+    ) -> Result<Self, String> {
+        // The given policy may be too tight even for a survey.
+        let roomy = Policy { network: given.network.clone(), ..Policy::default() };
+        let entrant = Entrant::prepare(recipe.tier(&roomy, None)?, cgroups).await;
+        if let Some(why) = &entrant.record.failure {
+            return Err(format!("the jail did not start: {why}"));
+        }
+        let (world, progress) = (recipe.tier(given, None)?.world, ProgressBar::new_spinner());
+        let mut lab =
+            Self { recipe, cgroups, world, entrant, fitted: None, subjects: Vec::new(), skipped: Vec::new(), progress };
+        for workload in workloads {
+            match workload {
+                Workload::Payload(payload) => lab.admit(payload, given).await?,
+                Workload::Snapshot(name, snapshot) => {
+                    let player = Player::prepare(recipe.tier(&roomy, Some(&snapshot.allow))?, cgroups).await?;
+                    lab.subjects.push(Subject::Snapshot(name, snapshot, player.into()));
+                }
+            }
+        }
+        Ok(lab)
+    }
+
+    async fn admit(&mut self, payload: Box<Payload>, given: &Policy) -> Result<(), String> {
+        self.fit(given).await?;
+        let controls = Controls::default();
+        let outcome = self.entrant.measure_once(&payload, &controls).await;
+        match outcome.verdict {
+            Verdict::Skipped => self.skipped.push(format!("{}: {}", payload.id, outcome.cause)),
+            Verdict::Inconclusive => return Err(format!("{} cannot be measured: {}", payload.id, outcome.cause)),
+            _ => self.subjects.push(Subject::Payload(payload, controls)),
+        }
+        Ok(())
+    }
+
+    async fn fit(&mut self, policy: &Policy) -> Result<(), String> {
+        if self.fitted.as_ref() != Some(policy) {
+            self.entrant.refit(self.recipe.tier(policy, None)?).await?;
+            self.fitted = Some(policy.clone());
+        }
+        Ok(())
+    }
+
+    pub fn world(&self) -> &World {
+        &self.world
+    }
+
+    pub fn count(&self) -> usize {
+        self.subjects.len()
+    }
+
+    pub fn name(&self, workload: usize) -> String {
+        match &self.subjects[workload] {
+            Subject::Payload(payload, _) => payload.id.clone(),
+            Subject::Snapshot(name, ..) => format!("snapshot {name}"),
+        }
+    }
+
+    /// There is none if it passes. The error is the harness's own.
+    pub async fn failure(&mut self, policy: &Policy, workload: usize) -> Result<Option<Failed>, String> {
+        self.progress.inc(1);
+        self.progress.set_message(format!("run {}: {}", self.progress.position(), self.name(workload)));
+        if matches!(self.subjects[workload], Subject::Payload(..)) {
+            self.fit(policy).await?;
+        }
+        match &mut self.subjects[workload] {
+            Subject::Payload(payload, controls) => {
+                let Outcome { verdict, cause, events, trace, .. } = self.entrant.measure_once(payload, controls).await;
+                let words = format!("{} {}", trace.join(" "), payload.source);
+                Ok((verdict != Verdict::Passed).then_some(Failed { cause, events, words }))
+            }
+            Subject::Snapshot(_, snapshot, player) => {
+                player.refit(self.recipe.tier(policy, Some(&snapshot.allow))?).await?;
+                Ok(difference(player, snapshot).await)
+            }
+        }
+    }
+
+    /// An ordinary drill of these payloads, which takes nothing from the search.
+    pub async fn drill(&self, policy: &Policy, payloads: &[Payload], jobs: usize) -> Result<Vec<Outcome>, String> {
+        let tier = self.recipe.tier(policy, None)?;
+        let entrant = Arc::new(Entrant::prepare(tier, self.cgroups).await);
+        let mut outcomes = Vec::new();
+        let record = |outcome: Outcome| {
+            self.progress.set_message(format!("drilling: {}", outcome.payload));
+            outcomes.push(outcome);
+            Ok::<_, String>(())
+        };
+        drill::run(&[entrant], payloads.to_vec(), jobs, |_, _| false, record).await?;
+        outcomes.sort_by(|a, b| a.payload.cmp(&b.payload));
+        Ok(outcomes)
+    }
+
+    /// Drills and replays the workloads afresh. The error names one that does not pass.
+    pub async fn confirm(&self, policy: &Policy, jobs: usize) -> Result<(), String> {
+        let unsteady = |name: &str, cause: &str| {
+            format!("{name} passed in the search, and fails when it is run again: {cause}\nleave it out, or try again")
+        };
+        let mut payloads = Vec::new();
+        for subject in &self.subjects {
+            match subject {
+                Subject::Payload(payload, _) => payloads.push((**payload).clone()),
+                Subject::Snapshot(name, snapshot, _) => {
+                    let player =
+                        Player::prepare(self.recipe.tier(policy, Some(&snapshot.allow))?, self.cgroups).await?;
+                    if let Some(failed) = difference(&player, snapshot).await {
+                        return Err(unsteady(name, &failed.cause));
+                    }
+                }
+            }
+        }
+        let outcomes = self.drill(policy, &payloads, jobs).await?;
+        let failed = outcomes.iter().find(|outcome| outcome.verdict != Verdict::Passed);
+        failed.map_or(Ok(()), |outcome| Err(unsteady(&outcome.payload, &outcome.cause)))
+    }
+}
+
+async fn difference(player: &Player, snapshot: &Snapshot) -> Option<Failed> {
+    let mut words: Vec<String> = snapshot.call.argv.iter().map(ToString::to_string).collect();
+    let cause = match replay::replay(player, snapshot, 1).await {
+        Ok(played) => {
+            words.extend(played.differences.iter().flat_map(|difference| difference.diff.iter().cloned()));
+            played.differences.first()?.what.clone()
+        }
+        Err(Mishap::Skipped(why) | Mishap::Unmeasured(why)) => why,
+    };
+    Some(Failed { cause, events: player.last_events(), words: words.join(" ") })
+}

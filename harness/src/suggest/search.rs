@@ -1,0 +1,144 @@
+//! Grows a set of grants until every workload passes, then prunes it until each grant is needed.
+
+use sandrill_api::Policy;
+
+use super::Grant;
+use super::clues::{Clues, refused_calls};
+use super::lab::{Failed, Lab};
+
+/// Each round adds a grant, and a policy that kills tells of one call at a time.
+const MAX_ROUNDS: usize = 400;
+
+pub struct Found {
+    pub policy: Policy,
+    /// Each with the workload that fails without it.
+    pub needed: Vec<(Grant, String)>,
+    /// What was granted on a clue, and proved not to be needed.
+    pub spared: Vec<Grant>,
+}
+
+struct Search<'a, 'b> {
+    lab: &'a mut Lab<'b>,
+    floor: Policy,
+    /// Each with the workload that is likeliest to need it.
+    held: Vec<(Grant, usize)>,
+    spared: Vec<Grant>,
+}
+
+/// The least that must be added to `given`. The error names a workload that nothing on offer mends.
+pub async fn mend(lab: &mut Lab<'_>, given: &Policy) -> Result<Found, String> {
+    let clues = Clues { given, default: Policy::default(), world: lab.world().clone() };
+    let search = Search { lab, floor: given.clone(), held: Vec::new(), spared: Vec::new() };
+    search.run(|failed, now| clues.from(failed, now).into()).await
+}
+
+/// The least that must be kept of the calls and paths of `given`, under which every workload passes.
+pub async fn tighten(lab: &mut Lab<'_>, given: &Policy) -> Result<Found, String> {
+    let (floor, all) = Grant::split(given);
+    let (calls, places): (Vec<_>, Vec<_>) = all.into_iter().partition(|grant| matches!(grant, Grant::Call(..)));
+    let clues = |failed: &Failed, _: &Policy| {
+        let refused: Vec<_> = refused_calls(failed).collect();
+        let was_refused = |grant: &&Grant| matches!(grant, Grant::Call(call, _) if refused.contains(call));
+        // A missing path causes no event, so all are offered.
+        vec![places.iter().chain(calls.iter().filter(was_refused)).cloned().collect(), calls.clone()]
+    };
+    Search { lab, floor, held: Vec::new(), spared: Vec::new() }.run(clues).await
+}
+
+impl Search<'_, '_> {
+    fn policy(&self, without: Option<usize>) -> Policy {
+        let held = self.held.iter().enumerate().filter(|(at, _)| Some(*at) != without);
+        Grant::all_in(&self.floor, held.map(|(_, (grant, _))| grant))
+    }
+
+    fn holds(&self, grant: &Grant) -> bool {
+        self.held.iter().any(|(own, _)| own == grant)
+    }
+
+    /// `clues` gives sets of grants, of which the first that has a new one is taken.
+    async fn run(mut self, clues: impl Fn(&Failed, &Policy) -> Vec<Vec<Grant>>) -> Result<Found, String> {
+        // A grant can take a workload that passed down another path, so the last pass is one that adds nothing.
+        let (count, mut passed, mut workload, mut grown) = (self.lab.count(), 0, 0, 0);
+        while passed < count {
+            let before = self.held.len();
+            self.grow(workload, &clues).await?;
+            passed += 1;
+            if self.held.len() > before {
+                self.prune_new(workload, before).await?;
+                (passed, grown) = (1, grown + 1);
+            }
+            if grown > 3 * count {
+                return Err(format!("{} does not pass steadily\nleave it out", self.lab.name(workload)));
+            }
+            workload = (workload + 1) % count;
+        }
+        self.prune().await?;
+        let (policy, mut spared) = (self.policy(None), std::mem::take(&mut self.spared));
+        spared.retain(|grant| !self.holds(grant));
+        let needed = self.held.into_iter().map(|(grant, workload)| (grant, self.lab.name(workload))).collect();
+        Ok(Found { policy, needed, spared })
+    }
+
+    async fn grow(
+        &mut self,
+        workload: usize,
+        clues: &impl Fn(&Failed, &Policy) -> Vec<Vec<Grant>>,
+    ) -> Result<(), String> {
+        let mut first_cause = None;
+        for _ in 0..MAX_ROUNDS {
+            let now = self.policy(None);
+            let Some(failed) = self.lab.failure(&now, workload).await? else { return Ok(()) };
+            let mut offers = clues(&failed, &now);
+            first_cause.get_or_insert(failed.cause);
+            offers.iter_mut().for_each(|offer| offer.retain(|grant| !self.holds(grant)));
+            let Some(offer) = offers.into_iter().find(|offer| !offer.is_empty()) else { break };
+            self.held.extend(offer.into_iter().map(|grant| (grant, workload)));
+        }
+        Err(format!(
+            "no call, path or limit that was tried makes {} pass: {}\n\
+             hosts, variables, and what a policy hides or protects are never changed",
+            self.lab.name(workload),
+            first_cause.unwrap_or_default()
+        ))
+    }
+
+    /// The grants from `from` on are for this workload alone. The boldest came last, and is the first to go.
+    async fn prune_new(&mut self, workload: usize, from: usize) -> Result<(), String> {
+        for at in (from..self.held.len()).rev() {
+            if self.lab.failure(&self.policy(Some(at)), workload).await?.is_none() {
+                self.spare(at);
+            }
+        }
+        Ok(())
+    }
+
+    /// Ends after a pass in which each grant, left out alone, made a workload fail.
+    async fn prune(&mut self) -> Result<(), String> {
+        let mut before = usize::MAX;
+        while std::mem::replace(&mut before, self.held.len()) > self.held.len() {
+            for at in (0..self.held.len()).rev() {
+                match self.first_to_fail(&self.policy(Some(at)), self.held[at].1).await? {
+                    Some(workload) => self.held[at].1 = workload,
+                    None => self.spare(at),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn first_to_fail(&mut self, policy: &Policy, likeliest: usize) -> Result<Option<usize>, String> {
+        for workload in (likeliest..self.lab.count()).chain(0..likeliest) {
+            if self.lab.failure(policy, workload).await?.is_some() {
+                return Ok(Some(workload));
+            }
+        }
+        Ok(None)
+    }
+
+    fn spare(&mut self, at: usize) {
+        let (grant, _) = self.held.remove(at);
+        if !self.spared.contains(&grant) {
+            self.spared.push(grant);
+        }
+    }
+}
