@@ -28,7 +28,8 @@ fn condition() -> impl Strategy<Value = Condition> {
 /// The default or nothing, with calls taken out and calls put in each of the three parts.
 fn policy() -> impl Strategy<Value = Syscalls> {
     let default = Policy::default().syscalls;
-    let known: Vec<Syscall> = (0..NUMBERS).filter_map(|number| name_of(number.into()).parse().ok()).collect();
+    let numbers = (0..NUMBERS).filter(|number| syscalls::Sysno::new(*number as usize).is_some());
+    let known: Vec<Syscall> = numbers.filter_map(|number| name_of(number.into()).parse().ok()).collect();
     let call = || prop::sample::select(known.clone());
     let plain = prop::sample::select(vec![None, Some(Decision::Always), Some(Decision::Never)]);
     let rule = (call(), prop::collection::vec(condition(), 1..4), prop::collection::vec(condition(), 0..3))
@@ -120,7 +121,7 @@ proptest! {
     fn a_refusal_is_answered_as_the_policy_says(
         syscalls in policy(), number in 0..NUMBERS, abi in prop::sample::select(vec![(bpf::NATIVE_ARCH, 0), (bpf::NATIVE_ARCH, bpf::X32_BIT), (I386, 0)]),
     ) {
-        let is_listed = name_of(number.into()).parse().is_ok_and(|call: Syscall| syscalls.calls.contains_key(&call));
+        let is_listed = syscalls.calls.keys().any(|call| call.name() == name_of(number.into()));
         let call = Notification::elsewhere(abi.0, number | abi.1);
         let errno = if is_listed || abi != (bpf::NATIVE_ARCH, 0) { libc::EPERM } else { libc::ENOSYS };
         match refuse(&syscalls, &call).0 {
