@@ -163,7 +163,7 @@ impl Entrant {
 
     /// For a search, which expects many a call to hang, and so does not try one again.
     pub async fn measure_once(&self, payload: &Payload, controls: &Controls) -> Outcome {
-        self.try_once(payload, controls, &Semaphore::new(1)).await.0
+        self.try_once(None, payload, controls, &Semaphore::new(1)).await.0
     }
 
     /// Each execution holds one of `turns` while it runs.
