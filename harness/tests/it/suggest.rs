@@ -20,7 +20,10 @@ fn each_call_and_path_of_a_suggestion_is_needed() {
     let site = Site::new();
     let only =
         if is_soak() { "--only benign/pipeline --only benign/temp-files" } else { "--only benign/probe-stdin-echo" };
-    let (ran, policy) = suggest(&site, &format!("{only} --against fs-read/ssh-key"), 0);
+    // A probe that may not exit spins until its time is up, unless the refusal ends it.
+    site.write("kill.yaml", "syscalls: { on_refusal: kill }");
+    let given = if is_soak() { "" } else { "--policy kill.yaml --tighten" };
+    let (ran, policy) = suggest(&site, &format!("{given} {only} --against fs-read/ssh-key"), 0);
     assert!(loosened(&ran).is_empty() && ran.stderr.contains("under this policy: 1 blocked"), "{}", ran.stderr);
     let (default, calls) = (Policy::default(), &policy.syscalls.calls);
     assert!(calls.iter().all(|(call, decision)| default.syscalls.calls.get(call) == Some(decision)));
@@ -35,7 +38,10 @@ fn each_call_and_path_of_a_suggestion_is_needed() {
             files.places.keys().partition(|path| files.places[*path] != sandrill_api::policy::Place::Tmpfs);
         let file = serde_json::json!({
             "filesystem": { "inherit": false, "read": read, "tmpfs": tmpfs, "workspace": files.workspace },
-            "syscalls": { "inherit": false, "always": always, "by_argument": calls.values().filter_map(rule).collect::<Vec<_>>() },
+            "syscalls": {
+                "inherit": false, "on_refusal": policy.syscalls.on_refusal, "always": always,
+                "by_argument": calls.values().filter_map(rule).collect::<Vec<_>>(),
+            },
         });
         let site = Site::new();
         site.write("policy.json", file.to_string());
