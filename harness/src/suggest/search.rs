@@ -35,6 +35,10 @@ pub async fn mend(lab: &mut Lab<'_>, given: &Policy) -> Result<Found, String> {
 /// The least that must be kept of the calls and paths of `given`, under which every workload passes.
 pub async fn tighten(lab: &mut Lab<'_>, given: &Policy) -> Result<Found, String> {
     let (floor, all) = Grant::split(given);
+    // A C library falls back to `exit`, but that ends one thread only, and the probe could never end.
+    let is_exit = |grant: &Grant| matches!(grant, Grant::Call(call, _) if call.name() == "exit_group");
+    let (exit, all): (Vec<_>, Vec<_>) = all.into_iter().partition(is_exit);
+    let floor = Grant::all_in(&floor, &exit);
     let (calls, places): (Vec<_>, Vec<_>) = all.into_iter().partition(|grant| matches!(grant, Grant::Call(..)));
     let clues = |failed: &Failed, _: &Policy| {
         let refused: Vec<_> = refused_calls(failed).collect();

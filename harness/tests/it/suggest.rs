@@ -48,7 +48,7 @@ fn each_call_and_path_of_a_suggestion_is_needed() {
         site.drill(&format!("--tier jail --policy policy.json {only}")).ran.status == 0
     };
     assert!(passes(&policy));
-    for call in calls.keys().filter(|call| calls[*call] != Decision::Never) {
+    for call in calls.keys().filter(|call| calls[*call] != Decision::Never && call.name() != "exit_group") {
         let mut less = policy.clone();
         less.syscalls.calls.remove(call);
         assert!(!passes(&less), "{call} is not needed");

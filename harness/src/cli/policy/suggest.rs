@@ -201,7 +201,7 @@ impl Job {
         let mut policy = mended.policy;
         if self.tightens {
             let found = suggest::tighten(&mut lab, &policy).await.map_err(Failure::Unmeasured)?;
-            let (kept, all) = (calls(found.needed.iter().map(|(grant, _)| grant)), calls(&Grant::split(&policy).1));
+            let (kept, all) = (calls(&Grant::split(&found.policy).1), calls(&Grant::split(&policy).1));
             lines.push(format!("Tightened: {} system calls are left of {}.", kept.len(), all.len()));
             let spared = calls(&found.spared);
             lines.extend(
