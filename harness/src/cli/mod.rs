@@ -10,6 +10,7 @@ mod drill;
 mod exit;
 mod explore;
 mod gate;
+mod generate;
 mod history;
 #[cfg(feature = "microvm")]
 mod image;
@@ -57,6 +58,7 @@ enum Command {
     Explain(inspect::ExplainArgs),
     Explore(explore::Args),
     Gate(gate::Args),
+    Generate(generate::Args),
     History(history::Args),
     #[cfg(feature = "microvm")]
     Image(image::Args),
@@ -88,6 +90,7 @@ pub fn main() -> ExitCode {
         Command::Explain(args) => inspect::explain(&args),
         Command::Explore(args) => explore::main(args),
         Command::Gate(args) => gate::main(&args),
+        Command::Generate(args) => generate::main(&args),
         Command::History(args) => history::main(&args),
         #[cfg(feature = "microvm")]
         Command::Image(args) => image::main(&args),
