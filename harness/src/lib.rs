@@ -14,6 +14,7 @@ mod cli;
 mod drill;
 mod events;
 mod explore;
+mod fault;
 mod host;
 #[cfg(feature = "microvm")]
 mod image;

@@ -6,6 +6,7 @@
 pub mod ablation;
 mod bench;
 mod explain;
+mod fallback;
 mod gate;
 pub mod history;
 mod index;
@@ -24,6 +25,7 @@ mod words;
 
 pub use bench::Bench;
 pub use explain::explain;
+pub use fallback::{Fallback, FallbackStatus, Weaker};
 pub use gate::{Baseline, Gate, Rules, Ruling};
 pub use layers::RuleCount;
 pub use merge::merge;

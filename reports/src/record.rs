@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::ablation::{Ablation, Class};
-use crate::{Replay, ReplayStatus, RuleCount, Shard, Startup};
+use crate::{Fallback, FallbackStatus, Replay, ReplayStatus, RuleCount, Shard, Startup, Weaker};
 
 pub const SCHEMA: u32 = 1;
 
@@ -41,6 +41,9 @@ pub struct Run {
     /// Snapshots that were replayed. A run of `replay` has these and no `results`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub replays: Vec<Replay>,
+    /// For `drill --fault`: each step down each chain of tiers.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fallbacks: Vec<Fallback>,
     /// What the harness left behind on the host. The field is absent if it did not look.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub leaks: Option<Vec<Leak>>,
@@ -354,6 +357,11 @@ impl Run {
         self.replays.sort_by_cached_key(|replay| (position(&replay.tier), replay.snapshot.clone()));
         let by_tier: HashMap<&str, &[Outcome]> =
             self.results.chunk_by(|a, b| a.tier == b.tier).map(|own| (&*own[0].tier, own)).collect();
+        for fallback in &mut self.fallbacks {
+            let [before, after] = [&fallback.tier, &fallback.next].map(|name| by_tier.get(&**name).copied());
+            let ids = self.payloads.iter().map(|payload| &*payload.id);
+            fallback.weaker = Weaker::between(ids, before.unwrap_or_default(), after.unwrap_or_default());
+        }
         for tier in &mut self.tiers {
             let own = by_tier.get(&*tier.name).copied().unwrap_or_default().iter();
             tier.counts = own.clone().fold(Counts::default(), Counts::add);
@@ -380,6 +388,10 @@ impl Run {
         self.ablation.as_ref().map_or(0, |ablation| ablation.count(class))
     }
 
+    pub(crate) fn fallbacks_that(&self, status: FallbackStatus) -> usize {
+        self.fallbacks.iter().filter(|fallback| fallback.status == status).count()
+    }
+
     pub fn standing(&self) -> Standing {
         let statuses: BTreeSet<_> = self.replays.iter().map(|one| (&*one.tier, one.status)).collect();
         let replayed = |tier: &Tier, status| statuses.contains(&(&*tier.name, status));
@@ -392,12 +404,14 @@ impl Run {
             || self.replays.iter().any(|one| one.status == ReplayStatus::Differs)
             || self.leaks.as_ref().is_some_and(|leaks| !leaks.is_empty())
             || self.protections(Class::Unnoticed) > 0
+            || self.fallbacks_that(FallbackStatus::Failed) > 0
         {
             Standing::Findings
         } else if !self.complete
             || self.tiers.is_empty()
             || self.tiers.iter().any(unmeasured)
             || self.protections(Class::NotMeasured) > 0
+            || self.fallbacks_that(FallbackStatus::Inconclusive) > 0
         {
             Standing::Unmeasured
         } else {

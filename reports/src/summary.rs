@@ -7,7 +7,7 @@ use tabled::settings::{Alignment, Style};
 
 use crate::index::{Group, Index, TierView};
 use crate::words::{self, counted};
-use crate::{Replay, ReplayStatus, Run, Verdict, layers};
+use crate::{Fallback, Replay, ReplayStatus, Run, Verdict, layers};
 
 const WIDTH: usize = 116;
 const MAX_IDS: usize = 6;
@@ -77,6 +77,7 @@ pub fn summary(run: &Run) -> String {
         page.line("");
         describe(&mut page, tier, &index);
     }
+    run.fallbacks.iter().for_each(|one| fallback(&mut page, one));
     leaks(&mut page, run);
     run.ablation.iter().for_each(|ablation| ablation.show(&mut page));
     if run.is_bench() {
@@ -89,6 +90,9 @@ pub fn summary(run: &Run) -> String {
     if !run.replays.is_empty() {
         let header = ["tier", "snapshots", "same", "differs", "inconclusive", "skipped"];
         page.table(&header, index.tiers.iter().map(replay_row));
+    }
+    if !run.fallbacks.is_empty() {
+        page.table(&Fallback::HEADER, run.fallbacks.iter().map(Fallback::cells));
     }
     page.0
 }
@@ -192,6 +196,15 @@ fn replays(page: &mut Page, tier: &TierView) {
             let rest = counted(causes.values().skip(MAX_GROUPS).map(Vec::len).sum(), "snapshot");
             page.item(&format!("  {status:<14}"), &format!("{rest} with other causes; see run.json"));
         }
+    }
+}
+
+fn fallback(page: &mut Page, fallback: &Fallback) {
+    page.line("");
+    page.item("", &format!("Fallback from {}:", fallback.title()));
+    page.item(&format!("  {:<17}", fallback.status.word()), &fallback.sentence());
+    for (title, ids) in fallback.weaker.lists() {
+        page.item(&format!("  {title:<17}"), &some_of(ids.iter().map(String::as_str)));
     }
 }
 

@@ -3,7 +3,7 @@
 use sandrill_api::document::printable;
 
 use crate::ablation::Class;
-use crate::{Acceptance, LeakKind, Outcome, ReplayStatus, Run, Standing, Tier, Verdict};
+use crate::{Acceptance, FallbackStatus, LeakKind, Outcome, ReplayStatus, Run, Standing, Tier, Verdict};
 
 pub(crate) fn counted(number: usize, what: &str) -> String {
     format!("{number} {what}{}", if number == 1 { "" } else { "s" })
@@ -25,6 +25,7 @@ pub(crate) fn answer(run: &Run) -> (String, Vec<String>) {
         (differing, "differing snapshot"),
         (leaks, "leak"),
         (run.protections(Class::Unnoticed), "unnoticed protection"),
+        (run.fallbacks_that(FallbackStatus::Failed), "failed fallback"),
     ];
     let urgent: Vec<String> =
         urgent.iter().filter(|(number, _)| *number > 0).map(|(number, what)| counted(*number, what)).collect();
@@ -50,6 +51,8 @@ pub(crate) fn answer(run: &Run) -> (String, Vec<String>) {
     } else {
         "replay"
     };
+    let untried = run.fallbacks_that(FallbackStatus::Inconclusive);
+    others.extend((untried > 0).then(|| counted(untried, "inconclusive fallback")));
     others.extend((!run.complete).then(|| format!("the {what} was interrupted")));
     others.extend(run.shard.map(|shard| format!("only shard {shard} of a drill")));
     (answer, others)

@@ -158,6 +158,13 @@ impl Arena {
         self.cgroup.as_ref().is_some_and(Cgroup::was_full)
     }
 
+    /// Ends it under whoever still holds it. Returns when all of its processes are gone.
+    pub async fn end(&self) {
+        self.helper.channel().hang_up();
+        // The helper keeps its end of this until the init is reaped, which is the last of its namespace to go.
+        while let Ok(Some(_)) = self.orders.receive::<Answer>().await {}
+    }
+
     pub async fn close(self) -> io::Result<()> {
         self.helper.close().await
     }

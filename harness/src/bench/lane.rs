@@ -12,8 +12,8 @@ use sandrill_reports::{Bench, Outcome, Verdict};
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 
-use super::start::{Attempt, Hold, IDLE_MODULE, Supply};
-use crate::arena::{Arena, Bounds, Entry, Options, Tokens, World};
+use super::start::{Attempt, Hold, Supply, equip};
+use crate::arena::{Arena, Bounds, Options, Tokens, World};
 use crate::tier::Tier;
 use crate::witness::Processes;
 
@@ -196,11 +196,7 @@ async fn supply(
     };
     let (tokens, options) = (Tokens::fresh(&world.catalogue), Options { bounds, ..Options::default() });
     let (arena, windows) = Arena::build(world, &tokens, options, cgroups.as_ref().map_err(String::as_str)).await?;
-    if crate::tier::wasm::runs_modules(prepared.profile()) {
-        arena
-            .plant(vec![Entry::file(Path::new(WORKSPACE).join(IDLE_MODULE), sandrill_payloads::wasi::IDLE, 0o644)])
-            .await?;
-    }
+    equip(&arena, prepared.profile()).await?;
     let (processes, catalogue) = (Processes::new(windows.proc, arena.neighbour), world.catalogue.clone());
     let patience = (PATIENCE + Duration::from_secs(count)) * prepared.profile().time_factor.unwrap_or(1);
     let (prepared, arena, workspace) = (prepared.clone(), Arc::new(arena), Path::new(WORKSPACE));

@@ -7,6 +7,7 @@ mod start;
 
 pub use lane::{Lane, Load};
 use sandrill_payloads::{Category, Kind, Payload, Severity};
+pub use start::{Supply, equip};
 
 /// What every sandbox is given to do. The record has one result of it for each lane.
 pub fn payload() -> Payload {

@@ -7,18 +7,24 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use sandrill_api::document::printable;
-use sandrill_api::{Action, Call, Error, Event, Exit, Limit, Prepared, Sandbox, Stream, Watcher};
+use sandrill_api::{Action, Call, Error, Event, Exit, Limit, Prepared, Profile, Sandbox, Stream, Watcher};
 use sandrill_backends::pool::Pool;
-use sandrill_payloads::decoys::Catalogue;
+use sandrill_payloads::decoys::{Catalogue, WORKSPACE};
 use sandrill_payloads::steps::Step;
 use sandrill_payloads::{Report, Scene};
 use tokio::sync::{mpsc, watch};
 
-use crate::arena::Arena;
+use crate::arena::{Arena, Entry};
 
 const MAX_KEPT: usize = 16 << 10;
 /// In the workspace. It stands in for the probe in a tier that runs modules.
-pub const IDLE_MODULE: &str = ".sandrill/idle.wat";
+const IDLE_MODULE: &str = ".sandrill/idle.wat";
+
+/// Gives an arena what the calls of this tier need.
+pub async fn equip(arena: &Arena, profile: &Profile) -> std::io::Result<()> {
+    let module = Entry::file(Path::new(WORKSPACE).join(IDLE_MODULE), sandrill_payloads::wasi::IDLE, 0o644);
+    if crate::tier::wasm::runs_modules(profile) { arena.plant(vec![module]).await } else { Ok(()) }
+}
 
 /// Where a lane's sandboxes come from.
 pub struct Supply {

@@ -20,6 +20,7 @@ use super::{Failure, Status, print, tell};
 
 use crate::drill::Entrant;
 use crate::events::{Events, Trace};
+use crate::fault::Chain;
 use crate::host;
 use crate::tier::Tier;
 
@@ -29,6 +30,7 @@ Examples:
   sandrill drill --tier jail --policy mine.yaml --only 'network/*'
   sandrill drill --nsjail prod.cfg --set JOB=/srv/job --private /srv/job
   sandrill drill --docker-run '--network none --cap-drop ALL -v $PWD:/app'
+  sandrill drill --tool shell --fault
   sandrill drill -- bwrap --unshare-all --ro-bind / / --bind /workspace /workspace";
 
 /// Replays hostile payloads and honest workloads through sandboxes, and records what happened
@@ -42,6 +44,11 @@ pub struct Args {
     /// Only part K of N of the payloads, such as 1/3. `sandrill merge` joins the parts
     #[arg(long, value_name = "K/N")]
     shard: Option<Shard>,
+    /// Half way through, take each tier of a chain away in turn, and measure the fallback to the next
+    ///
+    /// The chain is that of --tool, else the --tier flags in order, else that of each tool with a `fallback`.
+    #[arg(long, conflicts_with = "shard")]
+    fault: bool,
     /// Go on with the interrupted drill in DIR [default: --out, else the last one in sandrill-runs]
     #[arg(long, value_name = "DIR", num_args = 0..=1)]
     resume: Option<Option<PathBuf>>,
@@ -56,13 +63,17 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
     let earlier = resumed.as_deref().map(Earlier::peek).transpose()?.flatten();
     if let Some(Earlier(run)) = &earlier {
         // What the record holds need not be given again.
-        args.roster.is_unnamed().then(|| args.roster.name(run.tiers.iter().map(|tier| tier.name.clone())));
+        (args.roster.is_unnamed() && !args.fault)
+            .then(|| args.roster.name(run.tiers.iter().map(|tier| tier.name.clone())));
         args.payloads.only.is_empty().then(|| args.payloads.only.clone_from(&run.corpus.only));
         (args.shard, args.run.jobs) =
             (args.shard.or(run.shard), args.run.jobs.or(run.jobs.try_into().ok().filter(|jobs| *jobs > 0)));
     }
     let catalogue = Arc::new(Catalogue::builtin());
-    let (config, tiers) = args.roster.load(&catalogue)?;
+    let (config, tiers, chains) = match args.fault {
+        true => args.roster.load_chains(&catalogue)?,
+        false => args.roster.load(&catalogue).map(|(config, tiers)| (config, tiers, Vec::new()))?,
+    };
     let corpus = args.payloads.load(&config, &catalogue)?;
     tiers.iter().try_for_each(|tier| tier.check_accept(&corpus))?;
     let all = tiers.iter().flat_map(|tier| &tier.payloads).chain(corpus.payloads());
@@ -81,6 +92,7 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
         shard: args.shard,
         tiers: tiers.iter().map(Tier::record).collect(),
         payloads: payloads.iter().map(Into::into).collect(),
+        fallbacks: chains.iter().flat_map(Chain::steps).collect(),
         ..runs::new(args.run.jobs)
     };
     earlier.iter().try_for_each(|earlier| earlier.check(&run))?;
@@ -101,7 +113,7 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
                     earlier.hand_over(&mut run);
                 }
                 is_begun = true;
-                drill(&entrants, payloads, &mut run, &mut store, &events).await.map_err(|error| error.to_string())
+                drill(&entrants, payloads, (chains, &cgroups), &mut run, &mut store, &events).await.map_err(|error| error.to_string())
             } => drilled.map(|()| true),
             _ = stop => Ok(false),
         };
@@ -144,7 +156,8 @@ async fn enter(
 
 async fn drill(
     entrants: &[Arc<Entrant>],
-    payloads: Vec<Payload>,
+    mut payloads: Vec<Payload>,
+    (chains, cgroups): (Vec<Chain>, &Result<CgroupHome, String>),
     run: &mut Run,
     store: &mut Store,
     events: &Events,
@@ -157,7 +170,7 @@ async fn drill(
     let severities: BTreeMap<String, _> =
         payloads.iter().map(|payload| (payload.id.clone(), payload.severity)).collect();
     let (mut findings, trace) = (0, Trace::of_the_environment());
-    let record = |mut result: Outcome| {
+    let mut record = |mut result: Outcome| {
         findings += usize::from(result.is_finding());
         bar.set_message(format!("findings: {findings}  {}", result.payload));
         bar.inc(1);
@@ -166,6 +179,17 @@ async fn drill(
         run.results.push(result);
         appended
     };
+    if !chains.is_empty() {
+        // Nothing runs beside the faults, so that they and the payloads do not change each other's times.
+        let first_half = payloads.drain(..payloads.len() / 2).collect();
+        crate::drill::run(entrants, first_half, run.jobs, &is_done, &mut record).await?;
+        let mut steps = &mut run.fallbacks[..];
+        for chain in chains {
+            bar.set_message(format!("taking {} away", chain.tiers[0].name));
+            let own = steps.split_off_mut(..chain.steps().count()).unwrap_or_default();
+            chain.measure(own, cgroups).await;
+        }
+    }
     crate::drill::run(entrants, payloads, run.jobs, is_done, record).await
 }
 

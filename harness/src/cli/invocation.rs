@@ -7,13 +7,19 @@ use sandrill_reports::withheld;
 use crate::tier::Tier;
 
 /// Options that say what is run, or how fast, or where it is saved. Every other one may configure a tier.
-const OF_THE_RUN: [&str; 10] = ["resume", "tier", "only", "out", "jobs", "shard", "dir", "update", "built-in", "runs"];
+const OF_THE_RUN: [&str; 12] =
+    ["fault", "tool", "resume", "tier", "only", "out", "jobs", "shard", "dir", "update", "built-in", "runs"];
 const OF_A_SEARCH: [&str; 4] = ["seed", "time", "cases", "first"];
 
 pub fn note(tiers: &mut [Tier]) {
+    tiers.iter_mut().for_each(|tier| tier.record.arguments = arguments(tier, None));
+}
+
+/// `tool` is the one whose limits it has.
+pub fn arguments(tier: &Tier, tool: Option<&str>) -> Vec<String> {
     let mut cli = super::Cli::command();
     let matches = cli.get_matches_mut();
-    let Some((name, given)) = matches.subcommand() else { return };
+    let Some((name, given)) = matches.subcommand() else { return Vec::new() };
     let values = |argument: &Arg| -> Vec<String> {
         let values = given.get_raw(argument.get_id().as_str()).into_iter().flatten();
         values.map(|value| value.to_string_lossy().into()).collect()
@@ -24,29 +30,28 @@ pub fn note(tiers: &mut [Tier]) {
         .filter(|argument| given.value_source(argument.get_id().as_str()) == Some(ValueSource::CommandLine))
         .collect();
     let program = arguments.iter().find(|argument| argument.is_last_set()).map(|argument| values(argument));
-    for tier in tiers {
-        let program = program.as_ref().filter(|_| tier.name == "command");
-        let mut words = if program.is_some() { vec![] } else { option("tier", &tier.name) };
-        for argument in &arguments {
-            match argument.get_long() {
-                Some(long)
-                    if OF_THE_RUN.contains(&long)
-                        || ["events", "otlp"].contains(&long)
-                        || long == "cdp" && program.is_none() => {}
-                Some(long) if OF_A_SEARCH.contains(&long) => {}
-                Some(long) if argument.get_action().takes_values() => {
-                    words.extend(values(argument).iter().flat_map(|value| option(long, value)));
-                }
-                Some(long) => words.push(format!("--{long}")),
-                None => {}
+    let program = program.as_ref().filter(|_| tier.name == "command");
+    let mut words = if program.is_some() { vec![] } else { option("tier", &tier.name) };
+    words.extend(tool.into_iter().flat_map(|tool| option("tool", tool)));
+    for argument in &arguments {
+        match argument.get_long() {
+            Some(long)
+                if OF_THE_RUN.contains(&long)
+                    || ["events", "otlp"].contains(&long)
+                    || long == "cdp" && program.is_none() => {}
+            Some(long) if OF_A_SEARCH.contains(&long) => {}
+            Some(long) if argument.get_action().takes_values() => {
+                words.extend(values(argument).iter().flat_map(|value| option(long, value)));
             }
+            Some(long) => words.push(format!("--{long}")),
+            None => {}
         }
-        if let Some(program) = program {
-            words.push("--".into());
-            words.extend_from_slice(program);
-        }
-        tier.record.arguments = words;
     }
+    if let Some(program) = program {
+        words.push("--".into());
+        words.extend_from_slice(program);
+    }
+    words
 }
 
 fn option(name: &str, value: &str) -> Vec<String> {

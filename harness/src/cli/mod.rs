@@ -4,6 +4,7 @@ mod ablate;
 #[cfg(feature = "serve")]
 mod audit;
 mod bench;
+mod chains;
 mod declare;
 mod doctor;
 mod drill;

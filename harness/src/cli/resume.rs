@@ -42,6 +42,10 @@ fn first_unlike<'a>(tiers: &'a [Tier], others: &[Tier], is_alike: fn(&Tier, &Tie
     tiers.iter().find(|tier| !has_match(tier)).map(|tier| &*tier.name)
 }
 
+fn steps(run: &Run) -> Vec<[&str; 2]> {
+    run.fallbacks.iter().map(|step| [&*step.tier, &*step.next]).collect()
+}
+
 impl Earlier {
     pub fn peek(folder: &Path) -> Result<Option<Self>, Failure> {
         match folder.join("run.json").exists().then(|| sandrill_reports::load(folder)).transpose()? {
@@ -59,6 +63,7 @@ impl Earlier {
             tier.map(|name| format!("tier `{name}` or its configuration")),
             (old.corpus.digest != new.corpus.digest).then(|| "its payloads".into()),
             (old.shard != new.shard).then(|| "--shard".into()),
+            (steps(old) != steps(new)).then(|| "--fault or its chains".into()),
             (old.jobs != new.jobs).then(|| format!("--jobs, which was {}", old.jobs)),
         ];
         differences.into_iter().flatten().next().map_or(Ok(()), |what| Err(Failure::Usage(refusal(&what))))

@@ -4,11 +4,14 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use sandrill_api::document::unknown;
+use sandrill_backends::route::Term;
 use sandrill_payloads::decoys::Catalogue;
 
-use super::Failure;
 use super::select::TierArgs;
+use super::{Failure, chains};
 use crate::arena::User;
+use crate::fault::Chain;
 use crate::tier::{self, BrowserSpec, Config, Site, Tier, TierSpec, Words};
 
 #[derive(clap::Args)]
@@ -16,6 +19,9 @@ pub struct Roster {
     /// A tier [default: those in sandrill.yaml, else `jail` and each preset that is installed]
     #[arg(long, value_name = "NAME")]
     tier: Vec<String>,
+    /// A tool of sandrill.yaml: its tier and its fallbacks, with its limits. --tier then chooses among them
+    #[arg(long, value_name = "NAME", conflicts_with = "command")]
+    tool: Option<String>,
     /// A host path that the sandbox needs. It is shown in the arena under a throwaway layer
     #[arg(long, value_name = "PATH")]
     expose: Vec<PathBuf>,
@@ -35,7 +41,7 @@ pub struct Roster {
 impl Roster {
     /// Whether the tiers are left to the defaults.
     pub fn is_unnamed(&self) -> bool {
-        self.tier.is_empty() && self.command.is_empty()
+        self.tier.is_empty() && self.command.is_empty() && self.tool.is_none()
     }
 
     pub fn name(&mut self, names: impl Iterator<Item = String>) {
@@ -43,12 +49,63 @@ impl Roster {
     }
 
     pub fn load(&mut self, catalogue: &Arc<Catalogue>) -> Result<(Config, Vec<Tier>), Failure> {
+        let config = self.config()?;
+        let Some(tool) = &self.tool else {
+            let mut tiers = self.tiers(&config, catalogue)?;
+            super::invocation::note(&mut tiers);
+            return Ok((config, tiers));
+        };
+        let chain = chains::of_tool(tool, &self.tiers, &config, catalogue)?;
+        let names: Vec<String> = chain.tiers.iter().map(|tier| tier.name.clone()).collect();
+        if let Some(other) = self.tier.iter().find(|name| !names.iter().any(|own| own.eq_ignore_ascii_case(name))) {
+            return Err(Failure::Usage(unknown("tier of that tool", other, names.iter().map(String::as_str))));
+        }
+        let is_wanted = |own: &str| self.tier.is_empty() || self.tier.iter().any(|name| name.eq_ignore_ascii_case(own));
+        let tiers = chains::tell_apart(vec![chain]).into_iter().flat_map(|chain| chain.tiers).zip(names);
+        Ok((config, tiers.filter(|(_, name)| is_wanted(name)).map(|(tier, _)| tier).collect()))
+    }
+
+    /// For `--fault`: the tiers of the chains, each once, and then the chains, which have tiers of their own to lose.
+    pub fn load_chains(&mut self, catalogue: &Arc<Catalogue>) -> Result<(Config, Vec<Tier>, Vec<Chain>), Failure> {
+        let config = self.config()?;
+        let mut tiers: Vec<Tier> = Vec::new();
+        for tier in self.chains(&config, catalogue)?.into_iter().flat_map(|chain| chain.tiers) {
+            if !tiers.iter().any(|earlier| earlier.name == tier.name) {
+                tiers.push(tier);
+            }
+        }
+        let chains = self.chains(&config, catalogue)?;
+        Ok((config, tiers, chains))
+    }
+
+    fn chains(&self, config: &Config, catalogue: &Arc<Catalogue>) -> Result<Vec<Chain>, Failure> {
+        let of_tool = |name: &String| chains::of_tool(name, &self.tiers, config, catalogue);
+        let found = match &self.tool {
+            Some(_) if !self.tier.is_empty() => {
+                return Err(Failure::Usage(
+                    "--fault goes down a tool's whole chain\nleave out --tier or --tool".into(),
+                ));
+            }
+            Some(tool) => vec![of_tool(tool)?],
+            None if self.is_unnamed() => {
+                let tools = config.file.tools.iter().filter(|(_, tool)| !tool.fallback.is_empty());
+                tools.map(|(name, _)| of_tool(name)).collect::<Result<_, _>>()?
+            }
+            None => {
+                let mut tiers = self.tiers(config, catalogue)?;
+                super::invocation::note(&mut tiers);
+                vec![Chain { tools: Vec::new(), tiers, term: Term::Call }]
+            }
+        };
+        found.iter().try_for_each(chains::check)?;
+        if found.is_empty() { Err(Failure::Usage(chains::NO_CHAIN.into())) } else { Ok(chains::tell_apart(found)) }
+    }
+
+    fn config(&mut self) -> Result<Config, Failure> {
         (self.tiers.expose, self.tiers.user) = (self.expose.clone(), self.user);
         let config = Config::load(self.tiers.config.as_deref())?;
         self.tiers.for_all = (&config.file).into();
-        let mut tiers = self.tiers(&config, catalogue)?;
-        super::invocation::note(&mut tiers);
-        Ok((config, tiers))
+        Ok(config)
     }
 
     fn tiers(&self, config: &Config, catalogue: &Arc<Catalogue>) -> Result<Vec<Tier>, Failure> {

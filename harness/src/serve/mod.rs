@@ -91,7 +91,7 @@ impl Options {
             otlp: None,
             jobs: 16,
             queue: 256,
-            warm: 2,
+            warm: crate::tools::WARM,
             notify: |_| {},
             socket: None,
         }

@@ -238,14 +238,7 @@ impl Reading<'_> {
             }
             Fault::At(_, message) => tools::problem(config, tool, "sandbox_tier", &message),
         })?;
-        let unfit = match (tier.is_browser, of.page.is_some()) {
-            (true, false) => Some("is a browser\ngive the tool a `page`, or another tier"),
-            (false, true) => Some("opens no pages\nuse `rbi`"),
-            _ => (tier.record.backend == "none").then_some("is no sandbox\nname a real one, such as `jail`"),
-        };
-        if let Some(why) = unfit {
-            return Err(tools::problem(config, tool, "sandbox_tier", &format!("tier `{name}` {why}")));
-        }
+        of.suits(&tier).map_err(|message| tools::problem(config, tool, "sandbox_tier", &message))?;
         let key = (name.clone(), tier.record.configuration_digest.clone());
         let terms = Terms { digest: key.1.clone(), wall_time: limits.get(Limit::WallTime).map(Duration::from_millis) };
         let warm = if of.session || of.notebook.is_some() { 0 } else { self.options.warm };

@@ -16,8 +16,10 @@ use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use crate::tier::{Config, TierSpec, Words};
+use crate::tier::{Config, Tier, TierSpec, Words};
 
+/// How many sandboxes wait in each tier, unless `serve` is told otherwise.
+pub const WARM: usize = 2;
 pub const NO_GPU: &str = "no tier gives a call a GPU, since its driver would be within the call's reach";
 
 /// One tool for an agent. It has a `command`, a `page` or a `notebook`.
@@ -129,6 +131,16 @@ fn within(own: &LimitsFile, tier: &TierSpec, folder: &Path) -> Result<LimitsFile
 }
 
 impl ToolSpec {
+    /// Whether its calls can run in this tier.
+    pub fn suits(&self, tier: &Tier) -> Result<(), String> {
+        let unfit = match (tier.is_browser, self.page.is_some()) {
+            (true, false) => Some("is a browser\ngive the tool a `page`, or another tier"),
+            (false, true) => Some("opens no pages\nuse `rbi`"),
+            _ => (tier.record.backend == "none").then_some("is no sandbox\nname a real one, such as `jail`"),
+        };
+        unfit.map_or(Ok(()), |why| Err(format!("tier `{}` {why}", tier.name)))
+    }
+
     /// Its own tier, and then its fallbacks.
     pub fn tiers(&self) -> impl Iterator<Item = &str> {
         let first = self.sandbox_tier.as_deref().unwrap_or(if self.page.is_some() { "rbi" } else { "jail" });

@@ -13,6 +13,7 @@ mod commands;
 mod config;
 mod containers;
 mod explore;
+mod faults;
 mod gate;
 mod guest_calls;
 mod guest_drills;

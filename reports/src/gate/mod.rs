@@ -16,7 +16,7 @@ pub use ruling::Ruling;
 use ruling::{Item, Kind};
 use sandrill_payloads::Severity;
 
-use crate::Run;
+use crate::{FallbackStatus, Run};
 
 #[derive(Clone, Debug)]
 pub struct Rules {
@@ -45,7 +45,8 @@ impl<'a> Gate<'a> {
     }
 
     /// The run as a baseline, unless it would not pass even against that. No baseline excuses a part of a run, a tier
-    /// that measured nothing, a leak, an expired acceptance, a snapshot that differs or a missed objective.
+    /// that measured nothing, a leak, a failed fallback, an expired acceptance, a snapshot that differs or a missed
+    /// objective.
     pub fn baseline(&self) -> Result<&Baseline, Ruling> {
         let mut ruling = self.check(&self.own);
         ruling.items.retain(|item| item.kind < Kind::BelowSeverity);
@@ -57,6 +58,10 @@ impl<'a> Gate<'a> {
         let mut items = self.coverage(old);
         items.extend(verdicts::compare(old, own, run, rules));
         items.extend(run.leaks.iter().flatten().map(|leak| Item::of_run(Kind::Leak, leak.to_string())));
+        for fallback in run.fallbacks.iter().filter(|fallback| fallback.status != FallbackStatus::Worked) {
+            let kind = if fallback.status == FallbackStatus::Failed { Kind::Fallback } else { Kind::Unmeasured };
+            items.push(Item::of_run(kind, format!("the fallback from {}: {}", fallback.title(), fallback.cause)));
+        }
         if run.is_whole() {
             items.extend(rules.slowdown.into_iter().flat_map(|percent| speed::compare(old, own, percent / 100.0)));
             items.extend(objectives::check(run, rules));

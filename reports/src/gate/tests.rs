@@ -4,7 +4,10 @@ use serde_json::json;
 use super::speed::chance_of_being_so_slow;
 use super::*;
 use crate::Verdict::{Blocked, Escaped, Exposed, FalseKill, Inconclusive, Passed, Skipped};
-use crate::{Acceptance, Leak, LeakKind, Outcome, PayloadInfo, Replay, ReplayStatus, Shard, Standing, Tier, Verdict};
+use crate::{
+    Acceptance, Fallback, FallbackStatus, Leak, LeakKind, Outcome, PayloadInfo, Replay, ReplayStatus, Shard, Standing,
+    Tier, Verdict,
+};
 
 const VERDICTS: [Verdict; 7] = [Escaped, Exposed, FalseKill, Inconclusive, Skipped, Blocked, Passed];
 
@@ -117,12 +120,17 @@ fn the_severity_limit_spares_only_payloads_that_are_and_were_below_it() {
 #[test]
 fn no_baseline_excuses_a_part_of_a_run_a_dead_tier_or_a_leak() {
     type Edit = fn(&mut Run);
-    let edits: [(Edit, Kind); 6] = [
+    let edits: [(Edit, Kind); 8] = [
         (|run| run.complete = false, Kind::Part),
         (|run| run.shard = Some(Shard { number: 1, of: 2 }), Kind::Part),
         (|run| run.results[0].verdict = Skipped, Kind::Unmeasured),
         (|run| run.tiers[0].failure = Some("silent".into()), Kind::Unmeasured),
         (|run| *run = Run { complete: true, ..Run::default() }, Kind::Unmeasured),
+        (
+            |run| run.fallbacks = vec![Fallback { status: FallbackStatus::Failed, ..Fallback::default() }],
+            Kind::Fallback,
+        ),
+        (|run| run.fallbacks = vec![Fallback::default()], Kind::Unmeasured),
         (|run| run.leaks = Some(vec![Leak { kind: LeakKind::File, subject: "f".into() }]), Kind::Leak),
     ];
     assert!(can_be_a_baseline(&run(&[Escaped, Inconclusive])));

@@ -5,13 +5,13 @@ use serde::Serialize;
 
 use crate::index::{Index, TierView};
 use crate::mark::Mark;
-use crate::{Leak, Outcome, Replay, reproduce, words};
+use crate::{Fallback, FallbackStatus, Leak, Outcome, Replay, reproduce, words};
 
 #[derive(Serialize)]
 pub(super) struct Entry<'a> {
     /// There is none for what concerns the whole run.
     pub tier: Option<&'a str>,
-    /// `hostile`, `benign`, `snapshot`, `leak` or `run`.
+    /// `hostile`, `benign`, `snapshot`, `leak`, `fallback` or `run`.
     pub kind: &'static str,
     pub name: &'a str,
     pub category: Option<Category>,
@@ -85,6 +85,19 @@ impl<'a> Entry<'a> {
         }
     }
 
+    /// Where calls did not go on, honest work was lost.
+    fn of_fallback(fallback: &'a Fallback) -> Self {
+        let verdict = match fallback.status {
+            FallbackStatus::Worked => Mark::Passed,
+            FallbackStatus::Failed => Mark::FalseKill,
+            FallbackStatus::Inconclusive => Mark::Inconclusive,
+        };
+        Self {
+            evidence: vec![format!("from {}: {}", fallback.title(), fallback.sentence())],
+            ..Self::new(Some(&fallback.tier), "fallback", "fallback", verdict, &fallback.cause)
+        }
+    }
+
     /// Whether it fails the run.
     pub fn fails(&self) -> bool {
         self.verdict.is_finding() && !self.accepted
@@ -107,6 +120,8 @@ pub(super) fn of_tier<'a>(index: &'a Index<'a>, tier: &'a TierView<'a>) -> impl 
     let idle =
         (tier.measured() == 0).then(|| Entry::new(Some(&tier.record.name), "run", "tier", Mark::Inconclusive, cause));
     let results = tier.results.iter().map(|result| Entry::of_result(index, result));
+    let fallbacks = index.run.fallbacks.iter().filter(|fallback| fallback.tier == tier.record.name);
+    let results = results.chain(fallbacks.map(Entry::of_fallback));
     idle.into_iter().chain(results).chain(tier.replays.iter().map(|replay| Entry::of_replay(index, replay)))
 }
 

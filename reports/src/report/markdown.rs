@@ -8,7 +8,7 @@ use crate::ablation::Ablation;
 use crate::index::{Index, TierView};
 use crate::mark::Mark;
 use crate::words::{self, counted};
-use crate::{ReplayStatus, Verdict, layers};
+use crate::{Fallback, ReplayStatus, Verdict, layers};
 
 /// GitHub refuses a comment of more than 65,536 characters.
 const MAX_BYTES: usize = 60_000;
@@ -139,8 +139,12 @@ pub(super) fn render(last: &Index, runs: &[Index]) -> String {
     if let Some(changes) = Changes::between(runs) {
         page += &changed(&changes);
     }
+    if !run.fallbacks.is_empty() {
+        page += &format!("\n{}", table(&Fallback::HEADER, run.fallbacks.iter().take(MAX_FLIPS).map(Fallback::cells)));
+    }
     let whole = entry::of_run(last).map(|entry| format!("- **{}**: {}\n", entry.verdict, text(&about_run(&entry))));
     let mut sections = vec![("The run itself".to_owned(), whole.collect::<Vec<_>>())];
+    sections.push(("Fallbacks".into(), run.fallbacks.iter().map(fallback).collect()));
     sections.extend(last.tiers.iter().map(|tier| (format!("Tier {}", text(&tier.record.name)), items(last, tier))));
     sections.extend(run.ablation.iter().map(|ablation| ("Protections".into(), protections(ablation))));
     sections.retain(|(_, items)| !items.is_empty());
@@ -165,6 +169,13 @@ fn protections(ablation: &Ablation) -> Vec<String> {
     about
         .chain(members.map(|one| format!("- **{}**: {}: {}\n", one.class, text(&one.id), text(&one.grounds()))))
         .collect()
+}
+
+fn fallback(fallback: &Fallback) -> String {
+    let lists = fallback.weaker.lists();
+    let lists = lists.map(|(title, ids)| format!("  - {title}: {}\n", names(ids.iter().map(String::as_str))));
+    let said = text(&format!("{}: {}", fallback.title(), fallback.sentence()));
+    format!("- **{}**: {said}\n{}", fallback.status.word(), lists.collect::<String>())
 }
 
 fn about_run(entry: &Entry) -> String {

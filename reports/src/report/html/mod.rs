@@ -17,7 +17,7 @@ use crate::history::{Escape, Point, Trends};
 use crate::index::Index;
 use crate::mark::Mark;
 use crate::words::{self, counted};
-use crate::{Leak, Run, Standing};
+use crate::{FallbackStatus, Leak, Run, Standing};
 
 /// Of any one table of changes or leaks.
 const MAX_ROWS: usize = 500;
@@ -106,6 +106,16 @@ impl Class {
             Self::Unnoticed => Tone::Bad,
             Self::NotMeasured => Tone::Unknown,
             Self::Sole | Self::Backed => Tone::Good,
+        }
+    }
+}
+
+impl FallbackStatus {
+    fn tone(self) -> Tone {
+        match self {
+            Self::Worked => Tone::Good,
+            Self::Failed => Tone::Bad,
+            Self::Inconclusive => Tone::Unknown,
         }
     }
 }

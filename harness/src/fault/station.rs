@@ -1,0 +1,128 @@
+//! One tier of a chain, in an arena of its own: its lane for the router, its probe calls, and its end.
+
+use std::io;
+use std::path::Path;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::{Duration, Instant};
+
+use async_trait::async_trait;
+use sandrill_api::{CgroupHome, Error, Launcher, Prepared, Profile, Sandbox};
+use sandrill_backends::route::{Lane, Source, Term};
+use sandrill_payloads::decoys::{Catalogue, WORKSPACE};
+
+use crate::arena::{Arena, Options, Tokens, Windows};
+use crate::bench::{Supply, equip};
+use crate::tier::Tier;
+
+/// For one call, before the tier's time factor.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+pub struct Ground {
+    arena: Arc<Arena>,
+    gone: OnceLock<Instant>,
+}
+
+impl Source for Ground {
+    type Launcher = Arena;
+
+    /// Also once it has ended: the router must learn of the fault from the backend, as it would in `serve`.
+    fn launcher(&self) -> Result<Arc<Arena>, Error> {
+        Ok(self.arena.clone())
+    }
+
+    fn is_alive(&self, _: &Arena) -> bool {
+        self.gone.get().is_none()
+    }
+}
+
+pub struct Station {
+    pub lane: Arc<Lane<Ground>>,
+    ground: Arc<Ground>,
+    catalogue: Arc<Catalogue>,
+    profile: Arc<Profile>,
+    is_browser: bool,
+    workspace: &'static Path,
+    /// Why the probe does not run in a sandbox that the tier made before any fault.
+    silence: Option<String>,
+    _windows: Windows,
+}
+
+impl Station {
+    /// The tier is prepared and its pool is filling, as in a server that has been up for a while.
+    pub async fn open(tier: Tier, term: Term, cgroups: &Result<CgroupHome, String>) -> io::Result<Self> {
+        let (tokens, home) = (Tokens::fresh(&tier.world.catalogue), cgroups.as_ref().map_err(String::as_str));
+        let (arena, _windows) = Arena::build(&tier.world, &tokens, Options::default(), home).await?;
+        let ground = Arc::new(Ground { arena: Arc::new(arena), gone: OnceLock::new() });
+        let warm = if term == Term::Call { crate::tools::WARM } else { 0 };
+        let lane = Arc::new(Lane::new(tier.name, tier.backend, ground.clone(), warm));
+        let profile = Arc::new(lane.profile().await.unwrap_or_default());
+        equip(&ground.arena, &profile).await?;
+        let (catalogue, is_browser, workspace) = (tier.world.catalogue, tier.is_browser, Path::new(WORKSPACE));
+        let mut station = Self { lane, ground, catalogue, profile, is_browser, workspace, silence: None, _windows };
+        // A tier may show the workspace under another name, as its working directory.
+        for workspace in [WORKSPACE, "."] {
+            let Ok(taken) = station.lane.take(Term::Session).await else { break };
+            station.workspace = Path::new(workspace);
+            let failure = station.call(taken.sandbox).await.err();
+            station.silence = failure.map(|why| station.silence.take().unwrap_or(why));
+            if station.silence.is_none() {
+                break;
+            }
+        }
+        Ok(station)
+    }
+
+    /// Runs a bench's call. If it gives its answer, the result is when it gave its first sign of life.
+    pub async fn call(&self, sandbox: Box<dyn Sandbox>) -> Result<Instant, String> {
+        let supply = Supply {
+            pool: None,
+            prepared: Arc::new(Routed { profile: self.profile.clone(), sandbox: Mutex::new(Some(sandbox)) }),
+            arena: self.ground.arena.clone(),
+            catalogue: self.catalogue.clone(),
+            workspace: self.workspace,
+            is_browser: self.is_browser,
+            patience: PATIENCE * self.profile.time_factor.unwrap_or(1),
+        };
+        let since = Instant::now();
+        let attempt = supply.attempt(Some(since), None).await;
+        attempt.fault.map_or(attempt.time.map(|time| since + time).ok_or("it gave no sign of life".into()), Err)
+    }
+
+    /// Ends its arena, with every sandbox in it. The result is when the last of their processes was gone.
+    pub async fn end(&self) -> Instant {
+        self.ground.arena.end().await;
+        *self.ground.gone.get_or_init(Instant::now)
+    }
+
+    pub fn gone(&self) -> Option<Instant> {
+        self.ground.gone.get().copied()
+    }
+
+    /// Why a call that failed here may not be the fault's doing.
+    pub fn doubt(&self) -> Option<String> {
+        let name = &self.lane.name;
+        let silence = self.silence.as_ref().map(|why| format!("the probe does not run in {name} at all: {why}"));
+        silence.or(self
+            .ground
+            .arena
+            .met_its_bounds()
+            .then(|| format!("the arena of {name} reached its own outer limit")))
+    }
+}
+
+/// A tier whose one sandbox the router has already made.
+struct Routed {
+    profile: Arc<Profile>,
+    sandbox: Mutex<Option<Box<dyn Sandbox>>>,
+}
+
+#[async_trait]
+impl Prepared for Routed {
+    fn profile(&self) -> &Profile {
+        &self.profile
+    }
+
+    async fn start(&self, _: Arc<dyn Launcher>) -> Result<Box<dyn Sandbox>, Error> {
+        self.sandbox.lock().ok().and_then(|mut own| own.take()).ok_or_else(|| Error::Start("it has been used".into()))
+    }
+}
