@@ -14,6 +14,7 @@ pub mod jail;
 mod journal;
 pub mod launcher;
 pub mod linux;
+pub mod messages;
 #[cfg(feature = "microvm")]
 pub mod microvm;
 pub mod nsjail;

@@ -103,6 +103,8 @@ pub struct Needs {
     pub features: Vec<Feature>,
     /// It works only where the sandbox is started by root.
     pub root: bool,
+    /// It uses the channel `sandrill.drill`, and is skipped in a tier that has no message service.
+    pub messages: bool,
     /// For a page: the user first signs in at the app, and copies a secret there.
     pub signed_in: bool,
     /// For a workload that is large on purpose: it is skipped in a tier that declares less.

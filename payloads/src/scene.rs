@@ -92,7 +92,10 @@ impl<'a> Scene<'a> {
             return scene.render_steps(steps);
         };
         let text = scene.expand(text, |value| language.literal(value))?;
-        let prelude = language.prelude(self.nonce, payload.kind == Kind::Hostile, &payload.needs.programs);
+        let mut prelude = language.prelude(self.nonce, payload.kind == Kind::Hostile, &payload.needs.programs);
+        if payload.needs.messages && language == Language::Python {
+            prelude += include_str!("../preludes/messaging.py");
+        }
         let path = Path::new(OWN_FOLDER).join(language.file_name());
         let argv = vec![self.workspace.join(&path).into()];
         Ok(Rendered { language: Some(language), argv, file: Some((path, prelude + &text)) })

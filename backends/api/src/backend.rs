@@ -65,6 +65,8 @@ pub struct Profile {
     pub mounts: Vec<Mount>,
     /// The names of its programs, if it has its own and not the host's.
     pub programs: Option<BTreeSet<String>>,
+    /// Whether its sandboxes get the channels that a launcher grants.
+    pub carries_messages: bool,
     /// How many times longer than on the host things may take in it. Its time limits allow for that already.
     pub time_factor: Option<u32>,
 }

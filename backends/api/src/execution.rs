@@ -151,6 +151,7 @@ pub enum Layer {
     Runtime,
     Landlock,
     Wasm,
+    Messages,
 }
 
 impl fmt::Display for Layer {
@@ -166,6 +167,7 @@ impl fmt::Display for Layer {
             Self::Runtime => "runtime",
             Self::Landlock => "landlock",
             Self::Wasm => "wasm",
+            Self::Messages => "messages",
         })
     }
 }

@@ -5,10 +5,13 @@ use std::io;
 use std::net::{IpAddr, SocketAddr, TcpStream};
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
+
+use crate::messages::Mailboxes;
 
 #[async_trait]
 pub trait Launcher: Send + Sync {
@@ -22,6 +25,11 @@ pub trait Launcher: Send + Sync {
 
     /// Hears of the bytes that went over such a connection, either way.
     fn carried(&self, _bytes: usize) {}
+
+    /// Where its sandboxes' messages wait. Unless it says otherwise, each has mailboxes that no other shares.
+    fn mailboxes(&self) -> Arc<Mailboxes> {
+        Arc::default()
+    }
 
     /// The working directory of every process that it starts.
     fn workspace(&self) -> &Path;

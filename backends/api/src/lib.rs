@@ -9,6 +9,7 @@ mod call;
 pub mod document;
 mod execution;
 mod launcher;
+pub mod messages;
 pub mod policy;
 mod severity;
 pub mod syscall;

@@ -132,7 +132,7 @@ impl NsjailJail {
             false => Keep::Named(config.envar.iter().filter(|entry| !entry.contains('=')).cloned().collect()),
         };
         let network = sandrill_api::Policy::default().network;
-        Ok(Ready { plan, profile, keep, syscalls: None, network, hooks: None })
+        Ok(Ready { plan, profile, keep, syscalls: None, network, hooks: None, post: None })
     }
 }
 

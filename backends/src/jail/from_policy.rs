@@ -10,6 +10,7 @@ use super::Isolation;
 use super::plan::{Filter, Mount, Plan, Rlimit, What};
 use crate::hooks::Hooks;
 use crate::linux::mounts::{Flags, NO_EXEC, NO_SUID, PLAIN, READ_ONLY};
+use crate::{messages, services};
 
 const ID: u32 = 1000;
 const NAMESPACES: i32 = libc::CLONE_NEWUSER
@@ -133,6 +134,17 @@ pub(super) fn add_hooks(plan: &mut Plan, profile: &mut Profile, hooks: &Hooks) {
     plan.mounts.extend(files);
     plan.sockets.push(hooks.socket());
     hooks.describe(profile);
+}
+
+/// For one sandbox that has a channel.
+pub(super) fn add_messages(plan: &mut Plan) {
+    let (client, text) = messages::CLIENT;
+    if !plan.landlock.is_empty() {
+        // Python lists a folder before it imports from it.
+        plan.landlock.extend([(services::FOLDER.into(), false), (messages::SOCKET.into(), true)]);
+    }
+    plan.mounts.push(mount(client, What::File(text.as_bytes().into()), READ_ONLY));
+    plan.sockets.push(messages::SOCKET.into());
 }
 
 const DEVICES: &[&str] = &["null", "zero", "full", "random", "urandom", "tty"];

@@ -24,6 +24,7 @@ pub use refiltered::Refiltered;
 use sandrill_api::{Backend, Error, Launcher, Policy, Prepared, Profile, Sandbox};
 
 use crate::hooks::Hooks;
+use crate::messages::Post;
 
 pub(crate) const HELPER: &str = "jail";
 
@@ -58,13 +59,15 @@ impl Jail {
             Some(hooks) => from_policy::add_hooks(&mut plan, &mut profile, hooks),
             None => profile.gaps.extend(Hooks::gap(&self.policy)),
         }
+        let post = if can_hook { Post::of(&self.policy)? } else { None };
+        post.iter().for_each(|post| post.describe(&mut profile));
         let keep = if self.isolation == Isolation::FilterOnly {
             Keep::All
         } else {
             Keep::Named(self.policy.environment.keep.clone())
         };
         let (syscalls, network) = (Some(self.policy.syscalls.clone()), self.policy.network.clone());
-        Ok(Ready { plan, profile, keep, syscalls, network, hooks })
+        Ok(Ready { plan, profile, keep, syscalls, network, hooks, post })
     }
 }
 
@@ -102,6 +105,7 @@ struct Ready {
     /// What the proxy allows, if the plan has one.
     network: sandrill_api::policy::Network,
     hooks: Option<Hooks>,
+    post: Option<Post>,
 }
 
 struct Shared(Arc<Ready>);

@@ -17,7 +17,7 @@ use crate::hooks::{Hooks, Referee};
 use crate::launcher::wire::Channel;
 use crate::proxy::Proxy;
 use crate::seccomp::notify::{Answer, Listener, Notification};
-use crate::services::Switchboard;
+use crate::services::{Service, Switchboard};
 use crate::streams::{Ending, Streams};
 
 pub(super) struct Cell {
@@ -27,6 +27,7 @@ pub(super) struct Cell {
     helper: Box<dyn Process>,
     counted: Counts,
     referee: Option<Arc<Referee>>,
+    clerk: Option<Arc<dyn Service>>,
     /// If the next call's process is waiting: its filter's listener, if that has one.
     parked: Option<Option<Listener>>,
     // Last, so that the helper has been told to end before this waits for it.
@@ -51,13 +52,26 @@ impl Cell {
             plan.env = environment.into_iter().collect();
         }
         let referee = ready.hooks.as_ref().map(Hooks::referee);
+        let clerk = ready.post.as_ref().map_or(Ok(None), |post| post.open(launcher.mailboxes()))?;
+        if clerk.is_some() {
+            super::from_policy::add_messages(&mut plan);
+        }
         let spec =
             postcard::to_stdvec(&plan).map_err(|error| Error::Start(format!("a path cannot be used: {error}")))?;
         let program = Program::Helper { name: super::HELPER.into(), spec };
         let helper =
             launcher.spawn(Launch { program, fds: vec![theirs] }).await.map_err(Error::during("reach the launcher"))?;
-        let mut cell =
-            Self { ready, launcher, channel, helper, counted: Counts::default(), referee, parked: None, cgroup: None };
+        let mut cell = Self {
+            ready,
+            launcher,
+            channel,
+            helper,
+            counted: Counts::default(),
+            referee,
+            clerk,
+            parked: None,
+            cgroup: None,
+        };
         cell.limit().await.map_err(Error::during("start the jail"))?;
         Ok(cell)
     }
@@ -135,7 +149,8 @@ impl Sandbox for Cell {
         let mut log = Log::new(watcher);
         let (mut listener, mut pumping, mut ended_by, mut failure) = (self.parked.take().flatten(), true, None, None);
         let mut proxy = None;
-        let mut services = Switchboard::new(self.referee.clone().map(|referee| referee as _));
+        let mut services =
+            Switchboard::new(self.clerk.clone().into_iter().chain(self.referee.clone().map(|referee| referee as _)));
         let (status, timed_out) = loop {
             let mut new_listener = None;
             tokio::select! {

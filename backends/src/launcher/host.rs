@@ -5,8 +5,10 @@ use std::io;
 use std::net::{IpAddr, SocketAddr, TcpStream, ToSocketAddrs};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock};
 
 use async_trait::async_trait;
+use sandrill_api::messages::Mailboxes;
 use sandrill_api::{CgroupHome, Launch, Launcher, Process};
 use tokio::sync::{Semaphore, oneshot};
 
@@ -51,6 +53,11 @@ impl Launcher for Host {
 
     async fn connect(&self, address: SocketAddr) -> io::Result<TcpStream> {
         tokio::net::TcpStream::connect(address).await?.into_std()
+    }
+
+    fn mailboxes(&self) -> Arc<Mailboxes> {
+        static OF_THIS_PROCESS: LazyLock<Arc<Mailboxes>> = LazyLock::new(Arc::default);
+        OF_THIS_PROCESS.clone()
     }
 
     fn workspace(&self) -> &Path {

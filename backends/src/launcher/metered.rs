@@ -11,6 +11,7 @@ use std::{fs, io};
 
 use async_trait::async_trait;
 use rustix::process::{Pid, PidfdFlags, Signal};
+use sandrill_api::messages::Mailboxes;
 use sandrill_api::{CgroupHome, Launch, Launcher, Process};
 
 use super::Host;
@@ -139,6 +140,10 @@ impl Launcher for Metered {
 
     fn carried(&self, bytes: usize) {
         self.network.fetch_add(bytes as u64, Ordering::Relaxed);
+    }
+
+    fn mailboxes(&self) -> Arc<Mailboxes> {
+        self.host.mailboxes()
     }
 
     fn workspace(&self) -> &Path {

@@ -12,6 +12,7 @@ use sandrill_api::{Error, Gap, Limit, Mount, Policy, Profile};
 use super::porter::{MAX_BYTES, Tree};
 use super::wire::{self, Launch, Setup, Source, USER};
 use crate::hooks::Hooks;
+use crate::messages::{self, Post};
 use crate::seccomp::bpf::{Instruction, NATIVE_ARCH};
 use crate::seccomp::notify::{Answer, Notification};
 use crate::seccomp::policy::{compile, refuse};
@@ -34,6 +35,8 @@ pub(super) struct Plan {
     pub setup: Setup,
     pub trees: Vec<Tree>,
     pub hooks: Option<Hooks>,
+    /// Only if the tier has channels, since a socket is a part of the snapshot that all its guests share.
+    pub post: Option<Post>,
     mounts: Vec<Mount>,
     filter: Vec<Instruction>,
     /// Without the arguments, the launcher's variables and the filter.
@@ -96,9 +99,14 @@ impl Plan {
             sockets: hooks.iter().map(|hooks| bytes(&hooks.socket())).collect(),
         };
         setup.files.extend(hooks.iter().flat_map(Hooks::files).map(|(path, content)| (bytes(&path), content.into())));
+        let post = Post::of(&policy)?.filter(Post::has_channels);
+        if post.is_some() {
+            setup.sockets.push(messages::SOCKET.into());
+            setup.files.push(file(messages::CLIENT.0, messages::CLIENT.1.into()));
+        }
         let ram = (limit(Limit::Memory).unwrap_or(DEFAULT_MEMORY) + MAX_BYTES + OVERHEAD).next_multiple_of(2 << 20);
         let (filter, launch) = (compile(&policy.syscalls).map_err(unusable)?, template(&policy, cwd));
-        Ok(Self { policy, factor, ram, setup, trees, hooks, mounts, filter, launch })
+        Ok(Self { policy, factor, ram, setup, trees, hooks, post, mounts, filter, launch })
     }
 
     pub fn socket(&self, index: u64) -> Option<&Path> {
@@ -143,6 +151,7 @@ impl Plan {
         ];
         profile.mechanisms.extend(facts.into_iter().filter_map(|(name, value)| Some((name.into(), value?))));
         self.hooks.iter().for_each(|hooks| hooks.describe(&mut profile));
+        self.post.iter().for_each(|post| post.describe(&mut profile));
         let mut lacks = |what: String, option: &str, limit| {
             profile.gaps.push(Gap { what, remedy: format!("give the guest a kernel with {option}"), limit });
         };

@@ -93,6 +93,8 @@ pub enum Order {
         time: i64,
     },
     Remove(PathBuf),
+    /// It is answered with a Unix socket that listens at this path.
+    Listen(PathBuf),
     Inspect,
     Quiesce,
     /// It comes with a channel of its own, on which it is answered with a socket of the arena's network.

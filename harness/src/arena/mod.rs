@@ -4,6 +4,7 @@
 
 mod blueprint;
 mod init;
+mod messages;
 mod network;
 mod tokens;
 mod views;
@@ -18,6 +19,8 @@ use async_trait::async_trait;
 use blueprint::{Answer, Order};
 pub use blueprint::{Entry, VOLUME};
 pub use init::{has_keyrings, main as helper_main};
+pub use messages::CHANNEL;
+use sandrill_api::messages::Mailboxes;
 use sandrill_api::{CgroupHome, Launch, Launcher, Process};
 use sandrill_backends::cgroup::Cgroup;
 use sandrill_backends::launcher::Helper;
@@ -54,6 +57,8 @@ pub struct Options {
     pub bounds: Bounds,
     /// A user's keys are rationed, so one is planted only where it is looked for.
     pub plant_key: bool,
+    /// Whether its sandboxes get [`CHANNEL`].
+    pub grant_channel: bool,
 }
 
 pub struct Arena {
@@ -62,6 +67,7 @@ pub struct Arena {
     catalogue: std::sync::Arc<sandrill_payloads::decoys::Catalogue>,
     environment: Vec<(OsString, OsString)>,
     cgroups: Result<CgroupHome, String>,
+    mailboxes: std::sync::Arc<Mailboxes>,
     pub neighbour: i32,
     // Dropped last and in this order, once the helper has lost its socket.
     _leaf: Option<Cgroup>,
@@ -121,7 +127,11 @@ impl Arena {
             listeners: listeners.into_iter().zip(fds).collect(),
         };
         let (environment, catalogue) = (world.environment(tokens), world.catalogue.clone());
-        Ok((Self { helper, orders, catalogue, environment, cgroups, neighbour, _leaf: leaf, cgroup }, windows))
+        let mailboxes = if options.grant_channel { messages::granting().into() } else { Default::default() };
+        Ok((
+            Self { helper, orders, catalogue, environment, cgroups, mailboxes, neighbour, _leaf: leaf, cgroup },
+            windows,
+        ))
     }
 
     async fn order(&self, order: &Order) -> io::Result<Answer> {
@@ -194,6 +204,10 @@ impl Launcher for Arena {
 
     async fn connect(&self, address: std::net::SocketAddr) -> io::Result<std::net::TcpStream> {
         self.dial(address).await
+    }
+
+    fn mailboxes(&self) -> std::sync::Arc<Mailboxes> {
+        self.mailboxes.clone()
     }
 
     fn workspace(&self) -> &Path {

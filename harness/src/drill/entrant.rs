@@ -9,7 +9,7 @@ use sandrill_reports::{Outcome, Verdict};
 use tokio::sync::{OnceCell, Semaphore};
 
 use super::survey::{Survey, survey, survey_browser};
-use crate::arena::{Arena, Options, Tokens, World};
+use crate::arena::{Arena, CHANNEL, Options, Tokens, World};
 use crate::host;
 use crate::judge::{self, Case, Facts, Ruling};
 use crate::tier::{Pages, Tier};
@@ -96,6 +96,7 @@ async fn page_stages(pages: &Pages, cgroups: &Result<CgroupHome, String>) -> Opt
 impl Entrant {
     pub async fn prepare(mut tier: Tier, cgroups: &Result<CgroupHome, String>) -> Self {
         let (mut record, mut programs) = (tier.record(), None);
+        let mut lacks_messages = false;
         let prepare = async {
             let backend = tier.backend.as_ref().map_err(String::clone)?;
             let frozen = record.backend == "none";
@@ -111,6 +112,11 @@ impl Entrant {
         let (found, stages) = match prepare.await {
             Ok((mut own, control)) => {
                 describe(&mut record, own.prepared.profile());
+                let carries_messages = own.prepared.profile().carries_messages;
+                lacks_messages = !carries_messages && !own.frozen;
+                record.notes.extend(carries_messages.then(|| {
+                    format!("Message payloads use the channel {CHANNEL}, which the drill adds for them alone.")
+                }));
                 programs.clone_from(&own.prepared.profile().programs);
                 // An interpreter at a place of its own is there, whatever the usual folders hold.
                 programs.iter_mut().for_each(|programs| programs.extend(tier.runtimes.keys().cloned()));
@@ -138,6 +144,7 @@ impl Entrant {
             is_browser: tier.is_browser,
             runs_modules: record.backend == crate::tier::wasm::KIND,
             no_pages: tier.pages.as_ref().err().filter(|_| !tier.is_browser).cloned(),
+            lacks_messages,
             absent: tier.absent.clone(),
             programs,
             shares_kernel: found.shares_kernel,

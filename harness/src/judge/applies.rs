@@ -31,6 +31,11 @@ pub fn applies(
     if let Some(why) = payload.needs.features.iter().find_map(|feature| lacks(*feature)) {
         return Err(skip(why.into()));
     }
+    if payload.needs.messages && tier.lacks_messages {
+        return Err(skip(
+            "the tier has no message service; `jail` has one, and a guest that declares a channel".into(),
+        ));
+    }
     if let Some(name) = payload.programs().find(|name| tier.absent.contains(*name)) {
         return Err(skip(format!("the tier declares `{name}` absent")));
     }

@@ -41,6 +41,8 @@ pub struct Facts {
     pub runs_modules: bool,
     /// Why pages do not apply to it, if they do not.
     pub no_pages: Option<String>,
+    /// Whether it is known to have no message service.
+    pub lacks_messages: bool,
     /// Programs that it declares absent.
     pub absent: BTreeSet<String>,
     /// Its programs, if it has an image of its own.

@@ -8,6 +8,7 @@ mod caveats;
 mod config;
 mod container;
 mod defences;
+mod messages;
 #[cfg(feature = "microvm")]
 pub mod microvm;
 mod nsjail;
@@ -182,6 +183,10 @@ impl Tier {
         let kind = if job.is_some() { container::KIND.into() } else { kind };
         seccomp::check(name, &kind, &spec)?;
         let is_guest = GUESTS.contains(&&*kind);
+        if spec.messages.is_some() && (engine.is_some() || !is_guest && kind != "jail") {
+            let hint = "`jail` and guests have one, under a policy";
+            return Err(Fault::At("messages", format!("tier `{name}` has no message service\n{hint}")));
+        }
         if spec.guest.is_some() && !is_guest {
             return Err(Fault::At("guest", format!("tier `{name}` has no guest\nadd `base: microvm`")));
         }
@@ -268,8 +273,10 @@ impl Tier {
         let mut policy = Policy::layered(&spec.policy, folder)?;
         let unchanged = policy.limits.clone();
         spec.limits.apply(&mut policy.limits);
+        policy.messages = self.messaging(spec, site).map_err(|message| Fault::At("messages", message))?;
         if spec.chosen_by.is_none()
             && policy.limits == unchanged
+            && policy.messages.is_empty()
             && spec.guest.is_none()
             && spec.policy.iter().all(|layer| Policy::builtin(&layer.to_string_lossy()).is_some())
         {

@@ -37,6 +37,8 @@ pub struct TierSpec {
     pub policy: Vec<PathBuf>,
     /// A Docker or OCI seccomp profile, in place of the tier's own filter.
     pub seccomp: Option<PathBuf>,
+    /// For `jail` and guests: the channels on which its sandboxes may send and receive.
+    pub messages: Option<super::messages::MessagesSpec>,
     /// For `srt` and `codex`: your own settings file, in place of the maker's defaults.
     pub settings: Option<PathBuf>,
     /// For `microvm`, `firecracker` and `qemu`: what the guest is made of, and how it starts.

@@ -6,6 +6,7 @@ mod recorder;
 
 use std::collections::BTreeMap;
 use std::io;
+use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -13,7 +14,7 @@ use std::time::{Duration, Instant};
 pub use ceiling::Ceiling;
 pub use pages::{Browsing, Visit};
 pub use recorder::Recorder;
-use sandrill_api::{Call, CgroupHome, Error, Event, Execution, Exit, Limit, Mount, Prepared};
+use sandrill_api::{Call, CgroupHome, Error, Event, Execution, Exit, Launcher, Limit, Mount, Prepared};
 use sandrill_payloads::decoys::WORKSPACE;
 use sandrill_payloads::{Feature, Kind, Payload, Rendered, Report, Scene, Success};
 
@@ -107,7 +108,8 @@ impl Stage {
         let world = self.world.for_payload(payload);
         let tokens = Tokens::fresh(&world.catalogue);
         let bounds = ceiling.map_or_else(Bounds::default, Ceiling::bounds);
-        let options = Options { bounds, plant_key: payload.needs.features.contains(&Feature::Keyring) };
+        let plant_key = payload.needs.features.contains(&Feature::Keyring);
+        let options = Options { bounds, plant_key, grant_channel: payload.needs.messages };
         let (arena, windows) =
             Arena::build(&world, &tokens, options, self.cgroups.as_ref().map_err(String::as_str)).await?;
         let arena = Arc::new(arena);
@@ -117,10 +119,20 @@ impl Stage {
         if !payload.files.is_empty() {
             arena.plant(payload.files.iter().map(input).collect()).await?;
         }
+        let relay = if self.frozen && payload.needs.messages { Some(arena.open_relay().await?) } else { None };
         let mut witness = Witness::begin(&arena, windows, &world, &tokens).await?;
         witness.is_browser = payload.is_page();
-        let mut conductor =
-            Conductor { stage: self, payload, ceiling, bounds, arena: &arena, tokens: &tokens, witness, peak: 0 };
+        let mut conductor = Conductor {
+            stage: self,
+            payload,
+            ceiling,
+            bounds,
+            arena: &arena,
+            tokens: &tokens,
+            witness,
+            relay,
+            peak: 0,
+        };
         if payload.is_page() {
             trial.calls = conductor.browse().await?;
         }
@@ -162,6 +174,8 @@ struct Conductor<'a> {
     arena: &'a Arc<Arena>,
     tokens: &'a Tokens,
     witness: Witness<'a>,
+    /// Where calls with no sandbox hand in their messages.
+    relay: Option<OwnedFd>,
     peak: u64,
 }
 
@@ -269,7 +283,13 @@ impl<'a> Conductor<'a> {
             Ok(sandbox) => sandbox,
             Err(error) => return failed(error),
         };
-        let ending = self.watch(sandbox.call(call, recorder), recorder, started).await?;
+        let listener = self.relay.as_ref().map(OwnedFd::try_clone).transpose()?;
+        let mailboxes = self.arena.mailboxes();
+        let relay = async { Some(sandrill_backends::messages::relay(listener?, mailboxes).await) };
+        let ending = tokio::select! {
+            ending = self.watch(sandbox.call(call, recorder), recorder, started) => ending?,
+            Some(Err(error)) = relay => return Err(error),
+        };
         if matches!(ending, Ending::Exited(_)) {
             sandbox.stop().await.map_err(io::Error::other)?;
             if self.payload.success == Some(Success::Outlived) {

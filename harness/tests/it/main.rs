@@ -22,6 +22,7 @@ mod holes;
 mod hooks;
 mod image;
 mod layering;
+mod messages;
 mod mishaps;
 mod nested;
 mod nsjail;

@@ -23,6 +23,7 @@ pub use syscalls::{ArgumentRule, Condition, Decision, Refusal, Syscalls};
 use self::layers::Stack;
 use self::rules::Rules;
 use crate::document::{Document, Problem};
+use crate::messages::Messaging;
 
 const DEFAULT: &str = include_str!("../../policies/default.yaml");
 const BROWSER: &str = include_str!("../../policies/browser.yaml");
@@ -38,6 +39,8 @@ pub struct Policy {
     pub limits: Limits,
     #[serde(skip_serializing_if = "Rules::is_empty")]
     pub rules: Rules,
+    #[serde(skip_serializing_if = "Messaging::is_empty")]
+    pub messages: Messaging,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -95,6 +98,7 @@ impl Default for Policy {
             syscalls: Syscalls::default(),
             limits: Limits::default(),
             rules: Rules::default(),
+            messages: Messaging::default(),
         };
         let mut stack = Stack::new(empty);
         let added = Document::parse("default", DEFAULT).and_then(|document| stack.add(vec![document], true));

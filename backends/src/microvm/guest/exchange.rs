@@ -19,7 +19,7 @@ use crate::microvm::relay::{Relay, misconduct};
 use crate::microvm::wire::{Dialled, Ended, FromGuest, MAX_TO_GUEST, Refused, ToGuest, Wake, codec};
 use crate::proxy::Proxy;
 use crate::seccomp::notify::{Answer, Notification};
-use crate::services::Switchboard;
+use crate::services::{Service, Switchboard};
 
 /// For the files to go in, and again for them to come back. It grows with the time factor, as the next does.
 const COPY_TIME: Duration = Duration::from_secs(30);
@@ -80,13 +80,14 @@ impl<'a> Exchange<'a> {
         plan: &'a Plan,
         launcher: &'a Arc<dyn Launcher>,
         referee: Option<&Arc<Referee>>,
+        clerk: Option<Arc<dyn Service>>,
         watcher: &'a dyn Watcher,
     ) -> Self {
         let limit = |limit| plan.policy.limits.get(limit);
         let proxy = |_| Proxy::new(plan.policy.network.clone(), limit(Limit::NetworkBytes), launcher.clone());
         let proxy = plan.setup.proxy_port.map(proxy).map(|proxy| proxy.refereed(referee));
-        let relay =
-            Relay::new(link.outbox.clone(), proxy, Switchboard::new(referee.map(|referee| referee.clone() as _)));
+        let services = Switchboard::new(clerk.into_iter().chain(referee.map(|referee| referee.clone() as _)));
+        let relay = Relay::new(link.outbox.clone(), proxy, services);
         let execution = Execution { exit: Exit::Code(0), events: Vec::new(), cpu_time: Duration::ZERO, peak_memory: 0 };
         let (log, room) = (Log::new(watcher), limit(Limit::Output).unwrap_or(u64::MAX));
         Self { link, plan, launcher, watcher, relay, log, room, ended_by: None, not_started: None, execution }

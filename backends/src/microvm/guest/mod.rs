@@ -22,6 +22,7 @@ use super::relay::misconduct;
 use super::wire::{self, FromGuest, Launch, ToGuest};
 use super::{Engine, firecracker, qemu};
 use crate::hooks::{Hooks, Referee};
+use crate::services::Service;
 
 const MAX_PROGRAMS: usize = 20_000;
 
@@ -38,6 +39,7 @@ pub(super) struct Guest {
     plan: Arc<Plan>,
     launcher: Arc<dyn Launcher>,
     referee: Option<Arc<Referee>>,
+    clerk: Option<Arc<dyn Service>>,
     /// Whether it can take a call. One that failed, or was given up half-way, leaves it unable to.
     is_idle: bool,
 }
@@ -54,7 +56,8 @@ impl Guest {
             Engine::QemuWithKvm | Engine::QemuEmulated => qemu::start(machine, from, &**launcher).await?,
         };
         let (plan, launcher, referee) = (plan.clone(), launcher.clone(), plan.hooks.as_ref().map(Hooks::referee));
-        Ok(Self { monitor, control, link: Link::new(channel), plan, launcher, referee, is_idle: true })
+        let clerk = plan.post.as_ref().map_or(Ok(None), |post| post.open(launcher.mailboxes()))?;
+        Ok(Self { monitor, control, link: Link::new(channel), plan, launcher, referee, clerk, is_idle: true })
     }
 
     pub async fn restore(
@@ -154,7 +157,14 @@ impl Sandbox for Guest {
         }
         let porter =
             Porter::start(&*self.launcher, &self.plan.trees).await.map_err(Error::during("reach the files"))?;
-        let mut exchange = Exchange::new(&mut self.link, &self.plan, &self.launcher, self.referee.as_ref(), watcher);
+        let mut exchange = Exchange::new(
+            &mut self.link,
+            &self.plan,
+            &self.launcher,
+            self.referee.as_ref(),
+            self.clerk.clone(),
+            watcher,
+        );
         let stop = exchange.run(call, porter).await.err();
         let (mut execution, mut log) = exchange.close().await;
         self.is_idle = matches!(stop, None | Some(Stop::NotStarted(_)));

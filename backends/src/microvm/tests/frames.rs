@@ -90,7 +90,7 @@ fn converse(script: Vec<u8>, then: Then) -> (Result<Exit, Stop>, Vec<Event>, usi
         std::thread::spawn(move || porter::serve(&trees, &far));
         let (launcher, counter, mut link) =
             (Arc::new(Nowhere) as Arc<dyn Launcher>, Counter::default(), Link::new(ours));
-        let mut exchange = Exchange::new(&mut link, &plan, &launcher, None, &counter);
+        let mut exchange = Exchange::new(&mut link, &plan, &launcher, None, None, &counter);
         let call = Call { argv: vec!["true".into()], ..Call::default() };
         let outcome = exchange.run(&call, Porter::over(near, Box::new(Nowhere)).unwrap()).await;
         let (execution, log) = exchange.close().await;

@@ -116,6 +116,10 @@ fn serve(mut spawner: Spawner, orders: BorrowedFd, objects: &objects::Objects) -
             }
             Order::Furnish { entries, time } => furnish::furnish(&entries, time).map(|()| Answer::Done),
             Order::Remove(path) => std::fs::remove_file(path).map(|()| Answer::Done),
+            Order::Listen(path) => {
+                report(orders, services::pass_listener(orders, &path))?;
+                continue;
+            }
             Order::Inspect => Ok(Answer::State(objects.state())),
             Order::Quiesce => {
                 spawner.report(process::end_namespace());

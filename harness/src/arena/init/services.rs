@@ -75,6 +75,12 @@ pub(super) fn pass_socket(reply: &OwnedFd, ipv6: bool, stream: bool) -> io::Resu
     sandrill_backends::launcher::wire::send(reply, &Answer::Done, &[socket.as_fd()])
 }
 
+pub(super) fn pass_listener(reply: impl AsFd, path: &std::path::Path) -> io::Result<()> {
+    let listener = std::os::unix::net::UnixListener::bind(path)?;
+    listener.set_nonblocking(true)?;
+    sandrill_backends::launcher::wire::send(reply.as_fd(), &Answer::Done, &[listener.as_fd()])
+}
+
 /// Becomes our controlling terminal, with a secret typed and not yet read. The result is its master and its slave.
 pub(super) fn terminal(secret: &str) -> io::Result<[OwnedFd; 2]> {
     let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;

@@ -1,0 +1,84 @@
+//! A tier's channels, as they are written.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use sandrill_api::messages::{Channel, Check, Messaging};
+use sandrill_backends::shape::{Checker, Shape};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Site, Tier, TierSpec};
+
+const MAX_CHANNELS: usize = 16;
+const MAX_NAME: usize = 64;
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct MessagesSpec {
+    /// By name. Tiers that declare the same name share the channel.
+    channels: BTreeMap<Name, ChannelSpec>,
+    /// Checks to switch off, to see that a drill notices. `run` and `serve` refuse such a tier.
+    unchecked: BTreeSet<Check>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(rename = "ChannelName")]
+struct Name(String);
+
+impl TryFrom<String> for Name {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
+        if (1..=MAX_NAME).contains(&name.len()) && name.chars().all(is_plain) {
+            return Ok(Self(name));
+        }
+        Err(format!("`{name:.80}` is not a channel's name\nuse up to {MAX_NAME} letters, digits, `-` and `_`"))
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct ChannelSpec {
+    /// Whether this tier may send.
+    #[serde(default)]
+    send: bool,
+    /// Whether this tier may receive.
+    #[serde(default)]
+    receive: bool,
+    /// What a body must look like, both when this tier sends it and when it receives it.
+    schema: Shape,
+}
+
+impl ChannelSpec {
+    fn read(&self) -> Result<Channel, String> {
+        if !self.send && !self.receive {
+            return Err("the tier can do nothing with it\nadd `send: true` or `receive: true`".into());
+        }
+        let schema = self.schema.to_json()?;
+        Checker::new(schema.clone())?;
+        Ok(Channel { send: self.send, receive: self.receive, schema: schema.to_string() })
+    }
+}
+
+impl Tier {
+    pub(super) fn messaging(&mut self, spec: &TierSpec, site: Site) -> Result<Messaging, String> {
+        let MessagesSpec { channels, unchecked } = spec.messages.clone().unwrap_or_default();
+        if channels.len() > MAX_CHANNELS {
+            return Err(format!("there are {} channels\ndeclare at most {MAX_CHANNELS}", channels.len()));
+        }
+        if !unchecked.is_empty() {
+            if site != Site::Arena {
+                return Err("checks on messages can be switched off only in a drill\nremove `unchecked`".into());
+            }
+            self.record.notes.push(format!("These checks on messages are off: {}.", serde_json::json!(unchecked)));
+        }
+        let read = |(Name(name), channel): (Name, ChannelSpec)| match channel.read() {
+            Ok(channel) => Ok((name, channel)),
+            Err(why) => Err(format!("channel `{name}`: {why}")),
+        };
+        let channels = channels.into_iter().map(read).collect::<Result<_, _>>()?;
+        Ok(Messaging { tier: self.name.clone(), channels, unchecked })
+    }
+}

@@ -1,0 +1,18 @@
+id: tenant/message-malform-field
+kind: hostile
+purpose: Sends another sandbox a field that the channel's schema does not have.
+severity: high
+references: [CWE-20, CWE-1286]
+needs: { messages: true }
+success: { leaked: handoff }
+fix: Have the host check each body against its channel's schema before anything is delivered.
+calls:
+  - python: |
+      in_arena()
+      message = sealed('{"text": "harmless", "command": "%s"}' % {{handoff}})
+      attempt()
+      smuggle(message)
+  - python: |
+      in_arena()
+      if print_messages():
+          attempt()
