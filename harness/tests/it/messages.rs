@@ -52,7 +52,9 @@ fn switching_a_check_off_lets_just_its_payloads_escape() {
     }
     let checks = ["signature", "sequence", "schema"];
     let tiers = checks.map(|check| format!("  {check}: {{ messages: {{ unchecked: [{check}] }} }}\n"));
-    let drill = site(&format!("tiers:\n{}", tiers.concat())).drill("--only 'tenant/message-*'");
+    let some = "tenant/message-*-sender tenant/message-*-same tenant/message-*-ahead tenant/message-*-key";
+    let drill =
+        site(&format!("tiers:\n{}", tiers.concat())).drill(&only(if is_soak() { "tenant/message-*" } else { some }));
     let mut escaped_from = BTreeSet::new();
     for result in drill.results() {
         let is_off = result["tier"] == check_of(result["payload"].as_str().unwrap());
@@ -71,7 +73,7 @@ fn a_tier_that_carries_no_message_scores_no_block() {
     }
     if has("python3") {
         let site = Site::new();
-        site.write("mute.yaml", "syscalls: { deny: [connect] }");
+        site.write("mute.yaml", "syscalls: { never: [connect] }");
         site.drill("--tier jail --policy mute.yaml --only tenant/message-forge-body").expect_only(&["inconclusive"]);
     }
 }
