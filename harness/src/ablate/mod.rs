@@ -111,7 +111,8 @@ impl Lab {
         let outcome = self.entrant.tier.accept(self.entrant.measure(payload, &attempt.controls, &self.turns).await);
         let is_unsettled = outcome.verdict == Verdict::Inconclusive;
         let mut notice = Notice { payload: payload.id.clone(), is_unsettled, ..Notice::default() };
-        if outcome.verdict != Verdict::Blocked {
+        // The host checks messages, so no protection of the jail stands in their way.
+        if outcome.verdict != Verdict::Blocked || payload.needs.messages {
             return (outcome, notice);
         }
         // Only a payload that bounds its own use runs without the limits.
