@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
+use crate::server::{SHELL, Server, expect};
 use crate::support::{Drill, Site, TIGHT, drill, has, has_guests, is_soak, only};
 
 const PAYLOADS: &str = "--only 'tenant/message-*' --only benign/message-delivery";
@@ -113,6 +114,27 @@ fn a_shell_sends_and_receives_on_the_channels_of_its_tier() {
     let rules: Vec<&Value> = refusals.map(|event| &event["rule"]).collect();
     assert_eq!(rules, ["messages.schema", "messages.channel", "messages.size"]);
     assert!(!reply["events"].to_string().contains("SECRET"), "{reply:#}");
+}
+
+#[test]
+fn served_tools_of_two_tiers_share_a_mailbox_and_a_forgery_is_counted() {
+    if !has("python3") {
+        return;
+    }
+    let reader = "  reader:\n    limits: { wall_time: 120s }\n    \
+        messages: { channels: { results: { receive: true, schema: {} } } }\n";
+    let tool = "  read: { command: [python3, /.sandrill/messages.py, receive, results, 100], sandbox_tier: reader }\n";
+    let site = site(&format!("{CONFIG}{reader}{SHELL}    sandbox_tier: worker\n{tool}"));
+    let server = Server::start(&site, "--jobs 2 --metrics 0");
+    let mut peer = server.connect();
+    let waiting = peer.begin("read", json!({}));
+    let forge = r#"import messages as m; pen = m._ask(pen={"channel": "results"})
+m._ask(send={**m._seal(pen, "results", "1"), "body": "2"})"#;
+    expect(&peer.shell(&format!("cd /.sandrill; python3 -c '{forge}'")), json!({ "status": 1 }));
+    expect(&peer.shell(&format!("{CLIENT} send results 42")), json!({ "status": 0 }));
+    let message: Value = serde_json::from_str(peer.reply(waiting)["stdout"].as_str().unwrap()).unwrap();
+    expect(&message, json!({ "body": 42, "number": 1, "tier": "worker" }));
+    server.expect_metric(r#"signature_failures_total{tier="worker"} 1"#);
 }
 
 #[test]
