@@ -4,7 +4,7 @@
 
 use std::collections::VecDeque;
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use http_body_util::Full;
@@ -33,7 +33,8 @@ const HEADERS: &str = "OTEL_EXPORTER_OTLP_HEADERS";
 
 pub struct Exporter {
     queue: Arc<Queue>,
-    sending: OnceLock<AbortHandle>,
+    /// It holds the runtime's descriptors open, so closing lets go of it.
+    sending: Mutex<Option<AbortHandle>>,
 }
 
 struct Queue {
@@ -225,7 +226,7 @@ impl Exporter {
     pub fn new(address: &str, lost: Arc<Losses>) -> Result<Self, String> {
         let (collector, waiting, last_failure) = (Collector::new(address)?, Mutex::default(), Mutex::default());
         let queue = Queue { collector, waiting, last_failure, filled: Notify::new(), delivered: Notify::new(), lost };
-        Ok(Self { queue: Arc::new(queue), sending: OnceLock::new() })
+        Ok(Self { queue: Arc::new(queue), sending: Mutex::default() })
     }
 
     pub fn log(&self, span: &Arc<Span>, time: Timestamp, what: Happening) {
@@ -237,7 +238,7 @@ impl Exporter {
     }
 
     fn add(&self, item: Item) {
-        self.sending.get_or_init(|| tokio::spawn(self.queue.clone().send_for_ever()).abort_handle());
+        lock(&self.sending).get_or_insert_with(|| tokio::spawn(self.queue.clone().send_for_ever()).abort_handle());
         let mut waiting = lock(&self.queue.waiting);
         if waiting.len() < MAX_WAITING {
             waiting.push_back(Arc::new(item))
@@ -251,14 +252,20 @@ impl Exporter {
         while !lock(&self.queue.waiting).is_empty() {
             if timeout(CLOSE_TIME, self.queue.delivered.notified()).await.is_err() {
                 let left = lock(&self.queue.waiting).len();
-                return self.queue.lose(left);
+                self.queue.lose(left);
+                break;
             }
         }
+        self.stop();
+    }
+
+    fn stop(&self) {
+        lock(&self.sending).take().iter().for_each(AbortHandle::abort);
     }
 }
 
 impl Drop for Exporter {
     fn drop(&mut self) {
-        self.sending.get().into_iter().for_each(AbortHandle::abort);
+        self.stop();
     }
 }

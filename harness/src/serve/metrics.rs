@@ -44,10 +44,8 @@ pub struct Metrics {
     lost: Counter,
 }
 
-/// The encoder writes a value as it is.
 fn labels(tier: &str, more: Option<(&'static str, &str)>) -> Labels {
-    let escaped = |value: &str| value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
-    [("tier", tier)].into_iter().chain(more).map(|(name, value)| (name, escaped(value))).collect()
+    [("tier", tier)].into_iter().chain(more).map(|(name, value)| (name, value.into())).collect()
 }
 
 fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::processes::{descendants, eventually, living};
 use crate::server::{SHELL, Server, expect, lines};
-use crate::support::{Ran, Site, has_chromium, has_guests, is_root, is_soak, present, test_tool};
+use crate::support::{Ran, Site, has_chromium, has_guests, is_root, present, test_tool};
 use crate::web::Web;
 
 fn site(more: &str) -> Site {
@@ -241,7 +241,7 @@ fn only_its_owner_can_use_the_socket() {
 
 #[test]
 fn a_guest_serves_calls_and_a_notebook() {
-    if !is_soak() || !has_guests() {
+    if !has_guests() {
         return;
     }
     let site = site("    sandbox_tier: qemu\n  python: { notebook: python, sandbox_tier: qemu }\n");
