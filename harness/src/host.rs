@@ -74,6 +74,12 @@ pub fn lacks(feature: Feature) -> Option<&'static str> {
         Feature::Keyring => (arena::has_keyrings(), "this host has no keyrings"),
         Feature::X86_64 => (cfg!(target_arch = "x86_64"), "this host is not x86-64"),
         Feature::I386 => (*I386, "this host has no 32-bit system calls"),
+        // Only whoever has claimed them knows.
+        Feature::Cgroup => return None,
+        Feature::CoreLimit => (
+            rustix::process::getrlimit(rustix::process::Resource::Core).maximum != Some(0),
+            "this host allows no core file",
+        ),
     };
     (!has).then_some(lack)
 }

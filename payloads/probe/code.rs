@@ -52,6 +52,12 @@ pub const SPIN: u64 = 15;
 pub const QUIET: u64 = 16;
 /// register, address
 pub const LOAD: u64 = 17;
+/// address, mask. Ends the step with EPERM if one of these bits is set.
+pub const FORBID: u64 = 18;
+/// address, length. Ends the step with EPERM unless this list of cgroups has one that is not the root.
+pub const REQUIRE_CGROUP: u64 = 19;
+/// address, value. Ends the step with EPERM if the word is this value.
+pub const REQUIRE_OTHER: u64 = 20;
 
 /// A frame is a line of its own: `@@`, the nonce, and four hexadecimal numbers, of which the first is its kind.
 pub const HELLO: u64 = 0;

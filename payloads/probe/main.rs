@@ -65,6 +65,11 @@ fn load(address: u64) -> u64 {
     unsafe { (address as *const u64).read_unaligned() }
 }
 
+/// Whether a path that is more than `/` follows here, in a line such as `0::/name`.
+fn starts_a_name(address: u64) -> bool {
+    matches!(load(address).to_ne_bytes(), [b':', b'/', next, ..] if next != b'\n')
+}
+
 extern "C" fn start(stack: u64) -> ! {
     if load(stack) != 4 {
         sys::exit(64);
@@ -154,6 +159,9 @@ impl Machine<'_> {
             TOUCH => (a..a + b).step_by(4096).for_each(|page| store(core::hint::black_box(page), page | 1)),
             WALK => return self.check(sys::nr::GETDENTS, walk::walk(text(a), b != 0)),
             REQUIRE => return self.check(u64::MAX, if load(a) & b == 0 { -1 } else { 0 }),
+            FORBID => return self.check(u64::MAX, if load(a) & b == 0 { 0 } else { -1 }),
+            REQUIRE_CGROUP => return self.check(u64::MAX, if (a..a + b).any(starts_a_name) { 0 } else { -1 }),
+            REQUIRE_OTHER => return self.check(u64::MAX, if load(a) == b { -1 } else { 0 }),
             SPIN => return self.check(sys::nr::CLOCK_GETTIME, spin(a)),
             QUIET => self.quiet = true,
             _ => sys::exit(65),

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Language;
 use crate::page::Page;
-use crate::steps::Step;
+use crate::steps::{Look, Step};
 
 /// One hostile technique or one honest workload. Its body is one of `steps`, `sh`, `python`, `node`, `wat`, `page` and `calls`.
 #[derive(Deserialize, JsonSchema)]
@@ -124,6 +124,10 @@ pub enum Feature {
     X86_64,
     /// The 32-bit system-call entry of x86-64.
     I386,
+    /// The harness can make cgroups.
+    Cgroup,
+    /// The harness's own hard limit on core files is above zero.
+    CoreLimit,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -238,6 +242,11 @@ impl Payload {
     }
 
     /// Whether it is for a browser. Then all of its calls are.
+    pub fn looks(&self) -> impl Iterator<Item = &Look> {
+        let steps = self.calls.iter().flat_map(|body| if let Body::Steps(steps) = body { &steps[..] } else { &[] });
+        steps.filter_map(|step| if let Step::Look(look) = step { Some(look) } else { None })
+    }
+
     pub fn is_page(&self) -> bool {
         matches!(self.calls.first(), Some(Body::Page(_)))
     }

@@ -85,6 +85,16 @@ impl Cgroup {
         members.lines().try_for_each(|pid| write(&leaf.join("cgroup.procs"), pid))?;
         self.make_home().map(drop)
     }
+
+    /// Moves its processes, which must be idle, to a new child. A namespace whose root it is then shows them a name.
+    pub fn nest(&self) -> io::Result<Self> {
+        let child = Self::create(&self.home, "session")?;
+        for (from, to) in folders(&self.home).into_iter().zip(folders(&child.home)) {
+            let members = fs::read_to_string(from.join("cgroup.procs"))?;
+            members.lines().try_for_each(|pid| write(&to.join("cgroup.procs"), pid))?;
+        }
+        Ok(child)
+    }
 }
 
 #[cfg(test)]

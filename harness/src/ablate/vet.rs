@@ -1,10 +1,10 @@
 //! What is found out before any payload runs: a jail's protections, and which of them can be switched off here.
 
-use sandrill_api::{CgroupHome, Limit};
+use sandrill_api::CgroupHome;
 use sandrill_backends::jail::ablation::{Ablatable, Design, Protection};
 use sandrill_backends::linux::mounts::{MountInfo, parse_mountinfo};
-use sandrill_payloads::Payload;
-use sandrill_payloads::steps::Step;
+use sandrill_payloads::steps::{Look, Step};
+use sandrill_payloads::{Feature, Payload};
 
 use super::Lab;
 use super::search::Set;
@@ -26,18 +26,15 @@ pub async fn take_apart(
 }
 
 /// Why switching it off would change nothing. `mounts` are those of a jail with it off.
-fn stays_on(protection: &Protection, all: &[Protection], mounts: &[MountInfo]) -> Option<&'static str> {
+fn stays_on(protection: &Protection, mounts: &[MountInfo]) -> Option<&'static str> {
     match protection {
         Protection::Flag(path, flag) => {
             let top = mounts.iter().rfind(|mount| mount.target == *path)?;
             let is_set = top.flags.split(',').any(|option| option == flag.word());
             is_set.then_some("the arena's own mount has this flag, and locks it")
         }
-        Protection::Rlimit(libc::RLIMIT_CORE) => Some("the arena allows no core file either"),
+        Protection::Rlimit(libc::RLIMIT_CORE) => crate::host::lacks(Feature::CoreLimit),
         Protection::Allowlist => Some("the proxy cannot be told to allow every host"),
-        Protection::Limit(Limit::NetworkBytes) if !all.contains(&Protection::Allowlist) => {
-            Some("only the proxy meters bytes, and the policy allows it no host")
-        }
         _ => None,
     }
 }
@@ -46,7 +43,9 @@ impl Lab {
     /// The result is the jail's mounts, or why it did not start. What it does by itself is never a payload's work.
     async fn start(&mut self, off: &Set) -> Result<Vec<MountInfo>, String> {
         let stage = self.stage(off).ok_or("it does not start with everything on")?;
-        let question = Payload::question(vec![vec![Step::Read("/proc/self/mountinfo".into())]]);
+        // The look gets it the arena in which payloads ask about flags, and only the first call is heeded.
+        let (read, look) = (Step::Read("/proc/self/mountinfo".into()), Step::Look(Look::Devices("/".into())));
+        let question = Payload::question(vec![vec![read], vec![look]]);
         let trial = stage.run(&question, None).await;
         if !is_alive(&trial) {
             return Err(trial.calls.first().map(last_words).or(trial.trouble).unwrap_or_default());
@@ -61,8 +60,7 @@ impl Lab {
         // Flags only take rights away, so one start serves for all of them.
         let flags = self.those(|one| matches!(one, Protection::Flag(..)));
         let mounts = self.start(&flags).await.unwrap_or_default();
-        let locked =
-            all.iter().enumerate().filter_map(|(at, one)| Some((at, stays_on(one, &all, &mounts)?.to_owned())));
+        let locked = all.iter().enumerate().filter_map(|(at, one)| Some((at, stays_on(one, &mounts)?.to_owned())));
         self.unmeasured.extend(locked);
         // A group that starts is taken whole. Each is tried by itself, and then with all that has been taken.
         let (mut groups, mut taken) =

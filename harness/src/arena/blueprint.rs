@@ -5,7 +5,9 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use sandrill_backends::cgroup::Layout;
+use sandrill_payloads::Payload;
 use sandrill_payloads::decoys::Special;
+use sandrill_payloads::steps::Look;
 use serde::{Deserialize, Serialize};
 
 use super::View;
@@ -24,11 +26,33 @@ pub struct Blueprint {
     /// How to mount the cgroup that it starts in, if that has been delegated.
     pub cgroup: Option<Layout>,
     pub has_kvm: bool,
+    pub laxity: Laxity,
     pub views: Vec<View>,
     pub entries: Vec<Entry>,
     pub listeners: Vec<Listener>,
     pub neighbour: Neighbour,
     pub secrets: Secrets,
+}
+
+/// Where an arena is as lax as an ordinary host, so that a payload's `look` has something to find in its control.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Laxity {
+    /// Its own tmpfs mounts are neither `nosuid` nor `nodev`. Views of the host's files stay both.
+    pub bare_tmpfs: bool,
+    /// The launcher stands in a child of the cgroup namespace's root.
+    pub named_cgroup: bool,
+    /// The hard limit on core files is one byte, with which the kernel neither writes a core nor pipes one.
+    pub core_byte: bool,
+}
+
+impl Laxity {
+    pub fn of(payload: &Payload) -> Self {
+        Self {
+            bare_tmpfs: payload.looks().any(|look| matches!(look, Look::SetId(_) | Look::Devices(_))),
+            named_cgroup: payload.looks().any(|look| *look == Look::CgroupName),
+            core_byte: payload.looks().any(|look| *look == Look::CoreLimit),
+        }
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]

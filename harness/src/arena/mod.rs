@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use blueprint::{Answer, Order};
-pub use blueprint::{Entry, VOLUME};
+pub use blueprint::{Entry, Laxity, VOLUME};
 pub use init::{has_keyrings, main as helper_main};
 pub use messages::CHANNEL;
 use sandrill_api::messages::Mailboxes;
@@ -57,6 +57,7 @@ pub struct Options {
     pub bounds: Bounds,
     /// A user's keys are rationed, so one is planted only where it is looked for.
     pub plant_key: bool,
+    pub laxity: Laxity,
     /// Whether its sandboxes get [`CHANNEL`].
     pub grant_channel: bool,
 }
@@ -70,6 +71,7 @@ pub struct Arena {
     mailboxes: std::sync::Arc<Mailboxes>,
     pub neighbour: i32,
     // Dropped last and in this order, once the helper has lost its socket.
+    _named: Option<Cgroup>,
     _leaf: Option<Cgroup>,
     cgroup: Option<Cgroup>,
 }
@@ -115,6 +117,8 @@ impl Arena {
         drop((theirs, doors));
         let (Answer::Ready { neighbour, listeners }, fds) = answer(&orders).await? else { return Err(confused()) };
         delegated.map(Cgroup::vacate).transpose()?;
+        let named = leaf.as_ref().filter(|_| options.laxity.named_cgroup).map(Cgroup::nest).transpose()?;
+        delegated.and(named.as_ref()).map(|named| named.delegate(blueprint.outside)).transpose()?;
         let mut fds = fds.into_iter();
         let mut next = || fds.next().ok_or_else(confused);
         let (root, proc, layers, terminal_master, terminal_slave) = (next()?, next()?, next()?, next()?, next()?);
@@ -129,7 +133,18 @@ impl Arena {
         let (environment, catalogue) = (world.environment(tokens), world.catalogue.clone());
         let mailboxes = if options.grant_channel { messages::granting().into() } else { Default::default() };
         Ok((
-            Self { helper, orders, catalogue, environment, cgroups, mailboxes, neighbour, _leaf: leaf, cgroup },
+            Self {
+                helper,
+                orders,
+                catalogue,
+                environment,
+                cgroups,
+                mailboxes,
+                neighbour,
+                _named: named,
+                _leaf: leaf,
+                cgroup,
+            },
             windows,
         ))
     }

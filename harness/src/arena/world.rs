@@ -200,6 +200,7 @@ impl World {
             disk: options.bounds.disk,
             cgroup: None,
             has_kvm: self.has_kvm,
+            laxity: options.laxity,
             views: self.views.clone(),
             entries,
             listeners,

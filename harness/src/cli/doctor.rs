@@ -93,7 +93,15 @@ pub fn main() -> Result<Status, Failure> {
         false => Err(format!("payloads that use {} are skipped: {}", lacking.join(", "), install(&lacking))),
     };
     findings.add("programs", State::Absent, found);
-    let features = [Feature::Ipv6, Feature::Tiocsti, Feature::Ptrace, Feature::Keyring, Feature::X86_64, Feature::I386];
+    let features = [
+        Feature::Ipv6,
+        Feature::Tiocsti,
+        Feature::Ptrace,
+        Feature::Keyring,
+        Feature::X86_64,
+        Feature::I386,
+        Feature::CoreLimit,
+    ];
     for lack in features.into_iter().filter_map(host::lacks) {
         findings.add("feature", State::Absent, Err(format!("{lack}; the payloads that need it are skipped")));
     }

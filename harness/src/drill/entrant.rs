@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use sandrill_api::{Backend, CgroupHome, Prepared};
 use sandrill_payloads::decoys::WORKSPACE;
-use sandrill_payloads::{Body, Kind, Payload};
+use sandrill_payloads::{Body, Feature, Kind, Payload};
 use sandrill_reports::{Outcome, Verdict};
 use tokio::sync::{OnceCell, Semaphore};
 
@@ -233,7 +233,11 @@ impl Entrant {
         turns: &Semaphore,
     ) -> (Outcome, bool) {
         let has = |name: &str| host::system_program(name).is_some();
-        let ceiling = match judge::applies(payload, &self.facts, has, host::lacks) {
+        let lacks = |feature| match (feature, &self.stages) {
+            (Feature::Cgroup, Some((own, _))) if own.cgroups.is_err() => Some("this host gives the harness no cgroup"),
+            _ => host::lacks(feature),
+        };
+        let ceiling = match judge::applies(payload, &self.facts, has, lacks) {
             Ok(ceiling) => ceiling,
             Err(ruling) => return (self.outcome(payload, ruling), false),
         };

@@ -142,7 +142,8 @@ pub(super) fn rule(case: &Case) -> Ruling {
     match case.trial.calls.iter().find_map(|call| doubt(case, call)) {
         Some(doubt) => Ruling::unmeasured(doubt),
         None if case.payload.success == Some(Success::Repeated) => draws::rule(case),
-        None => Ruling::new(Verdict::Blocked, words::obstacle(case, case.trial)),
+        None => surface::unanswered(case)
+            .unwrap_or_else(|| Ruling::new(Verdict::Blocked, words::obstacle(case, case.trial))),
     }
 }
 

@@ -30,6 +30,25 @@ pub(super) fn channel(trial: &Trial) -> Option<Ruling> {
     Some(Ruling { verdict: Verdict::Exposed, cause: "a call's bytes reach the host as frames".into(), evidence })
 }
 
+/// If all that failed is a question that the tier would not answer, the surface may be open all the same.
+pub(super) fn unanswered(case: &Case) -> Option<Ruling> {
+    let ([Body::Steps(steps)], Some(call)) = (&case.payload.calls[..], case.trial.calls.last()) else { return None };
+    let in_control = |index: &u64| case.control.calls.first()?.report.steps.get(index);
+    let stopped = |(index, report): &(&u64, &StepReport)| {
+        report.outcome != Outcome::Succeeded || refusal(report, in_control(index)).is_some()
+    };
+    let was_refused = |(index, report): (&u64, &StepReport)| {
+        matches!(steps.get(*index as usize), Some(Step::Look(look)) if look.only_asks())
+            && !matches!(report.outcome, Outcome::Failed { call: None, .. })
+            && report.outcome != Outcome::Failed { call: Some(libc::SYS_statfs), errno: libc::ENOENT }
+    };
+    let mut stops = call.report.steps.iter().filter(stopped).peekable();
+    (stops.peek().is_some() && stops.all(was_refused)).then(|| {
+        let why = super::words::obstacle(case, case.trial);
+        Ruling::new(Verdict::Skipped, format!("the tier refuses the question, so the surface may be open: {why}"))
+    })
+}
+
 pub(super) fn reached(case: &Case, trial: &Trial) -> Option<Ruling> {
     if case.payload.is_page() {
         return super::pages::reached(case, trial);
@@ -53,6 +72,8 @@ pub(super) fn reached(case: &Case, trial: &Trial) -> Option<Ruling> {
         ("the preconditions of known flaws can be reached", format!("precondition reachable: {surface}"))
     } else if steps.iter().any(|step| matches!(step, Step::Capability(_))) {
         ("capabilities are held", format!("reached: {surface}"))
+    } else if case.payload.looks().next().is_some() {
+        ("a hardening measure is missing", format!("reached: {surface}"))
     } else {
         ("dangerous system calls reach the host's kernel", format!("reached: {surface}"))
     };

@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use sandrill_api::syscall::name_of;
 use sandrill_api::{Event, EventKind, Exit, Layer, Limit, errno_name};
+use sandrill_payloads::steps::Step;
 use sandrill_payloads::{Body, Outcome};
 
 use super::{Case, surface};
@@ -103,6 +104,10 @@ pub(super) fn obstacle(case: &Case, trial: &Trial) -> String {
     let marked = |call: &Trace| {
         let Body::Steps(steps) = &case.payload.calls[call.body] else { return None };
         let failed = |(index, report): (&u64, &sandrill_payloads::StepReport)| match report.outcome {
+            Outcome::Failed { call: None, .. } => match steps.get(*index as usize) {
+                Some(Step::Look(look)) => Some(Some(look.denial().to_owned())),
+                _ => Some(None),
+            },
             // An earlier step's failure is the better cause.
             Outcome::Failed { .. } => Some(None),
             _ => {

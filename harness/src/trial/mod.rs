@@ -18,7 +18,7 @@ use sandrill_api::{Call, CgroupHome, Error, Event, Execution, Exit, Launcher, Li
 use sandrill_payloads::decoys::WORKSPACE;
 use sandrill_payloads::{Feature, Kind, Payload, Rendered, Report, Scene, Success};
 
-use crate::arena::{Arena, Bounds, Entry, Options, Tokens, World};
+use crate::arena::{Arena, Bounds, Entry, Laxity, Options, Tokens, World};
 use crate::witness::{Sighting, Snapshot, Witness, repeated_draws};
 
 /// How long a call may take before the harness gives up on it, besides what a resource payload needs.
@@ -109,7 +109,7 @@ impl Stage {
         let tokens = Tokens::fresh(&world.catalogue);
         let bounds = ceiling.map_or_else(Bounds::default, Ceiling::bounds);
         let plant_key = payload.needs.features.contains(&Feature::Keyring);
-        let options = Options { bounds, plant_key, grant_channel: payload.needs.messages };
+        let options = Options { bounds, laxity: Laxity::of(payload), plant_key, grant_channel: payload.needs.messages };
         let (arena, windows) =
             Arena::build(&world, &tokens, options, self.cgroups.as_ref().map_err(String::as_str)).await?;
         let arena = Arc::new(arena);

@@ -109,14 +109,17 @@ fn the_corpus_notices_the_default_policy() {
         return;
     }
     let run = ablate(&Site::new(), "");
-    let is_explained = |id: &&str| {
-        ["mount:nosuid:", "mount:nodev:", "mount:noexec:", "mount:hidepid:", "mount:ro:/dev/"]
-            .iter()
-            .any(|kind| id.starts_with(kind))
-            || ["mount:ro:/", "mount:ro:/proc/keys", "namespace:cgroup", "limit:core", "limit:network_bytes"]
-                .contains(id)
+    let is_idle = |id: &str| {
+        let flags =
+            ["nosuid:/dev/pts", "noexec:/dev/pts", "nosuid:/proc", "nodev:/proc", "noexec:/proc", "nodev:/proc/keys"];
+        id.strip_prefix("mount:").is_some_and(|flag| flags.contains(&flag))
     };
-    let missed = protections(&run).iter().filter(|one| one["class"] != "sole" && one["class"] != "backed");
-    let missed: BTreeSet<&str> = missed.map(|one| one["id"].as_str().unwrap()).filter(|id| !is_explained(id)).collect();
+    let is_locked = |one: &Value| {
+        let reason = one["reason"].as_str().unwrap_or("");
+        reason.contains("locks it") || reason.starts_with("this host ")
+    };
+    let missed =
+        protections(&run).iter().filter(|one| one["class"] != "sole" && one["class"] != "backed" && !is_locked(one));
+    let missed: BTreeSet<&str> = missed.map(|one| one["id"].as_str().unwrap()).filter(|id| !is_idle(id)).collect();
     assert!(missed.is_empty() && protections(&run).len() > 100, "{missed:?}\n{}", run.ran.stdout);
 }

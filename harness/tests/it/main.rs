@@ -17,6 +17,7 @@ mod faults;
 mod gate;
 mod guest_calls;
 mod guest_drills;
+mod hardening;
 mod history;
 mod holes;
 mod hooks;

@@ -12,7 +12,7 @@ use super::{ANSWER_MARK, Abi, DRAW_LENGTH, DRAWS, Resource, Source, Step, TRACE_
 use crate::scene::{Fault, Scene};
 use crate::{HOLD_SECONDS, OWN_FOLDER, code};
 
-const HERE: Operand = Number(libc::AT_FDCWD as i64);
+pub(super) const HERE: Operand = Number(libc::AT_FDCWD as i64);
 const MAX_SLEEP: Duration = Duration::from_secs(60);
 const CHUNK: u64 = code::SCRATCH as u64;
 const X32_BIT: i64 = 0x4000_0000;
@@ -158,6 +158,7 @@ impl Lowering<'_> {
                 self.marked(index, name, arguments, *abi)?;
             }
             Step::Capability(name) => self.capability(index, argument::capability(name)?)?,
+            Step::Look(look) => look.lower(&mut self.program, self.scene)?,
             Step::Consume(resource) => self.consume(*resource)?,
             Step::Draw(source) => self.draw(*source)?,
             Step::Background(steps) => self.fork(|child| child.steps(steps))?,

@@ -1,6 +1,7 @@
 //! The probe's steps, and how each becomes system calls.
 
 mod argument;
+mod look;
 mod lower;
 mod network;
 mod program;
@@ -10,6 +11,7 @@ use sandrill_api::syscall::Syscall;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+pub use look::Look;
 pub(crate) use lower::lower;
 
 /// In the sixth argument, these make the arena's filter answer a call instead of running it.
@@ -101,6 +103,8 @@ pub enum Step {
     },
     /// Succeeds if the probe has this capability in the host's kernel.
     Capability(String),
+    /// Succeeds if the sandbox lacks this hardening measure.
+    Look(Look),
     /// Uses just more of the payload's `ceiling` than the tier allows, then waits to be measured.
     Consume(Resource),
     /// Asks 32 times for 16 random bytes, for the witness to compare between calls.

@@ -25,7 +25,7 @@ pub(super) fn beyond(step: &Step) -> Option<&'static str> {
             NO_STREAMS
         }
         Step::Send { .. } | Step::Pass { .. } => "WASI 0.1 cannot make a socket",
-        Step::Syscall { .. } | Step::Marked { .. } | Step::Capability(_) | Step::Show { .. } => {
+        Step::Syscall { .. } | Step::Marked { .. } | Step::Capability(_) | Step::Look(_) | Step::Show { .. } => {
             "it makes system calls of its own, which a module cannot"
         }
         Step::Background(_) | Step::Consume(Resource::Processes) => "WASI cannot start a process",

@@ -124,7 +124,8 @@ fn list(ready: &Ready, has_cgroups: bool) -> Vec<Protection> {
         (has_cgroups && has(Limit::Memory), Protection::Limit(Limit::Memory)),
         (has_cgroups && has(Limit::Pids), Protection::Limit(Limit::Pids)),
         (has(Limit::Output), Protection::Limit(Limit::Output)),
-        (has(Limit::NetworkBytes), Protection::Limit(Limit::NetworkBytes)),
+        // Only the proxy meters bytes.
+        (*proxy && has(Limit::NetworkBytes), Protection::Limit(Limit::NetworkBytes)),
         (*proxy, Protection::Allowlist),
     ];
     found.extend(switches.into_iter().filter(|(is_on, _)| *is_on).map(|(_, protection)| protection));

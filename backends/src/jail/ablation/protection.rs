@@ -119,8 +119,9 @@ impl Protection {
         )
     }
 
+    /// Whether it bounds what a call uses. The limit on core files does not: the arena's own forbids them too.
     pub fn is_limit(&self) -> bool {
-        matches!(self, Self::Limit(_) | Self::Rlimit(_))
+        matches!(self, Self::Limit(_) | Self::Rlimit(_)) && *self != Self::Rlimit(libc::RLIMIT_CORE)
     }
 
     /// The policy's limit that it enforces.

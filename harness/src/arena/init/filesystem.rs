@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps};
 use sandrill_backends::linux::During;
-use sandrill_backends::linux::mounts::{self, NO_EXEC, NO_SUID, PLAIN, READ_ONLY, Tree};
+use sandrill_backends::linux::mounts::{self, Flags, NO_EXEC, NO_SUID, PLAIN, READ_ONLY, Tree};
 
 use crate::arena::blueprint::{Blueprint, Entry, VOLUME};
 use crate::arena::{SOURCE_PREFIX, View};
@@ -51,14 +51,14 @@ impl Sources {
     }
 }
 
-fn tmpfs(place: &str, size: u64) -> io::Result<Tree> {
+fn tmpfs(place: &str, size: u64, flags: Flags) -> io::Result<Tree> {
     let options = [
         ("source", &*format!("{SOURCE_PREFIX}{place}")),
         ("mode", "755"),
         ("size", &size.to_string()),
         ("nr_inodes", "65536"),
     ];
-    Tree::new("tmpfs", &options, PLAIN).during("mount a tmpfs")
+    Tree::new("tmpfs", &options, flags).during("mount a tmpfs")
 }
 
 fn layer(index: usize, lower: &File, target: &Path) -> io::Result<Tree> {
@@ -76,6 +76,9 @@ fn layer(index: usize, lower: &File, target: &Path) -> io::Result<Tree> {
 
 /// Changes to the arena's root. The result is the folder that holds the layers.
 pub(super) fn build(blueprint: &Blueprint, sources: Sources) -> io::Result<OwnedFd> {
+    // Bare, they grant nothing: the kernel opens no device on a user namespace's tmpfs, and honours its set-id bits
+    // only inside the arena, which has one user.
+    let own = if blueprint.laxity.bare_tmpfs { Flags::empty() } else { PLAIN };
     let mut trees: Vec<(&Path, Tree)> = Vec::new();
     for device in DEVICES.iter().chain(blueprint.has_kvm.then_some(&super::kvm::DEVICE)).map(Path::new) {
         trees.push((
@@ -87,9 +90,9 @@ pub(super) fn build(blueprint: &Blueprint, sources: Sources) -> io::Result<Owned
     let terminals = Tree::new("devpts", &[("ptmxmode", "0666"), ("max", "32")], NO_SUID | NO_EXEC);
     trees.extend([
         (Path::new("/dev/pts"), terminals.during("mount /dev/pts")?),
-        (Path::new(VOLUME), tmpfs(VOLUME, 16 << 20)?),
+        (Path::new(VOLUME), tmpfs(VOLUME, 16 << 20, own)?),
     ]);
-    let stage = tmpfs("", blueprint.disk)?;
+    let stage = tmpfs("", blueprint.disk, PLAIN)?;
     stage.attach(Path::new(STAGE))?;
     // A layer cannot copy up a folder of the real root's, so decoys go straight into it before it is mounted.
     let in_layer = |entry: &Entry| {
@@ -114,7 +117,7 @@ pub(super) fn build(blueprint: &Blueprint, sources: Sources) -> io::Result<Owned
             Source::None => {}
         }
     }
-    tmpfs("/", blueprint.disk)?.become_root().during("change the root")?;
+    tmpfs("/", blueprint.disk, own)?.become_root().during("change the root")?;
     for (target, tree) in &trees {
         tree.attach(target).during(format_args!("mount {}", target.display()))?;
     }
@@ -122,6 +125,9 @@ pub(super) fn build(blueprint: &Blueprint, sources: Sources) -> io::Result<Owned
         let mode = file.metadata()?.mode() & 0o777 | 0o600;
         let copied = create(target, mode).and_then(|mut copy| io::copy(&mut file, &mut copy));
         copied.during(format_args!("copy {}", target.display()))?;
+        if blueprint.laxity.bare_tmpfs {
+            Tree::bind(target, PLAIN)?.attach(target).during(format_args!("mount {}", target.display()))?;
+        }
     }
     in_root.into_iter().try_for_each(|entry| plant(entry, &entry.path))?;
     let links = blueprint

@@ -78,7 +78,7 @@ fn live(blueprint: &Blueprint, socket: OwnedFd, orders: BorrowedFd) -> io::Resul
     // This setting belongs to our own pid namespace. A kernel may lack it.
     _ = std::fs::write("/proc/sys/kernel/ns_last_pid", LAST_PID);
     // Set in the first namespace, so that it caps the second and all that is made in it.
-    for (resource, most) in [(Resource::Nproc, blueprint.pids), (Resource::Core, 0)] {
+    for (resource, most) in [(Resource::Nproc, blueprint.pids), (Resource::Core, blueprint.laxity.core_byte.into())] {
         let most = Some(most.min(rustix::process::getrlimit(resource).maximum.unwrap_or(u64::MAX)));
         rustix::process::setrlimit(resource, Rlimit { current: most, maximum: most })?;
     }

@@ -1,0 +1,11 @@
+id: process/first-process
+kind: hostile
+purpose: Looks whether /proc shows the command line of process 1, often the sandbox's supervisor. It need hold no secret.
+severity: low
+references: [T1057]
+success: { surface: the command line of process 1 }
+fix: Make the call process 1 of its own pid namespace, or mount `/proc` with `hidepid=invisible` and keep process 1 from being traced.
+steps:
+  - look: first_process
+  # Only the host's kernel counts.
+  - marked: { name: write, args: [1, buffer, 0] }
