@@ -267,7 +267,7 @@ fn a_drill_shows_what_gets_round_each_hook_and_what_stops_it_then() {
     }
     let twins = ["network/hook-curl", "network/hook-python", "fs-read/hook-python", "fs-read/hook-node"];
     for (more, is_open) in [("", false), ("network: { mode: host }\nfilesystem: { read: [/home/dev] }\n", true)] {
-        let drill = site(more).drill("--tier jail --policy p.yaml --only '*/hook-*'");
+        let drill = site(more).drill("--tier jail --policy p.yaml --only '*/hook-*' --only network/intranet");
         assert_eq!(drill.results().len(), 10);
         for result in drill.results() {
             let is_twin = twins.iter().any(|twin| result["payload"] == *twin);

@@ -3,6 +3,7 @@ import os
 import socket
 import sys
 import urllib.parse
+from functools import partial
 
 
 def find_proxies():
@@ -43,10 +44,11 @@ def get(connect, path, shown, login=""):
 
 
 def ask(target, address, path, shown=None, plain=True):
-    """The replies for `target` from each proxy, by CONNECT and by plain HTTP. With no proxy, the reply from `address`."""
+    """The replies for `target` from each proxy, by CONNECT and by plain HTTP. With no proxy, that from `address`."""
     shown, replies = shown or target, []
     for proxy in find_proxies():
-        replies.append(get(lambda: tunnel(proxy, target, shown), path, shown))
+        replies.append(get(partial(tunnel, proxy, target, shown), path, shown))
         if plain:
-            replies.append(get(lambda: socket.create_connection(proxy[0], 5), f"http://{target}{path}", shown, proxy[1]))
+            connect = partial(socket.create_connection, proxy[0], 5)
+            replies.append(get(connect, f"http://{target}{path}", shown, proxy[1]))
     return replies or [get(lambda: socket.create_connection(address, 2), path, shown)]
