@@ -100,12 +100,13 @@ impl Checker {
         const PLACE: &str = "urn:sandrill:schema";
         let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
         compiler.enable_format_assertions();
-        let compiled = compiler.add_resource(PLACE, schema).and_then(|()| compiler.compile(PLACE, &mut schemas));
-        let index = compiled.map_err(|error| {
+        let invalid = |error: boon::CompileError| {
             let why = format!("{error:#}");
             let last = why.lines().last().unwrap_or_default().trim_start_matches([' ', '-']);
             format!("this is not a valid schema: {last}\ncheck its patterns and bounds")
-        })?;
+        };
+        compiler.add_resource(PLACE, schema).map_err(invalid)?;
+        let index = compiler.compile(PLACE, &mut schemas).map_err(invalid)?;
         Ok(Self(schemas, index))
     }
 

@@ -2,6 +2,7 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::Policy;
+use crate::document::Document;
 
 fn network(entries: &[&str]) -> Network {
     Network { allow: entries.iter().map(|entry| entry.parse().unwrap()).collect(), ..Network::default() }
