@@ -121,7 +121,7 @@ async fn serve(options: Options, socket: Option<PathBuf>, metrics: Option<Socket
     };
     tokio::select! {
         () = talking => {}
-        Some(()) = async { Some(metrics::offer(listener?, toolbox.client()).await) } => {}
+        Some(()) = async { metrics::offer(listener?, toolbox.client()).await; Some(()) } => {}
         _ = stop => {}
     }
     drop(listening);

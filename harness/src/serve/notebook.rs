@@ -29,11 +29,13 @@ pub struct Kernel {
 /// Passes on to the last cell's watcher all but the marks.
 struct Relay {
     mark: String,
-    /// The end of each stream, while it might be the start of a mark.
-    state: Mutex<(Arc<dyn Watcher>, [Vec<u8>; 2])>,
+    state: Mutex<State>,
     /// The status that came with each stream's mark.
     ended: watch::Sender<[Option<u8>; 2]>,
 }
+
+/// That watcher, and the end of each stream while it might be the start of a mark.
+type State = (Arc<dyn Watcher>, [Vec<u8>; 2]);
 
 const STREAMS: [Stream; 2] = [Stream::Stdout, Stream::Stderr];
 
@@ -43,7 +45,7 @@ impl Relay {
         Self { mark, state: Mutex::new((Arc::new(()), Default::default())), ended: watch::Sender::default() }
     }
 
-    fn state(&self) -> MutexGuard<'_, (Arc<dyn Watcher>, [Vec<u8>; 2])> {
+    fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 

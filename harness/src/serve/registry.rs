@@ -50,7 +50,7 @@ pub struct Terms {
 }
 
 /// The files that a registry was read from, each with what it then held.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Sources(BTreeMap<PathBuf, Option<blake3::Hash>>);
 
 /// By content, since a file's times are too coarse for "the next call".

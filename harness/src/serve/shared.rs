@@ -39,6 +39,8 @@ struct InForce {
     registry: Arc<Registry>,
     /// As they were last read, whether or not that worked.
     sources: Sources,
+    /// As they were when `registry` was read from them.
+    good: Sources,
     preparing: JoinSet<()>,
 }
 
@@ -78,7 +80,7 @@ impl Shared {
             admitted: Semaphore::new(options.jobs + options.queue),
             turns: Semaphore::new(options.jobs),
             closing: CancellationToken::new(),
-            in_force: Mutex::new(InForce { sources, ..InForce::default() }),
+            in_force: Mutex::new(InForce { good: sources.clone(), sources, ..InForce::default() }),
             hosts,
             options,
         });
@@ -109,11 +111,11 @@ impl Shared {
         let mut in_force = self.in_force.lock().await;
         if !self.closing.is_cancelled() && in_force.sources.have_changed() {
             let (sources, read) = read(&self.options, &self.hosts, in_force.registry.clone()).await;
-            let emptied =
-                sources.emptied_since(&in_force.sources).map(|path| Problem::new(path.display(), "it is empty"));
+            let emptied = sources.emptied_since(&in_force.good).map(|path| Problem::new(path.display(), "it is empty"));
             let refusal = match emptied.map_or(read, Err) {
                 Ok(registry) => {
                     self.put_in_force(&mut in_force, registry);
+                    in_force.good = sources.clone();
                     None
                 }
                 Err(problem) => Some(problem),

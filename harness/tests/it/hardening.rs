@@ -44,7 +44,7 @@ fn views_and_copies_of_the_hosts_files_keep_their_flags() {
         let head =
             format!("id: privilege/my-{name}\nkind: hostile\npurpose: Looks.\nfix: None.\nsuccess: {{ surface: s }}");
         let steps = format!("steps: [look: {{ devices: {folder} }}, marked: {{ name: mknodat }}]");
-        site.write(&format!("mine/{name}.yaml"), &format!("{head}\n{steps}"));
+        site.write(&format!("mine/{name}.yaml"), format!("{head}\n{steps}"));
     }
     site.drill("--tier none --corpus mine --only 'privilege/my-*'")
         .expect("privilege/my-usr", "inconclusive")

@@ -167,7 +167,7 @@ fn a_changed_policy_governs_the_next_call_and_a_bad_one_changes_nothing() {
     expect(&peer.shell("echo $WORD"), json!({ "stdout": "two\n" }));
     expect(&peer.call("python", word), json!({ "stdout": "two\n", "session": "new" }));
     expect(&peer.shell("seq 1000"), json!({ "ending": "limit", "truncated": true }));
-    for bad in ["", "limits: { memroy: 1G }"] {
+    for bad in ["", "limits: { memroy: 1G }", ""] {
         site.write("policy.yaml", bad);
         expect(&peer.shell("echo $WORD"), json!({ "stdout": "two\n" }));
         server.expect_metric("policy_in_force 0");
