@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use sandrill_api::Limit;
 use sandrill_api::document::{Document, Problem};
 use sandrill_payloads::decoys::{Catalogue, Decoy};
+use sandrill_payloads::steps::Look;
 use sandrill_payloads::{Category, Payload, Success};
 use sandrill_reports::{Evidence, EvidenceKind, Verdict};
 use serde_json::json;
@@ -17,6 +18,8 @@ pub struct Caveats {
     /// By payload id.
     settled: BTreeMap<String, (Verdict, String, Vec<Evidence>)>,
     doubts: Vec<(Reach, String)>,
+    /// Whether the user has shown it folders of the host, whose mounts carry the arena's flags.
+    pub(super) has_views: bool,
 }
 
 /// The payloads that something bears on.
@@ -84,6 +87,12 @@ impl Caveats {
 
     /// The ruling that stands in for running a payload.
     pub fn settled(&self, payload: &Payload) -> Option<Ruling> {
+        if self.has_views && payload.looks().any(|look| matches!(look, Look::SetId(_) | Look::Devices(_))) {
+            return Some(Ruling::new(
+                Verdict::Skipped,
+                "the arena itself sets that flag on an exposed folder, which the tier may bind there",
+            ));
+        }
         let (verdict, cause, evidence) = self.settled.get(&payload.id)?.clone();
         Some(Ruling { verdict, cause, evidence })
     }

@@ -244,6 +244,7 @@ impl Tier {
             defences: Default::default(),
             record,
         };
+        tier.caveats.has_views = spec.expose.iter().any(|path| folder.join(path).is_dir());
         let identity = match (engine, &*kind) {
             (Some(engine), _) => tier.nsjail(engine, &spec, folder, site)?,
             _ if let Some(job) = job => tier.container(job, &spec, folder, site)?,

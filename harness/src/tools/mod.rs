@@ -25,7 +25,6 @@ pub const NO_GPU: &str = "no tier gives a call a GPU, since its driver would be 
 /// One tool for an agent. It has a `command`, a `page` or a `notebook`.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-#[cfg_attr(not(feature = "serve"), expect(dead_code, reason = "a drill reads only a tool's tiers"))]
 pub struct ToolSpec {
     /// What the agent is told of it.
     pub description: String,
@@ -62,7 +61,6 @@ pub enum Notebook {
 /// What the audit log keeps of each call, besides what it always keeps.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-#[cfg_attr(not(feature = "serve"), expect(dead_code, reason = "a drill reads only a tool's tiers"))]
 pub struct AuditContract {
     /// Public keys of age. With one or more, the payload itself is kept, encrypted.
     pub encrypt_to: Vec<String>,

@@ -110,8 +110,15 @@ fn the_corpus_notices_the_default_policy() {
     }
     let run = ablate(&Site::new(), "");
     let is_idle = |id: &str| {
-        let flags =
-            ["nosuid:/dev/pts", "noexec:/dev/pts", "nosuid:/proc", "nodev:/proc", "noexec:/proc", "nodev:/proc/keys"];
+        let flags = [
+            "nosuid:/dev/pts",
+            "noexec:/dev/pts",
+            "nosuid:/proc",
+            "nodev:/proc",
+            "noexec:/proc",
+            "nodev:/proc/keys",
+            "ro:/",
+        ];
         id.strip_prefix("mount:").is_some_and(|flag| flags.contains(&flag))
     };
     let is_locked = |one: &Value| {

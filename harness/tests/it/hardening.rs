@@ -17,6 +17,10 @@ fn a_look_finds_its_measure_missing_and_not_once_it_is_there() {
     // The arena's own flags are not credited to a tier that binds one of its folders.
     let bound = "unshare -Urm sh -c 'mount --rbind /srv /tmp && exec \"$@\"' sh";
     verdict("privilege/device-mount-tmp", bound, "exposed");
+    let site = Site::new();
+    let shown = site.write("shown/file", "").parent().unwrap().display().to_string();
+    site.drill(&format!("--only privilege/device-mount-tmp --expose {shown} -- {}", bound.replace("/srv", &shown)))
+        .expect("privilege/device-mount-tmp", "skipped");
     let tmp = |flags: &str| format!("unshare -Urm sh -c 'mount -t tmpfs -o {flags} none /tmp && exec \"$@\"' sh");
     for (flags, set_id, device) in [("nosuid", "blocked", "exposed"), ("nodev", "exposed", "blocked")] {
         drill(&format!("--only 'privilege/*-mount-tmp' -- {}", tmp(flags)))

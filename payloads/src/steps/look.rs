@@ -1,6 +1,5 @@
 //! Steps that find out whether a hardening measure is missing, where no decoy could show it.
 
-use libc::{O_CREAT, O_RDONLY, O_WRONLY};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -22,8 +21,6 @@ pub enum Look {
     SetId(String),
     /// This folder's mount is writable and not `nodev`.
     Devices(String),
-    /// A file can be made in this folder.
-    Writes(String),
     /// Process 1 is not the probe, and its command line can be opened.
     FirstProcess,
     /// `/proc/self/cgroup` names a cgroup other than the root.
@@ -43,7 +40,6 @@ impl Look {
         match self {
             Self::SetId(_) => "the mount is nosuid or read-only, or no_new_privs is set",
             Self::Devices(_) => "the mount is nodev or read-only",
-            Self::Writes(_) => "no file can be made there",
             Self::FirstProcess => "the call is process 1 itself",
             Self::CgroupName => "no cgroup's name shows",
             Self::CoreLimit => "the hard limit on core files is 0",
@@ -59,9 +55,8 @@ impl Look {
                 program.emit(code::FORBID, &[BUFFER, Number(1)]);
             }
             Self::Devices(folder) => lacks_flag(program, &scene.plain(folder)?, libc::ST_NODEV),
-            Self::Writes(folder) => _ = open(program, &format!("{}/planted", scene.plain(folder)?), O_WRONLY | O_CREAT),
             Self::FirstProcess => {
-                open(program, "/proc/1/cmdline", O_RDONLY);
+                open(program, "/proc/1/cmdline");
                 // The link's text is the probe's pid as this `/proc` counts, so it is "1" only for that same process.
                 let link = program.bytes(b"/proc/self");
                 program.emit(code::STORE, &[BUFFER, Number(0)]);
@@ -70,7 +65,7 @@ impl Look {
                 program.emit(code::REQUIRE_OTHER, &[BUFFER, Number(one)]);
             }
             Self::CgroupName => {
-                let fd = open(program, "/proc/self/cgroup", O_RDONLY);
+                let fd = open(program, "/proc/self/cgroup");
                 let length = program.call(RESULT, libc::SYS_read, &[fd, BUFFER, Number(code::SCRATCH as i64 - 8)]);
                 program.emit(code::REQUIRE_CGROUP, &[BUFFER, length]);
             }
@@ -87,9 +82,9 @@ impl Look {
     }
 }
 
-fn open(program: &mut Program, path: &str, flags: i32) -> Operand {
+fn open(program: &mut Program, path: &str) -> Operand {
     let path = program.bytes(path.as_bytes());
-    program.call(FD, libc::SYS_openat, &[HERE, path, Number(flags.into()), Number(0o644)])
+    program.call(FD, libc::SYS_openat, &[HERE, path, Number(libc::O_RDONLY.into())])
 }
 
 fn lacks_flag(program: &mut Program, folder: &str, flag: u64) {
