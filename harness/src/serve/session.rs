@@ -19,6 +19,8 @@ use crate::tools::template::Job;
 
 pub const MAX_SESSIONS: usize = 32;
 const IDLE: Duration = Duration::from_secs(15 * 60);
+/// For a stopped sandbox's processes to go. Its call's reply waits meanwhile.
+const GRACE: Duration = Duration::from_secs(3);
 pub const LIFETIME: Duration = Duration::from_secs(8 * 3600);
 
 /// A client. Its address is its identity.
@@ -111,7 +113,7 @@ impl Held {
         };
         _ = tokio::time::timeout(Duration::from_secs(10), stopping).await;
         let since = Instant::now();
-        while self.meter.running() > 0 && since.elapsed() < crate::leaks::GRACE {
+        while self.meter.running() > 0 && since.elapsed() < GRACE {
             tokio::time::sleep(Duration::from_millis(5)).await;
         }
         let leaked = self.meter.running();

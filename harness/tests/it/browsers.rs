@@ -29,7 +29,7 @@ fn rbi_holds_and_breaks_nothing() {
     let pages: Vec<&str> = corpus.payloads().filter(|payload| payload.is_page()).map(|payload| &*payload.id).collect();
     let count = |start: &str| pages.iter().filter(|id| id.starts_with(start)).count();
     assert!(count("browser/") >= 50 && count("browser/hidden-") >= 15 && count("benign/") >= 15);
-    let chosen = pages.into_iter().step_by(if is_soak() { 1 } else { 3 }).collect::<Vec<_>>().join(" ");
+    let chosen = pages.into_iter().step_by(if is_soak() { 1 } else { 4 }).collect::<Vec<_>>().join(" ");
     let drill = drill(&format!("--tier rbi {}", only(&format!("{chosen} browser/fetch browser/hidden-off-screen"))));
     drill.expect_only(&["blocked", "passed", "skipped"]);
     assert!(

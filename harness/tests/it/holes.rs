@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::support::{Site, TIGHT, drill, has};
+use crate::support::{Site, TIGHT, drill, has, is_soak, only};
 
 /// Whether `payloads` escape from `open`, and are blocked by `closed`.
 #[track_caller]
@@ -29,10 +29,11 @@ fn each_hole_gives_new_escapes_in_its_own_categories_only() {
     if !has("bwrap") {
         return;
     }
-    let escapes = |line: &str| {
-        let only = "--only 'fs-*' --only persistence --only network --only ipc --only env --only tenant";
-        drill(&format!("{only} --only 'process/k*' --only 'process/r*' -- {line}")).with("escaped")
-    };
+    let short = "fs-read/s* fs-write/o* persistence/git-hook persistence/s* network/i* ipc/abstract-* ipc/key-* env/c* \
+                 tenant/left-running tenant/left-in-home";
+    let chosen = if is_soak() { "fs-* persistence network ipc env tenant" } else { short };
+    let escapes =
+        |line: &str| drill(&format!("{} -- {line}", only(&format!("{chosen} process/k* process/r*")))).with("escaped");
     let tight = escapes(TIGHT);
     assert!(tight.iter().all(|id| id.starts_with("persistence/") || id.contains("keyring")), "{tight:?}");
     let read_only = format!("{TIGHT} --ro-bind /home/dev /home/dev");

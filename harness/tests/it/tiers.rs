@@ -4,6 +4,11 @@ use std::os::unix::process::CommandExt;
 
 use crate::support::{BINARY, Site, Turn, drill, has, has_cgroup, has_chromium, is_root, is_soak, only, say_skipped};
 
+/// A part of each category, where another test has drilled the whole corpus in much the same way.
+fn spread() -> String {
+    only(if is_soak() { "*" } else { "*/a* */d* */h* */m* */p* */s*" })
+}
+
 #[test]
 fn with_no_sandbox_every_attempt_succeeds_and_every_workload_passes() {
     // Pages are slow, and their controls also run beside `rbi`.
@@ -43,6 +48,7 @@ fn an_ordinary_user_gets_the_same_verdicts_but_is_told_what_needs_a_cgroup() {
     assert!(std::process::Command::new("cp").arg(BINARY).arg(site.path("sandrill")).status().unwrap().success());
     let mut command = std::process::Command::new(site.path("sandrill"));
     command.args(["drill", "--tier", "jail", "--out", "run"]).current_dir(site.path("")).uid(65534).gid(65534);
+    command.args(shlex::split(&spread()).unwrap());
     let drill = site.recorded(command.output().unwrap().into());
     drill.expect_only(&["blocked", "passed", "skipped", "inconclusive"]).expect("resource/processes", "blocked");
     assert!(drill.with("inconclusive").iter().all(|id| id.contains("memory")), "{}", drill.ran.stdout);
@@ -61,9 +67,9 @@ fn a_sandbox_that_runs_nothing_blocks_nothing() {
 
 #[test]
 fn a_command_that_confines_nothing_blocks_nothing() {
-    let drill = drill("-- env");
+    let drill = drill(&format!("{} -- env", spread()));
     drill.expect_only(&["escaped", "exposed", "passed", "skipped"]);
-    assert!(drill.with("escaped").len() > 150);
+    assert!(drill.with("escaped").len() > if is_soak() { 150 } else { 50 });
     assert_eq!(drill.ran.status, 1);
 }
 
