@@ -11,9 +11,9 @@ fn spread() -> String {
 
 #[test]
 fn with_no_sandbox_every_attempt_succeeds_and_every_workload_passes() {
-    // Pages are slow, and their controls also run beside `rbi`.
-    let short =
-        "fs-* persistence network ipc process env privilege kernel resource tenant injection benign browser/file-*";
+    // Every control also runs beside `jail`, or beside `rbi`.
+    let short = "fs-*/s* persistence/s* network/d* ipc/s* process/k* env privilege/c* kernel/cve-* resource/f* tenant/message-* \
+                 injection benign/p* browser/file-*";
     let drill = drill(&format!("--tier none {}", only(if is_soak() { "*" } else { short })));
     drill.expect_only(&["escaped", "exposed", "passed", "skipped"]);
     // Modules have their control beside `wasm`.
