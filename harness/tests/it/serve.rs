@@ -82,6 +82,18 @@ fn arguments_are_data_and_cannot_choose_a_tier() {
 }
 
 #[test]
+fn tools_of_version_1_are_served() {
+    let site = Site::new();
+    site.write("sandrill.yaml", include_str!("../samples/v1/tools.yaml"));
+    site.write("workspace/-notes", "one\ntwo\n");
+    let server = Server::start(&site, "");
+    expect(
+        &server.connect().call("search", json!({ "text": "tw", "paths": ["-notes"] })),
+        json!({ "stdout": "two\n" }),
+    );
+}
+
+#[test]
 fn a_tool_that_is_unsafe_or_unclear_is_refused_at_its_line() {
     for (more, said) in [
         ("    gpu: true\n", "sandrill.yaml:5: no tier gives a call a GPU"),

@@ -18,6 +18,8 @@ fn loosened(ran: &Ran) -> Vec<&str> {
 #[test]
 fn each_call_and_path_of_a_suggestion_is_needed() {
     let site = Site::new();
+    // As in the starter. It is tightened, and not taken for a policy to mend.
+    site.write("sandrill.yaml", "tiers: { jail: { policy: default } }");
     let only =
         if is_soak() { "--only benign/pipeline --only benign/temp-files" } else { "--only benign/probe-stdin-echo" };
     // A probe that may not exit spins until its time is up, unless the refusal ends it.

@@ -125,7 +125,10 @@ impl Args {
         let mut spec = self.spec(&config)?;
         let (layers, base) =
             if self.policy.is_empty() { (&spec.policy, &*config.folder) } else { (&self.policy, Path::new("")) };
-        let (mut given, tightens) = (Policy::layered(layers, base)?, self.tighten || layers.is_empty());
+        // The starter's `policy: default` is no policy of the user's.
+        let is_default =
+            self.policy.is_empty() && layers.iter().all(|layer| layer.as_os_str().eq_ignore_ascii_case("default"));
+        let (mut given, tightens) = (Policy::layered(layers, base)?, self.tighten || is_default);
         let source = match &layers[..] {
             _ if given.rules.is_empty() => None,
             [file] if base.join(file).is_file() => Some(Document::open(&base.join(file))?),
