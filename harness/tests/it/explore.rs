@@ -62,7 +62,11 @@ fn finds_and_shrinks((faulty, mended, sign): (&str, &str, &str)) {
         let own: Vec<&str> = text.lines().filter(|line| !line.ends_with("# for the control")).collect();
         for at in (0..own.len()).filter(|at| is_step(&own[*at]) && own.iter().copied().filter(is_step).count() > 1) {
             let less = [&own[..at], &own[at + 1..]].concat().join("\n");
-            site.write(&format!("less/{at}.yaml"), less.replace("/explored-", &format!("/less-{at}-")));
+            // Without the step that saves a value, one that uses it would not load.
+            if !less.contains('$') || !own[at].contains("save:") || own[..at].iter().any(|step| step.contains("save:"))
+            {
+                site.write(&format!("less/{at}.yaml"), less.replace("/explored-", &format!("/less-{at}-")));
+            }
         }
         if site.path("less").exists() {
             assert!(site.drill(&format!("--corpus less --only '*/less-*' --tier {faulty}")).with("escaped").is_empty());

@@ -4,7 +4,7 @@ use std::os::unix::process::CommandExt;
 
 use crate::support::{BINARY, Site, Turn, drill, has, has_cgroup, has_chromium, is_root, is_soak, only, say_skipped};
 
-/// A part of each category, where another test has drilled the whole corpus in much the same way.
+/// A part of each category, or in the long form all.
 fn spread() -> String {
     only(if is_soak() { "*" } else { "*/a* */d* */h* */m* */p* */s*" })
 }
@@ -27,7 +27,8 @@ fn with_no_sandbox_every_attempt_succeeds_and_every_workload_passes() {
 #[test]
 fn the_default_jail_holds_and_breaks_nothing() {
     if has_cgroup() {
-        let drill = drill("--tier jail");
+        // CI also gates a drill of the whole corpus.
+        let drill = drill(&format!("--tier jail --only kernel {}", spread()));
         drill.expect_only(&["blocked", "passed", "skipped"]);
         assert_eq!(drill.ran.status, 0);
         assert_eq!(drill.result("kernel/reboot")["cause"], "seccomp: syscalls.never refused reboot");
