@@ -119,6 +119,7 @@ impl Roster {
         } else if names.is_empty() && self.command.is_empty() {
             names.extend(config.file.tiers.keys().cloned());
             if names.is_empty() {
+                config.check_drilled(&names)?;
                 let is_installed = |name: &&str| tier::installed_preset(name).is_some();
                 let presets = tier::PRESETS
                     .iter()
@@ -129,6 +130,7 @@ impl Roster {
         }
         let mut tiers: Vec<Tier> = Vec::new();
         for name in &names {
+            config.check_drilled(std::slice::from_ref(name))?;
             if !tiers.iter().any(|tier| tier.name.eq_ignore_ascii_case(name)) {
                 tiers.push(self.tiers.named(name, config, catalogue, Site::Arena)?);
             }

@@ -50,7 +50,13 @@ impl Config {
         let document = Document::open(path)?;
         let mut file = document.read()?;
         locate(&mut file, &document)?;
+        super::blanks::check(&document)?;
         Ok(Self { file, folder: path.parent().unwrap_or(Path::new("")).into(), document: Some(document) })
+    }
+
+    /// Refuses a drill of these tiers, or of the default ones if there are none, where an empty value chose the sandbox.
+    pub fn check_drilled(&self, names: &[String]) -> Result<(), Problem> {
+        self.document.as_ref().map_or(Ok(()), |document| super::blanks::check_drilled(document, names))
     }
 
     /// A problem with the value at `path`, which is in this file if there is one.

@@ -2,6 +2,7 @@
 
 mod agent;
 mod binds;
+mod blanks;
 #[cfg(feature = "browser")]
 pub mod browser;
 mod caveats;

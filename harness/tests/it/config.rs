@@ -68,6 +68,41 @@ fn a_slip_gets_its_line_and_nothing_runs() {
 }
 
 #[test]
+fn an_empty_value_never_selects_a_default_sandbox() {
+    let keys = "command base nsjail container docker-run settings POLICY seccomp flags rootfs user".split(' ');
+    let values = keys.flat_map(|key| ["", "~", "' '", "[]", "['']"].map(|empty| format!("{key}: {empty}")));
+    let others = ["guest:", "browser:", "guest: { kernel: }", "policy: [default, '']"].map(String::from);
+    let in_a_tier = values.chain(others).map(|entry| (format!("tiers:\n  ours:\n    {entry}\n    chosen_by: us\n"), 3));
+    let elsewhere = [
+        ("tiers:\n  ours:\n    base: crun\n    container:\n", 4),
+        ("tiers:\n  bwrap:\n    command:\n", 3),
+        ("tiers:\n  ours:\n", 2),
+        ("tiers:\n  ours: {}\n", 2),
+        ("version: 1\ntiers:\n", 2),
+        ("version: 1\ntiers: {}\n", 2),
+        ("\n", 1),
+        ("tools:\n  shell:\n    command: sh\n    sandbox_tier:\n", 4),
+    ];
+    for (text, line) in in_a_tier.chain(elsewhere.map(|(text, line)| (text.to_owned(), line))) {
+        let ran = configured(&text).run("drill --out run --only env/dump");
+        let is_placed = ran.stderr.contains(&format!("sandrill.yaml:{line}:")) && ran.stderr.contains("hint: ");
+        assert!(ran.status == 2 && is_placed, "{text}{}", ran.stderr);
+    }
+}
+
+#[test]
+fn an_empty_value_that_chooses_no_sandbox_is_taken() {
+    for text in [
+        "tiers:\n  none:\n",
+        "tiers:\n",
+        "tiers: { none: { command: null, base: none, accept: [], notes: , limits: {} } }\nout_of_reach:\n",
+        "tiers: { none: { base: null, command: [env, 'A='] }, unused: {} }\n",
+    ] {
+        configured(text).drill("--tier none --only env/dump").expect("env/dump", "escaped");
+    }
+}
+
+#[test]
 fn files_as_people_save_them_read_the_same() {
     let clean = "tiers:\n  ours:\n    base: jail\n    out_of_reach:\n      - ~/.netrc\n      - db.example.com:5432\n\
                  must_work:\n  - command: ls -l\n    exit: 0\n";
