@@ -3,6 +3,7 @@
 //! Where the host gives us the processor's controller too, each has an equal share, however many processes it runs.
 
 mod delegate;
+mod full;
 mod home;
 
 use std::fs::{self, File, OpenOptions};
@@ -16,7 +17,7 @@ pub use delegate::Layout;
 pub(crate) use delegate::{ROOT, hierarchy};
 pub use home::Claim;
 use rustix::process::{Pid, Signal};
-use sandrill_api::{CgroupHome, Controller};
+use sandrill_api::{CgroupHome, Controller, Gap, Limit, Profile};
 
 use crate::linux::During;
 
@@ -69,6 +70,31 @@ pub fn version(home: &CgroupHome) -> &'static str {
     if matches!(home, CgroupHome::V2(_)) { "v2" } else { "v1" }
 }
 
+/// Adds to the profile of a tier whose limits are set below `home`.
+pub(crate) fn describe(home: &CgroupHome, profile: &mut Profile) {
+    profile.mechanisms.insert("cgroup".into(), version(home).into());
+    let swaps = || fs::read_to_string("/proc/swaps").unwrap_or_default();
+    if profile.limits.get(Limit::Memory).is_some() && swaps_freely(home, &swaps()) {
+        profile.gaps.push(Gap {
+            what: "the memory limit does not cover swap, since this kernel has no `memory.swap.max`".into(),
+            remedy: "boot with `swapaccount=1`, or turn swap off".into(),
+            limit: Some(Limit::Memory),
+        });
+    }
+}
+
+/// In version 2, a kernel that does not count swap lets a cgroup swap past its memory limit.
+///
+/// `swaps` is the text of `/proc/swaps`, whose first line is a heading.
+fn swaps_freely(home: &CgroupHome, swaps: &str) -> bool {
+    matches!(home, CgroupHome::V2(folder) if !folder.join("memory.swap.max").exists()) && swaps.lines().count() > 1
+}
+
+/// The number after `key` in a file of counters.
+fn count(path: &Path, key: &str) -> Option<u64> {
+    fs::read_to_string(path).ok()?.lines().find_map(|line| line.strip_prefix(key)?.parse().ok())
+}
+
 impl Cgroup {
     /// With a name that starts with `prefix` and is not in use.
     pub fn create(parent: &CgroupHome, prefix: &str) -> io::Result<Self> {
@@ -91,7 +117,7 @@ impl Cgroup {
         }
     }
 
-    /// Swap counts as memory.
+    /// Swap counts as memory, where the kernel counts it.
     pub fn limit(&self, memory: Option<u64>, pids: Option<u64>) -> io::Result<()> {
         if let Some(bytes) = memory.map(|bytes| bytes.to_string()) {
             write(&self.file(Controller::Memory, "memory.limit_in_bytes", "memory.max"), &bytes)?;
@@ -130,30 +156,17 @@ impl Cgroup {
     }
 
     pub fn counts(&self) -> Counts {
-        let count = |path: PathBuf, key: &str| {
-            let text = fs::read_to_string(path).unwrap_or_default();
-            text.lines().find_map(|line| line.strip_prefix(key)?.parse().ok()).unwrap_or(0)
-        };
+        let count = |path: PathBuf, key: &str| count(&path, key).unwrap_or(0);
         Counts {
             memory_kills: count(self.file(Controller::Memory, "memory.oom_control", "memory.events"), "oom_kill "),
             refused_forks: count(self.file(Controller::Pids, "pids.events", "pids.events"), "max "),
         }
     }
-
-    /// Whether its own limits, and not those of a cgroup below it, have been met.
-    pub fn was_full(&self) -> bool {
-        let number = |path: PathBuf| fs::read_to_string(path).ok()?.trim().parse::<u64>().ok();
-        let met = |controller, peak: [&str; 2], limit: [&str; 2]| {
-            let (peak, limit) = (self.file(controller, peak[0], peak[1]), self.file(controller, limit[0], limit[1]));
-            number(peak).zip(number(limit)).is_some_and(|(peak, limit)| peak >= limit)
-        };
-        met(Controller::Memory, ["memory.max_usage_in_bytes", "memory.peak"], ["memory.limit_in_bytes", "memory.max"])
-            || met(Controller::Pids, ["pids.peak"; 2], ["pids.max"; 2])
-    }
 }
 
 impl Drop for Cgroup {
     fn drop(&mut self) {
+        self.keep_refusals();
         folders(&self.home).into_iter().for_each(remove);
     }
 }
@@ -188,4 +201,18 @@ fn remove(folder: &Path) {
 fn subfolders(folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn swap_is_unlimited_where_the_host_has_some_and_the_kernel_does_not_count_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let (home, some) = (CgroupHome::V2(folder.path().into()), "Filename Type\n/swapfile file\n");
+        assert!(swaps_freely(&home, some) && !swaps_freely(&home, "Filename Type\n"));
+        fs::write(folder.path().join("memory.swap.max"), "max").unwrap();
+        assert!(!swaps_freely(&home, some));
+    }
 }

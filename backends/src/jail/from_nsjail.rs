@@ -120,7 +120,7 @@ impl NsjailJail {
         }
         match (launcher.cgroups(), config.cgroup_limits()) {
             (_, limits) if limits.is_empty() => {}
-            (Ok(home), _) => _ = profile.mechanisms.insert("cgroup".into(), crate::cgroup::version(home).into()),
+            (Ok(home), _) => crate::cgroup::describe(home, &mut profile),
             (Err(remedy), limits) => profile.gaps.extend(limits.into_iter().map(|limit| Gap {
                 what: format!("the {limit} limit is not enforced"),
                 remedy: remedy.into(),

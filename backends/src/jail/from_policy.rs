@@ -227,7 +227,7 @@ fn limit(plan: &mut Plan, profile: &mut Profile, policy: &Policy, launcher: &dyn
         );
     }
     match launcher.cgroups() {
-        Ok(home) => _ = profile.mechanisms.insert("cgroup".into(), crate::cgroup::version(home).into()),
+        Ok(home) => crate::cgroup::describe(home, profile),
         Err(remedy) => {
             unenforced(Limit::Memory, remedy);
             // The kernel counts processes for each user namespace, and exempts the machine's root. One is the init.
