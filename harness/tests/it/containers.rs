@@ -208,6 +208,21 @@ fn a_bridge_reaches_out_and_a_network_that_is_not_known_earns_no_block() {
 }
 
 #[test]
+fn a_translation_opens_the_low_ports_and_says_which_filter_it_assumes() {
+    let site = Site::new();
+    let listens = ["python3", "-c", "import socket; socket.socket().bind(('', 80))"];
+    site.write("sandrill.yaml", json!({ "must_work": [listens] }).to_string());
+    for name in ["crun", "runc"].into_iter().filter(|name| has(name) && has("python3")) {
+        let closed = format!("{TIGHT} --sysctl net.ipv4.ip_unprivileged_port_start=1024");
+        for (flags, verdict) in [(TIGHT, "passed"), ("--cap-drop ALL", "passed"), (&closed, "false-kill")] {
+            let drill = site.drill(&format!("--tier {name} --docker-run '{flags}' --only '*/must-work-*'"));
+            assert!(drill.expect_only(&[verdict]).notes().contains("Docker 29.4.2 or later"));
+            std::fs::remove_dir_all(site.path("run")).unwrap();
+        }
+    }
+}
+
+#[test]
 fn each_runtime_applies_the_limits_itself() {
     if !has_cgroup() {
         return;

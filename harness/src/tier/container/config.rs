@@ -12,7 +12,7 @@ use sandrill_payloads::decoys::Decoy;
 use serde_json::{Value, json};
 
 use super::Work;
-use super::model::{Mount, Namespace, Network, Seccomp, Source, Users, Variable};
+use super::model::{FIRST_OPEN_PORT, Mount, Namespace, Network, Seccomp, Source, Users, Variable};
 use crate::arena::{Bounds, RANGES, User};
 use crate::tier::Fault;
 use crate::tier::caveats::Reach;
@@ -154,6 +154,9 @@ impl Work<'_> {
         });
         if !container.shared.contains_key(&Namespace::Uts) {
             config["hostname"] = container.hostname.as_deref().unwrap_or("container").into();
+        }
+        if let Some(port) = container.first_open_port.filter(|_| !container.shared.contains_key(&Namespace::Network)) {
+            config["linux"]["sysctl"] = json!({ FIRST_OPEN_PORT: port.to_string() });
         }
         if let Some(filter) = filter {
             config["linux"]["seccomp"] = filter;

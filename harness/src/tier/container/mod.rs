@@ -115,7 +115,9 @@ fn runtime_named(name: &str) -> Option<&'static str> {
 
 /// The container, and what it was read from.
 fn load(spec: &TierSpec, folder: &Path, named: Option<(&str, Runtime, &str)>) -> Result<(Container, String), Fault> {
-    let mut context = read::Context { folder: folder.into(), values: spec.set.clone(), ..Default::default() };
+    let has_cgroup_v2 = Path::new("/sys/fs/cgroup/cgroup.controllers").exists();
+    let mut context =
+        read::Context { folder: folder.into(), values: spec.set.clone(), has_cgroup_v2, ..Default::default() };
     let (mut container, source) = match (&spec.container, &spec.docker_run, named) {
         (Some(file), ..) => {
             let path = folder.join(file);

@@ -8,6 +8,8 @@ use sandrill_backends::nsjail::config::CAPABILITIES;
 
 use crate::tier::caveats::Reach;
 
+pub(super) const FIRST_OPEN_PORT: &str = "net.ipv4.ip_unprivileged_port_start";
+
 pub(super) type Names = BTreeSet<&'static str>;
 
 #[derive(Debug, Default)]
@@ -29,6 +31,8 @@ pub(super) struct Container {
     pub shared: BTreeMap<Namespace, String>,
     pub has_cgroup_namespace: bool,
     pub network: Network,
+    /// The lowest port that takes no capability to bind, if it is not the kernel's default.
+    pub first_open_port: Option<u16>,
     pub has_read_only_root: bool,
     /// Why one call may find what an earlier one left.
     pub reused: Option<String>,
@@ -229,6 +233,18 @@ impl Container {
     pub fn add_variable(&mut self, entry: &str) -> Result<(), String> {
         let (name, value) = entry.split_once('=').map_or((entry, None), |(name, value)| (name, Some(value)));
         self.set_variable(name, value)
+    }
+
+    /// Takes `name=value`. Only the sysctl that opens low ports is carried out.
+    pub fn add_sysctl(&mut self, entry: &str, field: &str) -> Result<(), String> {
+        match entry.split_once('=').filter(|(name, _)| name.replace('/', ".") == FIRST_OPEN_PORT) {
+            Some((name, port)) => {
+                let invalid = |_| format!("`{name}` is `{port}`\nwrite the number of a port");
+                self.first_open_port = Some(port.parse().map_err(invalid)?);
+            }
+            None => self.leave_out(field),
+        }
+        Ok(())
     }
 
     pub fn set_rlimit(&mut self, name: &str, soft: u64, hard: u64) -> Result<(), String> {

@@ -5,7 +5,7 @@ use std::path::Path;
 use sandrill_api::Limit;
 
 use super::Work;
-use super::model::{Mount, Names, Namespace, Source, Users, Variable, usual_capabilities};
+use super::model::{Mount, Names, Namespace, Seccomp, Source, Users, Variable, usual_capabilities};
 use crate::arena::User;
 use crate::tier::Fault;
 use crate::tier::caveats::{Reach, Setting};
@@ -80,6 +80,12 @@ impl Work<'_> {
         if self.tier.world.user == User::Dev {
             self.container.assumptions.retain(|what| !what.contains("no user namespace"));
             self.assumed("its engine is rootless, so the container's root is an ordinary user of the host");
+        }
+        if self.container.seccomp == Seccomp::Dockers && !self.is_guest() {
+            self.assumed(
+                "its engine's default filter is that of Docker 29.4.2 or later. Docker allows AF_ALG sockets before \
+                 that, and io_uring before 25; for an older engine, give its profile to --seccomp",
+            );
         }
         std::mem::take(&mut self.container.assumptions).into_iter().for_each(|what| self.assumed(what));
     }

@@ -7,7 +7,7 @@ use super::field::Field;
 use super::values::{Context, truth};
 use super::volumes::{self, Long};
 use crate::tier::caveats::Reach;
-use crate::tier::container::model::{Container, Mount, Network, Source};
+use crate::tier::container::model::{Container, FIRST_OPEN_PORT, Mount, Network, Source};
 
 /// The keys that hold the value of a flag, or a list of them.
 const AS_FLAGS: &str = "cap_add:cap-add cap_drop:cap-drop cgroup:cgroupns device_cgroup_rules:device-cgroup-rule \
@@ -16,13 +16,13 @@ const AS_FLAGS: &str = "cap_add:cap-add cap_drop:cap-drop cgroup:cgroupns device
     shm_size:shm-size tmpfs:tmpfs use_api_socket:use-api-socket user:user userns_mode:userns uts:uts \
     volumes_from:volumes-from";
 const OTHERS: &str =
-    "annotations configs deploy devices env_file environment extends gpus networks secrets ulimits volumes";
+    "annotations configs deploy devices env_file environment extends gpus networks secrets sysctls ulimits volumes";
 const INERT: &str = "attach blkio_config build cgroup_parent command container_name cpu_count cpu_percent \
     cpu_period cpu_quota cpu_rt_period cpu_rt_runtime cpu_shares cpus cpuset credential_spec depends_on develop dns \
     dns_opt dns_search domainname entrypoint expose external_links extra_hosts group_add healthcheck image isolation \
     label_file labels links logging mac_address mem_reservation mem_swappiness models oom_kill_disable oom_score_adj \
     platform ports post_start pre_stop profiles pull_policy pull_refresh_after restart scale stdin_open \
-    stop_grace_period stop_signal storage_opt sysctls tty volume_driver working_dir";
+    stop_grace_period stop_signal storage_opt tty volume_driver working_dir";
 
 struct Service<'a> {
     engine: Engine<'a>,
@@ -84,15 +84,20 @@ impl Service<'_> {
             }
             "env_file" => field.check(self.engine.apply("env-file", "", name))?,
             "gpus" => field.check(self.engine.apply("gpus", "", name))?,
-            "environment" | "annotations" => {
-                let option = if key == "environment" { "env" } else { "annotation" };
+            "environment" | "annotations" | "sysctls" => {
+                let option = if key == "environment" { "env" } else { key.trim_end_matches('s') };
                 let joined = |(key, value): (&str, Field)| match value.is_null() {
                     true => Ok(key.to_owned()),
                     false => Ok(format!("{key}={}", value.text()?)),
                 };
                 let entries: Result<Vec<_>, _> =
                     if field.is_map() { field.all_entries()?.into_iter().map(joined).collect() } else { field.texts() };
-                entries?.iter().try_for_each(|entry| field.check(self.engine.apply(option, entry, name)))?
+                for entry in entries? {
+                    // Of a sysctl that is not carried out, the value need not be known.
+                    let is_needed = key == "sysctls" && entry.starts_with(FIRST_OPEN_PORT);
+                    let entry = if is_needed { field.check(self.engine.context.fill(&entry))? } else { entry };
+                    field.check(self.engine.apply(option, &entry, name))?;
+                }
             }
             "devices" => {
                 for device in field.items()? {
@@ -217,12 +222,7 @@ impl Service<'_> {
         let mut is_plain = false;
         for name in &names {
             let declared = self.declared("networks", name)?.map_or(Ok(Vec::new()), |network| network.entries())?;
-            let changes_nothing = |(key, value): &(&str, Field)| {
-                ["name", "labels", "ipam", "attachable"].contains(key)
-                    || value.is_zero()
-                    || *key == "driver" && value.text() == Ok("bridge")
-            };
-            is_plain |= declared.iter().all(changes_nothing) && !self.file.has("include");
+            is_plain |= declared.iter().all(keeps_the_way_out) && !self.file.has("include");
         }
         if !is_plain {
             let why = format!("what the network `{}` reaches is set elsewhere", names.join("`, `"));
@@ -231,5 +231,18 @@ impl Service<'_> {
             self.engine.container.doubt(Reach::Network, "networks", "gives it a second network");
         }
         Ok(())
+    }
+}
+
+/// Whether a network with this key reaches what Docker's own bridge does. `false` is not always the default.
+fn keeps_the_way_out((key, value): &(&str, Field)) -> bool {
+    match key.trim_start_matches("com.docker.network.") {
+        "name" | "labels" | "ipam" | "attachable" => true,
+        "driver.mtu" | "bridge.name" | "bridge.enable_icc" | "bridge.host_binding_ipv4" => true,
+        "driver" => value.is_zero() || value.text() == Ok("bridge"),
+        "driver_opts" => value.entries().is_ok_and(|options| options.iter().all(keeps_the_way_out)),
+        "enable_ipv4" | "bridge.enable_ip_masquerade" => value.truth() == Ok(true),
+        "internal" | "external" | "enable_ipv6" => value.is_zero(),
+        _ => key.starts_with("x-"),
     }
 }

@@ -23,8 +23,8 @@ const LEAST_MEMORY: u64 = 6 << 20;
 
 /// The options that `apply` carries out, by their flags' names. Any other is inert.
 pub(super) const OPTIONS: &str = "cap-add cap-drop cgroupns device device-cgroup-rule env env-file gpus hostname init \
-    ipc memory memory-swap mount network pid pids-limit privileged read-only runtime security-opt shm-size tmpfs \
-    ulimit use-api-socket user userns uts volume volumes-from annotation";
+    ipc memory memory-swap mount network pid pids-limit privileged read-only runtime security-opt shm-size sysctl \
+    tmpfs ulimit use-api-socket user userns uts volume volumes-from annotation";
 
 pub(super) struct Engine<'a> {
     pub container: Container,
@@ -33,6 +33,8 @@ pub(super) struct Engine<'a> {
     pub dropped: Names,
     /// Whether it is known who the call's user is.
     pub has_user: bool,
+    /// Whether it gets a cgroup namespace, if that is not left to the engine.
+    pub wants_cgroup_namespace: Option<bool>,
     memory_and_swap: Option<u64>,
     shared_memory: Option<u64>,
 }
@@ -48,14 +50,23 @@ impl<'a> Engine<'a> {
         let container = Container {
             translated: Some(format),
             network: Network::Bridge,
-            has_cgroup_namespace: true,
+            first_open_port: Some(0),
             seccomp: Seccomp::Dockers,
             masked_paths: paths(MASKED),
             read_only_paths: paths(READ_ONLY),
             ..Container::default()
         };
         let (added, dropped, shared_memory) = (Names::new(), Names::new(), Some(64 << 20));
-        Self { container, context, added, dropped, has_user: false, memory_and_swap: None, shared_memory }
+        Self {
+            container,
+            context,
+            added,
+            dropped,
+            has_user: false,
+            wants_cgroup_namespace: None,
+            memory_and_swap: None,
+            shared_memory,
+        }
     }
 
     /// `option` is the name of a flag of `docker run`, and `field` what the user's text calls it.
@@ -72,6 +83,7 @@ impl<'a> Engine<'a> {
             "runtime" => container.runtime = Some(value.into()),
             "user" => self.set_user(value),
             "env" => container.add_variable(value)?,
+            "sysctl" => container.add_sysctl(value, field)?,
             "env-file" => container.doubt(Reach::Variables, field, "gives it variables"),
             "volumes-from" => container.doubt(Reach::Files, field, "gives it another container's mounts"),
             "annotation" if value.starts_with("run.oci.") || value.starts_with("dev.gvisor.") => {
@@ -150,7 +162,7 @@ impl<'a> Engine<'a> {
             }
             (Some(Namespace::Ipc), "none") => self.shared_memory = None,
             (Some(Namespace::Ipc), "private" | "shareable") => {}
-            (None, "host" | "private") if option == "cgroupns" => container.has_cgroup_namespace = mode == "private",
+            (None, "host" | "private") if option == "cgroupns" => self.wants_cgroup_namespace = Some(mode == "private"),
             // It only turns off a daemon's remapping, which is not the default.
             (None, "host") => {}
             _ => return Err(format!("Docker has no mode `{mode}` for `{field}`\nwrite `host`, or leave it out")),
@@ -211,6 +223,13 @@ impl<'a> Engine<'a> {
         let Self { mut container, shared_memory, .. } = self;
         let capabilities = if container.is_privileged { CAPABILITIES.into() } else { capabilities };
         container.capabilities = ["bounding", "effective", "permitted"].map(|set| (set, capabilities.clone())).into();
+        container.has_cgroup_namespace = self.wants_cgroup_namespace.unwrap_or_else(|| {
+            container.assume(match self.context.has_cgroup_v2 {
+                true => "its host has cgroup v2 like this one, so the engine gives it a cgroup namespace",
+                false => "its host has cgroup v1 like this one, so the engine gives it no cgroup namespace",
+            });
+            self.context.has_cgroup_v2
+        });
         container.may_swap = self.memory_and_swap != container.memory;
         if !self.has_user {
             container.assume("the image names no user, so calls are root");

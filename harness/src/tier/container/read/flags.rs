@@ -4,7 +4,7 @@ use sandrill_api::document::{decode, unknown};
 
 use super::engine::{Engine, OPTIONS};
 use super::values::Context;
-use crate::tier::container::model::Container;
+use crate::tier::container::model::{Container, FIRST_OPEN_PORT};
 
 const SWITCHES: &str = "detach disable-content-trust init interactive no-healthcheck oom-kill-disable privileged \
     publish-all quiet read-only rm sig-proxy tty use-api-socket";
@@ -15,7 +15,7 @@ const INERT: &str = "add-host attach blkio-weight blkio-weight-device cgroup-par
     entrypoint expose group-add health-cmd health-interval health-retries health-start-interval health-start-period \
     health-timeout io-maxbandwidth io-maxiops ip ip6 isolation kernel-memory label label-file link link-local-ip \
     log-driver log-opt mac-address memory-reservation memory-swappiness name net-alias network-alias oom-score-adj \
-    platform publish pull restart stop-signal stop-timeout storage-opt sysctl volume-driver workdir";
+    platform publish pull restart stop-signal stop-timeout storage-opt volume-driver workdir";
 const SHORT: &str = "a:attach c:cpu-shares d:detach e:env h:hostname i:interactive l:label m:memory p:publish \
     P:publish-all q:quiet t:tty u:user v:volume w:workdir";
 /// What a shell would have run.
@@ -48,8 +48,10 @@ pub(in crate::tier::container) fn read(line: &str, context: &mut Context) -> Res
             let field = format!("--{name}");
             let value = given.or(is_in(SWITCHES, name).then_some("true")).or_else(|| words.next());
             let value = value.ok_or_else(|| format!("`{field}` has no value\ngive it one"))?;
-            // A variable's value is never used, so it need not be known.
-            let needs_value = is_in(OPTIONS, name) && !["env", "env-file"].contains(&name);
+            // The value of a variable, or of most sysctls, is never used, so it need not be known.
+            let needs_value = is_in(OPTIONS, name)
+                && !["env", "env-file"].contains(&name)
+                && (name != "sysctl" || value.starts_with(FIRST_OPEN_PORT));
             let value = if needs_value { engine.context.fill(value)? } else { value.into() };
             engine.apply(name, &value, &field)?;
         }

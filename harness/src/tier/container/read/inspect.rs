@@ -14,12 +14,13 @@ const AS_FLAGS: &str = "Binds:volume CapAdd:cap-add CapDrop:cap-drop CgroupnsMod
     DeviceCgroupRules:device-cgroup-rule Memory:memory MemorySwap:memory-swap NetworkMode:network PidMode:pid \
     PidsLimit:pids-limit Privileged:privileged ReadonlyRootfs:read-only Runtime:runtime SecurityOpt:security-opt \
     ShmSize:shm-size UsernsMode:userns UTSMode:uts VolumesFrom:volumes-from";
-const OTHERS: &str = "Annotations AutoRemove DeviceRequests Devices MaskedPaths Mounts ReadonlyPaths Tmpfs Ulimits";
+const OTHERS: &str = "Annotations AutoRemove DeviceRequests Devices MaskedPaths Mounts ReadonlyPaths Sysctls \
+    Tmpfs Ulimits";
 const INERT: &str = "BlkioDeviceReadBps BlkioDeviceReadIOps BlkioDeviceWriteBps BlkioDeviceWriteIOps BlkioWeight \
     BlkioWeightDevice Cgroup CgroupParent ConsoleSize ContainerIDFile CpuCount CpuPercent CpuPeriod CpuQuota \
     CpuRealtimePeriod CpuRealtimeRuntime CpuShares CpusetCpus CpusetMems DiskQuota Dns DnsOptions DnsSearch ExtraHosts \
     GroupAdd IOMaximumBandwidth IOMaximumIOps Isolation KernelMemory KernelMemoryTCP Links LogConfig MemoryReservation \
-    MemorySwappiness NanoCpus OomKillDisable OomScoreAdj PortBindings PublishAllPorts RestartPolicy StorageOpt Sysctls \
+    MemorySwappiness NanoCpus OomKillDisable OomScoreAdj PortBindings PublishAllPorts RestartPolicy StorageOpt \
     VolumeDriver";
 
 pub(super) fn read(all: &[Field], wanted: Option<&str>, context: &mut Context) -> Result<Container, Problem> {
@@ -92,6 +93,11 @@ fn read_host_field(key: &str, field: &Field, engine: &mut Engine) -> Result<(), 
         "Tmpfs" => {
             for (target, options) in field.entries()? {
                 set("tmpfs", format!("{target}:{}", options.text()?))?;
+            }
+        }
+        "Sysctls" => {
+            for (name, value) in field.entries()? {
+                set("sysctl", format!("{name}={}", value.text()?))?;
             }
         }
         _ if field.is_zero() => {}

@@ -11,9 +11,9 @@ use crate::tier::container::model::{Container, Mount, Namespace, Network, Seccom
 const SETS: [&str; 5] = ["bounding", "effective", "permitted", "inheritable", "ambient"];
 const INERT_PROCESS: &str =
     "consoleSize commandLine apparmorProfile selinuxLabel oomScoreAdj scheduler ioPriority execCPUAffinity";
-const LINUX: &str = "namespaces uidMappings gidMappings devices netDevices resources seccomp maskedPaths readonlyPaths";
-const INERT_LINUX: &str =
-    "cgroupsPath rootfsPropagation sysctl mountLabel intelRdt personality timeOffsets memoryPolicy";
+const LINUX: &str =
+    "sysctl namespaces uidMappings gidMappings devices netDevices resources seccomp maskedPaths readonlyPaths";
+const INERT_LINUX: &str = "cgroupsPath rootfsPropagation mountLabel intelRdt personality timeOffsets memoryPolicy";
 
 pub(super) fn read(root: &Field, name: &str, text: &str, context: &Context) -> Result<Container, Problem> {
     let json: serde_json::Value = serde_json::from_str(text)
@@ -136,6 +136,11 @@ fn read_linux(linux: &Field, uid: u64, container: &mut Container) -> Result<(), 
     for (key, field) in linux.sort(LINUX, INERT_LINUX, container)? {
         match key {
             "namespaces" => field.items()?.iter().try_for_each(|namespace| read_namespace(namespace, container))?,
+            "sysctl" => {
+                for (name, value) in field.entries()? {
+                    value.check(container.add_sysctl(&format!("{name}={}", value.text()?), &field.name))?;
+                }
+            }
             "maskedPaths" => container.masked_paths = field.texts()?,
             "readonlyPaths" => container.read_only_paths = field.texts()?,
             "resources" => read_resources(&field, container)?,

@@ -53,7 +53,7 @@ pub(super) fn read(roots: &[Field], wanted: Option<&str>, context: &mut Context)
     let mut engine = Engine::new(FORMAT, context);
     // A kubelet loads no filter unless it is asked to.
     engine.container.seccomp = Seccomp::Unconfined;
-    engine.container.assume("the node has containerd's defaults, and no admission controller changes the Pod");
+    engine.container.assume("the node has the defaults of containerd 2, and no admission controller changes the Pod");
     if objects.iter().any(|object| object.text_at("kind").is_ok_and(|kind| kind.ends_with("NetworkPolicy"))) {
         engine.container.network = Network::Unknown("a NetworkPolicy says what it reaches".into());
     } else {
@@ -81,6 +81,7 @@ pub(super) fn read(roots: &[Field], wanted: Option<&str>, context: &mut Context)
         engine.container.assume("the Pod's service account does not turn off the mounting of its token");
         engine.container.mounts.push(Mount::new(Source::Host(TOKEN.into()), TOKEN, &["ro"]));
     }
+    engine.wants_cgroup_namespace = engine.container.is_privileged.then_some(false);
     let (added, dropped) = (&engine.added, &engine.dropped);
     let start = match (dropped.contains(ALL), added.contains(ALL)) {
         (true, _) => Names::new(),
@@ -110,9 +111,13 @@ fn read_pod(spec: &Field, engine: &mut Engine) -> Result<(), Problem> {
             "initContainers" | "ephemeralContainers" => engine.container.leave_out(key),
             "containers" if field.items()?.len() > 1 => engine.container.leave_out("the Pod's other containers"),
             "securityContext" => {
-                let inert = "fsGroup fsGroupChangePolicy supplementalGroups supplementalGroupsPolicy sysctls \
+                let inert = "fsGroup fsGroupChangePolicy supplementalGroups supplementalGroupsPolicy \
                     seLinuxChangePolicy";
-                for (key, field) in field.sort(SECURITY, &format!("{INERT_SECURITY} {inert}"), &mut engine.container)? {
+                for (key, field) in field.sort(
+                    &format!("{SECURITY} sysctls"),
+                    &format!("{INERT_SECURITY} {inert}"),
+                    &mut engine.container,
+                )? {
                     read_security(key, &field, engine)?;
                 }
             }
@@ -176,6 +181,12 @@ fn read_security(key: &str, field: &Field, engine: &mut Engine) -> Result<(), Pr
         "privileged" => container.is_privileged = field.truth()?,
         "allowPrivilegeEscalation" => container.no_new_privileges = !field.truth()?,
         "readOnlyRootFilesystem" => container.has_read_only_root = field.truth()?,
+        "sysctls" => {
+            for sysctl in field.items()? {
+                let entry = format!("{}={}", sysctl.text_at("name")?, sysctl.text_at("value")?);
+                sysctl.check(container.add_sysctl(&entry, &field.name))?;
+            }
+        }
         "procMount" => match field.text()? {
             "Default" => {}
             "Unmasked" => field.check(engine.apply("security-opt", "systempaths=unconfined", &field.name))?,
@@ -195,11 +206,10 @@ fn read_security(key: &str, field: &Field, engine: &mut Engine) -> Result<(), Pr
             for (list, names) in field.sort("add drop", "", container)? {
                 for name in names.items()? {
                     let (text, known) = (name.text()?, name.check(capability_or_all(name.text()?))?);
-                    if list == "add" {
+                    if text.to_ascii_uppercase().starts_with("CAP_") {
+                        container.assume(format!("`{list}: {text}` does nothing, since containerd adds `CAP_` itself"));
+                    } else if list == "add" {
                         engine.added.insert(known);
-                    } else if text.to_ascii_uppercase().starts_with("CAP_") {
-                        container
-                            .assume(format!("dropping `{text}` does nothing, since containerd adds `CAP_` itself"));
                     } else {
                         engine.dropped.insert(known);
                     }

@@ -94,7 +94,52 @@ fn each_engine_settles_added_and_dropped_capabilities_in_its_own_way() {
     );
     assert!(!run("--cap-drop CAP_NET_RAW").bounding().contains("CAP_NET_RAW"));
     assert!(in_pod("drop: [CAP_NET_RAW]").contains("CAP_NET_RAW"));
+    assert_eq!(in_pod("add: [CAP_SYS_ADMIN, cap_bpf, SYS_TIME], drop: [ALL]"), Names::from(["CAP_SYS_TIME"]));
     assert_eq!(run("--cap-drop ALL --privileged").bounding().len(), 41);
+}
+
+#[test]
+fn engines_open_the_low_ports_unless_a_sysctl_closes_them() {
+    let name = FIRST_OPEN_PORT;
+    let open = [run("--sysctl kernel.msgmax=$MOST"), service(""), pod("", ""), try_file(INSPECT).unwrap()];
+    assert_eq!((open.map(|it| it.first_open_port), try_file(OCI).unwrap().first_open_port), ([Some(0); 4], None));
+    let closed = [
+        run(&format!("--sysctl {name}=900")),
+        service(&format!("sysctls: {{ {name}: '${{PORT:-900}}' }}")),
+        pod(&format!("securityContext: {{ sysctls: [{{ name: {name}, value: '900' }}] }}"), ""),
+        try_file(&format!("HostConfig: {{ Sysctls: {{ {name}: '900' }} }}\nConfig: {{}}")).unwrap(),
+        oci(|config| config["linux"]["sysctl"] = serde_json::json!({ name: "900" })).unwrap(),
+    ];
+    assert_eq!(closed.map(|it| it.first_open_port), [Some(900); 5]);
+}
+
+#[test]
+fn a_cgroup_namespace_is_the_default_only_on_version_2_and_not_for_a_privileged_pod() {
+    for (text, expected) in [
+        ("services: { a: { privileged: true } }", [false, true]),
+        ("services: { a: { cgroup: private } }", [true, true]),
+        ("services: { a: { cgroup: host } }", [false, false]),
+        ("containers: [{ name: a }]", [false, true]),
+        ("containers: [{ name: a, securityContext: { privileged: true } }]", [false, false]),
+    ] {
+        let read = |has_cgroup_v2| file("f", text, None, &mut Context { has_cgroup_v2, ..Context::default() }).unwrap();
+        assert_eq!([false, true].map(|version| read(version).has_cgroup_namespace), expected, "{text}");
+    }
+}
+
+#[test]
+fn a_compose_network_that_may_have_no_way_out_is_no_open_bridge() {
+    let option = |entry: &str| format!("driver_opts: {{ com.docker.network.{entry} }}");
+    for (keys, is_open) in [
+        (option("bridge.enable_ip_masquerade: 'false'"), false),
+        (option("bridge.enable_ip_masquerade: 0"), false),
+        ("enable_ipv4: false".into(), false),
+        (option("bridge.enable_ip_masquerade: 'true'"), true),
+        (option("driver.mtu: 1400") + ", internal: false", true),
+    ] {
+        let container = try_file(&format!("services: {{ a: {{}} }}\nnetworks: {{ default: {{ {keys} }} }}")).unwrap();
+        assert_eq!(container.network == Network::Bridge, is_open, "{keys}");
+    }
 }
 
 #[test]

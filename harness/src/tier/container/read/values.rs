@@ -64,6 +64,8 @@ pub(in crate::tier::container) struct Context {
     /// The file's folder.
     pub folder: PathBuf,
     pub values: BTreeMap<String, String>,
+    /// Whether production's host is taken to have version 2 of cgroups.
+    pub has_cgroup_v2: bool,
     /// The variables for which the file's own default was taken.
     pub defaulted: BTreeSet<String>,
     pub used: BTreeSet<String>,
