@@ -16,6 +16,11 @@ pub(in crate::tier::container) const FORMAT: &str = "a Pod spec";
 /// Where the kinds of workload keep their Pod's spec.
 const SPECS: [&str; 5] =
     ["spec", "spec.template.spec", "spec.jobTemplate.spec.template.spec", "spec.podTemplate.spec", "template.spec"];
+/// Parts of the kinds of object that limit where a Pod connects.
+const NETWORK_RULES: [&str; 3] = ["NetworkPolicy", "EgressFirewall", "EgressPolicy"];
+/// The keys of a Sandbox's or a SandboxTemplate's spec whose effect is known.
+const SANDBOX: &str = "podTemplate volumeClaimTemplates networkPolicy networkPolicyManagement replicas shutdownTime \
+    shutdownPolicy";
 const POD: &str = "containers initContainers ephemeralContainers volumes securityContext hostNetwork hostPID hostIPC \
     hostUsers shareProcessNamespace automountServiceAccountToken runtimeClassName hostname activeDeadlineSeconds \
     restartPolicy resources resourceClaims";
@@ -54,7 +59,14 @@ pub(super) fn read(roots: &[Field], wanted: Option<&str>, context: &mut Context)
     // A kubelet loads no filter unless it is asked to.
     engine.container.seccomp = Seccomp::Unconfined;
     engine.container.assume("the node has the defaults of containerd 2, and no admission controller changes the Pod");
-    if objects.iter().any(|object| object.text_at("kind").is_ok_and(|kind| kind.ends_with("NetworkPolicy"))) {
+    let is_template = object.text_at("kind")? == "SandboxTemplate";
+    // A template's controller makes a policy of its own where the template has none.
+    let has_own_policy = (is_template || object.find("spec.networkPolicy")?.is_some())
+        && object.text_at("spec.networkPolicyManagement")? != "Unmanaged";
+    let is_policy = |object: &Field| {
+        object.text_at("kind").is_ok_and(|kind| NETWORK_RULES.iter().any(|rules| kind.contains(rules)))
+    };
+    if has_own_policy || roots.iter().chain(&objects).any(is_policy) {
         engine.container.network = Network::Unknown("a NetworkPolicy says what it reaches".into());
     } else {
         engine.container.assume("no NetworkPolicy selects the Pod");
@@ -68,6 +80,13 @@ pub(super) fn read(roots: &[Field], wanted: Option<&str>, context: &mut Context)
     if object.find("spec.containers")?.is_none() && !object.has("containers") {
         engine.container.leave_out("the fields around the Pod's template");
     }
+    if object.find("spec.podTemplate")?.is_some() {
+        for (key, field) in object.need("spec")?.entries()? {
+            if !SANDBOX.split(' ').any(|known| known == key) {
+                engine.container.doubt(Reach::Everything, &field.name, "gives the Pod's controller an order");
+            }
+        }
+    }
     for path in ["spec.activeDeadlineSeconds", "spec.jobTemplate.spec.activeDeadlineSeconds"] {
         let seconds = object.find(path)?.map(|field| field.number()).transpose()?;
         engine.container.deadline = seconds.and_then(|it| limit(it.saturating_mul(1000))).or(engine.container.deadline);
@@ -77,7 +96,8 @@ pub(super) fn read(roots: &[Field], wanted: Option<&str>, context: &mut Context)
     let (volumes, claims) = (spec.items_at("volumes")?, object.items_at("spec.volumeClaimTemplates")?);
     own.items_at("volumeMounts")?.iter().try_for_each(|mount| read_mount(mount, &volumes, &claims, &mut engine))?;
     let has_own_token = engine.container.mounts.iter().any(|mount| mount.target == std::path::Path::new(TOKEN));
-    if !has_own_token && (!spec.has("automountServiceAccountToken") || spec.truth_at("automountServiceAccountToken")?) {
+    let mounts_token = spec.get("automountServiceAccountToken")?.map_or(Ok(!is_template), |field| field.truth())?;
+    if !has_own_token && mounts_token {
         engine.container.assume("the Pod's service account does not turn off the mounting of its token");
         engine.container.mounts.push(Mount::new(Source::Host(TOKEN.into()), TOKEN, &["ro"]));
     }

@@ -206,6 +206,29 @@ fn a_way_out_that_a_drill_lacks_is_in_doubt() {
 }
 
 #[test]
+fn a_network_policy_counts_wherever_it_is_written() {
+    let read = |kind: &str, keys: &str, beside: &str| {
+        let template = "podTemplate: { spec: { containers: [{ name: a }] } }";
+        try_file(&format!("kind: {kind}\nspec: {{ {template}, {keys} }}\n---\n{beside}")).unwrap()
+    };
+    for (kind, keys, beside, is_open) in [
+        ("SandboxTemplate", "networkPolicy: { egress: [] }", "", false),
+        ("SandboxTemplate", "", "", false),
+        ("SandboxTemplate", "networkPolicy: {}, networkPolicyManagement: Unmanaged", "", true),
+        ("Sandbox", "networkPolicy: {}", "", false),
+        ("Sandbox", "", "{ kind: NetworkPolicyList, items: [{ spec: {} }] }", false),
+        ("Sandbox", "", "kind: EgressFirewall", false),
+        ("Sandbox", "replicas: 1", "", true),
+    ] {
+        let container = read(kind, keys, beside);
+        assert_eq!((container.network == Network::Bridge, container.doubts.len()), (is_open, 0), "{kind} {keys}");
+        let has_token = container.mounts.iter().any(|mount| mount.target.ends_with("serviceaccount"));
+        assert_eq!(has_token, kind == "Sandbox");
+    }
+    assert_eq!(read("Sandbox", "somethingNew: true", "").doubts.len(), 1);
+}
+
+#[test]
 fn a_named_volume_that_is_a_bind_is_read_as_one() {
     let text =
         "services: { a: { volumes: ['v:/b', 'w:/c'] } }\nvolumes: { w: , v: { driver_opts: { device: $HOME } } }";
