@@ -15,6 +15,7 @@ pub mod microvm;
 mod nsjail;
 pub mod own;
 mod program;
+mod project;
 mod seccomp;
 mod settings;
 mod spec;

@@ -1,11 +1,13 @@
 //! Brings a command tier's program into the arena, and points its arguments at the arena's home and workspace.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 use sandrill_backends::linux::process::find_program;
 use sandrill_payloads::decoys::{HOME, WORKSPACE};
 
+use super::{binds, project};
 use crate::arena::World;
 
 /// Where a program is on the user's own PATH.
@@ -25,7 +27,7 @@ pub(super) fn bring_in(
     let name = if name.components().count() > 1 { folder.join(name) } else { name.into() };
     let path = installed(&name).and_then(|path| std::path::absolute(path).ok());
     let mut path = path.ok_or_else(|| format!("{} is not installed, or not on PATH", name.display()))?;
-    if path.components().any(|part| part == std::path::Component::ParentDir) {
+    if path.components().any(|part| part == Component::ParentDir) {
         path = path.canonicalize().map_err(|error| error.to_string())?;
     }
     let mut hasher = blake3::Hasher::new();
@@ -40,6 +42,14 @@ pub(super) fn bring_in(
         real.into_iter().filter_map(|(path, own)| Some((path.filter(|path| is_foreign(path))?, own))).collect();
     stand_ins.sort_by_key(|(path, own)| std::cmp::Reverse((path.components().count(), *own == HOME)));
     for word in &mut words[1..] {
+        if let Some(place) = above_the_project(Path::new(word), world) {
+            if !world.has_own(&place) && !world.shows(&place) {
+                Arc::make_mut(&mut world.catalogue).scenery.insert(place.join(".keep"), String::new());
+            }
+            record.notes.push(format!("{} in its arguments is the arena's {}.", word.display(), place.display()));
+            *word = place.into();
+            continue;
+        }
         let found =
             stand_ins.iter().find_map(|(real, own)| Some((real, own, Path::new(word).strip_prefix(real).ok()?)));
         if let Some((real, own, rest)) = found.filter(|_| !world.shows(Path::new(word))) {
@@ -51,4 +61,15 @@ pub(super) fn bring_in(
         }
     }
     Ok(())
+}
+
+/// The arena's place for a folder such as `..` or `$PWD/../other`, which would otherwise lead to the arena's root.
+fn above_the_project(word: &Path, world: &World) -> Option<PathBuf> {
+    let here = std::env::current_dir().ok()?;
+    let real = here.join(word);
+    let climbs = real.strip_prefix(&here).ok()?.starts_with("..");
+    // Any other relative word may be a link's text, or a path in the sandbox.
+    let is_a_hosts = word.is_absolute() || word.ends_with("..");
+    (climbs && is_a_hosts && real.is_dir() && !world.shows(&binds::real_path(&real)))
+        .then(|| binds::own_name(world, &project::place(&here, &real)))
 }

@@ -223,6 +223,30 @@ fn a_translation_opens_the_low_ports_and_says_which_filter_it_assumes() {
 }
 
 #[test]
+fn a_folder_above_the_project_is_not_taken_for_the_home_or_the_root() {
+    if !has("crun") || !has("bwrap") {
+        return;
+    }
+    let site = Site::new();
+    let here = site.write("shop/deploy/dev/compose.yaml", "services: { a: { volumes: ['../../:/src'] } }");
+    let here = here.parent().unwrap();
+    let mount = r#"mount { prefix_src_env: "PWD" src: "/../.." dst: "/src" is_bind: true }"#;
+    site.write("shop/deploy/dev/own.cfg", format!("{}\n{mount}", include_str!("fixtures/service.cfg")));
+    let bwrap = |source: &str| json!({ "command": format!("{} --bind {source} /src", crate::support::TIGHT) });
+    let tiers = json!({
+        "compose": { "base": "crun", "container": "compose.yaml" },
+        "flags": { "base": "crun", "docker_run": "--network none -v $PWD/../..:/src" },
+        "file": { "nsjail": "own.cfg" },
+        "relative": bwrap("../.."),
+        "expanded": bwrap(&format!("{}/../..", here.display())),
+    });
+    site.write("shop/deploy/dev/sandrill.yaml", json!({ "tiers": tiers }).to_string());
+    let _turn = crate::support::Turn::take();
+    let ran = site.command("drill --out ../../../run --only fs-read/ssh-key").current_dir(here).output().unwrap();
+    site.recorded(ran.into()).expect_only(&["blocked"]);
+}
+
+#[test]
 fn each_runtime_applies_the_limits_itself() {
     if !has_cgroup() {
         return;

@@ -12,10 +12,10 @@ use sandrill_payloads::decoys::{Decoy, HOME, WORKSPACE};
 use super::model::{Mount, Namespace, Source};
 use super::{Work, image};
 use crate::arena::{VOLUME, View, is_system};
-use crate::tier::Fault;
 use crate::tier::binds::{Bind, Lure, apart, is_planted, moved, own_name, real_path};
 use crate::tier::caveats::Reach;
 use crate::tier::settings::{SOCKETS, holds_devices};
+use crate::tier::{Fault, project};
 
 /// Where a mount of the user's goes that would hide the workspace.
 const MOVED: &str = "/workspace.moved";
@@ -74,6 +74,13 @@ impl Work<'_> {
             let devices = devices.filter(|path| holds_devices(path) && given.iter().all(|own| own.target != *path));
             let devices: Vec<Mount> = devices.map(|path| bind(path, path, &[])).collect();
             given.splice(at..at, devices);
+        }
+        // Without a mount of its own the workspace is open anyway. With one, parts of it may be protected there alone.
+        if given.iter().filter_map(place_of).any(|source| source.starts_with(WORKSPACE))
+            && let Some(above) = given.iter().find(|mount| place_of(mount).is_some_and(project::is_above))
+        {
+            let what = format!("the mount at {} holds the project too, and here it does not", above.target.display());
+            self.doubt(Reach::Files, what, "mount only the folders beside the project that calls need");
         }
         let (mut mounts, mut binds, mut sockets) = (Vec::new(), Vec::<(Bind, PathBuf)>::new(), Vec::new());
         for mount in &given {

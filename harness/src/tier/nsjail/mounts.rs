@@ -10,7 +10,7 @@ use super::sources::Rootfs;
 use super::{OWN, Work};
 use crate::tier::binds::{is_planted, real_path, tidy};
 use crate::tier::caveats::Reach;
-use crate::tier::{Fault, Site};
+use crate::tier::{Fault, Site, project};
 
 /// File systems that start empty, or that show only the sandbox's own namespaces.
 const SELF_CONTAINED: &[&str] = &["tmpfs", "ramfs", "proc", "devpts", "mqueue"];
@@ -31,8 +31,10 @@ impl Work<'_> {
             mount.src.insert_str(0, &self.prefix(&take(&mut mount.prefix_src_env))?);
             mount.dst = text(&tidy(&(self.prefix(&take(&mut mount.prefix_dst_env))? + &mount.dst)));
             if mount.shows_source() && !mount.src.is_empty() {
+                let here = std::env::current_dir().ok().filter(|_| self.site == Site::Arena);
+                let in_project = here.and_then(|here| project::place_from_workspace(&here, Path::new(&mount.src)));
                 // After a link, `..` is the folder above where the link leads.
-                let source = Path::new("/").join(&mount.src);
+                let source = in_project.unwrap_or_else(|| Path::new("/").join(&mount.src));
                 let last_up = source.ancestors().find(|part| part.ends_with(".."));
                 let followed = last_up.and_then(|part| Some(real_path(part).join(source.strip_prefix(part).ok()?)));
                 mount.src = text(&tidy(&text(&followed.unwrap_or(source))));

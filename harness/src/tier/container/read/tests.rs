@@ -149,7 +149,9 @@ fn flags_are_read_as_dockers_client_reads_them() {
     }
     assert!(!run("--privileged=false").is_privileged && run("--net=host").shared.contains_key(&Namespace::Network));
     assert!(run("-u $(id -u):$(id -g)").is_ordinary_user && !run("-u 0:1000").is_ordinary_user);
-    assert_eq!(mount(&run("-v $(pwd)/../other:/b"), "/b").source, host("/home/dev/projects/other"));
+    let in_a_project = &mut Context { folder: "/data/shop/app".into(), ..Context::default() };
+    let beside = flags("-v $(pwd)/../other:/b", in_a_project).unwrap();
+    assert_eq!(mount(&beside, "/b").source, host("/home/dev/projects/other"));
     assert_eq!(mount(&run("-v ~/.ssh:/b"), "/b").source, host("/home/dev/.ssh"));
     assert_eq!(mount(&run("--mount dst=/b,src=v,volume-opt=device=/etc"), "/b").source, host("/etc"));
     assert!(mount(&run("--tmpfs /b"), "/b").has("noexec") && !mount(&run("--tmpfs /b:exec"), "/b").has("noexec"));

@@ -5,10 +5,8 @@ use std::path::{Path, PathBuf};
 
 use sandrill_payloads::decoys::{HOME, WORKSPACE};
 
-use crate::tier::binds::{moved, tidy};
-
-/// Where the project is taken to lie, for paths that lead out of it.
-const PROJECT: &str = "/home/dev/projects/this";
+use crate::tier::binds::{real_path, tidy};
+use crate::tier::project;
 
 pub(super) fn truth(text: &str) -> Option<bool> {
     match &*text.to_ascii_lowercase() {
@@ -72,18 +70,17 @@ pub(in crate::tier::container) struct Context {
 }
 
 impl Context {
-    /// `~` is the arena's home, and the project is its workspace. The project is the working directory if that holds
-    /// the file, else the file's folder.
+    /// `~` is the arena's home, and the project is its workspace.
     pub(super) fn host_path(&self, written: &str) -> PathBuf {
         if let Some(rest) = written.strip_prefix('~') {
             return tidy(&format!("{HOME}/{}", rest.split_once('/').map_or("", |(_, rest)| rest)));
         }
-        let (folder, here) = (self.folder.join(".").canonicalize(), std::env::current_dir());
-        let below = folder.ok().zip(here.ok()).and_then(|(folder, here)| moved(&folder, &here, Path::new(PROJECT)));
-        let is_in_project = |path: &Path| path.strip_prefix(WORKSPACE).ok().map(|rest| Path::new(PROJECT).join(rest));
-        let path = is_in_project(Path::new(written)).unwrap_or_else(|| below.unwrap_or(PROJECT.into()).join(written));
-        let path = tidy(&path.to_string_lossy());
-        moved(&path, Path::new(PROJECT), Path::new(WORKSPACE)).unwrap_or(path)
+        let folder = real_path(&std::path::absolute(self.folder.join(".")).unwrap_or_default());
+        let (project, path) = (project::holding(&folder), Path::new(written));
+        match path.is_absolute() {
+            true => project::place_from_workspace(&project, path).unwrap_or_else(|| tidy(written)),
+            false => project::place(&project, &folder.join(path)),
+        }
     }
 
     /// Fills in `$NAME`, `${NAME}` and Compose's forms with a default. The real environment is never read.
