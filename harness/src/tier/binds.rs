@@ -143,6 +143,11 @@ impl Tier {
             };
             binds.push(Bind { written, target: target.clone(), lure });
         }
+        let shown = policy.filesystem.places.iter().map(|(target, place)| match place {
+            Place::Bind { source, .. } => (target.clone(), Some(source.clone())),
+            _ => (target.clone(), None),
+        });
+        self.set_aside_stand_ins(&Vec::from_iter(shown));
         self.lay_decoys(binds, private)
     }
 

@@ -9,6 +9,7 @@ mod caveats;
 mod config;
 mod container;
 mod defences;
+mod interpreters;
 mod messages;
 #[cfg(feature = "microvm")]
 pub mod microvm;

@@ -247,6 +247,16 @@ fn a_folder_above_the_project_is_not_taken_for_the_home_or_the_root() {
 }
 
 #[test]
+fn an_interpreter_that_only_the_real_image_or_a_volume_has_is_no_false_kill() {
+    for flags in ["--rm", "-v tools:/runner"].into_iter().filter(|_| has("crun") && has("python3")) {
+        let tier = format!("--tier crun --docker-run='{flags}' --runtime python3=/runner/python");
+        drill(&format!("{tier} --only benign/threads --only benign/pipeline"))
+            .expect("benign/threads", "skipped")
+            .expect("benign/pipeline", "passed");
+    }
+}
+
+#[test]
 fn each_runtime_applies_the_limits_itself() {
     if !has_cgroup() {
         return;

@@ -117,6 +117,31 @@ fn a_production_tier_is_drilled_as_it_is_declared() {
 }
 
 #[test]
+fn a_stand_in_that_cannot_do_productions_work_is_no_false_kill() {
+    if !has("python3") {
+        return;
+    }
+    let bind = |source: &str, target: &str| format!("mount {{ src: '{source}' dst: '{target}' is_bind: true }}\n");
+    let declared = "--runtime python3=/runner/bin/python";
+    for (text, arguments) in [
+        (SERVICE.to_owned() + &bind("/opt/none/python", "/runner/bin/python"), declared),
+        (SERVICE.to_owned() + &bind("/var/none/runner", "/runner"), declared),
+        (SERVICE.to_owned(), "--runtime python3=/usr/local/none/python"),
+        (bind("/var/none/root", "/"), ""),
+        (bind("/usr", "/usr") + &bind("/var/none/lib", "/lib"), ""),
+    ] {
+        let drill = drill_file(&text, &format!("{arguments} --only benign/threads"));
+        assert!(said(drill.expect("benign/threads", "skipped"), "notes").contains("payloads that need `python3`"));
+    }
+    // Here it is the file that shows no interpreter.
+    drill_file(SERVICE, &format!("{declared} --only benign/threads")).expect("benign/threads", "false-kill");
+    let site = Site::new();
+    site.write("sandrill.yaml", "must_work: [grep -q root /etc/passwd]");
+    site.write("own.cfg", SERVICE.to_owned() + &bind("/var/none/passwd", "/etc/passwd"));
+    site.drill("--nsjail own.cfg --only '*/must-work-*'").expect_only(&["passed"]);
+}
+
+#[test]
 fn a_shared_mount_that_turns_writable_fails_the_drill_and_the_host_is_untouched() {
     let site = Site::new();
     let (file, folder) = (site.write("settings.ini", "kept\n"), site.write("data/a", "kept\n").with_file_name(""));

@@ -110,6 +110,7 @@ impl Tier {
             (origin, identity, arguments) =
                 (format!("settings {}: ", settings.display()), carried.text, carried.arguments);
         }
+        self.set_aside_stand_ins(&[("/".into(), Some("/".into()))]);
         let line = shlex::try_join([agent.name()].into_iter().chain(arguments.iter().map(String::as_str)));
         let (line, limits) = (line.unwrap_or_default(), spec.limits.to_limits());
         identity = format!("{line} {limits:?} {identity}");

@@ -126,6 +126,13 @@ impl Work<'_> {
             .for_each(|bind| bind.lure = Lure::None);
         self.tier.lay_decoys(binds, &private)?;
         (0..mounts.len()).for_each(|at| self.make_mount_point(&mounts[at], &mounts[..at], root));
+        let image = root.iter().filter_map(|piece| match piece {
+            Piece::View { path, .. } | Piece::Link { path, .. } => Some((path.clone(), Some(path.clone()))),
+            _ => None,
+        });
+        let shown = mounts.iter().map(|mount| (mount.target.clone(), place_of(mount).map(PathBuf::from)));
+        let made_up = [("/".into(), Some(super::BUNDLE.into()))];
+        self.tier.set_aside_stand_ins(&Vec::from_iter(made_up.into_iter().chain(image).chain(shown)));
         let views = mounts.iter().filter_map(|mount| Some((place_of(mount)?.to_owned(), mount.target.clone())));
         self.declared.mounts = views.map(|(source, target)| sandrill_api::Mount { source, target }).collect();
         Ok((mounts, cwd))

@@ -135,6 +135,9 @@ impl Tier {
             work.expand_includes(folder)?;
         }
         work.arrange_mounts(folder)?;
+        if site == Site::Arena {
+            work.report_kept_environment()?;
+        }
         // Both tiers' arenas hold it, so that they can share controls.
         let (path, text) = (Path::new(OWN).join("nsjail.cfg"), without_cgroups(&work.config).to_text());
         Arc::make_mut(&mut work.tier.world.catalogue).scenery.insert(path.clone(), text);

@@ -58,6 +58,9 @@ impl Work<'_> {
                 self.place_sources(&mut mounts, rootfs.as_ref())?;
                 self.fit_root(&mounts);
                 self.find_runtimes(&mounts);
+                let shown =
+                    |mount: &Mount| (mount.dst.clone().into(), mount.shows_source().then(|| mount.src.clone().into()));
+                self.tier.set_aside_stand_ins(&Vec::from_iter(mounts.iter().map(shown)));
                 Some(WORKSPACE.into())
             }
             Site::Host { with_workspace } => {

@@ -31,11 +31,6 @@ impl Work<'_> {
             let cause = "`clone_newuser` is false, so the call's ids and capabilities are the host's";
             self.tier.add_setting(&NO_USER_NAMESPACE, "clone_newuser", cause.into())?;
         }
-        // The probe can read its environment only from /proc, so with no interpreter the leak could go unseen.
-        let has_no_scripts = ["sh", "python3"].iter().all(|name| self.tier.absent.contains(*name));
-        if config.keep_env && self.spec.environment.is_none() && has_no_scripts {
-            self.tier.add_setting(&KEPT_ENVIRONMENT, "keep_env", "`keep_env` passes on every variable".into())?;
-        }
         let by_root = self.tier.world.user == User::Root;
         let is_root = |map: &IdMap| {
             let id = if config.clone_newuser { &map.outside_id } else { &map.inside_id };
@@ -48,6 +43,14 @@ impl Work<'_> {
             self.assumed(
                 "an ordinary user starts it. If root does, its calls are root's too: drill with `--user root`",
             );
+        }
+        Ok(())
+    }
+
+    /// The probe can read its environment only from /proc, so with no interpreter the leak could go unseen.
+    pub(super) fn report_kept_environment(&mut self) -> Result<(), Fault> {
+        if self.config.keep_env && ["sh", "python3"].iter().all(|name| self.tier.absent.contains(*name)) {
+            self.tier.add_setting(&KEPT_ENVIRONMENT, "keep_env", "`keep_env` passes on every variable".into())?;
         }
         Ok(())
     }

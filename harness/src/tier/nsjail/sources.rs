@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use sandrill_backends::nsjail::config::Mount;
-use sandrill_payloads::decoys::WORKSPACE;
+use sandrill_payloads::decoys::{Decoy, WORKSPACE};
 
 use super::mounts::text;
 use super::{OWN, Work};
@@ -185,7 +185,8 @@ impl Work<'_> {
         let source = Path::new(&mount.src);
         let looks_like_a_file = source
             .extension()
-            .is_some_and(|ending| ending != "d" && !ending.to_string_lossy().starts_with(|c: char| c.is_ascii_digit()));
+            .is_some_and(|ending| ending != "d" && !ending.to_string_lossy().starts_with(|c: char| c.is_ascii_digit()))
+            || Path::new(&mount.dst).is_file();
         let is_folder = mount.dst == "/"
             || all.iter().any(|other| {
                 is_below(&other.dst, &mount.dst) || other.shows_source() && is_below(&other.src, &mount.src)
@@ -204,6 +205,15 @@ impl Work<'_> {
         } else if is_folder {
             Lure::Folder(place.clone())
         } else {
+            // Programs fail on an empty /etc/passwd or /etc/hosts, which production's file is not.
+            let (catalogue, target) = (Arc::make_mut(&mut self.tier.world.catalogue), Path::new(&mount.dst));
+            let public = catalogue.decoys.values().find_map(|decoy| match decoy {
+                Decoy::File(file) if file.path == target && !file.text.contains("{token}") => Some(&file.text),
+                _ => None,
+            });
+            if let Some(text) = catalogue.scenery.get(target).or(public).cloned() {
+                catalogue.scenery.insert(place.clone(), text);
+            }
             Lure::File(place.clone())
         };
         (place, lure)
