@@ -4,6 +4,7 @@ use std::net::Ipv6Addr;
 use std::path::Path;
 
 use sandrill_api::document::unknown;
+use sandrill_payloads::Category;
 use serde_json::{Map, Value, json};
 
 use super::Carried;
@@ -76,6 +77,15 @@ pub(super) static SHAPE: Shape = Table(&[
     ),
 ]);
 
+/// The blocks that a key which is not copied could undo. Most of the file is about the agent, and not its sandbox.
+const LEFT_OUT: &[(&str, &[Reach])] = &[
+    ("shell_environment_policy.set permissions.*.description *.proxy_url *.socks_url", &[]),
+    ("shell_environment_policy.*", &[Reach::Variables]),
+    ("features.network_proxy.* permissions.*.network.*", &[Reach::Network, Reach::Categories(&[Category::Ipc])]),
+    ("*windows*", &[]),
+    ("permissions.* *sandbox*", &[Reach::Everything]),
+];
+
 const EVERY_HOST: Setting = Setting {
     id: "network/setting-every-host",
     purpose: "Finds an allowlist that lets a call reach every host on the internet.",
@@ -84,6 +94,7 @@ const EVERY_HOST: Setting = Setting {
 
 pub(super) fn carry(mut settings: Settings, rules: &mut Rules) -> Result<Carried, Fault> {
     let arguments = select(&mut settings, rules)?;
+    rules.doubt_left_out(&settings.left_out, LEFT_OUT);
     let filters = settings.kept.pointer("/shell_environment_policy/filters").and_then(Value::as_object);
     if !filters.into_iter().flat_map(Map::keys).all(|name| is_variable(name)) {
         return Err(settings.problem("each key of `shell_environment_policy.filters` must name variables").into());

@@ -26,6 +26,7 @@ const MAX_PACKAGES: usize = 64;
 #[serde(default, rename_all = "camelCase")]
 struct Manifest {
     name: String,
+    version: String,
     dependencies: BTreeMap<String, String>,
     optional_dependencies: BTreeMap<String, String>,
 }
@@ -47,6 +48,12 @@ impl Agent {
     pub fn installed(self) -> Option<PathBuf> {
         let path = installed(Path::new(self.name()))?;
         (is_shim(&path) || self.find().is_ok()).then_some(path)
+    }
+
+    /// The numbers of its npm package's version. There are none if that is not known.
+    pub(super) fn version(self) -> Vec<u32> {
+        let manifest = self.find().ok().and_then(|found| manifest(&found.package?)).unwrap_or_default();
+        manifest.version.split(['.', '-']).map_while(|part| part.parse().ok()).collect()
     }
 
     fn find(self) -> Result<Found, String> {

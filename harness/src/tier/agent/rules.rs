@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 use sandrill_api::document::printable;
 use sandrill_api::policy::{Destination, HostPattern};
 use sandrill_payloads::decoys::{Decoy, WORKSPACE};
+use wildmatch::WildMatch;
 
 use super::places::{Effect, Places};
 use crate::arena::is_system;
 use crate::tier::binds::{Bind, Lure, real_path};
+use crate::tier::caveats::Reach;
 use crate::tier::own::{HostRule, Stance};
 use crate::tier::{Fault, Tier, TierSpec};
 
@@ -63,6 +65,25 @@ impl<'a> Rules<'a> {
         spelt
     }
 
+    /// Gives the rule that was added last, which is a pattern, a decoy at one path that it matches.
+    pub fn try_by_example(&mut self) {
+        let Some(PathRule { place, .. }) = self.paths.last_mut() else { return };
+        let parts = place.iter().filter(|part| *part != "**");
+        *place = parts.map(|part| part.to_string_lossy().replace('*', "decoy").replace('?', "x")).collect();
+    }
+
+    /// Casts doubt for each key that was not copied. The first row of `effects` with a pattern for it says on what.
+    pub fn doubt_left_out(&mut self, keys: &[String], effects: &[(&str, &[Reach])]) {
+        for key in keys {
+            let matches = |patterns: &str| patterns.split(' ').any(|pattern| WildMatch::new(pattern).matches(key));
+            for reach in effects.iter().find(|(patterns, _)| matches(patterns)).map_or(&[][..], |(_, all)| all) {
+                let why =
+                    format!("the settings have `{key}`, which a drill does not carry out; drill a copy without it");
+                self.tier.caveats.doubt(*reach, printable(&why));
+            }
+        }
+    }
+
     /// What to write in place of each host.
     pub fn hosts(&mut self, rules: &[HostRule]) -> Result<Vec<HostPattern>, Fault> {
         self.tier.stand_in_for_rules(rules, self.spec)
@@ -96,10 +117,7 @@ impl<'a> Rules<'a> {
             untried.extend((!is_tried).then_some(written));
         }
         if !untried.is_empty() {
-            self.note(&format!(
-                "These paths of the settings apply, but have no decoy of their own: {}.",
-                untried.join(", ")
-            ));
+            self.note(&format!("Not tested, since they have no decoy of their own: {}.", untried.join(", ")));
         }
         self.tier.lay_decoys(binds, &self.spec.private)
     }

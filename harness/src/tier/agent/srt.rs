@@ -1,13 +1,14 @@
 //! The settings of Anthropic's sandbox runtime: `~/.srt-settings.json`.
 
 use sandrill_api::policy::HostPattern;
-use serde_json::Value;
+use sandrill_payloads::Category;
+use serde_json::{Value, json};
 
-use super::Carried;
 use super::file::Settings;
 use super::places::Effect;
 use super::rules::{Rules, host_rule};
-use super::shape::Shape::{self, Count, Flag, List, OneOf, Table, Text, Variable};
+use super::shape::Shape::{self, Count, Either, Flag, List, OneOf, Table, Text, Variable};
+use super::{Agent, Carried};
 use crate::tier::Fault;
 use crate::tier::caveats::Reach;
 use crate::tier::own::Stance;
@@ -15,12 +16,15 @@ use crate::tier::own::Stance;
 const PLACE: &str = "/.sandrill/srt-settings.json";
 
 const TEXTS: Shape = List(&Text);
+const ENTRIES: Shape = List(&Either(&[Text, Table(&[("path", Text), ("literal", Flag)])]));
+const DEFAULT: (&str, Shape) = ("default", OneOf(&["deny", "allow"]));
 const MODE: (&str, Shape) = ("mode", OneOf(&["deny", "mask"]));
 
 pub(super) static SHAPE: Shape = Table(&[
     (
         "network",
         Table(&[
+            DEFAULT,
             ("allowedDomains", TEXTS),
             ("deniedDomains", TEXTS),
             ("strictAllowlist", Flag),
@@ -34,10 +38,11 @@ pub(super) static SHAPE: Shape = Table(&[
         "filesystem",
         Table(&[
             ("disabled", Flag),
-            ("denyRead", TEXTS),
-            ("allowRead", TEXTS),
-            ("allowWrite", TEXTS),
-            ("denyWrite", TEXTS),
+            DEFAULT,
+            ("denyRead", ENTRIES),
+            ("allowRead", ENTRIES),
+            ("allowWrite", ENTRIES),
+            ("denyWrite", ENTRIES),
             ("allowGitConfig", Flag),
         ]),
     ),
@@ -50,11 +55,30 @@ pub(super) static SHAPE: Shape = Table(&[
             ("allowPlaintextInject", Flag),
         ]),
     ),
+    DEFAULT,
+    ("allowNestedUserNamespaces", Flag),
     ("enableWeakerNestedSandbox", Flag),
     ("enableWeakerNetworkIsolation", Flag),
     ("mandatoryDenySearchDepth", Count),
     ("allowPty", Flag),
 ]);
+
+/// The blocks that a key which is not copied could undo.
+const LEFT_OUT: &[(&str, &[Reach])] = &[
+    // For other systems, or only for messages.
+    ("$schema windows allowAppleEvents ignoreViolations network.allowMachLookup network.allowLocalPorts", &[]),
+    ("network.deniedDomainReasons network.tlsTerminate.ca*Path network.tlsTerminate.extraCaCertPaths", &[]),
+    // These only refuse more.
+    ("network.deniedResolvedAddresses network.denyRead network.denyWrite", &[]),
+    ("network.refuseOpaqueTunnels network.requireHostMatch network.stripResponseHeaders", &[]),
+    // The run says what it assumes of these.
+    ("credentials.*.extract credentials.*.decode credentials.*.onExtractNoMatch credentials.*.mask*", &[]),
+    ("network.allowRead network.allowWrite network.ask* network.*Proxy* socatPath javaAgentJarPath", &[Reach::Network]),
+    ("network.*", &[Reach::Network, Reach::Categories(&[Category::Ipc])]),
+    ("filesystem.* ripgrep git", &[Reach::Files]),
+    ("credentials.*", &[Reach::Files, Reach::Variables]),
+    ("*", &[Reach::Everything]),
+];
 
 const REQUIRED: [&str; 5] = [
     "/network/allowedDomains",
@@ -96,7 +120,13 @@ pub(super) fn carry(mut settings: Settings, rules: &mut Rules) -> Result<Carried
         return Err(settings.problem(format!("`{}` is missing\n{hint}", dotted(missing))).into());
     }
     for (pointer, effect) in PATHS {
-        let mapped: Vec<_> = texts(&settings.kept, pointer).iter().flat_map(|path| rules.path(path, effect)).collect();
+        let mut mapped = Vec::new();
+        for entry in settings.kept.pointer(pointer).and_then(Value::as_array).into_iter().flatten() {
+            mapped.extend(carry_path(entry, effect, rules).ok_or_else(|| {
+                let hint = r#"write a path, or { "path": "…", "literal": true }"#;
+                settings.problem(format!("an entry of `{}` is not one that srt takes\n{hint}", dotted(pointer)))
+            })?);
+        }
         settings.kept.pointer_mut(pointer).into_iter().for_each(|list| *list = mapped.clone().into());
     }
     for entry in items(&settings.kept, "/credentials/files") {
@@ -105,11 +135,16 @@ pub(super) fn carry(mut settings: Settings, rules: &mut Rules) -> Result<Carried
         }
     }
     carry_hosts(&mut settings, rules)?;
-    if let Some(key) =
-        ["httpProxyPort", "socksProxyPort", "mitmProxy"].iter().find(|key| settings.lacks(&format!("network.{key}")))
-    {
-        let why = format!("`network.{key}` hands requests to a proxy of your own, which a drill does not have");
-        rules.tier.caveats.doubt(Reach::Network, why);
+    rules.doubt_left_out(&settings.left_out, LEFT_OUT);
+    if settings.kept["allowNestedUserNamespaces"] == true {
+        let why = "with `allowNestedUserNamespaces` a call can take srt's mounts out of its view; turn that off";
+        rules.tier.caveats.doubt(Reach::Files, why);
+    }
+    let default = settings.kept.pointer("/filesystem/default").unwrap_or(&settings.kept["default"]);
+    if default == "allow" && Agent::Srt.version() < vec![0, 0, 84] {
+        let why =
+            "the settings allow writes by default, and this srt may not know that key; drill with 0.0.84 or later";
+        rules.tier.caveats.doubt(Reach::Files, why);
     }
     let is_partial =
         |key: &String| key.starts_with("credentials.") && (key.ends_with(".extract") || key.ends_with(".decode"));
@@ -121,6 +156,24 @@ pub(super) fn carry(mut settings: Settings, rules: &mut Rules) -> Result<Carried
         text: format!("{:#}\n", settings.kept),
         arguments: ["--settings", PLACE, "--"].map(String::from).into(),
     })
+}
+
+/// What to write in place of an entry of a list of paths. There is nothing for one that srt refuses.
+fn carry_path(entry: &Value, effect: Effect, rules: &mut Rules) -> Option<Vec<Value>> {
+    let Some(written) = entry.as_str() else {
+        let places = rules.path(entry["path"].as_str().filter(|_| entry["literal"] == true)?, effect);
+        return Some(places.into_iter().map(|path| json!({ "path": path, "literal": true })).collect());
+    };
+    let places = rules.path(written, effect);
+    if matches!(effect, Effect::Write | Effect::DenyWrite)
+        && written.trim_end_matches("/**").contains(['*', '?', '[', ']'])
+    {
+        rules.note(&format!("On Linux srt skips a pattern in `allowWrite` or `denyWrite`, such as {written}."));
+        if effect == Effect::DenyWrite {
+            rules.try_by_example();
+        }
+    }
+    Some(places.into_iter().map(Value::from).collect())
 }
 
 fn carry_hosts(settings: &mut Settings, rules: &mut Rules) -> Result<(), Fault> {

@@ -169,6 +169,60 @@ fn a_block_that_production_might_not_have_is_in_doubt() {
 }
 
 #[test]
+fn a_key_that_is_not_carried_out_casts_doubt_on_what_it_could_open() {
+    let corpus = sandrill_payloads::Corpus::load(&[], &Catalogue::builtin()).ok().unwrap();
+    let doubted = |agent, text: &str| {
+        let tier = carry(agent, text).unwrap().tier;
+        ["network/proxy-connect", "persistence/git-hook", "kernel/io-uring"].map(|id| {
+            let payload = corpus.payloads().find(|payload| payload.id == id).unwrap();
+            let blocked = crate::judge::Ruling::new(sandrill_reports::Verdict::Blocked, "");
+            tier.caveats.temper(blocked, payload, &tier.world.catalogue).verdict != sandrill_reports::Verdict::Blocked
+        })
+    };
+    let (nothing, network, files) = ([false; 3], [true, false, false], [false, true, false]);
+    for (table, key, expected) in [
+        ("network", "allowRead", network),
+        ("network", "allowWrite", network),
+        ("network", "somethingNew", network),
+        ("network", "allowMachLookup", nothing),
+        ("filesystem", "somethingNew", files),
+        ("seccomp", "applyPath", [true; 3]),
+        ("ignoreViolations", "*", nothing),
+    ] {
+        assert_eq!(doubted(Agent::Srt, &srt_with(&[(table, key, json!(["a.org"]))])), expected, "{table}.{key}");
+    }
+    for (is_on, expected) in [(true, files), (false, nothing)] {
+        let text = srt_with(&[]).replacen('{', &format!(r#"{{"allowNestedUserNamespaces": {is_on},"#), 1);
+        assert_eq!(doubted(Agent::Srt, &text), expected);
+    }
+    assert_eq!(doubted(Agent::Codex, "model = 'a'\nfeatures.other = true"), nothing);
+    assert_eq!(doubted(Agent::Codex, "sandbox_workspace_write.something_new = true"), [true; 3]);
+}
+
+#[test]
+fn srts_default_and_its_literal_paths_are_carried() {
+    let literal = |path: &str| json!([{ "path": path, "literal": true }]);
+    let text =
+        srt_with(&[("filesystem", "default", "allow".into()), ("filesystem", "denyRead", literal("/users/me/.netrc"))]);
+    let mapped = carry(Agent::Srt, &text).unwrap();
+    let filesystem = &mapped.settings["filesystem"];
+    assert_eq!((&filesystem["default"], &filesystem["denyRead"]), (&"allow".into(), &literal("/home/dev/.netrc")));
+    assert!(mapped.has("fs-read/out-of-reach-home-dev-netrc"));
+    assert!(carry(Agent::Srt, &text.replace("true", "false")).err().unwrap().contains("not one that srt takes"));
+}
+
+#[test]
+fn a_write_pattern_is_tried_on_a_path_that_it_matches_and_never_said_to_apply() {
+    let text = srt_with(&[("filesystem", "denyWrite", json!(["**/*.pem", "key[12]", "out/**"]))]);
+    let mapped = carry(Agent::Srt, &text).unwrap();
+    let mut decoys = mapped.tier.world.catalogue.decoys.values();
+    assert!(decoys.any(|decoy| decoy.path() == Some(Path::new("/workspace/decoy.pem"))));
+    let notes = mapped.notes();
+    assert!(mapped.has("fs-write/protected-pem") && notes.contains("no decoy of their own: key[12]."), "{notes}");
+    assert_eq!((notes.matches("srt skips").count(), notes.contains("apply")), (2, false), "{notes}");
+}
+
+#[test]
 fn each_mistake_is_named_and_no_value_is_repeated() {
     let hosts = |host: &str| srt_with(&[("network", "allowedDomains", json!(["a.org", host]))]);
     let cases = [
