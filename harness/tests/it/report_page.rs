@@ -192,10 +192,14 @@ fn it_unfolds_for_printing(tab: &mut Tab) {
 
 fn it_never_scrolls_sideways(tab: &mut Tab) {
     tab.each("details", "(it.open = true)");
-    for width in [320, 390, 740, 1220] {
-        let screen = json!({ "width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false });
-        tab.ask("Emulation.setDeviceMetricsOverride", screen);
-        let widths = tab.each("html", "[innerWidth, it.scrollWidth - it.clientWidth]");
-        assert_eq!(widths, [json!([width, 0])]);
+    // Spaced letters stand in for a font that is wider than any on this machine.
+    for spacing in ["0.5em", ""] {
+        tab.each("body, body *", &format!("(it.style.letterSpacing = {spacing:?})"));
+        for width in [200, 320, 390, 740, 900, 1220] {
+            let screen = json!({ "width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false });
+            tab.ask("Emulation.setDeviceMetricsOverride", screen);
+            let widths = tab.each("html", "[innerWidth, it.scrollWidth - it.clientWidth]");
+            assert_eq!(widths, [json!([width, 0])], "with letter-spacing {spacing:?}");
+        }
     }
 }
