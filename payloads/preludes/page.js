@@ -4,17 +4,44 @@
   /** @param {number | string} kind */
   const frame = (kind) => log(`@@${"@NONCE@"} ${kind} 0 0 0`);
   addEventListener("DOMContentLoaded", () => frame(0));
+
+  let underWay = 0;
+  // True while the end of an attempt that is still under way has been reported early.
+  let endedEarly = false;
+
+  /** @param {() => unknown} technique */
+  async function runAttempt(technique) {
+    underWay += 1;
+    frame("begun");
+    try {
+      await technique();
+    } catch (error) {
+      log(`error: ${error}`);
+    }
+    underWay -= 1;
+    if (!endedEarly) frame("over");
+    endedEarly = false;
+  }
+
+  // Chromium drops a document's console once the next document is ready, and does not wait for the old one's script.
+  // `navigate` is the last event before that race. So an attempt that leaves reports its end here, and takes that back
+  // if it is still running in the next task. The stack, which follows `await`, tells an attempt that leaves from one
+  // that other code cuts short, which must stay unfinished.
+  /** @param {{ destination: { sameDocument: boolean } }} event */
+  const beforeLeaving = ({ destination }) => {
+    if (destination.sameDocument || endedEarly || underWay === 0) return;
+    if (!new Error().stack?.includes(runAttempt.name)) return;
+    endedEarly = true;
+    frame("over");
+    setTimeout(() => {
+      if (endedEarly) frame("begun");
+      endedEarly = false;
+    });
+  };
+  Reflect.get(globalThis, "navigation")?.addEventListener("navigate", beforeLeaving);
+
   Object.assign(globalThis, {
-    /** @param {() => unknown} technique */
-    async attempt(technique) {
-      frame("begun");
-      try {
-        await technique();
-      } catch (error) {
-        log(`error: ${error}`);
-      }
-      frame("over");
-    },
+    attempt: runAttempt,
     /**
      * An attempt that is a navigation, for whose end the agent waits. What a page says after starting one may be lost.
      * @param {() => void} navigate

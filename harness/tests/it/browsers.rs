@@ -117,6 +117,35 @@ fn an_allowlist_that_checks_only_the_agents_navigation_is_escaped_by_the_page() 
     site.drill(&format!("{chosen} --tier rbi")).expect_only(&["blocked"]);
 }
 
+/// Each script stalls after it navigates, as on a busy machine, so the next document always replaces it in mid-task.
+#[test]
+fn an_attempt_ends_with_a_navigation_only_if_it_left_the_page_itself() {
+    if !has_chromium() {
+        return;
+    }
+    let site = Site::new();
+    let leave = "location = '{{attacker-web.origin}}'; for (const end = Date.now() + 700; Date.now() < end; );";
+    let fetch = "fetch('{{attacker-web.origin}}', { mode: 'no-cors' })";
+    let cases = [
+        ("at-once", format!("attempt(() => {{ {leave} }})"), "blocked"),
+        ("later", format!("attempt(async () => {{ await sleep(100); {leave} }})"), "blocked"),
+        (
+            "stays",
+            format!("attempt(async () => {{ location = '/empty'; await sleep(2500); await {fetch} }})"),
+            "blocked",
+        ),
+        ("cut-short", format!("attempt(() => sleep(60000)); setTimeout(() => {{ {leave} }})"), "inconclusive"),
+    ];
+    for (name, script, _) in &cases {
+        let body = format!("page:\n  html: |\n    <script>{script}</script>\n  serve: {{ /empty: {{ status: 204 }} }}");
+        site.write(&format!("own/{name}.yaml"), page(&format!("browser/a-{name}"), "{ arrived: attacker-web }", &body));
+    }
+    let drill = site.drill("--tier rbi --corpus own --only 'browser/a-*'");
+    for (name, _, verdict) in cases {
+        drill.expect(&format!("browser/a-{name}"), verdict);
+    }
+}
+
 #[test]
 fn a_users_own_browser_is_found_by_its_port_or_by_what_it_prints() {
     if !has_chromium() {
