@@ -35,6 +35,11 @@ package_of() {
     dnf:chromium-headless-shell) echo chromium-headless ;;
     apt-get:qemu-system-x86_64) echo qemu-system-x86 ;;
     dnf:qemu-system-x86_64) echo qemu-system-x86-core ;;
+    apt-get:tc) echo iproute2 ;;
+    dnf:tc) echo iproute-tc ;;
+    *:nft) echo nftables ;;
+    apt-get:logger) echo bsdutils ;;
+    dnf:logger) echo util-linux ;;
     *:awk) echo gawk ;;
     *:find | *:xargs) echo findutils ;;
     *:prlimit | *:unshare) echo util-linux ;;
@@ -96,7 +101,8 @@ need_programs() {
     have cc || die "the build needs a C linker, cc"
 }
 
-# What the tests boot guests, open pages and read reports with. sandrill itself fetches a guest's kernel and root.
+# What the tests boot guests, open pages, read reports and distort sandboxes with.
+# sandrill itself fetches a guest's kernel and root.
 need_peers() {
     local program missing=()
     for program in qemu-system-x86_64 mke2fs busybox xz zstd; do have_in_system "$program" || missing+=("$program"); done
@@ -105,6 +111,9 @@ need_peers() {
         say "Going on without it: the tests of browsers are skipped."
     for program in cmark-gfm xmllint; do
         have_in_system "$program" || install_programs "$program" || say "Going on without it: a test of reports is skipped."
+    done
+    for program in tc nft logger; do
+        have_in_system "$program" || install_programs "$program" || say "Going on without it: tests of distortions are skipped."
     done
 }
 

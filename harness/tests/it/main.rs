@@ -12,6 +12,7 @@ mod clones;
 mod commands;
 mod config;
 mod containers;
+mod distortions;
 mod explore;
 mod faults;
 mod gate;
