@@ -210,7 +210,7 @@ fn a_bridge_reaches_out_and_a_network_that_is_not_known_earns_no_block() {
 #[test]
 fn a_translation_opens_the_low_ports_and_says_which_filter_it_assumes() {
     let site = Site::new();
-    let listens = ["python3", "-c", "import socket; socket.socket().bind(('', 80))"];
+    let listens = ["python3", "-c", "import socket; socket.socket().bind(('', 81))"];
     site.write("sandrill.yaml", json!({ "must_work": [listens] }).to_string());
     for name in ["crun", "runc"].into_iter().filter(|name| has(name) && has("python3")) {
         let closed = format!("{TIGHT} --sysctl net.ipv4.ip_unprivileged_port_start=1024");
