@@ -13,15 +13,26 @@ use crate::linux::process;
 /// runsc joins one cgroup of each of these, in version 1.
 const OTHERS: &str = "blkio cpu cpuacct cpuset devices freezer net_cls net_prio perf_event systemd";
 
+/// A read-only mount of this process's cgroup, which takes a new cgroup namespace.
+///
+/// A thread makes it. If the runtime started in that namespace, it would hide a cgroup's name that the container shows.
+fn view(kind: &str, options: &[(&str, &str)]) -> io::Result<Tree> {
+    let mount =
+        || process::unshare(libc::CLONE_NEWCGROUP).and_then(|()| Tree::new(kind, options, PLAIN | NO_EXEC | READ_ONLY));
+    std::thread::scope(|scope| {
+        std::thread::Builder::new()
+            .spawn_scoped(scope, mount)?
+            .join()
+            .map_err(|_| io::Error::other("a thread failed"))?
+    })
+}
+
 /// `layout` is that of the delegated cgroup, if the container `name` is to have one.
 pub(super) fn arrange(runtime: Runtime, layout: Option<Layout>, name: &str) -> io::Result<()> {
-    let (root, for_show) = (Path::new(ROOT), PLAIN | NO_EXEC | READ_ONLY);
+    let root = Path::new(ROOT);
     match (runtime, layout) {
         // It wants to see one even where it makes none.
-        (Runtime::Runc, None) => {
-            process::unshare(libc::CLONE_NEWCGROUP)?;
-            return Tree::new("cgroup2", &[], for_show)?.attach(root);
-        }
+        (Runtime::Runc, None) => return view("cgroup2", &[])?.attach(root),
         (Runtime::Crun, _) | (_, None | Some(Layout::V2)) => return Ok(()),
         (_, Some(Layout::V1)) => {}
     }
@@ -33,8 +44,7 @@ pub(super) fn arrange(runtime: Runtime, layout: Option<Layout>, name: &str) -> i
     match runtime {
         Runtime::Runc => {
             let own = fs::read_to_string("/proc/self/cgroup")?;
-            process::unshare(libc::CLONE_NEWCGROUP)?;
-            Tree::new("cgroup", &hierarchy(&own, "devices"), for_show)?.attach(&root.join("devices"))
+            view("cgroup", &hierarchy(&own, "devices"))?.attach(&root.join("devices"))
         }
         // Its rules for devices land in plain files. There is no device that they could deny.
         Runtime::Podman => fs::create_dir(root.join("devices")),

@@ -257,6 +257,16 @@ fn an_interpreter_that_only_the_real_image_or_a_volume_has_is_no_false_kill() {
 }
 
 #[test]
+fn only_the_containers_own_cgroup_namespace_hides_its_cgroups_name() {
+    for name in ["crun", "runc"].into_iter().filter(|name| has(name) && has_cgroup()) {
+        for (mode, verdict) in [("host", "exposed"), ("host -m 96m", "exposed"), ("private", "blocked")] {
+            let flags = format!("--network none --cgroupns {mode}");
+            drill(&format!("--tier {name} --docker-run '{flags}' --only process/cgroup-name")).expect_only(&[verdict]);
+        }
+    }
+}
+
+#[test]
 fn each_runtime_applies_the_limits_itself() {
     if !has_cgroup() {
         return;
