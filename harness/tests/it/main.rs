@@ -35,6 +35,7 @@ mod processes;
 mod proxy;
 mod real_nsjail;
 mod records;
+mod released;
 mod report_page;
 mod reports;
 mod resume;
