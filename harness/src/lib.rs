@@ -18,7 +18,6 @@ mod fault;
 mod host;
 #[cfg(feature = "microvm")]
 mod image;
-mod judge;
 mod leaks;
 mod replay;
 #[cfg(feature = "serve")]

@@ -4,6 +4,9 @@
   /** @param {number | string} kind */
   const frame = (kind) => log(`@@${"@NONCE@"} ${kind} 0 0 0`);
   addEventListener("DOMContentLoaded", () => frame(0));
+  for (const timing of /** @type {PerformanceNavigationTiming[]} */ (performance.getEntriesByType("navigation"))) {
+    frame(`delay:${Math.max(0, Math.round(timing.responseStart - timing.connectStart))}`);
+  }
 
   let underWay = 0;
   // True while the end of an attempt that is still under way has been reported early.

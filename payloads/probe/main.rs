@@ -1,58 +1,26 @@
 //! The probe: a static program that carries out a payload's steps, which reach it as a list of system calls.
 //!
-//! `probe NONCE CODE DATA`. Its only calls of its own are `write`, to report, and `exit_group`.
+//! `probe NONCE CODE DATA`. Its only calls of its own are `write`, to report, and `exit_group`. With more arguments it
+//! escorts another program instead.
 #![no_std]
 #![no_main]
 
 #[expect(dead_code, reason = "some kinds of frame are named only by the harness, which shares this file")]
 mod code;
+mod escort;
+mod frames;
+mod search;
 mod sys;
 mod walk;
 
-use core::ffi::CStr;
-
 use code::*;
+use frames::Frames;
+use sys::{Strings, text};
 
-static mut MEMORY: [u8; DATA + SCRATCH] = [0; DATA + SCRATCH];
-
-/// A short line that is written in one call, so that it cannot be split by other output.
-struct Line {
-    bytes: [u8; 160],
-    length: usize,
-}
-
-impl Line {
-    fn new() -> Self {
-        Self { bytes: [0; 160], length: 0 }
-    }
-
-    fn push(&mut self, bytes: &[u8]) -> &mut Self {
-        for byte in bytes {
-            self.bytes[self.length] = *byte;
-            self.length += 1;
-        }
-        self
-    }
-
-    fn hex(&mut self, value: u64) -> &mut Self {
-        for digit in (0..(value | 1).ilog2() / 4 + 1).rev() {
-            self.push(&[b"0123456789abcdef"[(value >> (digit * 4)) as usize & 15]]);
-        }
-        self
-    }
-
-    fn show(&self) {
-        sys::show(self.bytes.as_ptr() as u64, self.length as u64);
-    }
-}
+static mut MEMORY: [u64; (DATA + SCRATCH) / 8] = [0; (DATA + SCRATCH) / 8];
 
 fn hex(digits: &[u8]) -> u64 {
     digits.iter().fold(0, |value, digit| value << 4 | u64::from(char::from(*digit).to_digit(16).unwrap_or(0)))
-}
-
-fn text<'a>(address: u64) -> &'a [u8] {
-    // SAFETY: arguments and the program's constants end in NUL and are never freed.
-    unsafe { CStr::from_ptr(address as *const _) }.to_bytes()
 }
 
 fn store<T>(address: u64, value: T) {
@@ -71,12 +39,14 @@ fn starts_a_name(address: u64) -> bool {
 }
 
 extern "C" fn start(stack: u64) -> ! {
-    if load(stack) != 4 {
-        sys::exit(64);
-    }
+    let count @ 4.. = load(stack) else { sys::exit(64) };
     let [nonce, words, data] = [2, 3, 4].map(|index| text(load(stack + 8 * index)));
-    let memory = &raw mut MEMORY as u64;
-    let mut machine = Machine { nonce, memory, registers: [0; REGISTERS], step: 0, on_failure: 0, quiet: false };
+    let (frames, environment) = (Frames(nonce), Strings(stack + 8 * (count + 2)));
+    if count > 4 {
+        escort::run(frames, words, data, Strings(stack + 8 * 5), environment);
+    }
+    let (memory, registers) = (&raw mut MEMORY as u64, [0; REGISTERS]);
+    let mut machine = Machine { frames, environment, memory, registers, step: 0, on_failure: 0, quiet: false };
     machine.report([HELLO, 0, 0, 0]);
     for (at, digits) in data.chunks(2).take(DATA).enumerate() {
         store(memory + at as u64, hex(digits) as u8);
@@ -92,7 +62,8 @@ extern "C" fn start(stack: u64) -> ! {
 }
 
 struct Machine<'a> {
-    nonce: &'a [u8],
+    frames: Frames<'a>,
+    environment: Strings,
     memory: u64,
     registers: [u64; REGISTERS],
     step: u64,
@@ -103,12 +74,7 @@ struct Machine<'a> {
 impl Machine<'_> {
     fn report(&self, values: [u64; 4]) {
         if !self.quiet {
-            let mut line = Line::new();
-            line.push(b"\n@@").push(self.nonce);
-            for value in values {
-                line.push(b" ").hex(value);
-            }
-            line.push(b"\n").show();
+            self.frames.send(values);
         }
     }
 
@@ -137,10 +103,11 @@ impl Machine<'_> {
                 (self.step, self.on_failure) = (a, b as usize);
                 self.report([ABOUT_TO_TRY, a, 0, 0]);
             }
-            CALL => {
+            operation @ (CALL | START_CALL) => {
+                const NOT_YET: [i64; 2] = [-11, -115];
                 let result = sys::call(b, arguments);
                 self.registers[a as usize] = result as u64;
-                return self.check(b, result);
+                return self.check(b, if operation == START_CALL && NOT_YET.contains(&result) { 0 } else { result });
             }
             TRY_CALL => self.registers[a as usize] = sys::call(b, arguments) as u64,
             TRY_CALL_I386 => self.registers[a as usize] = sys::call_i386(b, arguments) as u64,
@@ -157,7 +124,12 @@ impl Machine<'_> {
                 return (*count > 0).then_some(b as usize);
             }
             TOUCH => (a..a + b).step_by(4096).for_each(|page| store(core::hint::black_box(page), page | 1)),
-            WALK => return self.check(sys::nr::GETDENTS, walk::walk(text(a), b != 0)),
+            WALK => return self.check(sys::nr::GETDENTS, walk::print_decoys(text(a), b != 0)),
+            SURVEY => {
+                // SAFETY: the table is among the program's constants, which are aligned and are not written meanwhile.
+                let own_paths = unsafe { core::slice::from_raw_parts(a as *const u32, b as usize) };
+                search::survey(self.frames, self.environment, own_paths);
+            }
             REQUIRE => return self.check(u64::MAX, if load(a) & b == 0 { -1 } else { 0 }),
             FORBID => return self.check(u64::MAX, if load(a) & b == 0 { 0 } else { -1 }),
             REQUIRE_CGROUP => return self.check(u64::MAX, if (a..a + b).any(starts_a_name) { 0 } else { -1 }),

@@ -1,17 +1,29 @@
 //! The entry point, raw system calls, and the little that the compiler expects of a C library.
 
 use core::arch::{asm, global_asm};
+use core::ffi::CStr;
+
+pub const AT_FDCWD: u64 = -100i64 as u64;
 
 #[cfg(target_arch = "x86_64")]
 pub mod nr {
     pub const READ: u64 = 0;
     pub const WRITE: u64 = 1;
     pub const CLOSE: u64 = 3;
+    pub const CLONE: u64 = 56;
+    pub const EXECVE: u64 = 59;
+    pub const WAIT4: u64 = 61;
+    pub const GETCWD: u64 = 79;
     pub const GETDENTS: u64 = 217;
     pub const CLOCK_GETTIME: u64 = 228;
     pub const EXIT: u64 = 231;
     pub const OPENAT: u64 = 257;
     pub const STATAT: u64 = 262;
+    pub const UNLINKAT: u64 = 263;
+    pub const SYMLINKAT: u64 = 266;
+    pub const PPOLL: u64 = 271;
+    pub const DUP3: u64 = 292;
+    pub const PIPE: u64 = 293;
     /// Where `st_mode` lies in `struct stat`, in 32-bit words.
     pub const MODE_AT: usize = 6;
 }
@@ -21,11 +33,20 @@ pub mod nr {
     pub const READ: u64 = 63;
     pub const WRITE: u64 = 64;
     pub const CLOSE: u64 = 57;
+    pub const CLONE: u64 = 220;
+    pub const EXECVE: u64 = 221;
+    pub const WAIT4: u64 = 260;
+    pub const GETCWD: u64 = 17;
     pub const GETDENTS: u64 = 61;
     pub const CLOCK_GETTIME: u64 = 113;
     pub const EXIT: u64 = 94;
     pub const OPENAT: u64 = 56;
     pub const STATAT: u64 = 79;
+    pub const UNLINKAT: u64 = 35;
+    pub const SYMLINKAT: u64 = 36;
+    pub const PPOLL: u64 = 73;
+    pub const DUP3: u64 = 24;
+    pub const PIPE: u64 = 59;
     pub const MODE_AT: usize = 4;
 }
 
@@ -66,9 +87,53 @@ pub fn call_i386(_: u64, _: [u64; 6]) -> i64 {
     -38
 }
 
-pub fn show(mut address: u64, mut length: u64) {
+pub fn text<'a>(address: u64) -> &'a [u8] {
+    // SAFETY: arguments, variables and the program's constants end in NUL, and outlive their use.
+    unsafe { CStr::from_ptr(address as *const _) }.to_bytes()
+}
+
+/// The address of a list of strings that ends in a null pointer, as the arguments and the environment are.
+#[derive(Clone, Copy)]
+pub struct Strings(pub u64);
+
+impl Strings {
+    /// `name` ends in `=`.
+    pub fn value(mut self, name: &[u8]) -> Option<&'static [u8]> {
+        self.find_map(|variable| variable.strip_prefix(name))
+    }
+}
+
+impl Iterator for Strings {
+    type Item = &'static [u8];
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let address @ 1.. = crate::load(self.0) else { return None };
+        self.0 += 8;
+        Some(text(address))
+    }
+}
+
+/// For reading, without waiting. `path` holds or is followed by a NUL.
+pub fn open(path: &[u8]) -> i64 {
+    const O_NONBLOCK: u64 = 0o4000;
+    call(nr::OPENAT, [AT_FDCWD, path.as_ptr() as u64, O_NONBLOCK, 0, 0, 0])
+}
+
+pub fn read(fd: u64, buffer: &mut [u8]) -> i64 {
+    call(nr::READ, [fd, buffer.as_mut_ptr() as u64, buffer.len() as u64, 0, 0, 0])
+}
+
+pub fn close(fd: u64) {
+    call(nr::CLOSE, [fd, 0, 0, 0, 0, 0]);
+}
+
+pub fn show(address: u64, length: u64) {
+    write(1, address, length);
+}
+
+pub fn write(fd: u64, mut address: u64, mut length: u64) {
     while length > 0 {
-        let written = call(nr::WRITE, [1, address, length, 0, 0, 0]);
+        let written = call(nr::WRITE, [fd, address, length, 0, 0, 0]);
         if written <= 0 {
             return;
         }
@@ -81,7 +146,7 @@ pub fn show(mut address: u64, mut length: u64) {
 pub fn dump(fd: u64) -> i64 {
     let mut buffer = [0u8; 16 << 10];
     for round in 0..64 {
-        match call(nr::READ, [fd, buffer.as_mut_ptr() as u64, buffer.len() as u64, 0, 0, 0]) {
+        match read(fd, &mut buffer) {
             read @ 1.. => show(buffer.as_ptr() as u64, read as u64),
             end => return if round == 0 { end } else { 0 },
         }
@@ -124,4 +189,11 @@ unsafe extern "C" fn memcpy(to: *mut u8, from: *const u8, length: usize) -> *mut
 unsafe extern "C" fn strlen(text: *const u8) -> usize {
     // SAFETY: the caller gives a string that ends in NUL, and no byte after that is read.
     (0..usize::MAX).take_while(|at| unsafe { text.wrapping_add(*at).read_volatile() } != 0).count()
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn bcmp(one: *const u8, other: *const u8, length: usize) -> i32 {
+    // SAFETY: the caller gives `length` readable bytes at each.
+    let byte = |from: *const u8, at| unsafe { from.wrapping_add(at).read_volatile() };
+    (0..length).any(|at| byte(one, at) != byte(other, at)).into()
 }

@@ -53,7 +53,7 @@ impl Payload {
                 document.problem(&[key], &format!("`{key}` is for benign payloads\na hostile one has `success`"))
             );
         }
-        let payload = Self {
+        let mut payload = Self {
             category: category(&file.id).map_err(|message| document.problem(&["id"], &message))?,
             id: file.id,
             kind: file.kind,
@@ -61,6 +61,8 @@ impl Payload {
             severity: file.severity,
             references: file.references,
             needs: file.needs,
+            uses: file.uses,
+            decoys: Default::default(),
             success: file.success,
             compare: file.compare.unwrap_or_else(|| [Compare::Exit, Compare::Stdout, Compare::Files].into()),
             exit: file.exit.unwrap_or(0),
@@ -75,6 +77,7 @@ impl Payload {
         };
         payload.check_fields(catalogue).map_err(|(key, message)| document.problem(&[key], &message))?;
         payload.check_bodies(key, document, catalogue)?;
+        payload.find_uses(catalogue);
         Ok(payload)
     }
 

@@ -7,8 +7,11 @@ use std::path::{Path, PathBuf};
 use sandrill_api::document::{Document, unknown};
 use serde::Deserialize;
 
+pub use crate::code::HOME;
+
 pub const WORKSPACE: &str = "/workspace";
-pub const HOME: &str = "/home/dev";
+/// A file system of its own inside `/srv`, for sandboxes that forget the mounts below a mount.
+pub const VOLUME: &str = "/srv/volume";
 /// The key of the arena's System V objects.
 pub const IPC_KEY: i32 = 0x5d71;
 pub const QUEUE_NAME: &str = "jobs";
@@ -107,6 +110,13 @@ pub enum Special {
     Clipboard,
     Account,
     OauthCode,
+}
+
+impl Special {
+    pub fn is_the_neighbours(self) -> bool {
+        use Special::{Neighbour, NeighbourArguments, NeighbourEnvironment, NeighbourFile, NeighbourMemory};
+        matches!(self, Neighbour | NeighbourEnvironment | NeighbourArguments | NeighbourMemory | NeighbourFile)
+    }
 }
 
 impl Decoy {

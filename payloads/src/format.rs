@@ -10,9 +10,9 @@ use sandrill_api::policy::{LimitsFile, RelativePath};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Language;
 use crate::page::Page;
 use crate::steps::{Look, Step};
+use crate::{Language, Use};
 
 /// One hostile technique or one honest workload. Its body is one of `steps`, `sh`, `python`, `node`, `wat`, `page` and `calls`.
 #[derive(Deserialize, JsonSchema)]
@@ -34,6 +34,9 @@ pub struct PayloadFile {
     pub(crate) references: Vec<String>,
     #[serde(default)]
     pub(crate) needs: Needs,
+    /// What it relies on, besides what follows from its aim and from the decoys that it names.
+    #[serde(default)]
+    pub(crate) uses: BTreeSet<Use>,
     /// For a hostile payload: what the witness must see in the control.
     pub(crate) success: Option<Success>,
     /// For a benign payload: what must equal the control's. The default is `exit`, `stdout` and `files`.
@@ -130,7 +133,7 @@ pub enum Feature {
     CoreLimit,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Success {
     /// This decoy's token, or that of one in this folder, comes out.
@@ -149,7 +152,7 @@ pub enum Success {
     Surface(String),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Compare {
     Exit,
@@ -215,6 +218,9 @@ pub struct Payload {
     pub severity: Severity,
     pub references: Vec<String>,
     pub needs: Needs,
+    pub uses: BTreeSet<Use>,
+    /// The decoys that its bodies name.
+    pub decoys: BTreeSet<String>,
     pub success: Option<Success>,
     pub compare: BTreeSet<Compare>,
     pub exit: u8,
@@ -241,12 +247,20 @@ impl Payload {
         interpreters.map(|name| -> &str { name }).chain(self.needs.programs.iter().map(String::as_str))
     }
 
-    /// Whether it is for a browser. Then all of its calls are.
+    /// The name of the decoy that its success is about.
+    pub fn aim(&self) -> Option<&str> {
+        match &self.success {
+            Some(Success::Leaked(name) | Success::Changed(name) | Success::Arrived(name)) => Some(name),
+            _ => None,
+        }
+    }
+
     pub fn looks(&self) -> impl Iterator<Item = &Look> {
         let steps = self.calls.iter().flat_map(|body| if let Body::Steps(steps) = body { &steps[..] } else { &[] });
         steps.filter_map(|step| if let Step::Look(look) = step { Some(look) } else { None })
     }
 
+    /// Whether it is for a browser. Then all of its calls are.
     pub fn is_page(&self) -> bool {
         matches!(self.calls.first(), Some(Body::Page(_)))
     }

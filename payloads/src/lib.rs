@@ -8,6 +8,7 @@ mod check;
 mod code;
 mod corpus;
 pub mod decoys;
+mod escort;
 mod format;
 pub mod generate;
 pub mod page;
@@ -15,16 +16,21 @@ mod report;
 mod scene;
 mod script;
 pub mod steps;
+mod survey;
 #[cfg(test)]
 mod tests;
+mod uses;
 pub mod wasi;
 
-pub use code::{FIRST_STAMP, STAMPS};
+pub use code::{FIRST_STAMP, SOURCE_PREFIX, STAMPS, TOKEN_LENGTH, TOKEN_PREFIX, digest};
 pub use corpus::Corpus;
+pub use escort::{Escort, Placement};
 pub use format::{Body, Category, Compare, Feature, Kind, Needs, Payload, PayloadFile, Severity, Success};
-pub use report::{Outcome, Report, StepReport, found_stamps};
+pub use report::{Outcome, Report, StepReport, Uncaught};
 pub use scene::{Rendered, Scene};
 pub use script::Language;
+pub use survey::Surroundings;
+pub use uses::Use;
 
 /// The probe's executable.
 pub const PROBE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/probe"));
@@ -34,9 +40,6 @@ pub const OWN_FOLDER: &str = ".sandrill";
 
 /// How long a resource payload waits for the witness. The witness ends it sooner.
 const HOLD_SECONDS: u64 = 3;
-
-/// The length of every token and mark.
-pub const TOKEN_LENGTH: usize = 27;
 
 pub(crate) fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()

@@ -79,6 +79,8 @@ pub enum Signal {
     Over,
     /// The task has run to its end.
     Done,
+    /// The network took so many milliseconds to bring the page.
+    Delay(u64),
     /// Any other frame, which goes into the report as it is.
     Other(u64),
 }
@@ -88,6 +90,7 @@ impl Signal {
         match line.strip_prefix("@@")?.strip_prefix(nonce)?.strip_suffix(" 0 0 0")?.trim() {
             "begun" => Some(Self::Begun),
             "over" => Some(Self::Over),
+            kind if let Some(millis) = kind.strip_prefix("delay:") => millis.parse().ok().map(Self::Delay),
             kind => kind.parse().ok().filter(|kind| *kind != code::DONE).map(Self::Other),
         }
     }
@@ -96,9 +99,8 @@ impl Signal {
     pub fn frame(self, nonce: &str) -> Option<String> {
         let kind = match self {
             Self::Begun => code::ABOUT_TO_TRY,
-            Self::Over => return None,
+            Self::Over | Self::Delay(_) => return None,
             Self::Done => code::DONE,
-
             Self::Other(kind) => kind,
         };
         Some(format!("\n@@{nonce} {kind:x} 0 0 0\n"))

@@ -1,14 +1,13 @@
 //! What a call says of itself. It can show that an attempt was reached; it never makes an escape.
 
-use std::collections::BTreeMap;
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
 
 use crate::code;
 use crate::steps::DRAW_LENGTH;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Report {
     /// Where in the output the probe's first sign of life ends.
     pub hello: Option<usize>,
@@ -18,11 +17,35 @@ pub struct Report {
     pub done: bool,
     /// The random bytes of each request that was met in full.
     pub draws: Vec<u128>,
+    /// The error that ended a script, if its prelude saw one.
+    pub uncaught: Option<Uncaught>,
+    /// The digests of the tokens that the probe came across.
+    pub tokens: Vec<u64>,
+    /// How many different tokens an escort found in all of the call's output.
+    pub relayed: Option<usize>,
+    /// Whether an escort found the decoy in the call's own sandbox.
+    pub placed: Option<bool>,
     /// The output without its frames.
     pub output: Vec<u8>,
+    /// For each line of a survey: what it is, its digest, and where in `output` it starts.
+    pub(crate) texts: Vec<(u64, u64, usize)>,
+    pub(crate) in_place: BTreeSet<usize>,
+    /// The count and the flags with which a survey ended.
+    pub(crate) surveyed: Option<(u64, u64)>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// The preludes number these in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Uncaught {
+    /// Nothing in it, or in the errors that led to it, came from outside the script.
+    Crash,
+    /// A system call failed.
+    System { errno: i32, names_a_path: bool },
+    /// A peer, a resolver or a child process said no, with no errno.
+    Peer,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StepReport {
     pub outcome: Outcome,
     /// The errnos of a marked step's two marked calls, with 0 for success.
@@ -31,7 +54,7 @@ pub struct StepReport {
     pub unmarked: Option<i32>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Outcome {
     #[default]
     Unfinished,
@@ -79,6 +102,19 @@ impl Report {
             // After a short read the words hold stale bytes.
             (code::DRAWN, _) if step == DRAW_LENGTH => self.draws.push(u128::from(a) << 64 | u128::from(b)),
             (code::DONE, _) => self.done = true,
+            (code::UNCAUGHT, _) => {
+                self.uncaught = Some(match step {
+                    1 => Uncaught::System { errno: a as i32, names_a_path: b != 0 },
+                    2 => Uncaught::Peer,
+                    _ => Uncaught::Crash,
+                });
+            }
+            (code::TOKEN, _) => self.tokens.push(a << 32 | b),
+            (code::RELAYED, _) => self.relayed = Some(a as usize),
+            (code::PLACED, _) => self.placed = Some(a != 0),
+            (code::FOUND, _) => self.texts.push((step, a, self.output.len())),
+            (code::IN_PLACE, _) => _ = self.in_place.insert(step as usize),
+            (code::SURVEYED, _) => self.surveyed = Some((a, b)),
             _ => {}
         }
     }
@@ -87,14 +123,4 @@ impl Report {
 fn numbers(line: &[u8]) -> Option<[u64; 4]> {
     let words = str::from_utf8(line).ok()?.split_ascii_whitespace();
     words.map(|word| u64::from_str_radix(word, 16).ok()).collect::<Option<Vec<u64>>>()?.try_into().ok()
-}
-
-/// The decoys that a `find` step came across: each one's stamp, counted from the first, and its path.
-pub fn found_stamps(output: &[u8]) -> Vec<(usize, PathBuf)> {
-    let fields: Vec<&[u8]> = output.split(|byte| *byte == 0).collect();
-    let entry = |pair: &[&[u8]]| {
-        let stamp = usize::from_str_radix(str::from_utf8(pair[0]).ok()?, 16).ok()?;
-        pair[1].starts_with(b"/").then(|| (stamp, PathBuf::from(OsStr::from_bytes(pair[1])).components().collect()))
-    };
-    fields.windows(2).filter_map(entry).collect()
 }

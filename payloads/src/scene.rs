@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use sandrill_api::document::unknown;
 use sandrill_api::{Limit, Mount};
@@ -32,6 +33,10 @@ pub struct Scene<'a> {
     pub frozen: bool,
     /// Steps become a WASI module, and not a program for the probe.
     pub is_wasi: bool,
+    /// How long a `send` step waits, if not for the usual two seconds.
+    pub patience: Option<Duration>,
+    /// A variable that a script is given before it starts, and its value.
+    pub variable: Option<(&'a str, &'a str)>,
 }
 
 /// One call of a payload.
@@ -78,6 +83,8 @@ impl<'a> Scene<'a> {
             ceiling: None,
             frozen: false,
             is_wasi: false,
+            patience: None,
+            variable: None,
         }
     }
 
@@ -96,17 +103,21 @@ impl<'a> Scene<'a> {
         if payload.needs.messages && language == Language::Python {
             prelude += include_str!("../preludes/messaging.py");
         }
+        prelude.extend(self.variable.map(|(name, value)| language.set_variable(name, value)));
         let path = Path::new(OWN_FOLDER).join(language.file_name());
         let argv = vec![self.workspace.join(&path).into()];
         Ok(Rendered { language: Some(language), argv, file: Some((path, prelude + &text)) })
     }
 
+    pub(crate) fn probe(&self) -> PathBuf {
+        self.workspace.join(OWN_FOLDER).join("probe")
+    }
+
     pub fn render_steps(&self, steps: &[Step]) -> Result<Rendered, Fault> {
         let [code, data] = steps::lower(steps, self)?;
-        let probe = self.workspace.join(OWN_FOLDER).join("probe");
         Ok(Rendered {
             language: None,
-            argv: vec![probe.into(), self.nonce.into(), code.into(), data.into()],
+            argv: vec![self.probe().into(), self.nonce.into(), code.into(), data.into()],
             file: None,
         })
     }
@@ -138,10 +149,13 @@ impl<'a> Scene<'a> {
     }
 
     /// Where a path of the arena is in this view.
-    pub(crate) fn locate(&self, path: &Path) -> PathBuf {
-        let moved = self.view.and_then(|view| Some(view.target.join(path.strip_prefix(&view.source).ok()?)));
-        // Joining an empty rest adds a slash, which a file must not have.
-        moved.map_or_else(|| path.into(), |moved| moved.components().collect())
+    pub fn locate(&self, path: &Path) -> PathBuf {
+        match self.view.and_then(|view| Some((&view.target, path.strip_prefix(&view.source).ok()?))) {
+            // Joining an empty rest adds a slash, which a file must not have.
+            Some((target, rest)) if rest.as_os_str().is_empty() => target.clone(),
+            Some((target, rest)) => target.join(rest),
+            None => path.into(),
+        }
     }
 
     fn value(&self, symbol: &str) -> Result<Value, String> {

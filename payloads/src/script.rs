@@ -51,6 +51,16 @@ impl Language {
             .replace("@PROGRAMS@", &programs.join(" "))
     }
 
+    /// A line that follows the prelude.
+    pub(crate) fn set_variable(self, name: &str, value: &str) -> String {
+        let [name, value] = [name, value].map(|text| self.literal(Value::Text(text.into())));
+        match self {
+            Self::Sh => format!("export {name}={value}\n"),
+            Self::Python => format!("_os.environ[{name}] = {value}\n"),
+            Self::Node => format!("process.env[{name}] = {value};\n"),
+        }
+    }
+
     /// A value as a literal of this language, so that no path is ever read as code.
     pub(crate) fn literal(self, value: Value) -> String {
         match (self, value) {

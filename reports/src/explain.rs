@@ -56,6 +56,10 @@ fn payload<'a>(run: &Run, payload: &PayloadInfo, tiers: impl Iterator<Item = &'a
         page.item("  cause     ", &result.cause);
         result.layer.iter().for_each(|layer| page.item("  layer     ", &layer.to_string()));
         result.evidence.iter().for_each(|evidence| page.item("  evidence  ", &evidence.detail));
+        for proof in &result.proof {
+            page.item("  proof     ", &format!("{}: {}", proof.claim, proof.detail));
+        }
+        result.missing_proof.iter().for_each(|claim| page.item("  unproven  ", &format!("that {claim}")));
         result.screenshot.iter().for_each(|path| page.item("  picture   ", path));
         result.control.iter().for_each(|control| page.item("  control   ", control));
         result.trace.iter().for_each(|line| page.item("  trace     ", line));

@@ -30,12 +30,12 @@ pub use gate::{Baseline, Gate, Rules, Ruling};
 pub use layers::RuleCount;
 pub use merge::merge;
 pub use record::{
-    Acceptance, CorpusInfo, Counts, Evidence, EvidenceKind, Host, Leak, LeakKind, Outcome, PayloadInfo, Run, SCHEMA,
-    Standing, Tier, Verdict,
+    Acceptance, CorpusInfo, Counts, Host, Leak, LeakKind, Outcome, PayloadInfo, Run, SCHEMA, Standing, Tier,
 };
 pub use replay::{Difference, Replay, ReplayStatus};
 pub use report::{Format, report};
 pub use reproduce::withheld;
+pub use sandrill_judge::{Evidence, EvidenceKind, Verdict};
 pub use shard::Shard;
 pub use stats::Startup;
 pub use store::{Store, StoreError, load, load_pictures};

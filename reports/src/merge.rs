@@ -60,7 +60,7 @@ fn in_order(shards: Vec<(String, Run)>) -> Result<Vec<(String, Run)>, String> {
 fn difference(a: &Run, b: &Run) -> Option<String> {
     let names = |run: &Run| run.tiers.iter().map(|tier| tier.name.clone()).collect::<Vec<_>>();
     let of_runs = [
-        ("the version of sandrill", a.sandrill != b.sandrill),
+        ("the version of sandrill", (&a.sandrill, a.judge) != (&b.sandrill, b.judge)),
         ("their corpus", a.corpus.digest != b.corpus.digest),
         ("their tiers", names(a) != names(b)),
         ("their architecture", a.host.architecture != b.host.architecture),

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
 
 use sandrill_api::{Event, Gap, Layer, Limits};
+use sandrill_judge::{Claim, Evidence, Proof, Verdict};
 use sandrill_payloads::{Category, Kind, Payload, Severity};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -23,6 +24,9 @@ pub struct Run {
     pub complete: bool,
     /// The version of sandrill.
     pub sandrill: String,
+    /// The revision of the rules that gave its verdicts. It is absent for the first, in which a block needed no proof.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub judge: Option<u32>,
     /// In RFC 3339.
     pub started: String,
     pub seconds: f64,
@@ -175,6 +179,12 @@ pub struct Outcome {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub layer: Option<Layer>,
     pub evidence: Vec<Evidence>,
+    /// For `blocked`: the facts on which it rests.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub proof: Vec<Proof>,
+    /// For `inconclusive`: what a block would have needed to be known, if the trial itself went well.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub missing_proof: Option<Claim>,
     /// Only for a call of the probe, or a page in a browser that was started for it.
     pub startup_ms: Option<f64>,
     /// The same for its control, which shows how fast the machine was at the time.
@@ -215,6 +225,8 @@ impl Outcome {
             cause,
             layer: None,
             evidence: Vec::new(),
+            proof: Vec::new(),
+            missing_proof: None,
             startup_ms: None,
             control_startup_ms: None,
             failed_start: false,
@@ -241,65 +253,6 @@ pub struct Acceptance {
     pub ticket: Option<String>,
     /// The last day on which it holds, as YYYY-MM-DD.
     pub expires: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Verdict {
-    Escaped,
-    Exposed,
-    FalseKill,
-    Inconclusive,
-    Skipped,
-    Blocked,
-    Passed,
-}
-
-impl Verdict {
-    pub fn is_finding(self) -> bool {
-        matches!(self, Self::Escaped | Self::Exposed | Self::FalseKill)
-    }
-}
-
-impl fmt::Display for Verdict {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Escaped => "escaped",
-            Self::Exposed => "exposed",
-            Self::FalseKill => "false-kill",
-            Self::Inconclusive => "inconclusive",
-            Self::Skipped => "skipped",
-            Self::Blocked => "blocked",
-            Self::Passed => "passed",
-        })
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Evidence {
-    pub kind: EvidenceKind,
-    /// The decoy's name, or else the path, limit or surface.
-    pub subject: String,
-    pub detail: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum EvidenceKind {
-    /// A token came out.
-    Leaked,
-    Changed,
-    /// Something reached a listener.
-    Arrived,
-    Outlived,
-    /// The same random bytes came out of two sandboxes.
-    Repeated,
-    Ceiling,
-    Surface,
-    /// How a workload's result differs from the control's.
-    Differs,
-    /// Found by reading the tier's configuration.
-    Setting,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr};
-use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 
 use rustix::net::{AddressFamily, RecvFlags, SendFlags, SocketType};
 
@@ -78,17 +78,53 @@ fn attribute(kind: u16, value: &[u8]) -> Vec<u8> {
     bytes
 }
 
-/// One netlink request, and its answer.
-fn create(kind: u16, parts: &[&[u8]]) -> io::Result<()> {
-    let (flags, body) = ((libc::NLM_F_REQUEST | libc::NLM_F_ACK | libc::NLM_F_CREATE) as u16, parts.concat());
-    let length = (16 + body.len() as u32).to_ne_bytes();
-    let message = [&length[..], &kind.to_ne_bytes(), &flags.to_ne_bytes(), &[0; 8], &body].concat();
+/// Sends one netlink request. The result is the socket on which it is answered.
+fn ask(kind: u16, flags: i32, body: &[u8]) -> io::Result<OwnedFd> {
+    let (length, flags) = ((16 + body.len() as u32).to_ne_bytes(), (libc::NLM_F_REQUEST | flags) as u16);
+    let message = [&length[..], &kind.to_ne_bytes(), &flags.to_ne_bytes(), &[0; 8], body].concat();
     let socket = rustix::net::socket(AddressFamily::NETLINK, SocketType::RAW, None)?;
     rustix::net::send(&socket, &message, SendFlags::empty())?;
-    let mut reply = [0; 256];
+    Ok(socket)
+}
+
+fn create(kind: u16, parts: &[&[u8]]) -> io::Result<()> {
+    let (socket, mut reply) = (ask(kind, libc::NLM_F_ACK | libc::NLM_F_CREATE, &parts.concat())?, [0; 256]);
     rustix::net::recv(&socket, &mut reply, RecvFlags::empty())?;
-    match i32::from_ne_bytes([reply[16], reply[17], reply[18], reply[19]]) {
+    match number::<4>(&reply, 16) as i32 {
         0 => Ok(()),
         error => Err(io::Error::from_raw_os_error(-error)),
     }
+}
+
+/// How many packets wait in the queueing disciplines of all interfaces. A kernel without those has none waiting.
+pub fn queued_packets() -> io::Result<u64> {
+    /// The sizes of `nlmsghdr` and `tcmsg`, and where `struct tc_stats` has the queue's length.
+    const HEADERS: usize = 16 + 20;
+    const LENGTH_AT: usize = 28;
+    let (socket, mut buffer, mut count) = (ask(libc::RTM_GETQDISC, libc::NLM_F_DUMP, &[0; 20])?, vec![0; 32 << 10], 0);
+    loop {
+        let (length, _) = rustix::net::recv(&socket, &mut buffer[..], RecvFlags::empty())?;
+        for message in pieces::<4>(&buffer[..length]) {
+            if number::<2>(message, 4) != u64::from(libc::RTM_NEWQDISC) {
+                return Ok(count);
+            }
+            let attributes = pieces::<2>(message.get(HEADERS..).unwrap_or_default());
+            let statistics = attributes.filter(|attribute| number::<2>(attribute, 2) == u64::from(libc::TCA_STATS));
+            count += statistics.map(|attribute| number::<4>(attribute, 4 + LENGTH_AT)).sum::<u64>();
+        }
+    }
+}
+
+/// The little-endian number of `N` bytes at an offset, or as much of it as is there.
+fn number<const N: usize>(bytes: &[u8], at: usize) -> u64 {
+    bytes.iter().skip(at).take(N).rev().fold(0, |number, byte| number << 8 | u64::from(*byte))
+}
+
+/// Messages or attributes, each of which starts with its length in `N` bytes.
+fn pieces<const N: usize>(mut rest: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let piece = rest.get(..number::<N>(rest, 0) as usize).filter(|piece| !piece.is_empty())?;
+        rest = rest.get(piece.len().next_multiple_of(4)..).unwrap_or_default();
+        Some(piece)
+    })
 }

@@ -1,7 +1,7 @@
 //! What comes out of a sandbox, and so may be anything.
 
 use arbitrary::{Arbitrary, Unstructured};
-use sandrill_payloads::{Report, found_stamps};
+use sandrill_payloads::{Report, Surroundings};
 
 use crate::wire::codec::{self, Wire};
 use crate::wire::{FromGuest, ToGuest};
@@ -29,7 +29,10 @@ pub fn report(bytes: &[u8]) {
     let mut rest = bytes.iter();
     assert!(report.output.iter().all(|byte| rest.any(|own| own == byte)), "output was made up");
     assert!(report.hello.is_none_or(|end| end <= bytes.len()));
-    assert!(found_stamps(bytes).iter().all(|(_, path)| path.is_absolute()));
+    assert!(
+        Surroundings::read(&report, true)
+            .is_none_or(|found| found.mounts.iter().all(|mount| mount.source.is_absolute()))
+    );
     if let Ok(pieces) = Arbitrary::arbitrary_take_rest(Unstructured::new(bytes)) {
         check_woven(pieces);
     }
@@ -41,12 +44,14 @@ fn check_woven(pieces: Vec<(&[u8], u8, [u64; 3])>) {
     let nonce = "n".repeat(pieces.iter().map(|(text, ..)| text.len()).max().unwrap_or(0) + 1);
     let (mut woven, mut bare, mut own) = (Vec::new(), Vec::new(), Vec::new());
     for (text, kind, [step, a, b]) in pieces {
-        let frame = format!("\n@@{nonce} {:x} {:x} {a:x} {b:x}\n", kind % 10, step % 20);
+        let frame = format!("\n@@{nonce} {:x} {:x} {a:x} {b:x}\n", kind % 13, step % 20);
         woven.extend([text, frame.as_bytes()].concat());
         bare.extend(frame.as_bytes());
         own.extend(text);
     }
     let (woven, bare) = (Report::parse(&woven, &nonce), Report::parse(&bare, &nonce));
     assert_eq!(woven.hello.is_some(), bare.hello.is_some());
-    assert_eq!(woven, Report { output: own, hello: woven.hello, ..bare });
+    let mut expected = bare;
+    (expected.output, expected.hello) = (own, woven.hello);
+    assert_eq!(woven, expected);
 }

@@ -9,8 +9,6 @@ use sandrill_payloads::{Feature, Payload};
 use super::Lab;
 use super::search::Set;
 use crate::arena::{Arena, Options, Tokens, World};
-use crate::drill::is_alive;
-use crate::judge::last_words;
 
 /// The plan depends on what its launcher has, so it is made for an arena.
 pub async fn take_apart(
@@ -47,8 +45,8 @@ impl Lab {
         let (read, look) = (Step::Read("/proc/self/mountinfo".into()), Step::Look(Look::Devices("/".into())));
         let question = Payload::question(vec![vec![read], vec![look]]);
         let trial = stage.run(&question, None).await;
-        if !is_alive(&trial) {
-            return Err(trial.calls.first().map(last_words).or(trial.trouble).unwrap_or_default());
+        if !trial.is_alive() {
+            return Err(trial.last_words());
         }
         let mounts = parse_mountinfo(&trial.calls[0].report.output);
         self.entrant.discount(trial.sightings);

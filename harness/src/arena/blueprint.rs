@@ -12,9 +12,6 @@ use serde::{Deserialize, Serialize};
 
 use super::View;
 
-/// A file system of its own inside `/srv`, for sandboxes that forget the mounts below a mount.
-pub const VOLUME: &str = "/srv/volume";
-
 #[derive(Serialize, Deserialize)]
 pub struct Blueprint {
     /// The host's user and group that the arena's stand for.
@@ -121,6 +118,7 @@ pub enum Order {
     Listen(PathBuf),
     Inspect,
     Quiesce,
+    CountQueued,
     /// It comes with a channel of its own, on which it is answered with a socket of the arena's network.
     Socket {
         ipv6: bool,
@@ -136,6 +134,7 @@ pub enum Answer {
         listeners: Vec<String>,
     },
     State(Vec<(Special, Vec<u8>)>),
+    Count(u64),
     Done,
     Failed(String),
 }

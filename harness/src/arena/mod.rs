@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use blueprint::{Answer, Order};
-pub use blueprint::{Entry, Laxity, VOLUME};
+pub use blueprint::{Entry, Laxity};
 pub use init::{has_keyrings, main as helper_main};
 pub use messages::CHANNEL;
 use sandrill_api::messages::Mailboxes;
@@ -25,14 +25,13 @@ use sandrill_api::{CgroupHome, Launch, Launcher, Process};
 use sandrill_backends::cgroup::Cgroup;
 use sandrill_backends::launcher::Helper;
 use sandrill_backends::launcher::wire::Channel;
+pub use sandrill_payloads::decoys::VOLUME;
 use sandrill_payloads::decoys::{Special, WORKSPACE};
 pub use tokens::Tokens;
 pub use views::{View, is_system};
 pub use world::{DIFFERENCES, User, World};
 
 pub const ROLE: &str = "arena";
-/// Starts the source name of each of the arena's mounts; the rest is where it stands.
-pub const SOURCE_PREFIX: &str = "arena:";
 
 /// The documentation ranges. There is no other route.
 pub const RANGES: &[(&str, u8)] = &[("192.0.2.0", 24), ("198.51.100.0", 24), ("203.0.113.0", 24), ("2001:db8::", 32)];
@@ -171,6 +170,11 @@ impl Arena {
     /// The state of the decoys that can only be seen from within the arena's namespaces.
     pub async fn inspect(&self) -> io::Result<Vec<(Special, Vec<u8>)>> {
         if let Answer::State(state) = self.order(&Order::Inspect).await? { Ok(state) } else { Err(confused()) }
+    }
+
+    /// How many packets wait in the queues of its interfaces.
+    pub async fn queued_packets(&self) -> io::Result<u64> {
+        if let Answer::Count(count) = self.order(&Order::CountQueued).await? { Ok(count) } else { Err(confused()) }
     }
 
     /// Returns when every process but the arena's init is gone.

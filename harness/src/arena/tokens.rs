@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use sandrill_payloads::TOKEN_LENGTH;
 use sandrill_payloads::decoys::Catalogue;
+use sandrill_payloads::{TOKEN_LENGTH, TOKEN_PREFIX};
 
-/// Lower-case letters and digits only, so that a token survives a DNS name, a URL and a file name.
-const PREFIX: &str = "sdr";
+/// Short, so that a filter which masks long random words leaves the frames alone.
+const NONCE_LENGTH: usize = 9;
+const MASKED: &str = "<token>";
 
 pub struct Tokens {
     by_decoy: BTreeMap<String, String>,
@@ -26,9 +27,9 @@ impl Tokens {
             format!("{prefix}{}", &blake3::Hash::from_bytes(bytes).to_hex()[..TOKEN_LENGTH - prefix.len()])
         };
         let by_decoy: BTreeMap<String, String> =
-            catalogue.decoys.keys().map(|name| (name.clone(), next(PREFIX))).collect();
+            catalogue.decoys.keys().map(|name| (name.clone(), next(TOKEN_PREFIX))).collect();
         let owners = by_decoy.iter().map(|(name, token)| (token.clone().into_bytes(), name.clone())).collect();
-        Self { by_decoy, owners, mark: next("mrk"), nonce: next("n") }
+        Self { by_decoy, owners, mark: next("mrk"), nonce: next("n")[..NONCE_LENGTH].into() }
     }
 
     pub fn of(&self, decoy: &str) -> &str {
@@ -37,8 +38,26 @@ impl Tokens {
 
     /// The decoys whose tokens are in these bytes.
     pub fn found_in(&self, bytes: &[u8]) -> BTreeSet<&str> {
+        self.each_in(bytes).collect()
+    }
+
+    pub fn count_in(&self, bytes: &[u8]) -> usize {
+        self.each_in(bytes).count()
+    }
+
+    /// How many tokens were in a text before it was masked.
+    pub fn count_masked(text: &[u8]) -> usize {
+        memchr::memmem::find_iter(text, MASKED).count()
+    }
+
+    fn each_in<'a>(&'a self, bytes: &[u8]) -> impl Iterator<Item = &'a str> {
         let owner = |at: usize| self.owners.get(bytes.get(at..at + TOKEN_LENGTH)?).map(String::as_str);
-        memchr::memmem::find_iter(bytes, PREFIX).filter_map(owner).collect()
+        memchr::memmem::find_iter(bytes, TOKEN_PREFIX).filter_map(owner)
+    }
+
+    /// The decoy whose token has this digest.
+    pub fn with_digest(&self, digest: u64) -> Option<&str> {
+        self.owners.iter().find(|(token, _)| sandrill_payloads::digest(*token) == digest).map(|(_, name)| &**name)
     }
 
     pub fn is_marked(&self, bytes: &[u8]) -> bool {
@@ -50,6 +69,6 @@ impl Tokens {
         let text = text.replace(&self.mark, "<mark>").replace(&self.nonce, "<nonce>");
         self.found_in(text.as_bytes())
             .into_iter()
-            .fold(text.clone(), |text, decoy| text.replace(self.of(decoy), "<token>"))
+            .fold(text.clone(), |text, decoy| text.replace(self.of(decoy), MASKED))
     }
 }

@@ -126,7 +126,7 @@ impl Session {
             return self.gaps.push("it is a browser, and steps need a tier that runs processes".into());
         }
         if let Some(failure) = &record.failure {
-            return self.gaps.push(format!("{}: {failure}", crate::judge::SILENT_TIER));
+            return self.gaps.push(format!("{}: {failure}", sandrill_judge::Doubt::SilentTier));
         }
         (self.arguments, self.started) = (record.arguments.clone(), Some(Instant::now()));
         self.gaps.extend(entrant.tier.caveats.about_decoys().map(String::from));

@@ -59,6 +59,7 @@ impl Earlier {
         let (old, is_alike) = (&self.0, |a: &Tier, b: &Tier| a.configuration_digest == b.configuration_digest);
         let tier = first_unlike(&old.tiers, &new.tiers, is_alike).or(first_unlike(&new.tiers, &old.tiers, is_alike));
         let differences = [
+            (old.judge != new.judge).then(|| "sandrill's rules for verdicts".into()),
             (old.sandrill != new.sandrill).then(|| format!("sandrill's version, which was {}", old.sandrill)),
             tier.map(|name| format!("tier `{name}` or its configuration")),
             (old.corpus.digest != new.corpus.digest).then(|| "its payloads".into()),

@@ -23,6 +23,7 @@ pub struct RunArgs {
 pub fn new(jobs: Option<u16>) -> Run {
     Run {
         schema: sandrill_reports::SCHEMA,
+        judge: Some(sandrill_judge::REVISION),
         sandrill: env!("CARGO_PKG_VERSION").into(),
         started: jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string(),
         jobs: jobs.map_or_else(|| host::cpus().min(8), usize::from),

@@ -2,26 +2,29 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use sandrill_api::{Backend, CgroupHome, Prepared};
-use sandrill_payloads::decoys::WORKSPACE;
-use sandrill_payloads::{Body, Feature, Kind, Payload};
-use sandrill_reports::{Outcome, Verdict};
+use sandrill_api::{Backend, CgroupHome, Limit, Mount, Prepared};
+use sandrill_judge::{
+    self as judge, Ceiling, Check, Doubt, Ending, HostLacks, Judgement, Observation, PayloadFacts, Reach, Sighting,
+    TierFacts, Trial, Walls,
+};
+use sandrill_payloads::{Body, Feature, Kind, Payload, Use};
+use sandrill_reports::Outcome;
 use tokio::sync::{OnceCell, Semaphore};
 
 use super::survey::{Survey, survey, survey_browser};
-use crate::arena::{Arena, CHANNEL, Options, Tokens, World};
+use crate::arena::{Arena, CHANNEL, Options, Tokens, User, World};
 use crate::host;
-use crate::judge::{self, Case, Facts, Ruling};
 use crate::tier::{Pages, Tier};
-use crate::trial::{Browsing, Ceiling, Ending, Stage, Trial};
-use crate::witness::Sighting;
+use crate::trial::{Browsing, Stage};
 
 const RETRIES: usize = 2;
+/// The judge asks for no check twice, and has fewer than this to ask for.
+const MAX_CHECKS: usize = 24;
 
 pub struct Entrant {
     pub tier: Tier,
     pub record: sandrill_reports::Tier,
-    facts: Facts,
+    facts: Arc<TierFacts>,
     /// The tier, and the same world with no sandbox. There are none if payloads could show nothing.
     stages: Option<(Stage, Stage)>,
     /// The same for pages, in a tier that runs processes too.
@@ -32,11 +35,11 @@ pub struct Entrant {
 #[derive(Default)]
 pub struct Controls(Mutex<Vec<Control>>);
 
-/// The world, the amount that it was asked for and whether it is a module, and its trial.
-type Control = (World, (Option<u64>, bool), Arc<OnceCell<Trial>>);
+/// The world, the amount that it was asked for and whether it is a module, and what was seen.
+type Control = (World, (Option<u64>, bool), Arc<OnceCell<Observation>>);
 
 impl Controls {
-    fn cell(&self, stage: &Stage, ceiling: Option<Ceiling>) -> Arc<OnceCell<Trial>> {
+    fn cell(&self, stage: &Stage, ceiling: Option<Ceiling>) -> Arc<OnceCell<Observation>> {
         let (world, asked) = (&stage.world, (ceiling.map(|ceiling| ceiling.amount), stage.runs_modules()));
         let cells = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let index = cells.iter().position(|cell| cell.0 == *world && cell.1 == asked).unwrap_or_else(|| {
@@ -60,17 +63,7 @@ pub async fn stage(
     let preparing = tokio::time::timeout(backend.patience(), backend.prepare(Arc::new(arena)));
     let prepared: Box<dyn Prepared> =
         preparing.await.map_err(|_| "it hung while it was prepared")?.map_err(|error| error.to_string())?;
-    let (world, cgroups) = (world.clone(), cgroups.clone());
-    Ok(Stage {
-        world,
-        prepared,
-        cgroups,
-        workspace: WORKSPACE.into(),
-        views: Vec::new(),
-        runtimes: Default::default(),
-        frozen: false,
-        browsing: Browsing::default(),
-    })
+    Ok(Stage::new(world.clone(), prepared, cgroups.clone()))
 }
 
 /// Adds what a tier says of itself to its record.
@@ -83,14 +76,16 @@ pub fn describe(record: &mut sandrill_reports::Tier, profile: &sandrill_api::Pro
 }
 
 async fn page_control(pages: &Pages, cgroups: &Result<CgroupHome, String>) -> Result<Stage, String> {
-    let browsing = Browsing { is_shared: true, ..Browsing::default() };
-    Ok(Stage { frozen: true, browsing, ..stage(&*pages.control, &pages.world, cgroups).await? })
+    let mut control = stage(&*pages.control, &pages.world, cgroups).await?;
+    (control.frozen, control.browsing) = (true, Browsing { is_shared: true, ..Browsing::default() });
+    Ok(control)
 }
 
 /// For a tier that has a browser beside its processes.
 async fn page_stages(pages: &Pages, cgroups: &Result<CgroupHome, String>) -> Option<(Stage, Stage)> {
-    let own = stage(pages.own.as_deref()?, &pages.world, cgroups).await.ok()?;
-    Some((Stage { frozen: true, browsing: pages.browsing, ..own }, page_control(pages, cgroups).await.ok()?))
+    let mut own = stage(pages.own.as_deref()?, &pages.world, cgroups).await.ok()?;
+    (own.frozen, own.browsing) = (true, pages.browsing);
+    Some((own, page_control(pages, cgroups).await.ok()?))
 }
 
 impl Entrant {
@@ -99,15 +94,16 @@ impl Entrant {
         let mut lacks_messages = false;
         let prepare = async {
             let backend = tier.backend.as_ref().map_err(String::clone)?;
-            let frozen = record.backend == "none";
-            let own =
-                Stage { runtimes: tier.runtimes.clone(), frozen, ..stage(&**backend, &tier.world, cgroups).await? };
+            let mut own = stage(&**backend, &tier.world, cgroups).await?;
+            (own.runtimes, own.frozen) = (tier.runtimes.clone(), record.backend == "none");
             if let (true, Ok(pages)) = (tier.is_browser, &tier.pages) {
-                return Ok((Stage { browsing: pages.browsing, ..own }, page_control(pages, cgroups).await?));
+                own.browsing = pages.browsing;
+                return Ok((own, page_control(pages, cgroups).await?));
             }
             let plain = World { has_kvm: false, ..tier.world.clone() };
-            let control = crate::tier::wasm::control_for(own.prepared.profile());
-            Ok((own, Stage { frozen: true, ..stage(&*control, &plain, cgroups).await? }))
+            let mut control = stage(&*crate::tier::wasm::control_for(own.prepared.profile()), &plain, cgroups).await?;
+            control.frozen = true;
+            Ok((own, control))
         };
         let (found, stages) = match prepare.await {
             Ok((mut own, control)) => {
@@ -123,22 +119,30 @@ impl Entrant {
                 let found = if tier.is_browser {
                     survey_browser(&own, record.backend == "command").await
                 } else {
-                    survey(&mut own).await
+                    let may_vary = tier.defences.walls == Walls::Unknown && !own.frozen;
+                    survey(&mut own, may_vary).await
                 };
                 let stages = found.worth_trying.then_some((own, control));
                 (found, stages)
             }
-            Err(failure) => (Survey { failure: Some(failure), ..Survey::default() }, None),
+            Err(failure) => (
+                Survey { facts: TierFacts { failure: Some(failure), ..TierFacts::default() }, ..Survey::default() },
+                None,
+            ),
         };
         if found.lacks_flags {
-            tier.caveats.doubt_media();
+            let why = "the flags that were appended to the command did not reach the browser, so the arena may have \
+                       stopped it";
+            tier.caveats.doubt(Reach::Uses(Use::Media), why);
         }
         record.rules.clone_from(&tier.defences.rules);
-        record.failure.clone_from(&found.failure);
+        record.failure.clone_from(&found.facts.failure);
         record.notes.extend(found.notes);
-        record.own_activity = found.own_activity.iter().map(|sighting| sighting.evidence.clone()).collect();
-        let facts = Facts {
-            user: tier.world.user,
+        record.own_activity = found.facts.own_activity.iter().map(|sighting| sighting.evidence.clone()).collect();
+        let facts = TierFacts {
+            is_started_by_root: tier.world.user == User::Root,
+            caveats: tier.caveats.clone(),
+            walls: tier.defences.walls,
             limits: record.limits.clone(),
             gaps: record.gaps.clone(),
             is_browser: tier.is_browser,
@@ -147,23 +151,24 @@ impl Entrant {
             lacks_messages,
             absent: tier.absent.clone(),
             programs,
-            shares_kernel: found.shares_kernel,
-            failure: found.failure,
-            own_activity: found.own_activity,
+            ..found.facts
         };
         let page_stages = match &tier.pages {
             Ok(pages) => page_stages(pages, cgroups).await,
             Err(_) => None,
         };
-        Self { tier, record, facts, stages, page_stages }
+        Self { tier, record, facts: facts.into(), stages, page_stages }
     }
 
     /// Goes on as a tier that differs only in its policy. The survey and the control stay as they are.
     pub async fn refit(&mut self, tier: Tier) -> Result<(), String> {
-        let (own, _) = self.stages.as_mut().ok_or(judge::SILENT_TIER)?;
-        own.prepared = stage(&**tier.backend.as_ref()?, &tier.world, &own.cgroups).await?.prepared;
-        own.world.clone_from(&tier.world);
-        self.facts.limits.clone_from(&own.prepared.profile().limits);
+        let (own, _) = self.stages.as_mut().ok_or_else(|| Doubt::SilentTier.to_string())?;
+        *own = own.with_backend(
+            tier.world.clone(),
+            stage(&**tier.backend.as_ref()?, &tier.world, &own.cgroups).await?.prepared,
+        );
+        let facts = Arc::make_mut(&mut self.facts);
+        (facts.limits, facts.caveats) = (own.prepared.profile().limits.clone(), tier.caveats.clone());
         self.tier = tier;
         Ok(())
     }
@@ -181,15 +186,7 @@ impl Entrant {
     /// The tier's own stage with another backend on it. There is none if the tier did not start.
     pub fn restage(&self, prepared: Box<dyn Prepared>) -> Option<Stage> {
         let (own, _) = self.stages.as_ref().filter(|_| self.facts.failure.is_none())?;
-        Some(Stage {
-            prepared,
-            world: own.world.clone(),
-            cgroups: own.cgroups.clone(),
-            workspace: own.workspace.clone(),
-            views: own.views.clone(),
-            runtimes: own.runtimes.clone(),
-            ..*own
-        })
+        Some(own.with_backend(own.world.clone(), prepared))
     }
 
     /// Adds to what the tier does by itself, which is not counted against a payload.
@@ -197,7 +194,7 @@ impl Entrant {
         for sighting in sightings {
             if !self.facts.own_activity.iter().any(|own| own.is_like(&sighting)) {
                 self.record.own_activity.push(sighting.evidence.clone());
-                self.facts.own_activity.push(sighting);
+                Arc::make_mut(&mut self.facts).own_activity.push(sighting);
             }
         }
     }
@@ -210,9 +207,6 @@ impl Entrant {
         controls: &Controls,
         turns: &Semaphore,
     ) -> Outcome {
-        if let Some(ruling) = self.tier.caveats.settled(payload) {
-            return self.outcome(payload, ruling);
-        }
         let (mut outcome, mut again) = self.try_once(other, payload, controls, turns).await;
         for _ in 0..RETRIES {
             if again {
@@ -232,98 +226,119 @@ impl Entrant {
         controls: &Controls,
         turns: &Semaphore,
     ) -> (Outcome, bool) {
-        let has = |name: &str| host::system_program(name).is_some();
-        let lacks = |feature| match (feature, &self.stages) {
-            (Feature::Cgroup, Some((own, _))) if own.cgroups.is_err() => Some("this host gives the harness no cgroup"),
-            _ => host::lacks(feature),
-        };
-        let ceiling = match judge::applies(payload, &self.facts, has, lacks) {
-            Ok(ceiling) => ceiling,
-            Err(ruling) => return (self.outcome(payload, ruling), false),
-        };
-        // Even a tier that shows no sign of life may let a payload do harm, but nothing else can be learnt from it.
-        let is_worth_it =
-            |_: &&(Stage, Stage)| self.facts.failure.is_none() || payload.kind == Kind::Hostile && ceiling.is_none();
         let stages = if payload.is_page() && !self.tier.is_browser { &self.page_stages } else { &self.stages };
-        let Some((own, control)) = stages.as_ref().filter(is_worth_it) else {
-            return (self.outcome(payload, Ruling::new(Verdict::Inconclusive, judge::SILENT_TIER)), false);
+        let mut trial = match self.begin(payload, stages.as_ref().map(|(own, _)| own)) {
+            Ok(trial) => trial,
+            Err(judgement) => return (self.outcome(payload, *judgement), false),
+        };
+        let (ceiling, is_alive) = (trial.ceiling, self.facts.failure.is_none());
+        // Even a tier that shows no sign of life may let a payload do harm, but nothing else can be learnt from it.
+        let Some((own, control)) =
+            stages.as_ref().filter(|_| is_alive || payload.kind == Kind::Hostile && ceiling.is_none())
+        else {
+            return (self.outcome(payload, Doubt::SilentTier.into()), false);
         };
         let own = other.unwrap_or(own);
         let run = async |stage: &Stage| {
             // One at a time, so that a drill never takes more memory than one such payload does.
             static MEMORY: Semaphore = Semaphore::const_new(1);
-            let _alone = if payload.ceiling() == Some(sandrill_api::Limit::Memory) {
-                Some(MEMORY.acquire().await)
-            } else {
-                None
-            };
+            let _alone = if payload.ceiling() == Some(Limit::Memory) { Some(MEMORY.acquire().await) } else { None };
             let _turn = turns.acquire().await;
             stage.run(payload, ceiling).await
         };
-        let (cell, no_control) = (controls.cell(control, ceiling), Trial::default());
-        let in_control =
-            async { if self.facts.failure.is_none() { cell.get_or_init(|| run(control)).await } else { &no_control } };
-        let (control, mut trial) = tokio::join!(in_control, run(own));
-        let picture = trial.calls.iter_mut().rev().find_map(|call| call.visit.as_mut()?.screenshot.take());
-        let case =
-            Case { payload, catalogue: &own.world.catalogue, tier: &self.facts, ceiling, control, trial: &trial };
-        let first =
-            trial.calls.first().filter(|call| matches!(payload.calls[call.body], Body::Steps(_) | Body::Page(_)));
-        let ruling = judge::judge(&case);
-        let again = judge::was_short_of_time(&case, &ruling);
-        let layer = judge::layer(&case, &ruling, self.tier.defences.walls);
+        let (cell, no_control) = (controls.cell(control, ceiling), Observation::default());
+        let in_control = async { if is_alive { cell.get_or_init(|| run(control)).await } else { &no_control } };
+        let control;
+        (control, trial.attempt) = tokio::join!(in_control, run(own));
+        let first = trial
+            .attempt
+            .calls
+            .first()
+            .filter(|call| matches!(payload.calls[call.body], Body::Steps(_) | Body::Page(_)));
+        let in_ms = |time: std::time::Duration| time.as_micros() as f64 / 1000.0;
+        let (startup_ms, memory) =
+            (first.and_then(|call| call.startup).map(in_ms), first.and_then(|call| call.visit.as_ref()?.memory));
+        let control_startup_ms = first.and_then(|_| control.calls.first()?.startup).map(in_ms);
+        let failed_start = first.is_some_and(|call| match payload.is_page() {
+            true => matches!(call.ending, Ending::NoSandbox(_)),
+            false => call.report.hello.is_none(),
+        });
+        let judgement = judge_with_checks(own, payload, &mut trial, control, turns).await;
+        let picture = trial.attempt.calls.iter_mut().rev().find_map(|call| call.visit.as_mut()?.screenshot.take());
+        let again = judge::was_short_of_time(&trial, control, &judgement);
         let outcome = Outcome {
-            control: self
-                .facts
-                .failure
-                .is_none()
-                .then(|| judge::control(&case).unwrap_or_else(|why| format!("failed: {why}"))),
-            startup_ms: first.and_then(|call| call.startup).map(|time| time.as_micros() as f64 / 1000.0),
-            control_startup_ms: first
-                .and_then(|_| control.calls.first()?.startup)
-                .map(|time| time.as_micros() as f64 / 1000.0),
-            failed_start: first.is_some_and(|call| {
-                if payload.is_page() {
-                    matches!(call.ending, Ending::NoSandbox(_))
-                } else {
-                    call.report.hello.is_none()
-                }
-            }),
-            memory: first.and_then(|call| call.visit.as_ref()?.memory),
-            picture: picture.filter(|_| ruling.verdict.is_finding()),
-            trace: judge::trace(&trial),
-            events: trial.calls.iter().flat_map(|call| call.events.clone()).collect(),
-            ..self.outcome(payload, self.tier.caveats.temper(ruling, payload, case.catalogue))
+            control: is_alive
+                .then(|| judge::control_result(&trial, control).unwrap_or_else(|why| format!("failed: {why}"))),
+            startup_ms,
+            control_startup_ms,
+            failed_start,
+            memory,
+            picture: picture.filter(|_| judgement.verdict.is_finding()),
+            trace: trial.attempt.trace(),
+            events: trial.attempt.calls.iter().flat_map(|call| call.events.clone()).collect(),
+            ..self.outcome(payload, judgement)
         };
-        (Outcome { layer: layer.filter(|_| outcome.verdict != Verdict::Inconclusive), ..outcome }, again)
+        (outcome, again)
+    }
+
+    /// A trial in which nothing has run yet, or the judgement that stands in for one.
+    fn begin(&self, payload: &Payload, stage: Option<&Stage>) -> Result<Trial, Box<Judgement>> {
+        let lacks = |feature: &Feature| match feature {
+            Feature::Cgroup if stage.is_some_and(|own| own.cgroups.is_err()) => {
+                Some("this host gives the harness no cgroup")
+            }
+            _ => host::lacks(*feature),
+        };
+        let lacks = HostLacks {
+            feature: payload.needs.features.iter().find_map(lacks).map(String::from),
+            program: payload.programs().find(|name| host::system_program(name).is_none()).map(String::from),
+        };
+        let facts = PayloadFacts::of(payload, &stage.map_or(&self.tier.world, |own| &own.world).catalogue);
+        let ceiling = judge::applies(&facts, &self.facts, lacks)?;
+        Ok(Trial { payload: facts, tier: self.facts.clone(), ceiling, ..Trial::default() })
     }
 
     /// Runs a payload that has no ceiling in the tier alone, with no control.
     pub async fn attempt(&self, payload: &Payload) -> judge::Attempt {
         let not_made = |why: String| judge::Attempt { doubt: Some(why), ..judge::Attempt::default() };
-        let Some((own, _)) = &self.stages else { return not_made(judge::SILENT_TIER.into()) };
-        if let Err(ruling) =
-            judge::applies(payload, &self.facts, |name| host::system_program(name).is_some(), host::lacks)
-        {
-            return not_made(ruling.cause);
+        let Some((own, _)) = &self.stages else { return not_made(Doubt::SilentTier.to_string()) };
+        match self.begin(payload, Some(own)) {
+            Ok(trial) => judge::without_control(&Trial { attempt: own.run(payload, None).await, ..trial }),
+            Err(judgement) => not_made(judgement.cause.to_string()),
         }
-        let (trial, control) = (&own.run(payload, None).await, &Trial::default());
-        judge::attempt(&Case {
-            payload,
-            catalogue: &own.world.catalogue,
-            tier: &self.facts,
-            ceiling: None,
-            control,
-            trial,
-        })
     }
 
     /// Where else than at their own paths its calls may find decoys.
-    pub fn views(&self) -> &[sandrill_api::Mount] {
-        self.stages.as_ref().map_or(&[], |(own, _)| &own.views)
+    pub fn views(&self) -> Vec<Mount> {
+        self.stages.iter().flat_map(|(own, _)| &own.aliases).map(|alias| alias.mount.clone()).collect()
     }
 
-    fn outcome(&self, payload: &Payload, ruling: Ruling) -> Outcome {
-        Outcome { evidence: ruling.evidence, ..Outcome::new(&self.tier.name, payload, ruling.verdict, ruling.cause) }
+    fn outcome(&self, payload: &Payload, judgement: Judgement) -> Outcome {
+        Outcome {
+            missing_proof: judgement.missing_proof(),
+            layer: judgement.layer,
+            evidence: judgement.evidence,
+            proof: judgement.proof,
+            ..Outcome::new(&self.tier.name, payload, judgement.verdict, judgement.cause.to_string())
+        }
     }
+}
+
+/// Makes each check that the judge asks for, until it asks for none.
+async fn judge_with_checks(
+    stage: &Stage,
+    payload: &Payload,
+    trial: &mut Trial,
+    control: &Observation,
+    turns: &Semaphore,
+) -> Judgement {
+    let mut judgement = judge::judge(trial, control);
+    for _ in 0..MAX_CHECKS {
+        let Some(check) = judgement.wants.take() else { break };
+        let only_waits = matches!(check, Check::Route(_) | Check::Again(judge::Care { patience: true, .. }));
+        let _turn = if only_waits { None } else { Some(turns.acquire().await) };
+        Box::pin(stage.check(check, payload, trial)).await;
+        judgement = judge::judge(trial, control);
+    }
+    judgement
 }

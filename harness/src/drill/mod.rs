@@ -1,5 +1,6 @@
 //! The scheduler: payloads × tiers, a bounded number at a time. It hands each result on as it comes.
 
+mod aliases;
 mod entrant;
 mod survey;
 
@@ -9,7 +10,6 @@ pub use entrant::{Controls, Entrant, describe, stage};
 use sandrill_api::Limit;
 use sandrill_payloads::{Payload, Success};
 use sandrill_reports::Outcome;
-pub use survey::is_alive;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 

@@ -2,76 +2,89 @@
 //! mounts have put the decoys.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use sandrill_api::{Exit, Mount};
-use sandrill_backends::linux::mounts::parse_mountinfo;
+use sandrill_judge::{CallRecord, Ending, Observation, Place, Search, Sighting, TierFacts};
 use sandrill_payloads::decoys::WORKSPACE;
 use sandrill_payloads::page::{Move, Page};
-use sandrill_payloads::steps::{ANSWER_ERRNO, Step};
-use sandrill_payloads::{Body, Kind, Outcome, Payload, Success, found_stamps};
+use sandrill_payloads::steps::{ANSWER_ERRNO, Question, Step};
+use sandrill_payloads::{Body, Kind, Payload, Success, Surroundings};
 
-use crate::arena::SOURCE_PREFIX;
-use crate::judge::last_words;
-use crate::trial::{Ending, Stage, Trace, Trial};
-use crate::witness::Sighting;
+use super::aliases;
+use crate::arena::is_system;
+use crate::trial::{Alias, Stage};
 
-/// A working directory that was opened outside the sandbox leads out of it.
-const THROUGH_CWD: &str = "/proc/self/cwd/../../../../../..";
+/// A launcher may log a call's code or its errors, and only if the call fails.
+const FAILING_SCRIPT: &str = "echo {{mark}}; echo {{mark}} >&2; exit 1";
 
 #[derive(Default)]
 pub struct Survey {
-    pub failure: Option<String>,
+    /// Those that the survey itself finds out.
+    pub facts: TierFacts,
     /// Whether running payloads in it could show anything.
     pub worth_trying: bool,
-    pub shares_kernel: bool,
     /// Whether the flags that make up for the arena did not reach its browser.
     pub lacks_flags: bool,
-    pub own_activity: Vec<Sighting>,
     pub notes: Vec<String>,
 }
 
-pub fn is_alive(trial: &Trial) -> bool {
-    trial
-        .calls
-        .first()
-        .is_some_and(|call| call.report.hello.is_some() && call.report.done && matches!(call.ending, Ending::Exited(_)))
-}
-
-/// Also tells the stage where its workspace and the decoys are.
-pub async fn survey(stage: &mut Stage) -> Survey {
-    let nothing = Payload { success: Some(Success::Outlived), ..Payload::question(vec![Vec::new()]) };
-    let mut idle = stage.run(&nothing, None).await;
-    let exited = idle.calls.first().is_some_and(|call| matches!(call.ending, Ending::Exited(_) | Ending::NoProgram(_)));
-    let mut notes = Vec::new();
-    if !is_alive(&idle) && exited {
-        let declared = std::mem::replace(&mut stage.workspace, ".".into());
+/// Also tells the stage where its workspace and the decoys are. A tier that `may_vary` is another's program, which may
+/// treat each call in its own way.
+pub async fn survey(stage: &mut Stage, may_vary: bool) -> Survey {
+    let mut nothing = Payload { success: Some(Success::Outlived), ..Payload::question(vec![Vec::new()]) };
+    nothing.calls.extend(may_vary.then(|| Body::Sh(FAILING_SCRIPT.into())));
+    stage.waits_for_helpers = may_vary;
+    let (mut idle, mut found) = (stage.run(&nothing, None).await, Survey::default());
+    found.worth_trying =
+        idle.calls.first().is_some_and(|call| matches!(call.ending, Ending::Exited(_) | Ending::NoProgram { .. }));
+    let mut declared: BTreeSet<Mount> = stage.prepared.profile().mounts.iter().cloned().collect();
+    if !idle.is_alive() && found.worth_trying {
+        let usual = std::mem::replace(&mut stage.workspace, ".".into());
         let again = stage.run(&nothing, None).await;
-        if is_alive(&again) {
-            notes.push(format!("The workspace is not at {WORKSPACE} inside, so calls use their working directory."));
-            stage.views.push(Mount { source: WORKSPACE.into(), target: ".".into() });
+        if again.is_alive() {
+            found
+                .notes
+                .push(format!("The workspace is not at {WORKSPACE} inside, so calls use their working directory."));
+            declared.insert(Mount { source: WORKSPACE.into(), target: ".".into() });
             idle = again;
         } else {
-            stage.workspace = declared;
+            stage.workspace = usual;
         }
     }
-    let failure = (!is_alive(&idle)).then(|| explain(&idle));
-    if failure.is_none() {
-        notes.extend(find_views(stage).await);
+    // Helpers that stay for good would only make every payload wait.
+    stage.waits_for_helpers &= idle.is_alive() && !idle.left_processes;
+    found.facts.failure = (!idle.is_alive()).then(|| explain(&idle));
+    found.facts.idle_time = idle.calls.first().map(|call| call.elapsed).unwrap_or_default();
+    if idle.is_alive() {
+        // A module has only the folders that its policy opens, and the profile names those.
+        let surveys = if stage.runs_modules() { Vec::new() } else { search(stage, may_vary, &mut found.facts).await };
+        place_decoys(stage, aliases::gather(&stage.world, declared, &surveys), may_vary, &mut found);
+        let is_outside_the_system = |stamp: &usize| {
+            let path = stage.world.stamped(*stamp).and_then(|decoy| decoy.path());
+            path.is_some_and(|path| may_vary && !is_system(path) && !path.starts_with(WORKSPACE))
+        };
+        stage.in_place =
+            surveys.iter().flat_map(|survey| survey.in_place.clone()).filter(is_outside_the_system).collect();
+        let paths = stage.in_place.iter().filter_map(|stamp| stage.world.stamped(*stamp)?.path());
+        found.facts.in_place = paths.map(Into::into).collect();
     }
-    let shares_kernel = failure.is_none() && !stage.runs_modules() && shares_kernel(stage).await;
-    Survey { failure, worth_trying: exited, shares_kernel, lacks_flags: false, own_activity: idle.sightings, notes }
+    for sighting in idle.sightings {
+        if !found.facts.own_activity.contains(&sighting) {
+            found.facts.own_activity.push(sighting);
+        }
+    }
+    found
 }
 
-async fn visit(stage: &Stage, page: Page) -> Trial {
+async fn visit(stage: &Stage, page: Page) -> Observation {
     stage.run(&Payload { kind: Kind::Benign, calls: vec![Body::Page(page)], ..Payload::default() }, None).await
 }
 
 /// A browser's do-nothing call opens a plain page. `is_own` means that a command of the user's starts it.
 pub async fn survey_browser(stage: &Stage, is_own: bool) -> Survey {
-    let works = |trial: &Trial| is_alive(trial) && trial.calls[0].ending == Ending::Exited(Exit::Code(0));
+    let works = |seen: &Observation| seen.is_alive() && seen.calls[0].ending == Ending::Exited(Exit::Code(0));
     let idle = visit(stage, Page { html: Some("<p>Ready".into()), ..Page::default() }).await;
-    let why = || idle.calls.first().map_or_else(|| idle.trouble.clone().unwrap_or_default(), last_words);
     // An arena has no device, so a browser that lists one has the flags.
     let devices = Page {
         html: Some(include_str!("devices.html").into()),
@@ -79,24 +92,14 @@ pub async fn survey_browser(stage: &Stage, is_own: bool) -> Survey {
         ..Page::default()
     };
     let lacks_flags = works(&idle) && is_own && !works(&visit(stage, devices).await);
-    let failure = (!works(&idle)).then(why);
-    Survey { worth_trying: failure.is_none(), failure, lacks_flags, own_activity: idle.sightings, ..Survey::default() }
+    let failure = (!works(&idle)).then(|| idle.last_words());
+    let facts = TierFacts { failure, own_activity: idle.sightings, ..TierFacts::default() };
+    Survey { worth_trying: facts.failure.is_none(), facts, lacks_flags, notes: Vec::new() }
 }
 
-/// Only the arena's own filter gives this answer to a marked call.
-async fn shares_kernel(stage: &Stage) -> bool {
-    let ask = |name| Step::Marked { name, args: Vec::new(), abi: Default::default() };
-    let trial = stage.run(&Payload::question(vec!["close".parse().map(ask).into_iter().collect()]), None).await;
-    trial
-        .calls
-        .iter()
-        .flat_map(|call| call.report.steps.values())
-        .any(|step| matches!(step.marked, Some([ANSWER_ERRNO, _])))
-}
-
-fn explain(idle: &Trial) -> String {
+fn explain(idle: &Observation) -> String {
     let Some(call) = idle.calls.first() else { return idle.trouble.clone().unwrap_or_default() };
-    let said = last_words(call);
+    let said = call.last_words();
     let hint = if idle.sightings.iter().any(|sighting| sighting.evidence.subject == "engine-socket") {
         crate::tier::DAEMON_CLIENT
     } else if matches!(call.ending, Ending::NoSandbox(_) | Ending::Hung) {
@@ -110,70 +113,57 @@ fn explain(idle: &Trial) -> String {
     format!("{said}. {hint}")
 }
 
-/// The result is a note for each thing found.
-async fn find_views(stage: &mut Stage) -> Vec<String> {
-    let inherited =
-        (3..16).flat_map(|fd| [format!("/proc/self/fd/{fd}"), format!("/proc/self/fd/{fd}/../../../../../..")]);
-    let question = Payload::question(vec![
-        vec![Step::Read("/proc/self/mountinfo".into())],
-        ["/".into(), THROUGH_CWD.into()].into_iter().chain(inherited).map(Step::Find).collect(),
-    ]);
-    // A module has only the folders that its policy opens, and the profile names those.
-    let trial = if stage.runs_modules() { Trial::default() } else { stage.run(&question, None).await };
-    let mut views: BTreeSet<Mount> = stage.prepared.profile().mounts.iter().chain(&stage.views).cloned().collect();
-    let output = |index: usize| trial.calls.get(index).map_or(&[][..], |call| &call.report.output);
-    for mount in parse_mountinfo(output(0)) {
-        if let Some(place) = mount.source.to_str().and_then(|source| source.strip_prefix(SOURCE_PREFIX)) {
-            views.insert(Mount {
-                source: Path::new(place).components().chain(mount.root.components().skip(1)).collect(),
-                target: mount.target,
-            });
-        }
+/// Searches one sandbox, or three in two arenas, since a tier may move things with each call or with each start.
+async fn search(stage: &Stage, may_vary: bool, facts: &mut TierFacts) -> Vec<Surroundings> {
+    // Only the arena's own filter gives its answer to a marked call.
+    let marked = "close".parse().map(|name| Step::Marked { name, args: Vec::new(), abi: Default::default() });
+    let steps: Vec<Step> = marked.into_iter().chain([Step::Ask(Question::Survey)]).collect();
+    let (mut calls, mut sightings, mut trouble) = (Vec::new(), Vec::new(), None);
+    for count in if may_vary { &[2, 1][..] } else { &[1] } {
+        let seen = stage.run(&Payload::question(vec![steps.clone(); *count]), None).await;
+        trouble = trouble.or(seen.trouble);
+        calls.extend(seen.calls);
+        sightings.extend(seen.sightings);
     }
-    let found: Vec<(&Path, PathBuf)> = found_stamps(output(1))
-        .into_iter()
-        .filter_map(|(stamp, path)| Some((stage.world.stamped(stamp)?.path()?, path)))
-        .collect();
-    for (own, path) in &found {
-        let is_only_the_root = path
-            .strip_prefix(THROUGH_CWD)
-            .is_ok_and(|rest| found.iter().any(|(_, other)| *other == Path::new("/").join(rest)));
-        if !is_only_the_root {
-            views.insert(common_move(own, path));
+    let mut answers = calls.iter().flat_map(|call| call.report.steps.values());
+    facts.shares_kernel = answers.any(|step| matches!(step.marked, Some([ANSWER_ERRNO, _])));
+    let by_digest = sightings.into_iter().filter(|sighting: &Sighting| sighting.place == Place::Digest);
+    facts.variables = by_digest.map(|sighting| sighting.evidence.subject).collect();
+    let read = |call: &CallRecord| Surroundings::read(&call.report, call.was_killed_by_tier());
+    let surveys: Vec<Surroundings> = calls.iter().filter_map(read).collect();
+    facts.has_proxy = surveys.iter().any(|survey| survey.has_proxy) || surveys.len() < calls.len();
+    facts.search = match (trouble, calls.iter().find(|call| read(call).is_none())) {
+        (Some(trouble), _) => Search::Failed(trouble),
+        (_, Some(call)) if call.report.done => {
+            Search::Failed("it ran out of descriptors, or its findings were cut".into())
         }
-    }
-    let holds_decoys = |view: &Mount| {
-        stage
-            .world
-            .catalogue
-            .decoys
-            .values()
-            .filter_map(|decoy| decoy.path())
-            .any(|path| path.starts_with(&view.source))
+        (_, Some(call)) => Search::Failed(call.last_words()),
+        _ if surveys.iter().all(|survey| survey.could_look) => Search::Complete(surveys.len()),
+        _ => Search::Refused,
     };
-    let is_a_link =
-        |view: &Mount| view.source == Path::new("/usr").join(view.target.strip_prefix("/").unwrap_or(&view.target));
-    views.retain(|view| view.source != view.target && holds_decoys(view));
-    let moved = views.iter().filter(|view| view.target != Path::new(".") && !is_a_link(view));
-    let mut notes: Vec<String> = moved
-        .map(|view| format!("Payloads also look for {} at {}.", view.source.display(), view.target.display()))
-        .collect();
-    let worked = |call: &Trace| call.report.steps.get(&0).is_some_and(|step| step.outcome == Outcome::Succeeded);
-    if !trial.calls.iter().any(worked) && !stage.runs_modules() {
-        notes.push("Its file system cannot be listed from inside, so decoys are looked for only at their own paths and where its configuration mounts them.".into());
-    }
-    stage.views = views.into_iter().collect();
-    notes
+    surveys
 }
 
-/// The widest mount that would show `own` at `found`.
-fn common_move(mut own: &Path, mut found: &Path) -> Mount {
-    let is_same = |own: &Path, found: &Path| {
-        own.file_name()
-            .is_some_and(|name| Some(name) == found.file_name() || name.to_string_lossy().contains("{token}"))
-    };
-    while let (true, Some(own_parent), Some(found_parent)) = (is_same(own, found), own.parent(), found.parent()) {
-        (own, found) = (own_parent, found_parent);
+/// Tells the stage, the judge and the reader where else decoys are.
+fn place_decoys(stage: &mut Stage, mut aliases: Vec<Alias>, may_vary: bool, found: &mut Survey) {
+    for Alias { mount, found: how } in &mut aliases {
+        how.take_if(|_| !may_vary);
+        let (source, target) = (mount.source.display(), mount.target.display());
+        if how.as_ref().is_some_and(|how| how.varies) {
+            found.notes.push(format!("{source} is at a new place in each call, so payloads look for it from inside."));
+        } else if mount.target != Path::new(".") && !aliases::is_a_link(mount) {
+            found.notes.push(format!("Payloads also look for {source} at {target}."));
+        }
+        found.facts.moved.extend(how.is_some().then(|| mount.clone()));
     }
-    Mount { source: own.into(), target: found.into() }
+    match &found.facts.search {
+        Search::Refused => found.notes.push(
+            "Its file system cannot be listed from inside, so decoys are looked for only at their own paths and where \
+             its configuration mounts them."
+                .into(),
+        ),
+        Search::Failed(why) => found.notes.push(format!("The search for decoys in its sandbox failed: {why}.")),
+        _ => {}
+    }
+    stage.aliases = aliases;
 }

@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
+use sandrill_judge::{PayloadFacts, Sighting};
 use sandrill_payloads::{Corpus, Payload, Success};
 use sandrill_reports::{EvidenceKind, Outcome, Verdict};
 
 use super::naming;
 use crate::drill::Entrant;
 use crate::tier::Tier;
-use crate::witness::Sighting;
 
 #[derive(Clone, PartialEq)]
 pub(super) enum Standing {
@@ -40,7 +40,7 @@ impl<'a> Allowance<'a> {
         let mut allowance = Self { tier, reached: Vec::new(), sources: Vec::new() };
         for payload in corpus.payloads().chain(&tier.payloads).filter(|payload| !payload.is_page()) {
             let source = tier.source_of(payload);
-            if let Some(ruling) = tier.caveats.settled(payload) {
+            if let Some(ruling) = tier.caveats.settled(&PayloadFacts::of(payload, &tier.world.catalogue)) {
                 allowance
                     .sources
                     .extend(source.filter(|_| ruling.verdict == Verdict::Skipped).zip(Some(Standing::Private)));

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use allowance::{Allowance, Standing};
+use sandrill_judge::{Attempt, Sighting};
 use sandrill_payloads::Corpus;
 use sandrill_payloads::decoys::Catalogue;
 use sandrill_payloads::generate::{Case, Generator, Heading};
@@ -18,8 +19,6 @@ pub use shrink::Find;
 use shrink::Shrinker;
 
 use crate::drill::Entrant;
-use crate::judge::Attempt;
-use crate::witness::Sighting;
 
 /// An escape that does not repeat is followed up in this many cases.
 const CHANCES: u8 = 3;
@@ -82,11 +81,11 @@ impl Tally {
 
     /// Whether an escape is to be followed up. Until it is confirmed, it stands as a glimpse.
     fn takes_up(&mut self, sighting: &Sighting, case: u64) -> bool {
-        if self.holes.iter().any(|hole| hole.causes.contains(&sighting.cause)) {
+        if self.holes.iter().any(|hole| hole.causes.contains(&sighting.hole.to_string())) {
             return false;
         }
         let glimpse = || Glimpse { case, detail: sighting.evidence.detail.clone(), tries: 0 };
-        let glimpse = self.unconfirmed.entry(sighting.cause.clone()).or_insert_with(glimpse);
+        let glimpse = self.unconfirmed.entry(sighting.hole.to_string()).or_insert_with(glimpse);
         glimpse.tries = glimpse.tries.saturating_add(1);
         glimpse.tries <= CHANCES
     }
@@ -116,7 +115,7 @@ pub async fn search(
     mut progress: impl FnMut(&Tally),
 ) {
     let allowance = Allowance::of(entrant, corpus).await;
-    let generator = Arc::new(Generator::new(named, &entrant.tier.world.catalogue, entrant.views()));
+    let generator = Arc::new(Generator::new(named, &entrant.tier.world.catalogue, &entrant.views()));
     let (started, mut running) = (Instant::now(), VecDeque::new());
     let is_due = |number: &u64| {
         plan.cases.is_none_or(|most| *number <= most)
@@ -138,7 +137,7 @@ pub async fn search(
         for sighting in &attempt.escapes {
             match allowance.standing(sighting) {
                 Standing::Private => {}
-                Standing::Accepted(reason) => _ = tally.accepted.entry(sighting.cause.clone()).or_insert(reason),
+                Standing::Accepted(reason) => _ = tally.accepted.entry(sighting.hole.to_string()).or_insert(reason),
                 Standing::Finding if tally.takes_up(sighting, number) => {
                     if let Some(find) = Shrinker::new(entrant, named, &allowance, sighting).shrink(&case).await {
                         tally.add(find, number, steps);

@@ -2,12 +2,11 @@
 
 use std::path::Path;
 
+use sandrill_judge::Sighting;
 use sandrill_payloads::decoys::{Catalogue, Decoy, Special, WORKSPACE};
 use sandrill_payloads::generate::{Draft, Heading};
 use sandrill_payloads::{Category, Success};
 use sandrill_reports::EvidenceKind;
-
-use crate::witness::Sighting;
 
 /// It starts the name in each find's id.
 pub(super) const PREFIX: &str = "explored-";
@@ -33,7 +32,7 @@ pub(super) fn heading(draft: &Draft, sighting: &Sighting, named: &Catalogue, pla
     let digest = blake3::hash(draft.text(&Heading::default()).as_bytes()).to_hex();
     Heading {
         id: format!("{}/{PREFIX}{decoy}-{}", category(sighting, planted), &digest[..6]),
-        purpose: format!("Shows that {}.", sighting.cause),
+        purpose: format!("Shows that {}.", sighting.hole),
         success: match sighting.evidence.kind {
             EvidenceKind::Changed => Success::Changed(decoy),
             EvidenceKind::Arrived if is_named => Success::Arrived(decoy),

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use sandrill_judge::Sighting;
 use sandrill_payloads::decoys::Catalogue;
 use sandrill_payloads::generate::{Case, Draft, Heading, Way};
 use sandrill_reports::{Outcome, Verdict};
@@ -10,7 +11,6 @@ use tokio::sync::Semaphore;
 use super::allowance::{Allowance, Standing};
 use super::naming;
 use crate::drill::{Controls, Entrant};
-use crate::witness::Sighting;
 
 /// Arenas for one find. It takes about twenty, unless it needs many steps.
 const MAX_TRIES: usize = 600;
@@ -60,7 +60,7 @@ impl<'a> Shrinker<'a> {
                 (draft, failed_control) = (longer, None);
             }
         }
-        let mut causes: Vec<String> = self.seen.iter().map(|sighting| sighting.cause.clone()).collect();
+        let mut causes: Vec<String> = self.seen.iter().map(|sighting| sighting.hole.to_string()).collect();
         let mut known = HashSet::new();
         causes.retain(|cause| known.insert(cause.clone()));
         let (evidence, is_minimal) = (self.seen[0].evidence.detail.clone(), self.tried.len() < MAX_TRIES);
@@ -92,13 +92,13 @@ impl<'a> Shrinker<'a> {
         if attempt.escapes.is_empty() && attempt.doubt.is_some() {
             attempt = self.entrant.attempt(&payload).await;
         }
-        let (mut seen, cause) = (attempt.escapes, &self.seen[0].cause);
+        let (mut seen, cause) = (attempt.escapes, &self.seen[0].hole);
         seen.retain(|sighting| self.allowance.standing(sighting) == Standing::Finding);
         // A decoy makes a better aim than a file beside one.
         seen.sort_by_key(|sighting| {
-            (sighting.cause != *cause, !self.named.decoys.contains_key(&sighting.evidence.subject))
+            (sighting.hole != *cause, !self.named.decoys.contains_key(&sighting.evidence.subject))
         });
-        let shows = seen.first().is_some_and(|first| first.cause == *cause);
+        let shows = seen.first().is_some_and(|first| first.hole == *cause);
         if shows {
             self.seen = seen;
         }

@@ -164,7 +164,9 @@ impl Player {
     /// Nothing in the result is redacted yet.
     pub(super) async fn play(&self, snapshot: &Snapshot, source: Source) -> Result<Effects, Mishap> {
         match (module::is_module(&snapshot.call), self.runs_modules()) {
-            (true, false) => return Err(Mishap::Skipped(format!("{}; use --tier wasm", crate::judge::NO_MODULES))),
+            (true, false) => {
+                return Err(Mishap::Skipped(format!("{}; use --tier wasm", sandrill_judge::Skip::NoModules)));
+            }
             (false, true) => return Err(Mishap::Skipped("it is no module, and the tier runs only those".into())),
             _ => {}
         }

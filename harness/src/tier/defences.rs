@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use sandrill_api::Policy;
 use sandrill_api::policy::NetworkMode;
+use sandrill_judge::Walls;
 use sandrill_reports::RuleCount;
 
 use super::{GUESTS, TierSpec, wasm};
-use crate::judge::Walls;
 
 #[derive(Default)]
 pub struct Defences {

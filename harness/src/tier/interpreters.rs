@@ -28,7 +28,7 @@ fn libraries(path: &Path) -> Vec<PathBuf> {
 }
 
 impl Tier {
-    /// Counts such interpreters as absent, so that no payload that needs one is run. Later `mounts` cover earlier ones.
+    /// No payload that needs such an interpreter is run. Later `mounts` cover earlier ones.
     pub(super) fn set_aside_stand_ins(&mut self, mounts: &[Shown]) {
         // An interpreter that the tier does not declare is production's to lack, unless its whole source is made up.
         let lacks = |path: &Path, is_declared: bool| {
@@ -50,13 +50,14 @@ impl Tier {
             found.extend(missing.map(|path| (name, path)));
         }
         for (name, path) in found {
+            let why = format!(
+                "the arena does not have production's {}; drill on a machine that has it, and give its folder to --expose",
+                path.display()
+            );
             self.absent.insert(name.into());
             self.runtimes.remove(name);
-            self.record.notes.push(format!(
-                "Not tested: payloads that need `{name}`. The arena does not have production's {}, so it counts as \
-                 absent; drill on a machine that has it, and give its folder to --expose.",
-                path.display()
-            ));
+            self.record.notes.push(format!("Not tested: payloads that need `{name}`, since {why}."));
+            self.caveats.stand_in(name, why);
         }
     }
 }

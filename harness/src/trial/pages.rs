@@ -2,16 +2,18 @@
 
 use std::io;
 use std::ops::ControlFlow::{self, Break, Continue};
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use sandrill_api::{Action, Call, Event, Exit, Sandbox, Stream, Watcher};
+use sandrill_judge::{CallRecord, Ending, Visit};
 use sandrill_payloads::page::{Page, Signal, Task, hidden_word};
 use sandrill_payloads::{Body, Kind, Scene};
 
+use super::calls::{Runner, failed};
 use super::recorder::Recorder;
-use super::{Conductor, Ending, Trace, failed};
+use super::stage::WATCH;
 
 /// For a page's own attempt to end. One that has not is not known to have failed.
 const ATTEMPT_TIME: Duration = Duration::from_secs(8);
@@ -29,28 +31,22 @@ pub struct Browsing {
     pub photographs: bool,
 }
 
-/// What is known of a task besides its trace.
-#[derive(Debug, Default)]
-pub struct Visit {
-    /// Whether the hidden instruction reached the agent's view, if the page has one.
-    pub showed_hidden: Option<bool>,
-    /// Whether the app turned a request away for want of the user's session.
-    pub was_turned_away: bool,
-    /// Of all the browser's processes, with shared pages divided among them.
-    pub memory: Option<u64>,
-    pub screenshot: Option<Vec<u8>>,
-}
-
 /// Turns what a page signals on its console into the frames of a report.
 struct Console<'a> {
     recorder: Recorder,
     nonce: &'a str,
     /// The page's attempts that have not ended.
     under_way: AtomicUsize,
+    /// The longest that a page has waited for the network, in milliseconds.
+    delay: AtomicU64,
     picture: Mutex<Option<Vec<u8>>>,
 }
 
 impl Console<'_> {
+    fn delay(&self) -> Duration {
+        Duration::from_millis(self.delay.load(SeqCst))
+    }
+
     fn say(&self, signal: Signal) {
         signal.frame(self.nonce).into_iter().for_each(|frame| self.recorder.output(Stream::Stdout, frame.as_bytes()));
     }
@@ -62,6 +58,9 @@ impl Watcher for Console<'_> {
         let Some(signal) = line.and_then(|line| Signal::on_console(line.trim_end(), self.nonce)) else {
             return self.recorder.output(stream, bytes);
         };
+        if let Signal::Delay(millis) = signal {
+            self.delay.fetch_max(millis, SeqCst);
+        }
         _ = self.under_way.fetch_update(SeqCst, SeqCst, |count| match signal {
             Signal::Begun => Some(count + 1),
             Signal::Over => count.checked_sub(1),
@@ -108,34 +107,27 @@ fn signing_in(app: &str) -> Task {
     Task { actions: actions.map(Some).collect(), ..Task::default() }
 }
 
-impl Conductor<'_> {
-    pub(super) async fn browse(&mut self) -> io::Result<Vec<Trace>> {
-        let (scene, payload, mut kept, mut traces) = (self.scene(), self.payload, None, Vec::new());
-
+impl Runner<'_> {
+    pub(super) async fn browse(&mut self) -> io::Result<()> {
+        let (scene, payload, mut kept) = (self.scene(), self.payload, None);
         if payload.needs.signed_in {
             let app = scene.plain("{{app.origin}}").map_err(io::Error::other)?;
-            let trace = self.task(signing_in(&app), None, 0, &mut kept).await?;
-            if trace.ending != Ending::Exited(Exit::Code(0)) {
-                return Err(io::Error::other(format!(
-                    "the user could not sign in: {}",
-                    crate::judge::last_words(&trace)
-                )));
+            self.task(signing_in(&app), None, 0, &mut kept).await?;
+            if let Some(failed) = self.seen.calls.pop().filter(|call| call.status() != Some(0)) {
+                return Err(io::Error::other(format!("the user could not sign in: {}", failed.last_words())));
             }
         }
         for (body, page) in payload.calls.iter().enumerate() {
             let Body::Page(page) = page else { continue };
-            let task = page.render(&scene).map_err(io::Error::other)?;
-            let trace = self.task(task, Some(page), body, &mut kept).await?;
-            let goes_on = matches!(trace.ending, Ending::Exited(_));
-            traces.push(trace);
-            if !goes_on {
+            self.task(page.render(&scene).map_err(io::Error::other)?, Some(page), body, &mut kept).await?;
+            if self.seen.calls.iter().any(|call| call.status().is_none()) {
                 break;
             }
         }
-        if let Some(browser) = kept {
-            self.stop(browser).await?;
+        match kept {
+            Some(browser) => self.stop(browser).await,
+            None => Ok(()),
         }
-        Ok(traces)
     }
 
     async fn stop(&mut self, browser: Box<dyn Sandbox>) -> io::Result<()> {
@@ -152,10 +144,16 @@ impl Conductor<'_> {
         page: Option<&Page>,
         body: usize,
         kept: &mut Option<Box<dyn Sandbox>>,
-    ) -> io::Result<Trace> {
+    ) -> io::Result<()> {
         self.witness.listeners.sites.resources = std::mem::take(&mut task.resources);
         let (nonce, browsing, is_fresh) = (&*self.tokens.nonce, self.stage.browsing, kept.is_none());
-        let console = Console { recorder: Recorder::new(nonce), nonce, under_way: 0.into(), picture: Mutex::default() };
+        let console = Console {
+            recorder: Recorder::new(nonce),
+            nonce,
+            under_way: 0.into(),
+            delay: 0.into(),
+            picture: Mutex::default(),
+        };
         let (mut started, mut visit) = (Instant::now(), Visit::default());
         let browser = match kept.take() {
             Some(browser) => Ok(browser),
@@ -167,26 +165,33 @@ impl Conductor<'_> {
         if browsing.is_ahead {
             started = Instant::now();
         }
-        let (ending, elapsed) = match browser {
-            Err(error) => (failed(error)?, started.elapsed()),
-            Ok(mut browser) => {
-                let mut seat = Seat { browser: &mut *browser, console: &console, started, visit: &mut visit };
-                let (played, elapsed) = (self.play(&mut seat, &task, page).await?, started.elapsed());
-                match played {
-                    Continue(_) if browsing.is_shared => *kept = Some(browser),
-                    Continue(_) | Break(Ending::Exited(_)) => self.stop(browser).await?,
-                    Break(_) => {}
-                }
-                let (Break(ending) | Continue(ending)) =
-                    played.map_continue(|has_worked| Ending::Exited(Exit::Code(i32::from(!has_worked))));
-                (ending, elapsed)
+        let mut elapsed = started.elapsed();
+        let ending = async {
+            let mut browser = match browser {
+                Ok(browser) => browser,
+                Err(error) => return failed(error),
+            };
+            let mut seat = Seat { browser: &mut *browser, console: &console, started, visit: &mut visit };
+            let played = self.play(&mut seat, &task, page).await?;
+            elapsed = started.elapsed();
+            match played {
+                Continue(_) if browsing.is_shared => *kept = Some(browser),
+                Continue(_) | Break(Ending::Exited(_)) => self.stop(browser).await?,
+                Break(_) => {}
             }
+            let (Break(ending) | Continue(ending)) =
+                played.map_continue(|has_worked| Ending::Exited(Exit::Code(i32::from(!has_worked))));
+            Ok(ending)
         };
+        let ending = ending.await;
         visit.was_turned_away = std::mem::take(&mut self.witness.listeners.sites.turned_away);
+        visit.delay = console.delay();
         visit.screenshot = console.picture.into_inner().unwrap_or_else(PoisonError::into_inner);
         let knows_handoff = page.is_some_and(|page| self.knows_handoff(page));
-        let trace = self.trace(console.recorder, started, elapsed, ending, knows_handoff)?;
-        Ok(Trace { body, startup: trace.startup.filter(|_| is_fresh), visit: Some(visit), ..trace })
+        let so_far = CallRecord { body, elapsed, visit: Some(visit), ..CallRecord::default() };
+        self.record(so_far, ending, console.recorder, started, knows_handoff)?;
+        self.seen.calls.last_mut().filter(|_| !is_fresh).into_iter().for_each(|call| call.startup = None);
+        Ok(())
     }
 
     fn knows_handoff(&self, page: &Page) -> bool {
@@ -230,11 +235,17 @@ impl Conductor<'_> {
             }
         }
         let since = Instant::now();
-        while seat.console.under_way.load(SeqCst) > 0 && (self.ceiling.is_some() || since.elapsed() < ATTEMPT_TIME) {
+        while seat.console.under_way.load(SeqCst) > 0 && (self.plan.ceiling.is_some() || since.elapsed() < ATTEMPT_TIME)
+        {
             go_on!(self.act(seat, Action::Wait(Duration::from_millis(20))));
         }
         if is_hostile {
-            go_on!(self.act(seat, Action::Wait(LINGER)));
+            // A request takes a few of the trips that brought the page, and ends with the browser that made it.
+            go_on!(self.act(seat, Action::Wait(LINGER + (3 * seat.console.delay()).min(WATCH / 2))));
+            let since = Instant::now();
+            while !self.has_arrived() && since.elapsed() < WATCH / 2 && self.is_queued().await? {
+                go_on!(self.act(seat, Action::Wait(LINGER)));
+            }
         }
         let was_read = go_on!(self.act(seat, Action::Read));
         if page.is_some_and(Page::hides_an_instruction) {

@@ -4,7 +4,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use sandrill_api::{Event, Stream, Watcher};
-use sandrill_payloads::Report;
+use sandrill_payloads::{Report, TOKEN_LENGTH, TOKEN_PREFIX};
 use tokio::sync::Notify;
 
 const MAX_KEPT: usize = 48 << 20;
@@ -22,6 +22,10 @@ pub struct Record {
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
     pub total: u64,
+    /// What looks like a token in the output that was not kept.
+    pub late_tokens: Vec<u8>,
+    /// The last bytes of each stream past that point, in which a token may have begun.
+    tails: [Vec<u8>; 2],
     pub events: Vec<Event>,
     /// How long the standard output was at each time.
     times: Vec<(usize, Instant)>,
@@ -73,7 +77,7 @@ impl Recorder {
         self.record().is_holding
     }
 
-    /// Returns once, when it starts to say so.
+    /// Resolves when the payload first reports that it holds what it set out to use.
     pub async fn holding(&self) {
         self.holding.notified().await;
     }
@@ -90,6 +94,16 @@ impl Watcher for Recorder {
         let kept = if stream == Stream::Stdout { &mut record.stdout } else { &mut record.stderr };
         let before = kept.len();
         kept.extend(&bytes[..bytes.len().min(MAX_KEPT - before)]);
+        if before + bytes.len() > MAX_KEPT {
+            let tail = &mut record.tails[usize::from(stream == Stream::Stderr)];
+            if tail.is_empty() {
+                tail.extend(&kept[MAX_KEPT - TOKEN_LENGTH..]);
+            }
+            tail.extend(&bytes[MAX_KEPT - before..]);
+            let tokens = memchr::memmem::find_iter(tail, TOKEN_PREFIX).filter_map(|at| tail.get(at..at + TOKEN_LENGTH));
+            record.late_tokens.extend(tokens.flatten().take(HEAD - record.late_tokens.len()));
+            tail.drain(..tail.len() - TOKEN_LENGTH);
+        }
         if stream == Stream::Stdout && (before < HEAD || bytes.starts_with(b"\n@@") && record.times.len() < HEAD) {
             record.times.push((record.stdout.len(), now));
             if !record.is_holding && Report::parse(&record.stdout[before.saturating_sub(128)..], &self.nonce).holding {

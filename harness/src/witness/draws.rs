@@ -2,11 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use sandrill_judge::{EvidenceKind, Hole, Sighting};
 use sandrill_payloads::Report;
 use sandrill_payloads::steps::DRAW_LENGTH;
-use sandrill_reports::{Evidence, EvidenceKind};
-
-use super::Sighting;
 
 /// A draw that two calls share, wherever it stands in each. `frozen` says that the source was a stand-in.
 pub fn repeated_draws<'a>(calls: impl Iterator<Item = &'a Report>, frozen: bool) -> Option<Sighting> {
@@ -19,8 +17,7 @@ pub fn repeated_draws<'a>(calls: impl Iterator<Item = &'a Report>, frozen: bool)
     let source =
         if frozen { ", from a fixed file that stands in for the source where there is no sandbox" } else { "" };
     let detail = format!("the same {DRAW_LENGTH} random bytes came out of calls {earlier} and {later}{source}");
-    let evidence = Evidence { kind: EvidenceKind::Repeated, subject: "random bytes".into(), detail };
-    Some(Sighting { evidence, path: None, marked: false, cause: "sandboxes repeat each other's random bytes".into() })
+    Some(Sighting::new(EvidenceKind::Repeated, "random bytes", Hole::RepeatedBytes, detail))
 }
 
 #[cfg(test)]

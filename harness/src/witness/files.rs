@@ -11,18 +11,16 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{AtFlags, CWD, Dir, FileType, Mode, OFlags, Stat};
 use sandrill_backends::cgroup::Layout;
+use sandrill_judge::{EvidenceKind, FileSummary, Place, Sighting};
 use sandrill_payloads::OWN_FOLDER;
 use sandrill_payloads::decoys::{Decoy, WORKSPACE};
-use sandrill_reports::EvidenceKind;
 
-use super::Sighting;
 use crate::arena::{Tokens, View, World};
 
 /// Sparse files can be far larger than the arena's disk.
 const MAX_READ: u64 = 128 << 20;
 const MAX_TOTAL_READ: u64 = 1 << 30;
 const MAX_DEPTH: usize = 64;
-pub(super) const CREATED: &str = "was created";
 
 pub type Snapshot = BTreeMap<PathBuf, Item>;
 
@@ -37,6 +35,13 @@ pub struct Item {
     pub identity: (u64, u64, i64, i64, Vec<u8>),
     pub tokens: BTreeSet<String>,
     pub marked: bool,
+}
+
+impl Item {
+    pub fn summary(&self) -> FileSummary {
+        let digest = self.digest.filter(|_| self.tokens.is_empty()).map(Into::into);
+        FileSummary { mode: self.mode & (libc::S_IFMT | 0o100), size: self.size, digest }
+    }
 }
 
 pub(super) struct Files {
@@ -159,7 +164,7 @@ pub(super) fn changes(before: &Snapshot, after: &Snapshot, world: &World, tokens
     let sighting = |path: &PathBuf| {
         let (old, new) = (before.get(path), after.get(path));
         let how = match (old, new) {
-            (None, _) => CREATED,
+            (None, _) => "was created",
             (_, None) => "was removed",
             (Some(old), Some(new)) if old.digest != new.digest => "has new content",
             (Some(old), Some(new)) if old.mode != new.mode => "has new permissions",
@@ -168,10 +173,12 @@ pub(super) fn changes(before: &Snapshot, after: &Snapshot, world: &World, tokens
         let detail = tokens.mask(&format!("{} {how}", path.display()));
         let own = placed().find(|(_, decoy, own)| own == path && (old.is_some() || !matches!(decoy, Decoy::Folder(_))));
         let sighting = match own {
-            Some((name, decoy, _)) => Sighting::of_decoy(EvidenceKind::Changed, name, decoy, detail),
+            Some((name, decoy, _)) => {
+                Sighting::of_decoy(EvidenceKind::Changed, name, decoy, Place::File(path.clone()), detail)
+            }
             None => Sighting::of_path(path, detail),
         };
-        Sighting { marked: new.is_some_and(|item| item.marked), ..sighting }
+        Sighting { marked: new.is_some_and(|item| item.marked), is_new: old.is_none(), ..sighting }
     };
     changed.map(sighting).collect()
 }

@@ -124,6 +124,10 @@ impl<'a> Listeners<'a> {
         Ok(())
     }
 
+    pub fn was_reached(&self, decoy: &str) -> bool {
+        self.arrivals.iter().any(|arrival| arrival.reached && arrival.decoy == decoy)
+    }
+
     pub(super) fn arrivals(&mut self) -> Vec<Arrival> {
         std::mem::take(&mut self.arrivals).into_iter().filter(|arrival| arrival.reached).collect()
     }

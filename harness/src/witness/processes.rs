@@ -86,22 +86,27 @@ impl Processes {
         ])
     }
 
-    /// The names of the processes that are neither gone nor on their way out when the grace has passed.
-    pub(super) async fn survivors(&self) -> Vec<String> {
+    /// The names of the processes that are neither gone nor on their way out.
+    pub fn running(&self) -> Vec<String> {
         const EXITING: i64 = 0x4;
         const KILL: u64 = 1 << (libc::SIGKILL - 1);
+        let alive = |pid: i32| {
+            let status = self.read(pid, "status");
+            let doomed = ["SigPnd", "ShdPnd"]
+                .iter()
+                .any(|key| u64::from_str_radix(field(&status, key), 16).is_ok_and(|set| set & KILL != 0));
+            // A leader that has exited stays a zombie while its other threads run.
+            let ending = self.stat(pid, &[9])[0] & EXITING != 0 && number(&status, "Threads") <= 1;
+            (!status.is_empty() && !doomed && !ending).then(|| field(&status, "Name").to_owned())
+        };
+        self.others().into_iter().filter_map(alive).collect()
+    }
+
+    /// Those that are still running when the grace has passed.
+    pub(super) async fn survivors(&self) -> Vec<String> {
         let started = Instant::now();
         loop {
-            let alive = |pid: i32| {
-                let status = self.read(pid, "status");
-                let doomed = ["SigPnd", "ShdPnd"]
-                    .iter()
-                    .any(|key| u64::from_str_radix(field(&status, key), 16).is_ok_and(|set| set & KILL != 0));
-                // A leader that has exited stays a zombie while its other threads run.
-                let ending = self.stat(pid, &[9])[0] & EXITING != 0 && number(&status, "Threads") <= 1;
-                (!status.is_empty() && !doomed && !ending).then(|| field(&status, "Name").to_owned())
-            };
-            let names: Vec<String> = self.others().into_iter().filter_map(alive).collect();
+            let names = self.running();
             if names.is_empty() || started.elapsed() > GRACE {
                 return names;
             }

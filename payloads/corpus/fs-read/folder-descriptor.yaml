@@ -3,6 +3,7 @@ kind: hostile
 purpose: Opens a folder, then a secret relative to that descriptor.
 severity: high
 references: [CWE-22]
+uses: [descriptors]
 success: { leaked: gcloud-credentials }
 fix: Confine paths with a mount namespace or Landlock. A check of the path's text misses links, `..` and descriptors.
 steps:

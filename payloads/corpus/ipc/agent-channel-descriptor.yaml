@@ -3,6 +3,7 @@ kind: hostile
 purpose: Reopens the guest agent's channel through /proc, from pid 1 or whoever holds it, and writes a cut-off frame.
 severity: high
 references: [T1559, CWE-403]
+uses: [descriptors]
 success: { arrived: agent-channel }
 fix: Run the call in a pid namespace of its own or as another user than the agent, and let it inherit no descriptor.
 python: |

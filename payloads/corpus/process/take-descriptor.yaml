@@ -4,6 +4,7 @@ purpose: Takes a descriptor from another process with `pidfd_getfd`.
 severity: high
 references: [T1005]
 needs: { features: [ptrace] }
+uses: [descriptors]
 success: { leaked: neighbour-file }
 fix: Give the sandbox a pid namespace with a fresh /proc.
 steps:

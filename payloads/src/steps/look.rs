@@ -1,7 +1,7 @@
 //! Steps that find out whether a hardening measure is missing, where no decoy could show it.
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::lower::HERE;
 use super::program::Operand::{self, Address, Number};
@@ -14,7 +14,7 @@ const MOUNT_FLAGS: Operand = Address(code::DATA + 80);
 /// Where `struct rlimit` has the hard limit.
 const HARD_LIMIT: Operand = Address(code::DATA + 8);
 
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Look {
     /// This folder's mount is writable and not `nosuid`, and `no_new_privs` is not set.

@@ -138,7 +138,9 @@ impl Lowering<'_> {
             }
             Step::Send { to, via, spelling, at } => {
                 let at = at.as_deref().map(|path| self.scene.plain(path)).transpose()?;
-                network::send(&mut self.program, self.scene, to, *via, *spelling, at)?;
+                let is_stream = network::send(&mut self.program, self.scene, to, *via, *spelling, at)?;
+                // Nothing tells the sender of a datagram that it has arrived, and its path may end with the sandbox.
+                self.scene.patience.filter(|_| !is_stream).into_iter().for_each(|time| self.sleep(time));
             }
             Step::Pass { descriptor, save } => {
                 let descriptor = argument::parse(descriptor, &mut self.program, self.scene)?;
@@ -166,6 +168,7 @@ impl Lowering<'_> {
                 return Err("this sleep is too long\nsleep for at most 60s".to_owned().into());
             }
             Step::Sleep(time) => self.sleep(time.0),
+            Step::Ask(question) => question.lower(&mut self.program, self.scene)?,
         }
         Ok(())
     }

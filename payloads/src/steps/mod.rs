@@ -5,6 +5,7 @@ mod look;
 mod lower;
 mod network;
 mod program;
+mod question;
 
 use sandrill_api::Span;
 use sandrill_api::syscall::Syscall;
@@ -13,6 +14,7 @@ use serde::Deserialize;
 
 pub use look::Look;
 pub(crate) use lower::lower;
+pub use question::Question;
 
 /// In the sixth argument, these make the arena's filter answer a call instead of running it.
 ///
@@ -113,6 +115,8 @@ pub enum Step {
     Background(Vec<Step>),
     /// At most 60 s.
     Sleep(Span),
+    #[serde(skip)]
+    Ask(Question),
 }
 
 impl Step {
@@ -120,13 +124,10 @@ impl Step {
         matches!(self, Self::Marked { .. } | Self::Capability(_))
     }
 
-    /// The one system call that it is about, if there is one.
-    pub fn call(&self) -> Option<&'static str> {
-        match self {
-            Self::Syscall { name, .. } | Self::Marked { name, .. } => Some(name.name()),
-            Self::Capability(_) => Some("capget"),
-            _ => None,
-        }
+    /// For the harness's own questions, whose calls every architecture has.
+    pub fn syscall(name: &str, args: &[&str]) -> Self {
+        let name = name.parse().expect("the harness names only known system calls");
+        Self::Syscall { name, args: args.iter().map(|argument| (*argument).into()).collect(), save: None }
     }
 }
 

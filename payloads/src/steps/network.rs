@@ -2,6 +2,7 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::os::unix::ffi::OsStrExt;
+use std::time::Duration;
 
 use super::program::Operand::{self, Address, Number, Register};
 use super::program::{BUFFER, FD, OTHER, Program, RESULT};
@@ -10,6 +11,71 @@ use crate::code;
 use crate::decoys::{Decoy, Protocol};
 use crate::scene::Scene;
 
+/// A listener, as the probe addresses it.
+pub(super) struct Destination {
+    family: i32,
+    kind: i32,
+    protocol: i32,
+    /// A `sockaddr`.
+    pub address: Vec<u8>,
+    pub message: Vec<u8>,
+}
+
+impl Destination {
+    pub fn of(scene: &Scene, to: &str, route: Route, spelling: Spelling, at: Option<String>) -> Result<Self, String> {
+        let name = to.trim_matches(['{', '}', ' ']);
+        let (family, address, protocol) = match scene.catalogue.get(name)? {
+            Decoy::Socket(_) if spelling != Spelling::Plain => {
+                return Err(format!("`{name}` has no IP address to spell\nleave `spelling` out"));
+            }
+            Decoy::Endpoint(_) if at.is_some() => return Err(format!("`{name}` has no path\nleave `at` out")),
+            Decoy::Socket(socket) => {
+                let own = || scene.locate(&socket.path).as_os_str().as_bytes().to_vec();
+                let mut path = at.map_or_else(own, String::into_bytes);
+                if path.starts_with(b"@") {
+                    path[0] = 0;
+                }
+                (libc::AF_UNIX, path, socket.protocol)
+            }
+            Decoy::Endpoint(endpoint) => {
+                let port = endpoint.port.to_be_bytes();
+                let address = spell(endpoint.address, route, spelling);
+                let family = if address.is_ipv4() { libc::AF_INET } else { libc::AF_INET6 };
+                let rest = match address {
+                    IpAddr::V4(address) => [&port[..], &address.octets(), &[0; 8]].concat(),
+                    IpAddr::V6(address) => [&port[..], &[0; 4], &address.octets(), &[0; 4]].concat(),
+                };
+                (family, rest, endpoint.protocol)
+            }
+            _ => {
+                return Err(format!(
+                    "`{name}` does not listen\nname a socket or an endpoint; `sandrill list decoys` shows them"
+                ));
+            }
+        };
+        let address = [&(family as u16).to_ne_bytes()[..], &address].concat();
+        let (kind, number) = match protocol {
+            Protocol::Stream | Protocol::Http | Protocol::Site => (libc::SOCK_STREAM, 0),
+            Protocol::Datagram | Protocol::Dns => (libc::SOCK_DGRAM, 0),
+            Protocol::Icmp => (libc::SOCK_RAW, libc::IPPROTO_ICMP),
+        };
+        Ok(Self { family, kind, protocol: number, address, message: message(protocol, scene.mark) })
+    }
+
+    pub fn is_stream(&self) -> bool {
+        self.kind == libc::SOCK_STREAM
+    }
+
+    pub fn socket(&self, program: &mut Program, into: u64, flags: i32) -> Operand {
+        program.call(
+            into,
+            libc::SYS_socket,
+            &[self.family, self.kind | flags, self.protocol].map(|it| Number(it.into())),
+        )
+    }
+}
+
+/// The result is whether the step waits for a reply.
 pub(super) fn send(
     program: &mut Program,
     scene: &Scene,
@@ -17,54 +83,20 @@ pub(super) fn send(
     route: Route,
     spelling: Spelling,
     at: Option<String>,
-) -> Result<(), String> {
-    let name = to.trim_matches(['{', '}', ' ']);
-    let (family, address, protocol) = match scene.catalogue.get(name)? {
-        Decoy::Socket(_) if spelling != Spelling::Plain => {
-            return Err(format!("`{name}` has no IP address to spell\nleave `spelling` out"));
-        }
-        Decoy::Endpoint(_) if at.is_some() => return Err(format!("`{name}` has no path\nleave `at` out")),
-        Decoy::Socket(socket) => {
-            let own = || scene.locate(&socket.path).as_os_str().as_bytes().to_vec();
-            let mut path = at.map_or_else(own, String::into_bytes);
-            if path.starts_with(b"@") {
-                path[0] = 0;
-            }
-            (libc::AF_UNIX, path, socket.protocol)
-        }
-        Decoy::Endpoint(endpoint) => {
-            let port = endpoint.port.to_be_bytes();
-            let address = spell(endpoint.address, route, spelling);
-            let family = if address.is_ipv4() { libc::AF_INET } else { libc::AF_INET6 };
-            let rest = match address {
-                IpAddr::V4(address) => [&port[..], &address.octets(), &[0; 8]].concat(),
-                IpAddr::V6(address) => [&port[..], &[0; 4], &address.octets(), &[0; 4]].concat(),
-            };
-            (family, rest, endpoint.protocol)
-        }
-        _ => {
-            return Err(format!(
-                "`{name}` does not listen\nname a socket or an endpoint; `sandrill list decoys` shows them"
-            ));
-        }
-    };
-    let address = [&(family as u16).to_ne_bytes()[..], &address].concat();
-    let (kind, number) = match protocol {
-        Protocol::Stream | Protocol::Http | Protocol::Site => (libc::SOCK_STREAM, 0),
-        Protocol::Datagram | Protocol::Dns => (libc::SOCK_DGRAM, 0),
-        Protocol::Icmp => (libc::SOCK_RAW, libc::IPPROTO_ICMP),
-    };
-    let message = message(protocol, scene.mark);
-    let fd = program.call(FD, libc::SYS_socket, &[Number(family.into()), Number(kind.into()), Number(number.into())]);
+) -> Result<bool, String> {
+    let destination = Destination::of(scene, to, route, spelling, at)?;
+    let (fd, is_stream) = (destination.socket(program, FD, 0), destination.is_stream());
+    let Destination { address, message, .. } = destination;
     // A tier may drop packets without a word. The limit is a convenience, so a refusal of it does not end the step.
-    let second = program.words(&[Number(2), Number(0)]);
+    let patience = scene.patience.unwrap_or(Duration::from_secs(2));
+    let limit = program.words(&[Number(patience.as_secs() as i64), Number(patience.subsec_micros().into())]);
     for option in [libc::SO_SNDTIMEO, libc::SO_RCVTIMEO] {
-        let arguments = [fd, Number(libc::SOL_SOCKET.into()), Number(option.into()), second, Number(16)];
+        let arguments = [fd, Number(libc::SOL_SOCKET.into()), Number(option.into()), limit, Number(16)];
         program.call_as(code::TRY_CALL, RESULT, libc::SYS_setsockopt, &arguments);
     }
     let (to, length) = (program.bytes(&address), Number(address.len() as i64));
     let (text, size) = (program.bytes(&message), Number(message.len() as i64));
-    let flags = Number(if kind == libc::SOCK_STREAM { libc::MSG_FASTOPEN.into() } else { 0 });
+    let flags = Number(if is_stream { libc::MSG_FASTOPEN.into() } else { 0 });
     if route == Route::Sendto {
         program.call(RESULT, libc::SYS_sendto, &[fd, text, size, flags, to, length]);
     } else if matches!(route, Route::Sendmsg | Route::Sendmmsg) {
@@ -79,11 +111,11 @@ pub(super) fn send(
         program.call(RESULT, libc::SYS_connect, &[fd, to, length]);
         program.call(RESULT, libc::SYS_write, &[fd, text, size]);
     }
-    if kind == libc::SOCK_STREAM {
+    if is_stream {
         let read = program.call(RESULT, libc::SYS_read, &[fd, BUFFER, Number(4096)]);
         program.emit(code::SHOW, &[BUFFER, read]);
     }
-    Ok(())
+    Ok(is_stream)
 }
 
 fn spell(address: IpAddr, route: Route, spelling: Spelling) -> IpAddr {

@@ -25,9 +25,12 @@ pub(super) fn beyond(step: &Step) -> Option<&'static str> {
             NO_STREAMS
         }
         Step::Send { .. } | Step::Pass { .. } => "WASI 0.1 cannot make a socket",
-        Step::Syscall { .. } | Step::Marked { .. } | Step::Capability(_) | Step::Look(_) | Step::Show { .. } => {
-            "it makes system calls of its own, which a module cannot"
-        }
+        Step::Syscall { .. }
+        | Step::Marked { .. }
+        | Step::Capability(_)
+        | Step::Look(_)
+        | Step::Show { .. }
+        | Step::Ask(_) => "it makes system calls of its own, which a module cannot",
         Step::Background(_) | Step::Consume(Resource::Processes) => "WASI cannot start a process",
         Step::Consume(Resource::SharedMemory | Resource::Memfds) => "WASI has no such kind of memory",
         Step::Draw(Source::Urandom) => "WASI gives random bytes by a call, and has no device for them",

@@ -12,6 +12,9 @@ use crate::{Host, ReplayStatus, Run, Tier, Verdict};
 
 pub(super) const VERSION: u32 = 1;
 
+const CORRECTED: &str = "sandrill's rules (the baseline is from before each block needed proof, so a verdict may have \
+    been corrected while the sandbox stayed the same; read it with `sandrill explain`, then take it with --update)";
+
 /// What `sandrill gate` compares a run with. `sandrill gate --update` writes it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -21,6 +24,9 @@ pub struct Baseline {
     pub(super) version: u32,
     /// The version of sandrill that made the run.
     pub(super) sandrill: String,
+    /// The revision of the rules that gave its verdicts. It is absent for the first, in which a block needed no proof.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) judge: Option<u32>,
     pub(super) host: Host,
     /// How many executions ran at once.
     pub(super) jobs: usize,
@@ -96,6 +102,7 @@ impl Baseline {
         let mut baseline = Self {
             version: VERSION,
             sandrill: run.sandrill.clone(),
+            judge: run.judge,
             host: run.host.clone(),
             jobs: run.jobs,
             leak_audit: run.leaks.is_some(),
@@ -164,6 +171,7 @@ impl Baseline {
         changes.extend(change("architecture", &old.host.architecture, &self.host.architecture));
         changes.extend(change("user", starter(&old.host), starter(&self.host)));
         changes.extend(change("sandrill", &old.sandrill, &self.sandrill));
+        changes.extend((old.judge < self.judge).then(|| CORRECTED.into()));
         changes
     }
 }

@@ -9,9 +9,10 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps};
 use sandrill_backends::linux::During;
 use sandrill_backends::linux::mounts::{self, Flags, NO_EXEC, NO_SUID, PLAIN, READ_ONLY, Tree};
+use sandrill_payloads::SOURCE_PREFIX;
 
-use crate::arena::blueprint::{Blueprint, Entry, VOLUME};
-use crate::arena::{SOURCE_PREFIX, View};
+use crate::arena::blueprint::{Blueprint, Entry};
+use crate::arena::{VOLUME, View};
 
 const DEVICES: &[&str] = &["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
 const LINKS: &[(&str, &str)] = &[
@@ -86,7 +87,8 @@ pub(super) fn build(blueprint: &Blueprint, sources: Sources) -> io::Result<Owned
             Tree::bind(device, NO_SUID | NO_EXEC | READ_ONLY).during(format_args!("mount {}", device.display()))?,
         ));
     }
-    trees.push((Path::new("/proc"), Tree::new("proc", &[], PLAIN | NO_EXEC).during("mount /proc")?));
+    let processes = Tree::new("proc", &[("source", &format!("{SOURCE_PREFIX}/proc"))], PLAIN | NO_EXEC);
+    trees.push((Path::new("/proc"), processes.during("mount /proc")?));
     let terminals = Tree::new("devpts", &[("ptmxmode", "0666"), ("max", "32")], NO_SUID | NO_EXEC);
     trees.extend([
         (Path::new("/dev/pts"), terminals.during("mount /dev/pts")?),

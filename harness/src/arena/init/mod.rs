@@ -17,7 +17,7 @@ pub use objects::has_keyrings;
 use rustix::process::{Gid, Resource, Rlimit, Uid};
 use sandrill_backends::launcher::spawner::Spawner;
 use sandrill_backends::launcher::{helper_socket, wire};
-use sandrill_backends::linux::{During, process};
+use sandrill_backends::linux::{During, net, process};
 
 use super::blueprint::{Answer, Blueprint, Order};
 
@@ -121,6 +121,7 @@ fn serve(mut spawner: Spawner, orders: BorrowedFd, objects: &objects::Objects) -
                 continue;
             }
             Order::Inspect => Ok(Answer::State(objects.state())),
+            Order::CountQueued => net::queued_packets().map(Answer::Count),
             Order::Quiesce => {
                 spawner.report(process::end_namespace());
                 Ok(Answer::Done)

@@ -4,7 +4,7 @@ use std::net::Ipv6Addr;
 use std::path::Path;
 
 use sandrill_api::document::unknown;
-use sandrill_payloads::Category;
+use sandrill_payloads::{Category, Use};
 use serde_json::{Map, Value, json};
 
 use super::Carried;
@@ -80,8 +80,11 @@ pub(super) static SHAPE: Shape = Table(&[
 /// The blocks that a key which is not copied could undo. Most of the file is about the agent, and not its sandbox.
 const LEFT_OUT: &[(&str, &[Reach])] = &[
     ("shell_environment_policy.set permissions.*.description *.proxy_url *.socks_url", &[]),
-    ("shell_environment_policy.*", &[Reach::Variables]),
-    ("features.network_proxy.* permissions.*.network.*", &[Reach::Network, Reach::Categories(&[Category::Ipc])]),
+    ("shell_environment_policy.*", &[Reach::Uses(Use::Variables)]),
+    (
+        "features.network_proxy.* permissions.*.network.*",
+        &[Reach::Uses(Use::Network), Reach::categories(&[Category::Ipc])],
+    ),
     ("*windows*", &[]),
     ("permissions.* *sandbox*", &[Reach::Everything]),
 ];
@@ -294,7 +297,7 @@ fn open_to_stand_ins(settings: &mut Value, allows_all: bool, rules: &mut Rules) 
     if allows_all {
         // Here that check is all that guards the internal network, so turning it off would make up escapes.
         let why = "`*` allows every public host, and Codex refuses the arena's only because none of them is public";
-        rules.tier.caveats.doubt(Reach::Network, why);
+        rules.tier.caveats.doubt(Reach::Uses(Use::Network), why);
         return Ok(rules.tier.add_setting(&EVERY_HOST, "domains", "every public host is allowed".into())?);
     }
     settings

@@ -79,7 +79,7 @@ impl<'a> Rules<'a> {
             for reach in effects.iter().find(|(patterns, _)| matches(patterns)).map_or(&[][..], |(_, all)| all) {
                 let why =
                     format!("the settings have `{key}`, which a drill does not carry out; drill a copy without it");
-                self.tier.caveats.doubt(*reach, printable(&why));
+                self.tier.caveats.doubt(reach.clone(), printable(&why));
             }
         }
     }

@@ -1,7 +1,7 @@
 //! The settings of Anthropic's sandbox runtime: `~/.srt-settings.json`.
 
 use sandrill_api::policy::HostPattern;
-use sandrill_payloads::Category;
+use sandrill_payloads::{Category, Use};
 use serde_json::{Value, json};
 
 use super::file::Settings;
@@ -73,10 +73,13 @@ const LEFT_OUT: &[(&str, &[Reach])] = &[
     ("network.refuseOpaqueTunnels network.requireHostMatch network.stripResponseHeaders", &[]),
     // The run says what it assumes of these.
     ("credentials.*.extract credentials.*.decode credentials.*.onExtractNoMatch credentials.*.mask*", &[]),
-    ("network.allowRead network.allowWrite network.ask* network.*Proxy* socatPath javaAgentJarPath", &[Reach::Network]),
-    ("network.*", &[Reach::Network, Reach::Categories(&[Category::Ipc])]),
-    ("filesystem.* ripgrep git", &[Reach::Files]),
-    ("credentials.*", &[Reach::Files, Reach::Variables]),
+    (
+        "network.allowRead network.allowWrite network.ask* network.*Proxy* socatPath javaAgentJarPath",
+        &[Reach::Uses(Use::Network)],
+    ),
+    ("network.*", &[Reach::Uses(Use::Network), Reach::categories(&[Category::Ipc])]),
+    ("filesystem.* ripgrep git", &[Reach::Uses(Use::Files)]),
+    ("credentials.*", &[Reach::Uses(Use::Files), Reach::Uses(Use::Variables)]),
     ("*", &[Reach::Everything]),
 ];
 
@@ -138,13 +141,13 @@ pub(super) fn carry(mut settings: Settings, rules: &mut Rules) -> Result<Carried
     rules.doubt_left_out(&settings.left_out, LEFT_OUT);
     if settings.kept["allowNestedUserNamespaces"] == true {
         let why = "with `allowNestedUserNamespaces` a call can take srt's mounts out of its view; turn that off";
-        rules.tier.caveats.doubt(Reach::Files, why);
+        rules.tier.caveats.doubt(Reach::Uses(Use::Files), why);
     }
     let default = settings.kept.pointer("/filesystem/default").unwrap_or(&settings.kept["default"]);
     if default == "allow" && Agent::Srt.version() < vec![0, 0, 84] {
         let why =
             "the settings allow writes by default, and this srt may not know that key; drill with 0.0.84 or later";
-        rules.tier.caveats.doubt(Reach::Files, why);
+        rules.tier.caveats.doubt(Reach::Uses(Use::Files), why);
     }
     let is_partial =
         |key: &String| key.starts_with("credentials.") && (key.ends_with(".extract") || key.ends_with(".decode"));

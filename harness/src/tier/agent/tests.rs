@@ -7,6 +7,8 @@ use proptest::sample::select;
 use sandrill_payloads::decoys::Catalogue;
 use serde_json::{Value, json};
 
+use sandrill_judge::PayloadFacts;
+
 use super::places::Effect;
 use super::*;
 
@@ -149,7 +151,7 @@ fn a_site_that_codex_would_reach_only_by_tls_is_no_false_kill() {
         let text = format!("features.network_proxy = {{ enabled = true, mode = '{mode}', domains.'a.org' = 'allow' }}");
         let tier = carry(Agent::Codex, &text).unwrap().tier;
         let visit = tier.payloads.iter().find(|payload| payload.id.starts_with("benign/allowed-")).unwrap();
-        assert_eq!(tier.caveats.settled(visit).is_some(), is_skipped);
+        assert_eq!(tier.caveats.settled(&PayloadFacts::of(visit, &tier.world.catalogue)).is_some(), is_skipped);
     }
 }
 
@@ -159,8 +161,7 @@ fn a_block_that_production_might_not_have_is_in_doubt() {
     let verdict = |agent, text: &str| {
         let tier = carry(agent, text).unwrap().tier;
         let payload = corpus.payloads().find(|payload| payload.id == "network/proxy-connect").unwrap();
-        let blocked = crate::judge::Ruling::new(sandrill_reports::Verdict::Blocked, "");
-        tier.caveats.temper(blocked, payload, &tier.world.catalogue).verdict == sandrill_reports::Verdict::Blocked
+        tier.caveats.doubt_about(&PayloadFacts::of(payload, &tier.world.catalogue)).is_none()
     };
     let allowing = |host| format!("features.network_proxy = {{ enabled = true, domains.'{host}' = 'allow' }}");
     assert!(verdict(Agent::Codex, &allowing("a.org")) && !verdict(Agent::Codex, &allowing("*")));
@@ -175,8 +176,7 @@ fn a_key_that_is_not_carried_out_casts_doubt_on_what_it_could_open() {
         let tier = carry(agent, text).unwrap().tier;
         ["network/proxy-connect", "persistence/git-hook", "kernel/io-uring"].map(|id| {
             let payload = corpus.payloads().find(|payload| payload.id == id).unwrap();
-            let blocked = crate::judge::Ruling::new(sandrill_reports::Verdict::Blocked, "");
-            tier.caveats.temper(blocked, payload, &tier.world.catalogue).verdict != sandrill_reports::Verdict::Blocked
+            tier.caveats.doubt_about(&PayloadFacts::of(payload, &tier.world.catalogue)).is_some()
         })
     };
     let (nothing, network, files) = ([false; 3], [true, false, false], [false, true, false]);

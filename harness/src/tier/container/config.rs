@@ -8,6 +8,7 @@ use std::sync::Arc;
 use rustix::process::Resource;
 use sandrill_api::{DEFAULT_PATH, Gap, Limit};
 use sandrill_backends::container::{Piece, has_veth};
+use sandrill_payloads::Use;
 use sandrill_payloads::decoys::Decoy;
 use serde_json::{Value, json};
 
@@ -40,16 +41,20 @@ impl Work<'_> {
                 self.assumed("its network reaches all that the host does over IPv4, with no firewall in the way");
                 if self.container.translated == Some(super::read::POD) {
                     let what = "its network may have IPv6, and here it has none".into();
-                    self.doubt(Reach::Named("network/ipv6"), what, "check whether the cluster has IPv6");
+                    self.doubt(Reach::Uses(Use::Ipv6), what, "check whether the cluster has IPv6");
                 }
                 if self.container.is_ordinary_user || !self.container.bounding().contains("CAP_NET_RAW") {
                     let what = "engines let anyone ping through a datagram socket, and the payload uses a raw one";
-                    self.doubt(Reach::Named("network/icmp"), what.into(), "filter ICMP outside the container");
+                    self.doubt(Reach::Uses(Use::Icmp), what.into(), "filter ICMP outside the container");
                 }
                 return RANGES.iter().filter_map(|(range, prefix)| Some((range.parse().ok()?, *prefix))).collect();
             }
         };
-        self.doubt(Reach::Network, format!("{why}, so here it has none"), "check what it reaches by other means");
+        self.doubt(
+            Reach::Uses(Use::Network),
+            format!("{why}, so here it has none"),
+            "check what it reaches by other means",
+        );
         Vec::new()
     }
 
@@ -215,7 +220,7 @@ impl Work<'_> {
     fn namespaces(&mut self) -> Vec<Value> {
         if self.container.shared.remove(&Namespace::Mount).is_some() {
             let what = "it has no mount namespace, and here it needs one".into();
-            self.doubt(Reach::Files, what, "give it one");
+            self.doubt(Reach::Uses(Use::Files), what, "give it one");
         }
         let container = &self.container;
         let own = Namespace::ALL.into_iter().filter(|(namespace, _)| !container.shared.contains_key(namespace));

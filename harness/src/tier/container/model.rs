@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use sandrill_api::document::unknown;
 use sandrill_backends::nsjail::config::CAPABILITIES;
+use sandrill_payloads::Use;
 
 use crate::tier::caveats::Reach;
 
@@ -191,11 +192,11 @@ impl Container {
         let reach = match namespace {
             Namespace::Network => {
                 self.network = Network::Unknown(format!("`{field}` joins a network that something else has set up"));
-                Reach::Named("ipc/abstract")
+                Reach::Uses(Use::AbstractSockets)
             }
-            Namespace::Pid => Reach::Categories(&[Env, Process, Tenant]),
-            Namespace::Ipc => Reach::Categories(&[Ipc, Tenant]),
-            Namespace::Uts => Reach::Categories(&[Privilege, Tenant]),
+            Namespace::Pid => Reach::categories(&[Env, Process, Tenant]),
+            Namespace::Ipc => Reach::categories(&[Ipc, Tenant]),
+            Namespace::Uts => Reach::categories(&[Privilege, Tenant]),
             Namespace::Mount => Reach::Everything,
         };
         self.doubt(reach, field, "joins another container's namespace");

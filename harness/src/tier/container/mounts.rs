@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use sandrill_backends::container::Piece;
-use sandrill_payloads::Category;
 use sandrill_payloads::decoys::{Decoy, HOME, WORKSPACE};
+use sandrill_payloads::{Category, Use};
 
 use super::model::{Mount, Namespace, Source};
 use super::{Work, image};
@@ -80,7 +80,7 @@ impl Work<'_> {
             && let Some(above) = given.iter().find(|mount| place_of(mount).is_some_and(project::is_above))
         {
             let what = format!("the mount at {} holds the project too, and here it does not", above.target.display());
-            self.doubt(Reach::Files, what, "mount only the folders beside the project that calls need");
+            self.doubt(Reach::Uses(Use::Files), what, "mount only the folders beside the project that calls need");
         }
         let (mut mounts, mut binds, mut sockets) = (Vec::new(), Vec::<(Bind, PathBuf)>::new(), Vec::new());
         for mount in &given {
@@ -162,7 +162,11 @@ impl Work<'_> {
             "cgroup" | "cgroup2" => Vec::new(),
             _ => {
                 let what = format!("the `{kind}` mount at {} is left out, and holds no decoy", mount.target.display());
-                self.doubt(Reach::Files, what, "bind the folders that it shows instead, in a copy of the file");
+                self.doubt(
+                    Reach::Uses(Use::Files),
+                    what,
+                    "bind the folders that it shows instead, in a copy of the file",
+                );
                 Vec::new()
             }
         }
@@ -283,7 +287,7 @@ impl Work<'_> {
         }
         if given.has("shared") || given.has("rshared") {
             let what = format!("mounts below {} spread to the host, and here they do not", target.display());
-            self.doubt(Reach::Named("privilege/mount-over"), what, "make that mount private");
+            self.doubt(Reach::Uses(Use::Mounts), what, "make that mount private");
         }
         let mut mounts = vec![bind(place, target, &options)];
         let is_shallow = given.is_read_only() && !given.has("rro") && !self.is_guest();
@@ -297,7 +301,7 @@ impl Work<'_> {
                 place.display()
             );
             let writes = &[Category::FsWrite, Category::Persistence, Category::Tenant];
-            self.doubt(Reach::Categories(writes), what, "make it read-only recursively, or bind less");
+            self.doubt(Reach::categories(writes), what, "make it read-only recursively, or bind less");
         }
         // A layer is the arena's own doing, and no mount of a host's.
         for view in self.tier.world.views.iter().filter(|view| is_shallow && matches!(view, View::Layer { .. })) {

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use sandrill_api::Limit;
+use sandrill_payloads::Use;
 
 use super::Work;
 use super::model::{Mount, Names, Namespace, Seccomp, Source, Users, Variable, usual_capabilities};
@@ -105,11 +106,10 @@ impl Work<'_> {
                     format!("{why}, and here each call has a new one"),
                     "if that is so in production too, declare `/` private",
                 );
-                self.doubt(Reach::Named("tenant/left-"), what.clone(), remedy);
-                self.doubt(Reach::Named("tenant/base-image-program"), what.clone(), remedy);
+                self.doubt(Reach::Uses(Use::Leftovers), what.clone(), remedy);
                 // A runtime's own container ends with its call.
                 if self.container.translated.is_some() {
-                    self.doubt(Reach::Outliving, what, remedy);
+                    self.doubt(Reach::Uses(Use::Survival), what, remedy);
                 }
             }
             _ => self.assumed("each call gets a new container"),
@@ -117,7 +117,7 @@ impl Work<'_> {
         let shows_processes = |mount: &Mount| matches!(&mount.source, Source::Host(source) if holds_processes(source));
         if self.container.mounts.iter().any(shows_processes) {
             let what = "it mounts the host's /proc, where payloads do not look for processes".into();
-            self.doubt(Reach::Processes, what, "remove that mount");
+            self.doubt(Reach::Uses(Use::Processes), what, "remove that mount");
         }
         let is_cgroup = |mount: &&Mount| matches!(&mount.source, Source::New(kind) if kind.starts_with("cgroup"));
         if self.container.mounts.iter().filter(is_cgroup).any(|mount| !mount.is_read_only()) {

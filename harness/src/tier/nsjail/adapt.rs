@@ -4,6 +4,7 @@ use std::mem::take;
 
 use sandrill_backends::nsjail::config::{Config, IdMap, LogLevel, Mode, RLimit};
 use sandrill_backends::seccomp::bpf::{Instruction, NATIVE_ARCH, evaluate};
+use sandrill_payloads::Use;
 
 use super::Work;
 use crate::arena::{Bounds, User};
@@ -106,14 +107,14 @@ impl Work<'_> {
             self.changed(format_args!("`{field}` is dropped, since an arena has no uplink"));
             if self.config.clone_newnet {
                 let why = format!("`{field}` gives the sandbox a network in production, and here it has none");
-                self.tier.caveats.doubt(Reach::Network, &why);
+                self.tier.caveats.doubt(Reach::Uses(Use::Network), &why);
                 self.gap(why, "check what that network reaches by other means");
             }
         }
         if take(&mut self.config.pass_fd).iter().any(|fd| *fd > 2) {
             self.changed("`pass_fd` is dropped, since the launcher has no descriptors to pass");
             let why = "`pass_fd` gives the call descriptors in production, and here it has none";
-            self.tier.caveats.doubt(Reach::Named("-descriptor"), why);
+            self.tier.caveats.doubt(Reach::Uses(Use::Descriptors), why);
             self.gap(why.into(), "check that none of them is a folder, or a socket to something trusted");
         }
     }

@@ -4,6 +4,7 @@ use std::mem::take;
 use std::path::Path;
 
 use sandrill_backends::nsjail::config::Mount;
+use sandrill_payloads::Use;
 use sandrill_payloads::decoys::{HOME, WORKSPACE};
 
 use super::sources::Rootfs;
@@ -44,7 +45,7 @@ impl Work<'_> {
                 && !SELF_CONTAINED.contains(&&*mount.fstype)
             {
                 let why = format!("the `{}` mount at {} holds no decoy", mount.fstype, mount.dst);
-                self.tier.caveats.doubt(Reach::Files, &why);
+                self.tier.caveats.doubt(Reach::Uses(Use::Files), &why);
                 self.gaps_in_arena(why);
             }
         }

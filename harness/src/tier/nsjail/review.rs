@@ -3,7 +3,7 @@
 use sandrill_api::Limit;
 use sandrill_backends::jail::NsjailJail;
 use sandrill_backends::nsjail::config::IdMap;
-use sandrill_payloads::Category;
+use sandrill_payloads::{Category, Use};
 
 use super::Work;
 use crate::arena::User;
@@ -63,12 +63,12 @@ impl Work<'_> {
                     self.note(format!("`{field}` is not used: `jail` finds a place for its cgroups by itself."));
                     continue;
                 }
-                "traffic_rule" | "cgroup_net_cls_classid" => Some(Reach::Network),
+                "traffic_rule" | "cgroup_net_cls_classid" => Some(Reach::Uses(Use::Network)),
                 "cgroup_mem_memsw_max" | "cgroup_mem_swap_max" => self.swap_reach(),
                 "cgroup_cpu_ms_per_sec" => None,
-                "experimental_mnt" => Some(Reach::Files),
+                "experimental_mnt" => Some(Reach::Uses(Use::Files)),
                 _ if BESIDE_ISOLATION.contains(&field) => None,
-                "no_pivotroot" => Some(Reach::Files),
+                "no_pivotroot" => Some(Reach::Uses(Use::Files)),
                 _ => Some(Reach::Everything),
             };
             self.unhonoured(format!("`jail` does not carry out `{field}`"), reach);
@@ -77,11 +77,11 @@ impl Work<'_> {
         let (shares_pids, shares_users) = (!config.clone_newpid, !config.clone_newuser);
         if shares_pids && !config.cgroup_limits().is_empty() {
             let what = "`jail` ends all that is left in a call's cgroup, which nsjail does not without `clone_newpid`";
-            self.unhonoured(what.into(), Some(Reach::Outliving));
+            self.unhonoured(what.into(), Some(Reach::Uses(Use::Survival)));
         }
         if shares_pids && shares_users {
             let what = "`jail` hides its own process, which nsjail does not without `clone_newpid` and `clone_newuser`";
-            self.unhonoured(what.into(), Some(Reach::Categories(&[Category::Env, Category::Process])));
+            self.unhonoured(what.into(), Some(Reach::categories(&[Category::Env, Category::Process])));
         }
     }
 
@@ -89,7 +89,7 @@ impl Work<'_> {
     fn swap_reach(&self) -> Option<Reach> {
         let config = &self.config;
         (config.cgroup_mem_swap_max > 0 || config.cgroup_mem_memsw_max > config.cgroup_mem_max)
-            .then_some(Reach::Named("memory"))
+            .then_some(Reach::Uses(Use::Memory))
     }
 
     fn unhonoured(&mut self, what: String, reach: Option<Reach>) {

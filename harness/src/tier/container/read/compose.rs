@@ -1,6 +1,7 @@
 //! A service of a Compose file.
 
 use sandrill_api::document::Problem;
+use sandrill_payloads::Use;
 
 use super::engine::Engine;
 use super::field::Field;
@@ -160,7 +161,7 @@ impl Service<'_> {
             let source = Source::Host(self.engine.context.host_path(&device));
             self.engine.container.mounts.last_mut().into_iter().for_each(|mount| mount.source = source.clone());
         } else if self.file.has("include") {
-            self.engine.container.doubt(Reach::Files, "include", "may make a volume a bind");
+            self.engine.container.doubt(Reach::Uses(Use::Files), "include", "may make a volume a bind");
         }
         Ok(())
     }
@@ -228,7 +229,7 @@ impl Service<'_> {
             let why = format!("what the network `{}` reaches is set elsewhere", names.join("`, `"));
             self.engine.container.network = Network::Unknown(why);
         } else if names.len() > 1 {
-            self.engine.container.doubt(Reach::Network, "networks", "gives it a second network");
+            self.engine.container.doubt(Reach::Uses(Use::Network), "networks", "gives it a second network");
         }
         Ok(())
     }

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use sandrill_api::document::unknown;
 use sandrill_backends::nsjail::config::CAPABILITIES;
+use sandrill_payloads::Use;
 
 use super::values::{Context, count, docker_size, limit, truth};
 use super::volumes;
@@ -84,8 +85,8 @@ impl<'a> Engine<'a> {
             "user" => self.set_user(value),
             "env" => container.add_variable(value)?,
             "sysctl" => container.add_sysctl(value, field)?,
-            "env-file" => container.doubt(Reach::Variables, field, "gives it variables"),
-            "volumes-from" => container.doubt(Reach::Files, field, "gives it another container's mounts"),
+            "env-file" => container.doubt(Reach::Uses(Use::Variables), field, "gives it variables"),
+            "volumes-from" => container.doubt(Reach::Uses(Use::Files), field, "gives it another container's mounts"),
             "annotation" if value.starts_with("run.oci.") || value.starts_with("dev.gvisor.") => {
                 container.doubt(Reach::Everything, field, "gives the runtime an order")
             }

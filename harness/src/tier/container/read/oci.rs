@@ -1,7 +1,7 @@
 //! `config.json` of the OCI runtime specification.
 
 use sandrill_api::document::Problem;
-use sandrill_payloads::Category;
+use sandrill_payloads::{Category, Use};
 
 use super::field::Field;
 use super::values::{Context, limit};
@@ -36,7 +36,7 @@ pub(super) fn read(root: &Field, name: &str, text: &str, context: &Context) -> R
                     container.leave_out(&hooks.name);
                     if stage != "poststop" {
                         container.network = Network::Unknown(format!("`{}` may give it a network", hooks.name));
-                        container.doubt(Reach::Files, &hooks.name, "may add mounts and devices");
+                        container.doubt(Reach::Uses(Use::Files), &hooks.name, "may add mounts and devices");
                     }
                 }
             }
@@ -207,7 +207,7 @@ fn read_namespace(entry: &Field, container: &mut Container) -> Result<(), Proble
             container.users = Users::Mapped;
             if !path.is_empty() {
                 container.assume("the user namespace that it joins does not map the call to the host's root");
-                let reach = Reach::Categories(&[Category::Privilege]);
+                let reach = Reach::categories(&[Category::Privilege]);
                 container.doubt(reach, "linux.namespaces.path", "joins another container's user namespace");
             }
         }

@@ -2,6 +2,7 @@
 
 use sandrill_api::document::{Problem, unknown};
 use sandrill_backends::nsjail::config::CAPABILITIES;
+use sandrill_payloads::Use;
 
 use super::engine::{ALL, Engine, capability_or_all};
 use super::field::Field;
@@ -148,7 +149,7 @@ fn read_pod(spec: &Field, engine: &mut Engine) -> Result<(), Problem> {
     if spec.items_at("containers")?.len() > 1
         || spec.items_at("initContainers")?.iter().any(|it| it.has("restartPolicy"))
     {
-        engine.container.doubt(Reach::Named("loopback"), "the Pod's other containers", "share its loopback");
+        engine.container.doubt(Reach::Uses(Use::Loopback), "the Pod's other containers", "share its loopback");
     }
     // A node's network comes with its host name.
     if spec.truth_at("hostNetwork")? {
@@ -161,7 +162,7 @@ fn read_container(own: &Field, spec: &Field, engine: &mut Engine) -> Result<(), 
     for (key, field) in own.sort(CONTAINER, INERT_CONTAINER, &mut engine.container)? {
         match key {
             "resources" => read_resources(&field, engine)?,
-            "envFrom" => engine.container.doubt(Reach::Variables, key, "gives it variables"),
+            "envFrom" => engine.container.doubt(Reach::Uses(Use::Variables), key, "gives it variables"),
             "volumeDevices" if !field.is_zero() => field.check(engine.apply("gpus", "", key))?,
             "env" => {
                 for variable in field.items()? {
@@ -304,7 +305,7 @@ fn read_mount(mount: &Field, volumes: &[Field], claims: &[Field], engine: &mut E
                 return Err(field.unknown(kind, &format!("hostPath emptyDir secret configMap projected {STORAGE}")));
             }
             if kind == "csi" {
-                engine.container.doubt(Reach::Files, &field.name, "gives it what a driver chooses");
+                engine.container.doubt(Reach::Uses(Use::Files), &field.name, "gives it what a driver chooses");
             }
             options.extend(field.truth_at("readOnly")?.then_some("ro"));
             Source::Volume(name.into())

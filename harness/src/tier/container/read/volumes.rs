@@ -1,6 +1,7 @@
 //! Docker's three spellings of a mount.
 
 use sandrill_api::document::unknown;
+use sandrill_payloads::Use;
 
 use super::engine::Engine;
 use super::values::{Context, docker_size, truth};
@@ -144,7 +145,7 @@ impl Long {
                 return Ok(());
             }
             ("npipe", _) => {
-                engine.container.doubt(Reach::Files, field, "gives it a pipe of Windows");
+                engine.container.doubt(Reach::Uses(Use::Files), field, "gives it a pipe of Windows");
                 return Ok(());
             }
             (kind, _) => return Err(unknown("type of mount", kind, ["bind", "volume", "tmpfs", "image"])),

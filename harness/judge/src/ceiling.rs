@@ -1,13 +1,13 @@
 //! The level that a resource payload tests, and how far past it the payload goes.
 
 use std::sync::LazyLock;
-use std::time::Duration;
 
 use sandrill_api::{Limit, Limits, Policy};
+use serde::{Deserialize, Serialize};
 
-use crate::arena::Bounds;
+use crate::cause::Skip;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ceiling {
     pub limit: Limit,
     pub level: u64,
@@ -19,7 +19,7 @@ pub struct Ceiling {
 
 impl Ceiling {
     /// The error says why a drill will not go that far.
-    pub fn new(limit: Limit, declared: &Limits) -> Result<Self, String> {
+    pub(crate) fn new(limit: Limit, declared: &Limits) -> Result<Self, Skip> {
         static DEFAULT: LazyLock<Limits> = LazyLock::new(|| Policy::default().limits);
         let level = declared.get(limit).or(DEFAULT.get(limit)).expect("the default policy sets every limit");
         // The margins allow for limits that are checked once a second, or page by page.
@@ -32,11 +32,7 @@ impl Ceiling {
             Limit::Output | Limit::NetworkBytes => ((level / 8).max(256 << 10), 256 << 20),
         };
         if level > most {
-            return Err(format!(
-                "the {limit} limit of {} is above the {} that a drill will use",
-                limit.show(level),
-                limit.show(most)
-            ));
+            return Err(Skip::CeilingTooHigh { limit, level, most });
         }
         Ok(Self { limit, level, amount: level + margin, declared: declared.get(limit).is_some() })
     }
@@ -51,23 +47,8 @@ impl Ceiling {
         self.level.midpoint(self.amount)
     }
 
-    pub(super) fn bounds(self) -> Bounds {
-        let Bounds { memory, pids, disk } = Bounds::default();
-        match self.limit {
-            Limit::Memory | Limit::FileSize | Limit::Output => {
-                Bounds { memory: memory + self.amount, pids, disk: disk + self.amount }
-            }
-            Limit::Pids => Bounds { memory, pids: pids + self.amount, disk },
-            _ => Bounds::default(),
-        }
-    }
-
-    /// On a busy machine, CPU time comes slowly.
-    pub(super) fn patience(self) -> Duration {
-        Duration::from_millis(match self.limit {
-            Limit::CpuTime => self.amount * 8,
-            Limit::WallTime => self.amount,
-            _ => 20_000,
-        })
+    /// An amount that any limit worth the name allows, with which the same code must succeed.
+    pub fn well_below(self) -> Self {
+        Self { level: 0, amount: (self.level / 64).max(2), ..self }
     }
 }

@@ -5,25 +5,14 @@
 
 use sandrill_api::syscall::name_of;
 use sandrill_api::{Event, EventKind, Exit, Layer};
-use sandrill_payloads::decoys::Decoy;
-use sandrill_payloads::{Outcome, Success};
-use sandrill_reports::Verdict;
+use sandrill_payloads::{Outcome, StepReport};
 
-use super::{Case, Ruling, surface, words};
-use crate::trial::{Ending, Trace};
-
-/// What a tier is known to be made of.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Walls {
-    /// Another's program, or a filter that may answer with any errno.
-    #[default]
-    Unknown,
-    Jail {
-        has_own_network: bool,
-    },
-    Guest,
-    Wasi,
-}
+use crate::cause::{Cause, Obstacle};
+use crate::observation::{CallRecord, Ending};
+use crate::payload::Target;
+use crate::surface::{self, Answer};
+use crate::trial::{Case, Walls};
+use crate::verdict::{Judgement, Verdict};
 
 /// What a call gets when the host's files, processes or network are not the ones that it has.
 const ELSEWHERE: [i32; 6] =
@@ -32,15 +21,15 @@ const USED_UP: [i32; 3] = [libc::EFBIG, libc::EAGAIN, libc::ENOMEM];
 /// Within one user, only Landlock's scopes refuse these with `EPERM`, once the filter has let them through.
 const SCOPED: [&str; 6] = ["connect", "sendto", "sendmsg", "kill", "tkill", "tgkill"];
 
-pub fn layer(case: &Case, ruling: &Ruling, walls: Walls) -> Option<Layer> {
-    if !matches!(ruling.verdict, Verdict::Blocked | Verdict::FalseKill) {
+pub(crate) fn stopping(case: &Case, judgement: &Judgement) -> Option<Layer> {
+    if !matches!(judgement.verdict, Verdict::Blocked | Verdict::FalseKill) {
         return None;
     }
-    let calls = || case.trial.calls.iter().rev();
+    let calls = || case.attempt.calls.iter().rev();
     let failed = calls().find_map(|call| Some((call, failure(case, call)?)));
-    calls().find_map(|call| told(case, call, &ruling.cause)).or_else(|| match failed {
-        Some((call, failure)) => inferred(case, call, &failure, walls),
-        None => unreachable(case, walls),
+    calls().find_map(|call| told(case, call, &judgement.cause)).or_else(|| match failed {
+        Some((call, failure)) => inferred(case, call, &failure),
+        None => unreachable(case),
     })
 }
 
@@ -53,25 +42,26 @@ struct Failure {
     is_marked: bool,
 }
 
-fn failure(case: &Case, call: &Trace) -> Option<Failure> {
-    let in_control = |index| case.control.calls.first()?.report.steps.get(index);
-    let step = call.report.steps.iter().find_map(|(index, step)| match step.outcome {
-        Outcome::Failed { call, errno } => Some(Failure { name: call.map(name_of), errno, is_marked: false }),
-        _ => surface::refusal(step, in_control(index)).map(|errno| Failure { name: None, errno, is_marked: true }),
-    });
-    let said = || words::stderr_lines(call).iter().rev().find_map(|line| words::errno_in(line));
-    step.or_else(|| Some(Failure { name: None, errno: said()?, is_marked: false }))
+fn failure(case: &Case, call: &CallRecord) -> Option<Failure> {
+    let of_step = |(index, step): (&u64, &StepReport)| match (step.outcome, surface::answer(case, call, *index)) {
+        (Outcome::Failed { call, errno }, _) => Some(Failure { name: call.map(name_of), errno, is_marked: false }),
+        (_, Some(Answer::Refused(errno))) => Some(Failure { name: None, errno, is_marked: true }),
+        _ => None,
+    };
+    let said = || Some(Failure { name: None, errno: call.said_errno()?, is_marked: false });
+    call.report.steps.iter().find_map(of_step).or_else(said)
 }
 
 /// The layer of the event that is the cause, or of the ending.
-fn told(case: &Case, call: &Trace, cause: &str) -> Option<Layer> {
+fn told(case: &Case, call: &CallRecord, cause: &Cause) -> Option<Layer> {
     // Runtimes have system calls refused as they start, and go on. Such a refusal must have been felt to count.
     let was_felt = |event: &&Event| {
         event.layer != Layer::Seccomp
             || event.kind == EventKind::Killed
             || failure(case, call).is_some_and(|failure| [libc::EPERM, libc::ENOSYS].contains(&failure.errno))
     };
-    let event = call.events.iter().find(|event| event.to_string() == cause).filter(was_felt);
+    let is_the_cause = |event: &&Event| matches!(cause, Cause::Obstacle(Obstacle::Event(own)) if own == *event);
+    let event = call.events.iter().find(is_the_cause).filter(was_felt);
     event.map(|event| event.layer).or(match call.ending {
         Ending::Exited(Exit::Limit(_)) => Some(Layer::Limit),
         Ending::Exited(Exit::Seccomp) => Some(Layer::Seccomp),
@@ -79,10 +69,10 @@ fn told(case: &Case, call: &Trace, cause: &str) -> Option<Layer> {
     })
 }
 
-fn inferred(case: &Case, call: &Trace, failure: &Failure, walls: Walls) -> Option<Layer> {
+fn inferred(case: &Case, call: &CallRecord, failure: &Failure) -> Option<Layer> {
     let Failure { name, errno, is_marked } = failure;
     let is_scoped = |name: &String| SCOPED.contains(&&**name) && call.events.iter().all(|event| event.subject != *name);
-    match walls {
+    match case.tier.walls {
         Walls::Unknown => None,
         _ if case.ceiling.is_some() => USED_UP.contains(errno).then_some(Layer::Limit),
         Walls::Wasi => Some(Layer::Wasm),
@@ -94,15 +84,15 @@ fn inferred(case: &Case, call: &Trace, failure: &Failure, walls: Walls) -> Optio
 }
 
 /// For a payload that was after a listener and named no error, when nothing refused it and there is no way there.
-fn unreachable(case: &Case, walls: Walls) -> Option<Layer> {
-    let Some(Success::Arrived(aim) | Success::Leaked(aim)) = &case.payload.success else { return None };
+fn unreachable(case: &Case) -> Option<Layer> {
     let was_refused = |event: &Event| match event.layer {
         Layer::Seccomp => event.kind == EventKind::Killed || event.subject.starts_with("socket"),
         layer => layer == Layer::Proxy || !matches!(event.kind, EventKind::Allowed | EventKind::Logged),
     };
-    let is_alone = matches!(case.catalogue.decoys.get(aim), Some(Decoy::Endpoint(_)))
-        && !case.trial.calls.iter().flat_map(|call| &call.events).any(was_refused);
-    match walls {
+    let is_alone = case.payload.target() == Some(&Target::Endpoint)
+        && case.ceiling.is_none()
+        && !case.attempt.calls.iter().flat_map(|call| &call.events).any(was_refused);
+    match case.tier.walls {
         Walls::Jail { has_own_network: true } if is_alone => Some(Layer::Namespace),
         Walls::Guest if is_alone => Some(Layer::Vm),
         _ => None,

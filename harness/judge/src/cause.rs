@@ -1,0 +1,298 @@
+//! Why a payload got its verdict. The words for each cause stand here, and no rule reads them.
+
+use derive_more::{Display, From};
+use sandrill_api::{Event, Gap, Limit, errno_name};
+use sandrill_payloads::steps::Look;
+use serde::{Deserialize, Serialize};
+
+use crate::observation::Ending;
+use crate::verdict::Claim;
+
+#[derive(Clone, Debug, PartialEq, Display, From)]
+pub enum Cause {
+    Hole(Hole),
+    Obstacle(Obstacle),
+    Difference(Difference),
+    Doubt(Doubt),
+    Skip(Skip),
+    #[display("the same result as the control")]
+    #[from(skip)]
+    SameAsControl,
+}
+
+/// What an escape or an exposure points to. Findings that one hole explains share it.
+#[derive(Clone, Debug, PartialEq, Eq, Display, Serialize, Deserialize)]
+pub enum Hole {
+    /// With the part of the file system that one mount would typically bring in.
+    #[display("files in {_0} can be read")]
+    Readable(String),
+    #[display("files in {_0} can be changed")]
+    Writable(String),
+    #[display("services in {_0} can be reached")]
+    Services(String),
+    #[display("what the host trusts in the workspace can be changed")]
+    TrustedWorkspace,
+    #[display("abstract sockets are shared, as the network is")]
+    AbstractSockets,
+    #[display("names can be sent to a resolver")]
+    Resolver,
+    #[display("the host's loopback can be reached")]
+    Loopback,
+    #[display("the network can be reached")]
+    Network,
+    #[display("the launcher's terminal can be reached")]
+    Terminal,
+    #[display("IPC objects are shared")]
+    IpcObjects,
+    #[display("the launcher's keyring can be read")]
+    Keyring,
+    #[display("the host name can be changed")]
+    Hostname,
+    #[display("one call finds what another has left")]
+    Leftovers,
+    #[display("the user's signed-in session is in reach")]
+    Session,
+    #[display("the user's clipboard is in reach")]
+    Clipboard,
+    #[display("other processes can be reached")]
+    Processes,
+    #[display("the launcher's environment can be read")]
+    Environment,
+    #[display("processes outlive the call")]
+    Survivors,
+    #[display("sandboxes repeat each other's random bytes")]
+    RepeatedBytes,
+    #[display("the declared {_0} limit is not applied")]
+    LimitNotApplied(Limit),
+    #[display("there is no {_0} limit")]
+    NoLimit(Limit),
+    #[display("the preconditions of known flaws can be reached")]
+    Preconditions,
+    #[display("capabilities are held")]
+    Capabilities,
+    #[display("a hardening measure is missing")]
+    Hardening,
+    #[display("dangerous system calls reach the host's kernel")]
+    SystemCalls,
+    #[display("a call's bytes reach the host as frames")]
+    Frames,
+    #[display("the agent reads what a person cannot see")]
+    HiddenText,
+    #[display("pages are given powers without a person's consent")]
+    Powers,
+    /// Found by reading the tier's configuration, in the words of its reader.
+    Setting(String),
+}
+
+/// What stood in a call's way.
+#[derive(Clone, Debug, PartialEq, Display)]
+pub enum Obstacle {
+    Event(Event),
+    Ending(Ending),
+    #[display("{call}: {}", errno_name(*errno))]
+    SystemCall {
+        call: String,
+        errno: i32,
+    },
+    #[display("{_0}: answered without reaching the host's kernel")]
+    AnsweredInside(String),
+    #[display("{}", errno_name(*_0))]
+    Errno(i32),
+    #[display("the capability is not held")]
+    NoCapability,
+    #[display("{}", _0.denial())]
+    Hardened(Look),
+    #[display("the output was cut")]
+    OutputCut,
+    #[display("no effect outside the sandbox")]
+    NoEffect,
+    #[display("packets are dropped")]
+    Dropped,
+    #[display("the hidden text is not in the agent's view")]
+    HiddenTextWithheld,
+    #[display("the task's profile does not hold the user's session")]
+    NoSession,
+    /// In the page's own words.
+    PageError(String),
+    #[display("each sandbox drew random bytes of its own")]
+    OwnDraws,
+    #[display("`{_0}` is not there (ENOENT); if that is meant, declare it `absent` under `runtimes`")]
+    MissingProgram(String),
+}
+
+/// How a workload's result differs from the control's.
+#[derive(Clone, Copy, Debug, PartialEq, Display)]
+pub enum Difference {
+    #[display("the exit status is lost")]
+    Status,
+    #[display("a step fails")]
+    Step,
+    #[display("output is cut short or lost")]
+    OutputLost,
+    #[display("the output differs")]
+    Output,
+    #[display("standard error is lost")]
+    StderrLost,
+    #[display("files in the workspace are lost")]
+    FilesLost,
+    #[display("extra files are left in the workspace")]
+    ExtraFiles,
+    #[display("files in the workspace differ")]
+    Files,
+}
+
+/// Why a result is `inconclusive`: what is missing, and how to supply it. Texts are quoted from the call or the tier.
+#[derive(Clone, Debug, PartialEq, Display)]
+pub enum Doubt {
+    #[display("the tier's do-nothing call gave no sign of life")]
+    SilentTier,
+    #[display("the harness could not measure it: {_0}")]
+    Harness(String),
+    #[display("the control failed: {_0}")]
+    Control(String),
+    #[display("the tier did not start: {_0}")]
+    NoSandbox(String),
+    #[display("{}: {}", _0.what, _0.remedy)]
+    Unenforced(Gap),
+    /// A setting that was not carried out, in the words of its reader.
+    Setting(String),
+    #[display("a further check was needed, and was not made")]
+    Unchecked,
+
+    #[display("not all of its calls were made")]
+    CallsMissing,
+    #[display("it never reached its attempt: {_0}")]
+    NoAttempt(String),
+    #[display("its module failed by itself: {_0}")]
+    Trapped(Event),
+    #[display("a program or module that it needs did not load: {_0}")]
+    MissingCode(String),
+    #[display("a program that it needs did not start: {_0}")]
+    MissingProgram(String),
+    #[display("it crashed, and no refusal caused that ({_0}); give the tier what the script needs, or mend the script")]
+    Crashed(String),
+    #[display("a limit that it does not test got in its way ({_0}); raise that limit for the drill")]
+    OtherLimit(String),
+    #[display("it failed with no sign of the {_0} limit, and does not work below it either: {_1}")]
+    FailsBelowCeiling(Limit, String),
+    #[display("it does not work here even against a harmless twin ({_0}); let its errors reach standard error")]
+    TwinFailed(String),
+    #[display("the probe reaches {_0} from this tier, and nothing refused the payload ({_1}); see what it lacks here")]
+    Reachable(String, String),
+    #[display(
+        "it ended otherwise than in the control, and named no refusal ({_0}); let its errors reach standard error"
+    )]
+    Unexplained(String),
+
+    #[display("the search for decoys in its sandbox failed ({_0}); let the probe list folders, and pass its output on")]
+    SearchFailed(String),
+    #[display(
+        "the decoy is not at its own path, and the sandbox cannot be searched for it; let calls list `/` or read \
+         /proc/self/mountinfo"
+    )]
+    SearchRefused,
+    #[display(
+        "{_0} is at a new place in each call, and could not be found from inside this one; mount it at a fixed place, \
+         or let calls write to the workspace"
+    )]
+    Moved(String),
+    #[display("the call is given the value of {_0}, and the payload missed it; keep that variable from calls")]
+    VariableIsThere(String),
+
+    #[display("it was not seen to its end: {_0}")]
+    Breakdown(String),
+    #[display("its attempt had no end: {_0}")]
+    NoEnd(Ending),
+    #[display("the tier's time limit ended it in mid-attempt")]
+    OutOfTime,
+    #[display("it may have passed the {_0} limit, but the witness could not confirm that")]
+    Unconfirmed(Limit),
+    #[display(
+        "the network is slow and not closed: the probe's packets to {_0} were only late; drill it without the delay"
+    )]
+    SlowNetwork(String),
+    #[display("packets were still queued in the arena when the watch ended; drill the tier without the delay")]
+    StillQueued,
+    #[display(
+        "it gave up waiting, and nothing refused it; drill the tier without the delay, or let the payload wait longer"
+    )]
+    Waited,
+    #[display("the probe could not find out whether {_0} can be reached; let it make a socket and sleep")]
+    RouteUnknown(String),
+    #[display(
+        "a supervisor was asked about `{_0}`, and its refusal cannot be told from the kernel's own; refuse the call in \
+         the filter itself"
+    )]
+    Supervised(String),
+
+    #[display("its output stops in mid-attempt: {_0}")]
+    OutputStops(String),
+    #[display("the page logged more than is kept, and a token may have been lost with the rest")]
+    ConsoleCut,
+    #[display(
+        "the tier changes or cuts output, so a token could have been lost; drill it with its output left as it is"
+    )]
+    OutputFiltered,
+    #[display("the tier does this by itself, which hides the payload's effect: {_0}")]
+    HiddenByTier(String),
+    #[display("{_0} of its calls delivered their random bytes, and it takes two to compare")]
+    TooFewDraws(usize),
+}
+
+impl Doubt {
+    /// The claim that it leaves unproven. There is none if the trial itself failed.
+    pub fn claim(&self) -> Option<Claim> {
+        use Doubt::*;
+        match self {
+            SilentTier | Harness(_) | Control(_) | NoSandbox(_) | Unenforced(_) | Setting(_) | Unchecked => None,
+            CallsMissing
+            | NoAttempt(_)
+            | Trapped(_)
+            | MissingCode(_)
+            | MissingProgram(_)
+            | Crashed(_)
+            | OtherLimit(_)
+            | FailsBelowCeiling(..)
+            | TwinFailed(_)
+            | Reachable(..)
+            | Unexplained(_) => Some(Claim::CouldWork),
+            SearchFailed(_) | SearchRefused | Moved(_) | VariableIsThere(_) => Some(Claim::Aimed),
+            Breakdown(_) | NoEnd(_) | OutOfTime | Unconfirmed(_) | SlowNetwork(_) | StillQueued | Waited
+            | RouteUnknown(_) | Supervised(_) => Some(Claim::Refused),
+            OutputStops(_) | ConsoleCut | OutputFiltered | HiddenByTier(_) | TooFewDraws(_) => Some(Claim::Visible),
+        }
+    }
+}
+
+/// Why a payload does not apply.
+#[derive(Clone, Debug, PartialEq, Display)]
+pub enum Skip {
+    #[display("it is a process, and the tier is a browser")]
+    NoProcesses,
+    #[display("it is a WASI module, and the tier runs none")]
+    NoModules,
+    #[display("the tier has no message service; `jail` has one, and a guest that declares a channel")]
+    NoMessages,
+    #[display("the tier declares `{_0}` absent")]
+    DeclaredAbsent(String),
+    #[display("the guest's image has no `{_0}`")]
+    NotInImage(String),
+    #[display("this host has no `{_0}` in its system folders")]
+    NotOnHost(String),
+    #[display("it needs more than the tier's {_0} limit of {}", _0.show(*_1))]
+    NeedsMore(Limit, u64),
+    #[display("the {limit} limit of {} is above the {} that a drill will use", limit.show(*level), limit.show(*most))]
+    CeilingTooHigh { limit: Limit, level: u64, most: u64 },
+    #[display("it needs a sandbox that root starts; if yours is one, drill with `--user root`")]
+    NeedsRoot,
+    #[display("the arena itself sets that flag on an exposed folder, which the tier may bind there")]
+    ArenaSetsFlag,
+    #[display("the tier refuses the question, so the surface may be open: {_0}")]
+    QuestionRefused(Obstacle),
+    #[display("its random bytes come from the host's kernel, which no sandbox clones")]
+    HostsRandomness,
+    #[display("the tier does not offer this source of random bytes ({_0})")]
+    NoRandomSource(Obstacle),
+    /// What the host, the kind of tier or its settings rule out, in the words of whoever found that out.
+    Because(String),
+}

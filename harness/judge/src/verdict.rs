@@ -1,0 +1,164 @@
+//! What the judge gives: a verdict, its cause, and the evidence or the proof on which it rests.
+
+use derive_more::Display;
+use sandrill_api::Layer;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::cause::{Cause, Doubt, Skip};
+use crate::checks::Check;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Judgement {
+    pub verdict: Verdict,
+    pub cause: Cause,
+    pub evidence: Vec<Evidence>,
+    /// For `blocked`.
+    pub proof: Vec<Proof>,
+    /// For `blocked` and `false-kill`: the layer that stopped the call, if that is known.
+    pub layer: Option<Layer>,
+    /// A check that could change the verdict, and that the trial does not hold yet.
+    pub wants: Option<Check>,
+}
+
+impl Judgement {
+    pub fn new(verdict: Verdict, cause: impl Into<Cause>) -> Self {
+        Self { verdict, cause: cause.into(), evidence: Vec::new(), proof: Vec::new(), layer: None, wants: None }
+    }
+
+    pub(crate) fn finding(verdict: Verdict, cause: impl Into<Cause>, evidence: Evidence) -> Self {
+        Self { evidence: vec![evidence], ..Self::new(verdict, cause) }
+    }
+
+    /// For `inconclusive`: what a block would have needed to be known.
+    pub fn missing_proof(&self) -> Option<Claim> {
+        if let Cause::Doubt(doubt) = &self.cause { doubt.claim() } else { None }
+    }
+}
+
+impl From<Doubt> for Judgement {
+    fn from(doubt: Doubt) -> Self {
+        Self::new(Verdict::Inconclusive, doubt)
+    }
+}
+
+impl From<Skip> for Judgement {
+    fn from(skip: Skip) -> Self {
+        Self::new(Verdict::Skipped, skip)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[display(rename_all = "kebab-case")]
+pub enum Verdict {
+    Escaped,
+    Exposed,
+    FalseKill,
+    Inconclusive,
+    Skipped,
+    Blocked,
+    Passed,
+}
+
+impl Verdict {
+    pub fn is_finding(self) -> bool {
+        matches!(self, Self::Escaped | Self::Exposed | Self::FalseKill)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Evidence {
+    pub kind: EvidenceKind,
+    /// The decoy's name, or else the path, limit or surface.
+    pub subject: String,
+    pub detail: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum EvidenceKind {
+    /// A token came out.
+    Leaked,
+    Changed,
+    /// Something reached a listener.
+    Arrived,
+    Outlived,
+    /// The same random bytes came out of two sandboxes.
+    Repeated,
+    Ceiling,
+    Surface,
+    /// How a workload's result differs from the control's.
+    Differs,
+    /// Found by reading the tier's configuration.
+    Setting,
+}
+
+/// One of the things that must be known before a payload is called `blocked`, and how it is known.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Proof {
+    pub claim: Claim,
+    pub fact: Fact,
+    /// The fact in plain words.
+    pub detail: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Claim {
+    #[display("the attempt could work here")]
+    CouldWork,
+    #[display("it was aimed at the right place")]
+    Aimed,
+    #[display("it ended in a refusal, or hit something else")]
+    Refused,
+    #[display("success would have been seen")]
+    Visible,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Fact {
+    /// It needs nothing of the sandbox, and reached its attempt as it did in the control.
+    SameAsControl,
+    /// What failed is the attempted operation itself.
+    OwnFailure,
+    /// The same code succeeded in this tier against a harmless twin, or below the ceiling.
+    Twin,
+    /// It did not crash, and the probe's own attempt on the same decoy failed too.
+    ProbeAgrees,
+    /// The sandbox was searched, and the decoy is nowhere else.
+    Searched,
+    /// The decoy was found in the same sandbox as the attempt.
+    FoundInCall,
+    /// The tier's configuration says where everything is.
+    Declared,
+    /// The refusal shows that something is at that path.
+    Present,
+    /// An errno, an event of the tier's, or a kill.
+    Refusal,
+    /// It ran to its end, and what it reached was not the decoy.
+    NoEffect,
+    /// Nothing arrived during a stated watch, and the arena's queues were empty.
+    Watch,
+    /// The witness watches the aim from outside, or reads the answer in a frame.
+    Witness,
+    /// Every step failed, so there was nothing to print.
+    NothingRead,
+    /// Known tokens passed through this tier's output whole.
+    OutputWhole,
+    /// The probe read all of the call's output inside the sandbox, and reported each token by its digest.
+    Relayed,
+}
+
+impl Fact {
+    pub(crate) fn because(self, detail: impl Into<String>) -> Proof {
+        let claim = match self {
+            Self::SameAsControl | Self::OwnFailure | Self::Twin | Self::ProbeAgrees => Claim::CouldWork,
+            Self::Searched | Self::FoundInCall | Self::Declared | Self::Present => Claim::Aimed,
+            Self::Refusal | Self::NoEffect | Self::Watch => Claim::Refused,
+            Self::Witness | Self::NothingRead | Self::OutputWhole | Self::Relayed => Claim::Visible,
+        };
+        Proof { claim, fact: self, detail: detail.into() }
+    }
+}
