@@ -32,6 +32,7 @@ mod outer;
 mod pipelines;
 mod policies;
 mod processes;
+mod proofs;
 mod proxy;
 mod real_nsjail;
 mod records;
