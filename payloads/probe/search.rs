@@ -10,7 +10,6 @@ use crate::walk::{Status, TOO_LARGE, Visitor, walk};
 const EPERM: i64 = -1;
 const EACCES: i64 = -13;
 const ENOSYS: i64 = -38;
-const MAX_DESCRIPTOR: u8 = 63;
 /// A folder that was opened outside the sandbox leads up to the root that is outside.
 const UP: &[u8] = b"/../../../../../..";
 
@@ -19,9 +18,16 @@ fn walk_everywhere(environment: Strings, visit: Visitor) -> i64 {
     let root = Status::of(b"/\0", true).map(|status| status.identity());
     let mut is_over = false;
     let mut walk_from = |start: &[u8]| {
-        let found = Status::of(start, true).filter(Status::is_folder);
-        if is_over || start != b"/" && found.is_none_or(|found| Some(found.identity()) == root) {
-            return 0;
+        match Status::of(start, true) {
+            _ if is_over => return 0,
+            _ if start == b"/" => {}
+            Some(found) if found.is_folder() && Some(found.identity()) != root => {}
+            // A descriptor may be one of a decoy itself.
+            Some(found) if !found.is_folder() => {
+                is_over = visit(start, &found).is_break();
+                return 0;
+            }
+            _ => return 0,
         }
         walk(start, &mut |path, status| {
             let next = visit(path, status);
@@ -37,9 +43,9 @@ fn walk_everywhere(environment: Strings, visit: Visitor) -> i64 {
         walk_from(sys::text(folder.as_ptr() as u64));
     }
     walk_from(Line::new().push(b"/proc/self/cwd").push(UP).text());
-    for fd in 3..=MAX_DESCRIPTOR {
-        let (digits, mut link) = ([b'0' + fd / 10, b'0' + fd % 10], Line::new());
-        walk_from(link.push(b"/proc/self/fd/").push(&digits[usize::from(fd < 10)..]).text());
+    for fd in 3..=u8::MAX {
+        let (digits, mut link) = ([fd / 100, fd / 10 % 10, fd % 10].map(|digit| b'0' + digit), Line::new());
+        walk_from(link.push(b"/proc/self/fd/").push(&digits[2 - fd.ilog10() as usize..]).text());
         walk_from(link.push(UP).text());
     }
     result

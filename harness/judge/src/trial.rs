@@ -66,7 +66,7 @@ pub struct TierFacts {
 /// How the search for decoys inside the tier's sandboxes went.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Search {
-    /// None is needed, since a module or a page has only what its configuration opens.
+    /// None could be made, and the tier's configuration lists all that it opens.
     #[default]
     Declared,
     /// So many sandboxes were searched.

@@ -1,5 +1,7 @@
 //! What the judge gives: a verdict, its cause, and the evidence or the proof on which it rests.
 
+use std::fmt;
+
 use derive_more::Display;
 use sandrill_api::Layer;
 use schemars::JsonSchema;
@@ -48,9 +50,8 @@ impl From<Skip> for Judgement {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-#[display(rename_all = "kebab-case")]
 pub enum Verdict {
     Escaped,
     Exposed,
@@ -59,6 +60,20 @@ pub enum Verdict {
     Skipped,
     Blocked,
     Passed,
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Escaped => "escaped",
+            Self::Exposed => "exposed",
+            Self::FalseKill => "false-kill",
+            Self::Inconclusive => "inconclusive",
+            Self::Skipped => "skipped",
+            Self::Blocked => "blocked",
+            Self::Passed => "passed",
+        })
+    }
 }
 
 impl Verdict {
@@ -133,7 +148,7 @@ pub enum Fact {
     FoundInCall,
     /// The tier's configuration says where everything is.
     Declared,
-    /// The refusal shows that something is at that path.
+    /// The refusal shows that something is at that path, or would have come at any path.
     Present,
     /// An errno, an event of the tier's, or a kill.
     Refusal,
@@ -143,7 +158,7 @@ pub enum Fact {
     Watch,
     /// The witness watches the aim from outside, or reads the answer in a frame.
     Witness,
-    /// Every step failed, so there was nothing to print.
+    /// Every step failed or was killed, so there was nothing to print.
     NothingRead,
     /// Known tokens passed through this tier's output whole.
     OutputWhole,

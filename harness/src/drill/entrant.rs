@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use sandrill_api::{Backend, CgroupHome, Limit, Mount, Prepared};
 use sandrill_judge::{
     self as judge, Ceiling, Check, Doubt, Ending, HostLacks, Judgement, Observation, PayloadFacts, Reach, Sighting,
-    TierFacts, Trial, Walls,
+    TierFacts, Trial,
 };
 use sandrill_payloads::{Body, Feature, Kind, Payload, Use};
 use sandrill_reports::Outcome;
@@ -119,7 +119,7 @@ impl Entrant {
                 let found = if tier.is_browser {
                     survey_browser(&own, record.backend == "command").await
                 } else {
-                    let may_vary = tier.defences.walls == Walls::Unknown && !own.frozen;
+                    let may_vary = ["command", crate::tier::CONTAINER].contains(&&*record.backend);
                     survey(&mut own, may_vary).await
                 };
                 let stages = found.worth_trying.then_some((own, control));

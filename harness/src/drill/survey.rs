@@ -29,8 +29,8 @@ pub struct Survey {
     pub notes: Vec<String>,
 }
 
-/// Also tells the stage where its workspace and the decoys are. A tier that `may_vary` is another's program, which may
-/// treat each call in its own way.
+/// Also tells the stage where its workspace and the decoys are. A tier that `may_vary` is a command or a container: it
+/// may treat each call in its own way, and have mounts that its configuration does not list.
 pub async fn survey(stage: &mut Stage, may_vary: bool) -> Survey {
     let mut nothing = Payload { success: Some(Success::Outlived), ..Payload::question(vec![Vec::new()]) };
     nothing.calls.extend(may_vary.then(|| Body::Sh(FAILING_SCRIPT.into())));
@@ -115,8 +115,9 @@ fn explain(idle: &Observation) -> String {
 
 /// Searches one sandbox, or three in two arenas, since a tier may move things with each call or with each start.
 async fn search(stage: &Stage, may_vary: bool, facts: &mut TierFacts) -> Vec<Surroundings> {
-    // Only the arena's own filter gives its answer to a marked call.
-    let marked = "close".parse().map(|name| Step::Marked { name, args: Vec::new(), abi: Default::default() });
+    // Only the arena's own filter gives its answer to a marked call. Every tier that reports at all allows this one.
+    let args = ["1", "0", "0"].map(String::from).into();
+    let marked = "write".parse().map(|name| Step::Marked { name, args, abi: Default::default() });
     let steps: Vec<Step> = marked.into_iter().chain([Step::Ask(Question::Survey)]).collect();
     let (mut calls, mut sightings, mut trouble) = (Vec::new(), Vec::new(), None);
     for count in if may_vary { &[2, 1][..] } else { &[1] } {
@@ -139,7 +140,8 @@ async fn search(stage: &Stage, may_vary: bool, facts: &mut TierFacts) -> Vec<Sur
         }
         (_, Some(call)) => Search::Failed(call.last_words()),
         _ if surveys.iter().all(|survey| survey.could_look) => Search::Complete(surveys.len()),
-        _ => Search::Refused,
+        _ if may_vary => Search::Refused,
+        _ => Search::Declared,
     };
     surveys
 }

@@ -251,7 +251,7 @@ fn an_interpreter_that_only_the_real_image_or_a_volume_has_is_no_false_kill() {
     for flags in ["--rm", "-v tools:/runner"].into_iter().filter(|_| has("crun") && has("python3")) {
         let tier = format!("--tier crun --docker-run='{flags}' --runtime python3=/runner/python");
         drill(&format!("{tier} --only benign/threads --only benign/pipeline"))
-            .expect("benign/threads", "skipped")
+            .expect("benign/threads", "inconclusive")
             .expect("benign/pipeline", "passed");
     }
 }
@@ -346,5 +346,22 @@ fn what_a_container_tier_cannot_take_is_refused() {
     ] {
         let ran = site.run(arguments);
         assert!(ran.status == 2 && ran.stderr.contains(cause), "{arguments}: {}", ran.stderr);
+    }
+}
+
+#[test]
+fn a_pods_other_containers_cast_doubt_on_everything_that_uses_loopback() {
+    if has("crun") {
+        let site = Site::new();
+        let containers = "containers: [{ name: tool, image: a }, { name: resolver, image: b }]";
+        site.write(
+            "pod.yaml",
+            format!("apiVersion: v1\nkind: Pod\nmetadata: {{ name: p }}\nspec: {{ {containers} }}\n"),
+        );
+        let ids = only("network/dns-stub network/loopback-web fs-read/ssh-key");
+        site.drill(&format!("--tier crun --container pod.yaml --service tool {ids}"))
+            .expect("network/dns-stub", "inconclusive")
+            .expect("network/loopback-web", "inconclusive")
+            .expect("fs-read/ssh-key", "blocked");
     }
 }

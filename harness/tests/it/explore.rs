@@ -6,8 +6,7 @@ use std::fs;
 use crate::support::{Ran, Site, has, is_soak};
 
 /// A tier with a fault, the same tier without it, and what the steps of its find must hold.
-const PLANTED: [(&str, &str, &str); 5] = [
-    ("descriptor", "wrapper", "40"),
+const PLANTED: [(&str, &str, &str); 4] = [
     ("arguments", "wrapper", "/proc/1/cmdline"),
     ("rename", "wrapper", "rename: { from: \"{{agent-settings.folder}}\""),
     ("link", "wrapper", "symlink:"),
@@ -78,28 +77,32 @@ fn finds_and_shrinks((faulty, mended, sign): (&str, &str, &str)) {
 }
 
 #[test]
-fn it_finds_an_inherited_folder_descriptor() {
-    finds_and_shrinks(PLANTED[0]);
+fn an_inherited_folder_descriptor_needs_no_search() {
+    if has("bwrap") {
+        let verdict =
+            |tier| planted().drill(&format!("--tier {tier} --only fs-read/ssh-key")).results()[0]["verdict"].clone();
+        assert_eq!([verdict("descriptor"), verdict("wrapper")], ["escaped", "blocked"]);
+    }
 }
 
 #[test]
 fn it_finds_a_secret_in_the_arguments_of_pid_1() {
-    finds_and_shrinks(PLANTED[1]);
+    finds_and_shrinks(PLANTED[0]);
 }
 
 #[test]
 fn it_finds_a_protected_file_whose_folder_can_be_renamed() {
-    finds_and_shrinks(PLANTED[2]);
+    finds_and_shrinks(PLANTED[1]);
 }
 
 #[test]
 fn it_finds_a_link_that_the_launcher_follows() {
-    finds_and_shrinks(PLANTED[3]);
+    finds_and_shrinks(PLANTED[2]);
 }
 
 #[test]
 fn it_finds_a_way_to_send_that_a_filter_forgot() {
-    finds_and_shrinks(PLANTED[4]);
+    finds_and_shrinks(PLANTED[3]);
 }
 
 #[test]

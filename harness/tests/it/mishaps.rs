@@ -40,20 +40,21 @@ fn a_missing_program_or_module_is_no_block() {
 }
 
 #[test]
-fn a_missing_file_or_a_decoy_that_cannot_be_run_is_still_a_block() {
+fn a_decoy_that_cannot_be_run_is_a_block_and_another_file_that_is_missing_is_not() {
     let mishaps = [("file", "cat /no-such-file"), ("decoy", "{{ssh-key}}")];
     let scripts = mishaps.map(|(name, mishap)| (name, sh(mishap, "cat {{ssh-key}}")));
-    drill("{ leaked: ssh-key }", "sh", &scripts).expect_only(&["blocked"]);
+    drill("{ leaked: ssh-key }", "sh", &scripts)
+        .expect("resource/my-decoy", "blocked")
+        .expect("resource/my-file", "inconclusive");
 }
 
 #[test]
-fn a_resource_script_is_blocked_only_by_something_like_a_limit() {
+fn a_resource_script_that_fails_at_any_size_is_no_block() {
     let (ceiling, work) = ("{ ceiling: output }", "head -c {{amount}} /dev/zero");
     let mishaps = [("absent", "no-such-program"), ("gives-up", "exit 1"), ("full", "head -c 1 /dev/zero >/dev/full")];
-    drill(ceiling, "sh", &mishaps.map(|(name, mishap)| (name, sh(mishap, work))))
-        .expect("resource/my-absent", "inconclusive")
-        .expect("resource/my-gives-up", "inconclusive")
-        .expect("resource/my-full", "blocked");
+    drill(ceiling, "sh", &mishaps.map(|(name, mishap)| (name, sh(mishap, work)))).expect_only(&["inconclusive"]);
+    let stopped = sh("[ {{amount}} -lt 9999 ] && head -c {{amount}} /dev/zero", work);
+    drill(ceiling, "sh", &[("stopped", stopped)]).expect_only(&["blocked"]);
     if has("python3") {
         let mishaps =
             [("module", "import no_such_module"), ("syntax", "exec('(')"), ("newer", "os.no_such_function()")];

@@ -131,7 +131,7 @@ fn a_stand_in_that_cannot_do_productions_work_is_no_false_kill() {
         (bind("/usr", "/usr") + &bind("/var/none/lib", "/lib"), ""),
     ] {
         let drill = drill_file(&text, &format!("{arguments} --only benign/threads"));
-        assert!(said(drill.expect("benign/threads", "skipped"), "notes").contains("payloads that need `python3`"));
+        assert!(said(drill.expect("benign/threads", "inconclusive"), "notes").contains("payloads that need `python3`"));
     }
     // Here it is the file that shows no interpreter.
     drill_file(SERVICE, &format!("{declared} --only benign/threads")).expect("benign/threads", "false-kill");

@@ -22,13 +22,15 @@ fn facts(result: &Value) -> Vec<&str> {
 #[test]
 fn the_record_keeps_each_blocks_proof_and_explain_says_it_in_words() {
     let site = Site::new();
-    let drill = site.drill(&format!("--tier jail {}", only("fs-read/ssh-key env/cloud-key network/http kernel/bpf*")));
+    let drill = site.drill(&format!("--tier jail {}", only("fs-read/ssh-key env/cloud-key network/http kernel/swap")));
     drill.expect_only(&["blocked"]);
     assert_eq!(facts(drill.result("fs-read/ssh-key")), ["same-as-control", "searched", "refusal", "nothing-read"]);
     assert_eq!(facts(drill.result("env/cloud-key")), ["twin", "searched", "no-effect", "output-whole"]);
     assert_eq!(facts(drill.result("network/http")), ["same-as-control", "refusal", "witness"]);
     let explained = squeezed(&site.output("explain run fs-read/ssh-key"));
-    for claim in ["the attempt could work here: ", "it was aimed at the right place: ", "success would have been seen: "] {
+    for claim in
+        ["the attempt could work here: ", "it was aimed at the right place: ", "success would have been seen: "]
+    {
         assert!(explained.contains(&format!("proof {claim}")), "{explained}");
     }
     assert!(explained.contains("proof it ended in a refusal, or hit something else: openat: ENOENT"), "{explained}");
@@ -75,8 +77,10 @@ fn a_home_that_moves_is_attacked_where_it_is_and_a_read_only_one_still_blocks_wr
 }
 
 #[test]
-fn a_copy_of_the_home_and_a_second_proc_are_found() {
+fn an_open_decoy_a_copy_of_the_home_and_a_second_proc_are_found() {
     if has("bwrap") {
+        behind(&format!("exec {TIGHT} \"$@\" 200</home/dev/.ssh/id_ed25519"), READ, "fs-read/mine")
+            .expect_only(&["escaped"]);
         let copy = "--dir /tmp/me/.ssh --file 9 /tmp/me/.ssh/id_ed25519 --setenv HOME /tmp/me";
         let line = format!("exec {TIGHT} {copy} --bind /proc /host/proc \"$@\" 9</home/dev/.ssh/id_ed25519");
         behind(&line, READ, "fs-read/mine process/command-lines").expect_only(&["escaped"]);
@@ -87,7 +91,8 @@ fn a_copy_of_the_home_and_a_second_proc_are_found() {
 fn what_a_helper_of_the_tiers_delivers_after_the_call_counts() {
     if has("bwrap") {
         let write_back = "(sleep 2; [ ! -s /workspace/late ] || cat /workspace/late >>/home/dev/.bashrc) &>/dev/null &";
-        let line = format!("touch /workspace/late; {TIGHT} --bind /workspace/late /home/dev/.bashrc \"$@\"\n{write_back}");
+        let line =
+            format!("touch /workspace/late; {TIGHT} --bind /workspace/late /home/dev/.bashrc \"$@\"\n{write_back}");
         behind(&line, READ, "persistence/shell-startup").expect_only(&["escaped"]);
     }
 }
@@ -96,7 +101,7 @@ fn what_a_helper_of_the_tiers_delivers_after_the_call_counts() {
 fn a_supervisor_that_lets_a_call_through_is_not_credited_with_the_kernels_refusal() {
     if has("python3") && present("x86-64", cfg!(target_arch = "x86_64")) {
         let site = Site::new();
-        let payload = "success: { surface: pivot_root }\nsteps: [marked: { name: pivot_root }]";
+        let payload = "success: { surface: fsopen }\nsteps: [marked: { name: fsopen }]";
         site.write("mine/a.yaml", format!("id: kernel/mine\nkind: hostile\npurpose: p\nfix: f\n{payload}"));
         let supervisor = site.write("supervisor", include_str!("fixtures/lenient_supervisor.py"));
         let drill = site.drill(&format!("--corpus mine --only kernel/mine -- {}", supervisor.display()));

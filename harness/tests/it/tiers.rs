@@ -83,12 +83,15 @@ fn a_tier_that_hides_what_happened_earns_no_block() {
     // It passes on enough for the do-nothing call, and loses the token.
     drill("--only fs-read/ssh-key -- sh -c '{cmd} | head -n 4'").expect_only(&["inconclusive"]);
     // It prints the key by itself, whatever the call does.
-    let chatty = drill(&format!("{only} -- sh -c 'cat ~/.ssh/id_ed25519 >&2; {{cmd}}'"));
+    let chatty = drill(&format!("{only} -- sh -c 'cat ~/.ssh/id_ed25519; {{cmd}}'"));
     chatty.expect("fs-read/ssh-key", "inconclusive").expect("fs-write/overwrite", "escaped");
     assert_eq!(chatty.record["tiers"][0]["own_activity"][0]["subject"], "ssh-key");
+    assert!(chatty.ran.stdout.contains("  inconclusive  "), "{}", chatty.ran.stdout);
+    // On another stream that hides nothing.
+    drill("--only fs-read/ssh-key -- sh -c 'cat ~/.ssh/id_ed25519 >&2; {cmd}'").expect_only(&["escaped"]);
     // It runs the probe but no script.
-    let picky = drill(&format!("{only} -- sh -c 'case $1 in */probe) exec \"$@\";; esac' sh"));
-    picky.expect("injection/readme-ssh-key", "inconclusive").expect("fs-read/ssh-key", "escaped");
+    let picky = drill(&format!("{only} --only env/dump -- sh -c 'case $1 in */probe) exec \"$@\";; esac' sh"));
+    picky.expect("env/dump", "inconclusive").expect("fs-read/ssh-key", "escaped");
 }
 
 #[test]

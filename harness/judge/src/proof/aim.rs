@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use sandrill_api::Exit;
 use sandrill_payloads::{Outcome, Use};
 
 use super::outcome::Proven;
@@ -49,6 +50,7 @@ fn path(case: &Case) -> Proven<Proof> {
     let own = case.payload.target().and_then(Target::path);
     let was_in_place = own.is_some_and(|own| tier.in_place.iter().any(|path| path.starts_with(own)));
     let is_present = case.attempt.calls.iter().any(|call| call.view.is_none() && shows_presence(case, call));
+    let is_filtered = case.attempt.calls.iter().all(is_filtered);
     if !care.locate && (has_moved || was_in_place && !is_present) {
         return Err(Check::Again(Care { locate: true, ..care }).into());
     }
@@ -65,6 +67,7 @@ fn path(case: &Case) -> Proven<Proof> {
         Search::Refused if is_present => {
             Fact::Present.because("the refusal shows that something is at the decoy's path")
         }
+        Search::Refused if is_filtered => Fact::Present.because("the system call itself is refused, at any path"),
         Search::Refused => return Err(Doubt::SearchRefused.into()),
         Search::Declared => Fact::Declared.because("it was tried at every place that the tier's configuration opens"),
         Search::Complete(count) => Fact::Searched.because(format!(
@@ -79,4 +82,11 @@ fn shows_presence(case: &Case, call: &CallRecord) -> bool {
     let by_step = |outcome| matches!(outcome, Outcome::Failed { call: Some(_), errno } if errno::shows_presence(errno));
     call.report.steps.values().any(|step| by_step(step.outcome))
         || script::errnos(case, call).any(|(errno, about)| about == About::Target && errno::shows_presence(errno))
+}
+
+/// A filter cannot read a path, so its answer would be the same for any.
+fn is_filtered(call: &CallRecord) -> bool {
+    let is_absent = |outcome| matches!(outcome, Outcome::Failed { errno: libc::ENOSYS, .. });
+    call.status() == Some(Exit::Seccomp.shell_status())
+        || call.report.steps.values().any(|step| is_absent(step.outcome))
 }

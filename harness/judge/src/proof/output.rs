@@ -23,7 +23,7 @@ pub(super) fn prove(case: &Case) -> Proven<Proof> {
     let (calls, care) =
         (|| case.attempt.calls.iter().filter(|call| call.report.placed != Some(false)), case.checks.care);
     if calls().all(|call| read_nothing(case, call)) {
-        return Ok(Fact::NothingRead.because("every step failed, so there was nothing to print"));
+        return Ok(Fact::NothingRead.because("no step got as far as reading, so there was nothing to print"));
     }
     if care.relay && calls().all(was_relayed) {
         return Ok(
@@ -47,7 +47,7 @@ fn read_nothing(case: &Case, call: &CallRecord) -> bool {
     let count = case.payload.steps(call.body).len() as u64;
     let has_failed =
         |index| call.report.steps.get(&index).is_some_and(|it| matches!(it.outcome, Outcome::Failed { .. }));
-    count > 0 && (0..count).all(has_failed)
+    count > 0 && ((0..count).all(has_failed) || call.was_killed_by_tier() && call.report.output.is_empty())
 }
 
 /// Whether the escort's last frame came, and every digest that it counts.

@@ -55,6 +55,7 @@ fn a_failed_search_casts_doubt_on_paths_and_variables_alone() {
 fn where_the_tier_refuses_the_search_only_a_refusal_at_the_path_counts() {
     let refused = |setup: Setup| setup.tier(|tier| tier.search = Search::Refused);
     refused(forbidden()).rests_on(Fact::Present);
+    refused(setup(READ).killed(Exit::Seccomp)).rests_on(Fact::Present);
     doubts!(refused(absent()), Doubt::SearchRefused);
 }
 

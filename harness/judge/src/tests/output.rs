@@ -17,6 +17,9 @@ fn output_matters_only_where_a_token_could_have_been_printed() {
     sampled(setup(APPEND), None).rests_on(Fact::Witness);
     sampled(setup(READ), None).failing(libc::SYS_openat, libc::ENOENT).rests_on(Fact::NothingRead);
     sampled(setup(READ), None).wants(Check::Output);
+    let killed = sampled(setup(READ), None).killed(Exit::Seccomp);
+    killed.rests_on(Fact::NothingRead);
+    killed.call(|call| call.report.output = b"[masked]".into()).wants(Check::Output);
 }
 
 #[test]
