@@ -1,8 +1,8 @@
 //! A built-in tier's account of one call: its events, and why it ended.
 
 use sandrill_api::{Event, EventKind, Exit, Layer, Limit, Limits, Status, Watcher};
+use sandrill_sys::cgroup::Counts;
 
-use crate::cgroup::Counts;
 use crate::streams::exit_of;
 
 /// A call can be refused without end, so repeats are counted and only so many kinds are kept.

@@ -6,14 +6,13 @@
 mod account;
 #[cfg(feature = "browser")]
 pub mod browser;
-pub mod cgroup;
 pub mod command;
 pub mod container;
+mod filter;
 mod hooks;
 pub mod jail;
 mod journal;
 pub mod launcher;
-pub mod linux;
 pub mod messages;
 #[cfg(feature = "microvm")]
 pub mod microvm;
@@ -21,7 +20,6 @@ pub mod nsjail;
 pub mod pool;
 pub mod proxy;
 pub mod route;
-pub mod seccomp;
 mod services;
 pub mod shape;
 mod streams;

@@ -13,7 +13,8 @@ use std::task::Poll;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use sandrill_api::{Event, Policy};
+use sandrill_api::Event;
+use sandrill_policy::Policy;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::UnixListener;
 use tokio::task::JoinSet;

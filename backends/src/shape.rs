@@ -66,7 +66,7 @@ impl Shape {
     pub fn to_json(&self) -> Result<Value, String> {
         if let Some(name) = self.required.iter().find(|name| !self.properties.contains_key(*name)) {
             let known = self.properties.keys().map(String::as_str);
-            return Err(sandrill_api::document::unknown("required property", name, known));
+            return Err(sandrill_config::unknown("required property", name, known));
         }
         let has_properties = !self.properties.is_empty();
         let property = |(name, shape): (&String, &Self)| Ok((name.clone(), shape.to_json()?));
@@ -124,7 +124,7 @@ impl Checker {
 
 #[cfg(test)]
 mod tests {
-    use sandrill_api::document::Document;
+    use sandrill_config::Document;
 
     use super::*;
 

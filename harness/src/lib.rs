@@ -8,7 +8,6 @@
 compile_error!("sandrill needs Linux on x86-64 or AArch64");
 
 mod ablate;
-mod arena;
 mod bench;
 mod cli;
 mod drill;
@@ -25,8 +24,6 @@ pub mod serve;
 mod suggest;
 mod tier;
 mod tools;
-mod trial;
-mod witness;
 
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -45,7 +42,7 @@ pub fn init() {
     }
     let has_worked = match arguments.next() {
         Some(role) if role == Host::ROLE => launcher::host_main().is_ok(),
-        Some(role) if role == arena::ROLE => arena::helper_main().is_ok(),
+        Some(role) if role == sandrill_arena::ROLE => sandrill_arena::helper_main().is_ok(),
         _ => false,
     };
     std::process::exit(i32::from(!has_worked))

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use sandrill_api::Limit;
-use sandrill_api::document::{Document, Problem, unknown};
+use sandrill_config::{Document, Problem, unknown};
 
 use crate::decoys::{Catalogue, Decoy, WORKSPACE};
 use crate::format::{Body, Category, Compare, Kind, Payload, PayloadFile, Success};

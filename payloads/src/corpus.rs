@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, include_dir};
-use sandrill_api::document::{Document, Problem};
+use sandrill_config::{Document, Problem};
 
 use crate::Payload;
 use crate::decoys::Catalogue;

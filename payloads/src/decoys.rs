@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
-use sandrill_api::document::{Document, unknown};
+use sandrill_config::{Document, unknown};
 use serde::Deserialize;
 
 pub use crate::code::HOME;

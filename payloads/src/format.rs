@@ -5,8 +5,8 @@ use std::fmt;
 
 use sandrill_api::Limit;
 pub use sandrill_api::Severity;
-use sandrill_api::document::Version;
-use sandrill_api::policy::{LimitsFile, RelativePath};
+use sandrill_config::Version;
+use sandrill_policy::{LimitsFile, RelativePath};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

@@ -4,8 +4,8 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use sandrill_api::document::unknown;
 use sandrill_api::{Limit, Mount};
+use sandrill_config::unknown;
 
 use crate::decoys::{self, Catalogue, Decoy, Special};
 use crate::format::{Body, Kind, Payload};

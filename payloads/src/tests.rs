@@ -3,7 +3,7 @@ use std::path::Path;
 
 use proptest::prelude::*;
 use sandrill_api::Mount;
-use sandrill_api::document::{Document, Problem};
+use sandrill_config::{Document, Problem};
 
 use crate::decoys::Catalogue;
 use crate::*;

@@ -8,7 +8,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use sandrill_api::document::{Problem, decode};
+use sandrill_config::{Problem, decode};
 use serde_json::{Map, Value};
 
 use crate::{Call, Data, Mode, Name};

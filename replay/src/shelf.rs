@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use include_dir::{Dir, include_dir};
-use sandrill_api::document::{Document, Problem, decode};
+use sandrill_config::{Document, Problem, decode};
 
 use crate::data::{hash, is_hash};
 use crate::{MAX_BYTES, Snapshot, text};

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use sandrill_api::document::Version;
-use sandrill_api::policy::Destination;
+use sandrill_config::Version;
+use sandrill_policy::Destination;
 use schemars::JsonSchema;
 use serde::Deserialize;
 

@@ -1,7 +1,7 @@
 //! A browser task as words: addresses, each of which is opened and read, and actions with their arguments.
 
-use sandrill_api::document::unknown;
 use sandrill_api::{Action, Key};
+use sandrill_config::unknown;
 
 use crate::Data;
 

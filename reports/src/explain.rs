@@ -1,6 +1,6 @@
 //! One payload of a run: what was tried, the evidence, the cause and the fix. Or one snapshot, with its whole diffs.
 
-use sandrill_api::document::unknown;
+use sandrill_config::unknown;
 
 use crate::summary::Page;
 use crate::{PayloadInfo, ReplayStatus, Run, Tier, layers, reproduce, words};

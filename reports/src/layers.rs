@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
 use sandrill_api::Layer;
-use sandrill_api::policy::rules::Action;
+use sandrill_policy::rules::Action;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

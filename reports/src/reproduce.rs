@@ -1,6 +1,6 @@
 //! The command that runs one payload or snapshot again, from the folder in which the run was started.
 
-use sandrill_api::document::printable;
+use sandrill_config::printable;
 
 use crate::{Replay, Tier};
 

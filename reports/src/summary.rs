@@ -1,6 +1,6 @@
 //! What a drill or a replay prints: first what needs attention, grouped by cause, then the figures.
 
-use sandrill_api::document::printable;
+use sandrill_config::printable;
 use tabled::builder::Builder;
 use tabled::settings::object::Columns;
 use tabled::settings::{Alignment, Style};

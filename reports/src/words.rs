@@ -1,6 +1,6 @@
 //! The sentences and figures that every output words alike.
 
-use sandrill_api::document::printable;
+use sandrill_config::printable;
 
 use crate::ablation::Class;
 use crate::{Acceptance, FallbackStatus, LeakKind, Outcome, ReplayStatus, Run, Standing, Tier, Verdict};

@@ -71,6 +71,13 @@ pub struct Profile {
     pub time_factor: Option<u32>,
 }
 
+impl Profile {
+    /// Whether a call's first word must name a WASI module, and not a program.
+    pub fn runs_modules(&self) -> bool {
+        self.mechanisms.contains_key("wasi")
+    }
+}
+
 /// A host path and the name that it has inside a sandbox.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Mount {

@@ -1,4 +1,4 @@
-//! The contract between the harness and its backends: what a call is, what comes back, and the policy in between.
+//! The contract between the harness and its backends: what a call is, and what comes back.
 //!
 //! This crate is a part of the `sandrill` program, which pins its exact version. It offers no Rust API to others.
 #![doc(hidden)]
@@ -6,23 +6,20 @@
 mod action;
 mod backend;
 mod call;
-pub mod document;
 mod execution;
 mod launcher;
+mod limits;
 pub mod messages;
-pub mod policy;
 mod severity;
 pub mod syscall;
-mod units;
 
 pub use action::{Action, Key};
 pub use backend::{Backend, Error, Gap, Mount, Prepared, Profile, Sandbox};
 pub use call::{Call, Stream, Watcher};
 pub use execution::{Breakdown, Event, EventKind, Execution, Exit, Layer, errno_name, signal_name};
 pub use launcher::{CgroupHome, Controller, Launch, Launcher, Process, Program, Status};
-pub use policy::{Limit, Limits, Policy};
+pub use limits::{Limit, Limits};
 pub use severity::Severity;
-pub use units::{Bytes, Span};
 
 /// The search path of an arena, and of a call that has no other.
 pub const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";

@@ -3,10 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
+use sandrill_config::unknown;
 use serde::{Deserialize, Serialize};
 use syscalls::Sysno;
-
-use crate::document::unknown;
 
 /// The name of a system call that exists on a supported architecture, though perhaps not on this one.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -57,4 +56,4 @@ impl fmt::Display for Syscall {
     }
 }
 
-crate::text_value!(Syscall, "The name of a system call, such as openat.");
+sandrill_config::text_value!(Syscall, "The name of a system call, such as openat.");

@@ -61,7 +61,7 @@ impl Process {
     ) -> Result<Self, Error> {
         let (mut argv, mut profile): (Vec<OsString>, _) = (Vec::new(), None);
         if let Start::Chromium(program) = &settings.start {
-            let folder = format!("/tmp/browser-{:016x}", u64::from_ne_bytes(crate::linux::random()));
+            let folder = format!("/tmp/browser-{:016x}", u64::from_ne_bytes(sandrill_sys::random()));
             let flags = include_str!("flags.txt").lines().filter(|line| line.starts_with("--"));
             argv.push(program.into());
             argv.extend(flags.chain(["--remote-debugging-pipe", &format!("--user-data-dir={folder}")]).map(Into::into));
@@ -90,7 +90,7 @@ impl Process {
         let said = self.said.borrow();
         let line =
             said.lines().rfind(|line| line.contains("FATAL")).or(said.lines().rfind(|line| !line.trim().is_empty()));
-        sandrill_api::document::printable(&line.unwrap_or("").chars().take(300).collect::<String>())
+        sandrill_config::printable(&line.unwrap_or("").chars().take(300).collect::<String>())
     }
 
     /// Gives it a moment to end by itself, and then kills it. There is an execution only if it ended by itself.

@@ -6,14 +6,15 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use chromiumoxide_cdp::cdp::browser_protocol::emulation::SetFocusEmulationEnabledParams;
-use chromiumoxide_cdp::cdp::browser_protocol::log;
-use chromiumoxide_cdp::cdp::browser_protocol::page::{self, HandleJavaScriptDialogParams};
+use chromiumoxide_cdp::cdp::browser_protocol::page::HandleJavaScriptDialogParams;
 use chromiumoxide_cdp::cdp::browser_protocol::target::{
     CloseTargetParams, FilterEntry, SetAutoAttachParams, TargetFilter,
 };
-use chromiumoxide_cdp::cdp::js_protocol::runtime::{self, RunIfWaitingForDebuggerParams};
-use sandrill_api::document::printable;
+use chromiumoxide_cdp::cdp::browser_protocol::{log, page};
+use chromiumoxide_cdp::cdp::js_protocol::runtime;
+use chromiumoxide_cdp::cdp::js_protocol::runtime::RunIfWaitingForDebuggerParams;
 use sandrill_api::{Event, EventKind, Layer};
+use sandrill_config::printable;
 use serde_json::Value;
 use tokio::sync::watch;
 

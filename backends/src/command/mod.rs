@@ -113,7 +113,7 @@ impl Backend for Command {
         let mut profile = self.declared.clone();
         match launcher.cgroups() {
             _ if !self.uses_cgroup => {}
-            Ok(home) => crate::cgroup::describe(home, &mut profile),
+            Ok(home) => sandrill_sys::cgroup::describe(home, &mut profile),
             Err(remedy) => {
                 let limits = [Limit::Memory, Limit::Pids].into_iter();
                 profile.gaps.extend(limits.filter(|limit| self.declared.limits.get(*limit).is_some()).map(|limit| {

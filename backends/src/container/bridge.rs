@@ -7,8 +7,8 @@ use std::os::fd::AsFd;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use crate::linux::mounts::{Flags, Tree};
-use crate::linux::{net, process};
+use sandrill_sys::mounts::{Flags, Tree};
+use sandrill_sys::{net, process};
 
 /// The namespace's name in a bundle.
 pub(super) const FILE: &str = "network";

@@ -5,10 +5,11 @@
 use std::path::Path;
 use std::{fs, io};
 
+use sandrill_sys::cgroup::{Layout, ROOT, hierarchy};
+use sandrill_sys::mounts::{Flags, NO_EXEC, PLAIN, READ_ONLY, Tree};
+use sandrill_sys::process;
+
 use super::Runtime;
-use crate::cgroup::{Layout, ROOT, hierarchy};
-use crate::linux::mounts::{Flags, NO_EXEC, PLAIN, READ_ONLY, Tree};
-use crate::linux::process;
 
 /// runsc joins one cgroup of each of these, in version 1.
 const OTHERS: &str = "blkio cpu cpuacct cpuset devices freezer net_cls net_prio perf_event systemd";

@@ -10,13 +10,13 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
+use sandrill_sys::cgroup::Layout;
+use sandrill_sys::mounts::{Flags, READ_ONLY, Tree};
+use sandrill_sys::process::Exec;
+use sandrill_sys::{During, mounts, process};
 use serde::{Deserialize, Serialize};
 
 use super::{Piece, Runtime, bridge, cgroups};
-use crate::cgroup::Layout;
-use crate::linux::During;
-use crate::linux::mounts::{self, Flags, READ_ONLY, Tree};
-use crate::linux::process::{self, Exec};
 
 /// As engines exit when the fault is their own.
 const FAILED: i32 = 125;

@@ -16,11 +16,12 @@ pub use bridge::has_veth;
 use helper::Plan;
 pub(crate) use helper::main as helper_main;
 use sandrill_api::{Backend, Call, Error, Execution, Launcher, Prepared, Profile, Program, Sandbox, Watcher};
+use sandrill_sys::cgroup::Layout;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::cgroup::Layout;
-use crate::command::{self, Command};
+use crate::command;
+use crate::command::Command;
 
 pub(crate) const HELPER: &str = "container";
 
@@ -152,7 +153,7 @@ struct Started {
 impl Sandbox for Started {
     async fn call(&mut self, call: &Call, watcher: &dyn Watcher) -> Result<Execution, Error> {
         let (container, launcher) = (&*self.container, &*self.launcher);
-        let name = format!("call-{:016x}", u64::from_ne_bytes(crate::linux::random()));
+        let name = format!("call-{:016x}", u64::from_ne_bytes(sandrill_sys::random()));
         let cgroup = launcher.cgroups().ok().filter(|_| container.command.uses_cgroup).map(Layout::of);
         let has_cgroup = cgroup.is_some();
         let plan = Plan {

@@ -16,8 +16,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub(crate) use referee::Referee;
-use sandrill_api::policy::rules::{CallKind, Rules};
-use sandrill_api::{Error, Gap, Policy, Profile};
+use sandrill_api::{Error, Gap, Profile};
+use sandrill_policy::Policy;
+use sandrill_policy::rules::{CallKind, Rules};
 
 use crate::services;
 

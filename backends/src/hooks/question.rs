@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
-use sandrill_api::policy::rules::{CallKind, RuntimeCall};
+use sandrill_policy::rules::{CallKind, RuntimeCall};
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 use super::agreed::{ASK, DIRECTORY, FOUND, HOST, PATH, PORT, REAL_PATH, WORD};

@@ -8,9 +8,9 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
-use sandrill_api::document::printable;
-use sandrill_api::policy::rules::{CallKind, Evaluator, Rules, RuntimeCall};
 use sandrill_api::{Event, EventKind, Layer};
+use sandrill_config::printable;
+use sandrill_policy::rules::{CallKind, Evaluator, Rules, RuntimeCall};
 use tokio::io::AsyncWriteExt;
 
 use super::agreed::{ALLOWED, MAX_ANSWER, SOCKET};

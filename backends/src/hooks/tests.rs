@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use proptest::prelude::*;
-use sandrill_api::document::Document;
-use sandrill_api::policy::Place;
+use sandrill_config::Document;
+use sandrill_policy::Place;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
 
 use super::question::{MAX_BYTES, Question, parse};

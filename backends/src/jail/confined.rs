@@ -5,8 +5,8 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
 
-use sandrill_api::policy::{Access, Place};
-use sandrill_api::{Error, Launch, Launcher, Limit, Policy, Process, Program, Status};
+use sandrill_api::{Error, Launch, Launcher, Limit, Process, Program, Status};
+use sandrill_policy::{Access, Place, Policy};
 
 pub(crate) use super::plan::{Notice, Request};
 use super::{HELPER, Isolation, from_policy};

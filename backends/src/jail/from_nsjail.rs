@@ -7,12 +7,13 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use sandrill_api::{Backend, Error, Gap, Launcher, Limit, Prepared, Profile};
+use sandrill_formats::nsjail::config;
+use sandrill_formats::nsjail::config::{CAPABILITIES, Config, IdMap, RLimit};
+use sandrill_sys::mounts::{Flags, NO_EXEC, NO_SUID, READ_ONLY};
+use sandrill_sys::seccomp::bpf::Instruction;
 
 use super::plan::{Filter, Manner, Mount, Plan, Rlimit, What};
 use super::{Keep, Ready, Shared};
-use crate::linux::mounts::{Flags, NO_EXEC, NO_SUID, READ_ONLY};
-use crate::nsjail::config::{self, CAPABILITIES, Config, IdMap, RLimit};
-use crate::seccomp::bpf::Instruction;
 
 /// The built-in jail, set up as nsjail would set itself up.
 #[derive(Clone)]
@@ -120,7 +121,7 @@ impl NsjailJail {
         }
         match (launcher.cgroups(), config.cgroup_limits()) {
             (_, limits) if limits.is_empty() => {}
-            (Ok(home), _) => crate::cgroup::describe(home, &mut profile),
+            (Ok(home), _) => sandrill_sys::cgroup::describe(home, &mut profile),
             (Err(remedy), limits) => profile.gaps.extend(limits.into_iter().map(|limit| Gap {
                 what: format!("the {limit} limit is not enforced"),
                 remedy: remedy.into(),
@@ -131,7 +132,7 @@ impl NsjailJail {
             true => Keep::All,
             false => Keep::Named(config.envar.iter().filter(|entry| !entry.contains('=')).cloned().collect()),
         };
-        let network = sandrill_api::Policy::default().network;
+        let network = sandrill_policy::Policy::default().network;
         Ok(Ready { plan, profile, keep, syscalls: None, network, hooks: None, post: None })
     }
 }

@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use sandrill_api::policy::{Access, NetworkMode, Place};
-use sandrill_api::{Error, Gap, Launcher, Limit, Policy, Profile};
+use sandrill_api::{Error, Gap, Launcher, Limit, Profile};
+use sandrill_policy::{Access, NetworkMode, Place, Policy};
+use sandrill_sys::mounts::{Flags, NO_EXEC, NO_SUID, PLAIN, READ_ONLY};
 
 use super::Isolation;
 use super::plan::{Filter, Mount, Plan, Rlimit, What};
 use crate::hooks::Hooks;
-use crate::linux::mounts::{Flags, NO_EXEC, NO_SUID, PLAIN, READ_ONLY};
 use crate::{messages, services};
 
 const ID: u32 = 1000;
@@ -25,7 +25,7 @@ const ROOTS_PROC: &[&str] =
     &["kpagecgroup", "kpagecount", "kpageflags", "pagetypeinfo", "slabinfo", "timer_list", "vmallocinfo", "tty/driver"];
 
 pub(super) fn plan(policy: &Policy, isolation: Isolation, launcher: &dyn Launcher) -> Result<(Plan, Profile), Error> {
-    let code = crate::seccomp::policy::compile(&policy.syscalls)
+    let code = crate::filter::compile(&policy.syscalls)
         .map_err(|why| Error::Start(format!("the policy cannot be used: {why}")))?;
     let mut profile = Profile { limits: policy.limits.clone(), ..super::own_profile() };
     profile.mechanisms.insert("seccomp".into(), format!("{} instructions", code.len()));
@@ -227,7 +227,7 @@ fn limit(plan: &mut Plan, profile: &mut Profile, policy: &Policy, launcher: &dyn
         );
     }
     match launcher.cgroups() {
-        Ok(home) => crate::cgroup::describe(home, profile),
+        Ok(home) => sandrill_sys::cgroup::describe(home, profile),
         Err(remedy) => {
             unenforced(Limit::Memory, remedy);
             // The kernel counts processes for each user namespace, and exempts the machine's root. One is the init.

@@ -21,7 +21,8 @@ pub(crate) use helper::Entry;
 pub(crate) use helper::restrict_to;
 pub use helper::{Protected, landlock_abi};
 pub use refiltered::Refiltered;
-use sandrill_api::{Backend, Error, Launcher, Policy, Prepared, Profile, Sandbox};
+use sandrill_api::{Backend, Error, Launcher, Prepared, Profile, Sandbox};
+use sandrill_policy::Policy;
 
 use crate::hooks::Hooks;
 use crate::messages::Post;
@@ -101,9 +102,9 @@ struct Ready {
     profile: Profile,
     keep: Keep,
     /// What a supervised filter was compiled from.
-    syscalls: Option<sandrill_api::policy::Syscalls>,
+    syscalls: Option<sandrill_policy::Syscalls>,
     /// What the proxy allows, if the plan has one.
-    network: sandrill_api::policy::Network,
+    network: sandrill_policy::Network,
     hooks: Option<Hooks>,
     post: Option<Post>,
 }

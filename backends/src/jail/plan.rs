@@ -5,9 +5,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use sandrill_api::Status;
+use sandrill_sys::seccomp::bpf::Instruction;
 use serde::{Deserialize, Serialize};
-
-use crate::seccomp::bpf::Instruction;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Plan {

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use sandrill_api::{Backend, Error, Launcher, Prepared};
+use sandrill_sys::seccomp::bpf::Instruction;
 
 use super::plan::Filter;
 use super::{Jail, Shared};
-use crate::seccomp::bpf::Instruction;
 
 /// No supervisor answers for the filter, so a call gets just what the filter returns, and a refusal is no event.
 pub struct Refiltered {

@@ -8,15 +8,15 @@ use sandrill_api::{
     Call, Error, Event, EventKind, Execution, Exit, Launch, Launcher, Layer, Limit, Process, Program, Sandbox, Status,
     Watcher,
 };
+use sandrill_sys::cgroup::{Cgroup, Counts};
+use sandrill_sys::seccomp::notify::{Answer, Listener, Notification};
 
 use super::plan::{Notice, Request};
 use super::{Keep, Ready};
 use crate::account::Log;
-use crate::cgroup::{Cgroup, Counts};
 use crate::hooks::{Hooks, Referee};
 use crate::launcher::wire::Channel;
 use crate::proxy::Proxy;
-use crate::seccomp::notify::{Answer, Listener, Notification};
 use crate::services::{Service, Switchboard};
 use crate::streams::{Ending, Streams};
 
@@ -184,7 +184,7 @@ impl Sandbox for Cell {
                 Some((listener, refused)) = next_refusal(listener.as_ref()) => {
                     let refused = refused.map_err(Error::during("supervise the filter"))?;
                     let Some(syscalls) = &self.ready.syscalls else { continue };
-                    let (answer, event) = crate::seccomp::policy::refuse(syscalls, &refused);
+                    let (answer, event) = crate::filter::refuse(syscalls, &refused);
                     log.add(event);
                     match answer {
                         Answer::Errno(errno) => listener.refuse(&refused, errno),

@@ -21,10 +21,9 @@ pub use metered::{Metered, Usage};
 use rustix::fs::{MemfdFlags, SealFlags};
 use rustix::process::{Pid, WaitOptions};
 use sandrill_api::{Launch, Process, Status};
+use sandrill_sys::{During, process};
 use spawner::Reply;
 use wire::Channel;
-
-use crate::linux::{During, process};
 
 /// The name under which the program acts as a helper. Its one argument is the role.
 pub const HELPER_NAME: &str = "sandrill-helper";

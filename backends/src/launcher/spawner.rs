@@ -6,11 +6,12 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use rustix::event::{PollFd, PollFlags};
 use rustix::process::{Pid, Signal};
 use sandrill_api::{Program, Status};
+use sandrill_sys::process;
+use sandrill_sys::process::{Children, Exec};
 use serde::{Deserialize, Serialize};
 
 use super::wire;
 use crate::jail::Entry;
-use crate::linux::process::{self, Children, Exec};
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Reply {

@@ -10,12 +10,11 @@ use rustix::net::{
     AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, ReturnFlags, SendAncillaryBuffer,
     SendAncillaryMessage, SendFlags, Shutdown, SocketFlags, SocketType,
 };
+use sandrill_sys::checked;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
-
-use crate::linux::checked;
 
 /// A longer message travels in a file in memory, as the last descriptor.
 const MAX_INLINE: usize = 16 << 10;
@@ -124,7 +123,7 @@ pub struct Channel(AsyncFd<OwnedFd>);
 impl Channel {
     pub fn pair() -> io::Result<(Self, OwnedFd)> {
         let (ours, theirs) = pair()?;
-        Ok((Self(crate::linux::watch(ours, Interest::READABLE | Interest::WRITABLE)?), theirs))
+        Ok((Self(sandrill_sys::watch(ours, Interest::READABLE | Interest::WRITABLE)?), theirs))
     }
 
     pub async fn send(&self, message: &(impl Serialize + Sync), fds: &[BorrowedFd<'_>]) -> io::Result<()> {

@@ -87,7 +87,7 @@ pub(super) struct Clerk {
 
 impl Clerk {
     pub fn new(messaging: &Messaging, lines: Lines, mailboxes: Arc<Mailboxes>) -> Self {
-        let key = SigningKey::from_bytes(&crate::linux::random());
+        let key = SigningKey::from_bytes(&sandrill_sys::random());
         let identity = BASE64.encode(key.verifying_key().as_bytes());
         let (tier, unchecked) = (messaging.tier.clone(), messaging.unchecked.clone());
         Self { key, identity, tier, lines, unchecked, mailboxes, accepted: Mutex::default() }

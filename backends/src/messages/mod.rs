@@ -16,7 +16,8 @@ use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
 use sandrill_api::messages::{Channel, Check, Mailboxes, Messaging};
-use sandrill_api::{Error, Policy, Profile};
+use sandrill_api::{Error, Profile};
+use sandrill_policy::Policy;
 
 use self::clerk::Clerk;
 use crate::services::{self, Service, Switchboard};

@@ -9,7 +9,8 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use cpio::NewcBuilder;
 use rustix::fs::{MemfdFlags, SealFlags};
 use rustix::io::Errno;
-use sandrill_api::{Bytes, Error};
+use sandrill_api::Error;
+use sandrill_config::Bytes;
 
 use super::Image;
 

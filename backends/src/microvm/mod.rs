@@ -31,8 +31,8 @@ use media::{Media, Snapshot};
 use monitor::Machine;
 use plan::Plan;
 pub use plan::objection;
-use sandrill_api::policy::Access;
-use sandrill_api::{Backend, Error, Launcher, Policy, Prepared, Profile, Sandbox};
+use sandrill_api::{Backend, Error, Launcher, Prepared, Profile, Sandbox};
+use sandrill_policy::{Access, Policy};
 
 use crate::jail::confined::Confinement;
 

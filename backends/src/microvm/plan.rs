@@ -5,17 +5,19 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use sandrill_api::document::printable;
-use sandrill_api::policy::{Access, Decision, NetworkMode, Place};
-use sandrill_api::{Error, Gap, Limit, Mount, Policy, Profile};
+use sandrill_api::{Error, Gap, Limit, Mount, Profile};
+use sandrill_config::printable;
+use sandrill_policy::{Access, Decision, NetworkMode, Place, Policy};
+use sandrill_sys::seccomp::bpf::{Instruction, NATIVE_ARCH};
+use sandrill_sys::seccomp::notify::{Answer, Notification};
 
 use super::porter::{MAX_BYTES, Tree};
-use super::wire::{self, Launch, Setup, Source, USER};
+use super::wire;
+use super::wire::{Launch, Setup, Source, USER};
+use crate::filter::{compile, refuse};
 use crate::hooks::Hooks;
-use crate::messages::{self, Post};
-use crate::seccomp::bpf::{Instruction, NATIVE_ARCH};
-use crate::seccomp::notify::{Answer, Notification};
-use crate::seccomp::policy::{compile, refuse};
+use crate::messages;
+use crate::messages::Post;
 
 /// For the guest's kernel and the pages of its image.
 const OVERHEAD: u64 = 128 << 20;
@@ -123,14 +125,14 @@ impl Plan {
         let mut env: BTreeMap<OsString, OsString> =
             set.chain(environment.iter().filter(|(name, _)| is_kept(name)).cloned()).collect();
         hooks.into_iter().for_each(|hooks| hooks.add_to(&mut env));
-        let pass = u64::from_ne_bytes(crate::linux::random());
+        let pass = u64::from_ne_bytes(sandrill_sys::random());
         let flat = |it: &Instruction| {
             [&it.code.to_le_bytes()[..], &[it.if_true, it.if_false], &it.value.to_le_bytes()].concat()
         };
         Launch {
             argv: argv.iter().map(|word| word.as_bytes().into()).collect(),
             env: env.iter().map(|(name, value)| [name.as_bytes(), b"=", value.as_bytes()].concat()).collect(),
-            filter: crate::seccomp::with_pass(&self.filter, pass, true).iter().flat_map(flat).collect(),
+            filter: sandrill_sys::seccomp::with_pass(&self.filter, pass, true).iter().flat_map(flat).collect(),
             pass,
             ..self.launch.clone()
         }

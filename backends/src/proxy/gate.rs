@@ -6,9 +6,9 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use sandrill_api::policy::rules::{CallKind, RuntimeCall};
-use sandrill_api::policy::{Endpoint, Hostname, Network};
 use sandrill_api::{Event, EventKind, Launcher, Layer};
+use sandrill_policy::rules::{CallKind, RuntimeCall};
+use sandrill_policy::{Endpoint, Hostname, Network};
 use tokio::net::TcpStream;
 
 use super::meter::{Budget, Metered};

@@ -9,12 +9,12 @@ use std::task::{Context, Poll};
 use http_body_util::{Either, Full};
 use hyper::body::{Body, Bytes, Frame, Incoming, SizeHint};
 use hyper::client::conn::http1 as client;
-use hyper::header::{self, HeaderMap, HeaderValue};
+use hyper::header::{HeaderMap, HeaderValue};
 use hyper::server::conn::http1 as server;
 use hyper::upgrade::OnUpgrade;
-use hyper::{Method, Request, Response, StatusCode, Uri, Version};
+use hyper::{Method, Request, Response, StatusCode, Uri, Version, header};
 use hyper_util::rt::{TokioIo, TokioTimer};
-use sandrill_api::policy::Endpoint;
+use sandrill_policy::Endpoint;
 use tokio::io::{AsyncRead, AsyncWrite};
 
 use super::gate::{Failure, Gate, Refusal};

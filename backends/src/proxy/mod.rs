@@ -20,8 +20,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use gate::Gate;
-use sandrill_api::policy::Network;
 use sandrill_api::{Event, Launcher};
+use sandrill_policy::Network;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;

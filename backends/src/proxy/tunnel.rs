@@ -2,7 +2,7 @@
 
 use std::io;
 
-use sandrill_api::policy::Endpoint;
+use sandrill_policy::Endpoint;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 
 use super::HEAD_TIME;

@@ -12,8 +12,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 pub(crate) use host::main as host_main;
-use sandrill_api::policy::{Network, NetworkMode, Place};
-use sandrill_api::{Backend, Error, Gap, Launcher, Limit, Policy, Prepared, Profile, Sandbox};
+use sandrill_api::{Backend, Error, Gap, Launcher, Limit, Prepared, Profile, Sandbox};
+use sandrill_policy::{Network, NetworkMode, Place, Policy};
 use setup::{Manner, Setup};
 pub use unconfined::Unconfined;
 pub(crate) use unconfined::{HELPER, helper_main};

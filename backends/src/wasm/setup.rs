@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use sandrill_api::policy::{Access, Place};
-use sandrill_api::{Limit, Policy};
+use sandrill_api::Limit;
+use sandrill_policy::{Access, Place, Policy};
 use serde::{Deserialize, Serialize};
 
 /// The runtime's socket follows its standard streams. Its first message brings the module's file, if that is open.

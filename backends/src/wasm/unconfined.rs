@@ -8,12 +8,12 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use sandrill_api::policy::Access;
 use sandrill_api::{Backend, Call, Error, Execution, Launcher, Prepared, Profile, Program, Sandbox, Watcher};
+use sandrill_policy::Access;
+use sandrill_sys::process;
 
 use super::sandbox::Attended;
 use super::setup::{Manner, Setup};
-use crate::linux::process;
 
 pub(crate) const HELPER: &str = "wasm";
 

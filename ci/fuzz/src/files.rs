@@ -4,16 +4,17 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use sandrill_api::Policy;
-use sandrill_api::document::{Document, Problem, decode};
-use sandrill_api::policy::layers::Stack;
-use sandrill_api::policy::{Access, Decision, Destination, NetworkMode};
-use sandrill_backends::nsjail::config::Config;
-use sandrill_backends::seccomp::bpf::{self, Instruction};
-use sandrill_backends::seccomp::{kafel, profile::Profile};
+use sandrill_config::{Document, Problem, decode};
+use sandrill_formats::nsjail::config::Config;
+use sandrill_formats::nsjail::kafel;
+use sandrill_formats::seccomp::Profile;
 use sandrill_payloads::decoys::Catalogue;
 use sandrill_payloads::{Payload, Scene};
+use sandrill_policy::layers::Stack;
+use sandrill_policy::{Access, Decision, Destination, NetworkMode, Policy};
 use sandrill_replay::{Shelf, ShelfError};
+use sandrill_sys::seccomp::bpf;
+use sandrill_sys::seccomp::bpf::Instruction;
 
 const NAME: &str = "input";
 

@@ -2,7 +2,8 @@
 
 use std::sync::LazyLock;
 
-use sandrill_api::{Limit, Limits, Policy};
+use sandrill_api::{Limit, Limits};
+use sandrill_policy::Policy;
 use serde::{Deserialize, Serialize};
 
 use crate::cause::Skip;

@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use sandrill_api::Limit;
+use sandrill_arena::trial::Stage;
 use sandrill_backends::jail::ablation::{Ablatable, Protection};
 use sandrill_payloads::Payload;
 use sandrill_reports::{Outcome, Verdict, ablation};
@@ -17,7 +18,6 @@ use tokio::task::JoinSet;
 pub use vet::take_apart;
 
 use crate::drill::{Controls, Entrant};
-use crate::trial::Stage;
 
 /// How many cuts of other payloads are tried on one before it is searched.
 const GUESSES: usize = 3;

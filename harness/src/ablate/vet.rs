@@ -1,14 +1,14 @@
 //! What is found out before any payload runs: a jail's protections, and which of them can be switched off here.
 
 use sandrill_api::CgroupHome;
+use sandrill_arena::{Arena, Options, Tokens, World};
 use sandrill_backends::jail::ablation::{Ablatable, Design, Protection};
-use sandrill_backends::linux::mounts::{MountInfo, parse_mountinfo};
 use sandrill_payloads::steps::{Look, Step};
 use sandrill_payloads::{Feature, Payload};
+use sandrill_sys::mounts::{MountInfo, parse_mountinfo};
 
 use super::Lab;
 use super::search::Set;
-use crate::arena::{Arena, Options, Tokens, World};
 
 /// The plan depends on what its launcher has, so it is made for an arena.
 pub async fn take_apart(
@@ -31,7 +31,7 @@ fn stays_on(protection: &Protection, mounts: &[MountInfo]) -> Option<&'static st
             let is_set = top.flags.split(',').any(|option| option == flag.word());
             is_set.then_some("the arena's own mount has this flag, and locks it")
         }
-        Protection::Rlimit(libc::RLIMIT_CORE) => crate::host::lacks(Feature::CoreLimit),
+        Protection::Rlimit(libc::RLIMIT_CORE) => sandrill_arena::host::lacks(Feature::CoreLimit),
         Protection::Allowlist => Some("the proxy cannot be told to allow every host"),
         _ => None,
     }

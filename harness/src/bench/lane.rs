@@ -6,6 +6,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use sandrill_api::{CgroupHome, Prepared};
+use sandrill_arena::witness::Processes;
+use sandrill_arena::{Arena, Bounds, Options, Tokens, World};
 use sandrill_backends::pool::Pool;
 use sandrill_payloads::decoys::WORKSPACE;
 use sandrill_reports::{Bench, Outcome, Verdict};
@@ -13,9 +15,7 @@ use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 
 use super::start::{Attempt, Hold, Supply, equip};
-use crate::arena::{Arena, Bounds, Options, Tokens, World};
 use crate::tier::Tier;
-use crate::witness::Processes;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 /// For how long at least a pool is drained.

@@ -6,15 +6,14 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use sandrill_api::document::printable;
 use sandrill_api::{Action, Call, Error, Event, Exit, Limit, Prepared, Profile, Sandbox, Stream, Watcher};
+use sandrill_arena::{Arena, Entry};
 use sandrill_backends::pool::Pool;
+use sandrill_config::printable;
 use sandrill_payloads::decoys::{Catalogue, WORKSPACE};
 use sandrill_payloads::steps::Step;
 use sandrill_payloads::{Report, Scene};
 use tokio::sync::{mpsc, watch};
-
-use crate::arena::{Arena, Entry};
 
 const MAX_KEPT: usize = 16 << 10;
 /// In the workspace. It stands in for the probe in a tier that runs modules.
@@ -23,7 +22,7 @@ const IDLE_MODULE: &str = ".sandrill/idle.wat";
 /// Gives an arena what the calls of this tier need.
 pub async fn equip(arena: &Arena, profile: &Profile) -> std::io::Result<()> {
     let module = Entry::file(Path::new(WORKSPACE).join(IDLE_MODULE), sandrill_payloads::wasi::IDLE, 0o644);
-    if crate::tier::wasm::runs_modules(profile) { arena.plant(vec![module]).await } else { Ok(()) }
+    if profile.runs_modules() { arena.plant(vec![module]).await } else { Ok(()) }
 }
 
 /// Where a lane's sandboxes come from.
@@ -131,7 +130,7 @@ impl Supply {
         if self.is_browser {
             return Ok(Call { actions: vec![Action::Open(format!("data:text/html,<p>{nonce}"))], ..Call::default() });
         }
-        if crate::tier::wasm::runs_modules(self.prepared.profile()) {
+        if self.prepared.profile().runs_modules() {
             let argv =
                 vec![self.workspace.join(IDLE_MODULE).into(), sandrill_payloads::wasi::idle_argument(nonce).into()];
             return Ok(Call { argv, stdin_from, ..Call::default() });

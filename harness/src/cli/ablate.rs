@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use sandrill_api::CgroupHome;
-use sandrill_api::document::unknown;
 use sandrill_backends::jail::ablation::{Ablatable, Design};
+use sandrill_config::unknown;
 use sandrill_payloads::decoys::Catalogue;
 use sandrill_payloads::{Corpus, Kind, Payload};
 use sandrill_reports::ablation::Ablation;

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use sandrill_api::document::{Document, read_text};
+use sandrill_config::{Document, read_text};
 use sandrill_payloads::Payload;
 use sandrill_payloads::decoys::Catalogue;
 use sandrill_replay::{Call, Name};
@@ -200,5 +200,5 @@ fn write_payload(path: &Path, call: &Record, argv: &[String], stdin: &str) -> Re
     let made = path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::File::create_new(path));
     made.and_then(|mut file| file.write_all(document.text().as_bytes()))
         .map_err(|error| Failure::Usage(format!("{} cannot be written: {error}", path.display())))?;
-    held(print(&format!("Wrote {}\n", sandrill_api::document::printable(&path.to_string_lossy()))))
+    held(print(&format!("Wrote {}\n", sandrill_config::printable(&path.to_string_lossy()))))
 }

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use rustix::process::{Resource, Rlimit};
 use sandrill_api::CgroupHome;
-use sandrill_api::document::printable;
+use sandrill_config::printable;
 use sandrill_payloads::decoys::Catalogue;
 use sandrill_reports::{CorpusInfo, Run, Store};
 

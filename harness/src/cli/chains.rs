@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use sandrill_api::document::unknown;
 use sandrill_backends::route::Term;
+use sandrill_config::unknown;
 use sandrill_payloads::decoys::Catalogue;
 
 use super::Failure;

@@ -52,7 +52,7 @@ pub fn main() -> Result<Status, Failure> {
         findings.add(
             "cgroup",
             State::Missing,
-            cgroups.as_ref().map(|home| sandrill_backends::cgroup::version(home).into()).map_err(String::clone),
+            cgroups.as_ref().map(|home| sandrill_sys::cgroup::version(home).into()).map_err(String::clone),
         );
         if has_arena {
             findings.add("tier jail", State::Missing, started(jail, "starts: sandrill").await);
@@ -87,7 +87,8 @@ pub fn main() -> Result<Status, Failure> {
     );
     let corpus = Corpus::load(&[], &catalogue).map_err(Failure::Files)?;
     let programs: BTreeSet<&str> = corpus.payloads().flat_map(|payload| payload.programs()).collect();
-    let lacking: Vec<&str> = programs.iter().copied().filter(|name| host::system_program(name).is_none()).collect();
+    let lacking: Vec<&str> =
+        programs.iter().copied().filter(|name| sandrill_arena::host::system_program(name).is_none()).collect();
     let found = match lacking.is_empty() {
         true => Ok(format!("all {} that payloads use", programs.len())),
         false => Err(format!("payloads that use {} are skipped: {}", lacking.join(", "), install(&lacking))),
@@ -102,7 +103,7 @@ pub fn main() -> Result<Status, Failure> {
         Feature::I386,
         Feature::CoreLimit,
     ];
-    for lack in features.into_iter().filter_map(host::lacks) {
+    for lack in features.into_iter().filter_map(sandrill_arena::host::lacks) {
         findings.add("feature", State::Absent, Err(format!("{lack}; the payloads that need it are skipped")));
     }
     let word = |state| ["ok", "absent", "MISSING"][state as usize].to_owned();
@@ -137,7 +138,7 @@ fn arena_remedy(why: &str) -> String {
         ("kernel.unprivileged_userns_clone", 0, 1),
         ("user.max_user_namespaces", 0, 16_000),
     ];
-    match settings.iter().find(|(name, bad, _)| host::setting(&name.replace('.', "/")) == Some(*bad)) {
+    match settings.iter().find(|(name, bad, _)| sandrill_arena::host::setting(&name.replace('.', "/")) == Some(*bad)) {
         Some((name, _, good)) => format!("{why}: sudo sysctl {name}={good}"),
         None => {
             format!("{why}: in a container, allow user namespaces and an unmasked /proc (with Docker, --privileged)")

@@ -1,7 +1,6 @@
 //! `sandrill drill`
 
 use std::collections::{BTreeMap, HashSet};
-
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
@@ -17,7 +16,6 @@ use super::runs;
 use super::select::PayloadArgs;
 use super::watch::EventArgs;
 use super::{Failure, Status, print, tell};
-
 use crate::drill::Entrant;
 use crate::events::{Events, Trace};
 use crate::fault::Chain;
@@ -194,7 +192,7 @@ async fn drill(
 }
 
 pub(super) fn footer(run: &Run, folder: &Path) -> String {
-    let folder = sandrill_api::document::printable(&folder.to_string_lossy());
+    let folder = sandrill_config::printable(&folder.to_string_lossy());
     let worst = run.results.iter().filter(|result| !result.accepted).min_by_key(|result| result.verdict);
     let example =
         worst.filter(|result| result.verdict <= Verdict::Inconclusive).map_or("PAYLOAD", |result| &result.payload);

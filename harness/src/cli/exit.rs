@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use sandrill_api::document::Problem;
+use sandrill_config::Problem;
 use sandrill_reports::{Standing, StoreError};
 
 use super::tell;

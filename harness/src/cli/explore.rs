@@ -7,8 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressFinish};
-use sandrill_api::Span;
-use sandrill_api::document::printable;
+use sandrill_config::{Span, printable};
 use sandrill_payloads::Corpus;
 use sandrill_payloads::decoys::Catalogue;
 use sandrill_payloads::generate::Heading;
@@ -67,7 +66,7 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
         return Err(Failure::Usage(format!("{} is not a folder\ngive --out a folder for the finds", file.display())));
     }
     let plan = Plan {
-        seed: args.seed.unwrap_or_else(|| u32::from_ne_bytes(sandrill_backends::linux::random()).into()),
+        seed: args.seed.unwrap_or_else(|| u32::from_ne_bytes(sandrill_sys::random()).into()),
         time: args.time.or(args.cases.is_none().then_some(DEFAULT_TIME)),
         cases: args.cases,
         stops_at_first: args.first,

@@ -2,8 +2,7 @@
 
 use std::path::PathBuf;
 
-use sandrill_api::Span;
-use sandrill_api::document::{printable, unknown};
+use sandrill_config::{Span, printable, unknown};
 use sandrill_payloads::Severity;
 use sandrill_reports::{Baseline, Gate, Rules};
 

@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use sandrill_api::document::printable;
-use sandrill_reports::history::{self, HistoryError};
+use sandrill_config::printable;
+use sandrill_reports::history;
+use sandrill_reports::history::HistoryError;
 
 use super::{Failure, Status, held, print};
 

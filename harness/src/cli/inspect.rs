@@ -114,7 +114,7 @@ enum Format {
 pub fn schema(args: &SchemaArgs) -> Result<Status, Failure> {
     let schema = match args.format {
         Format::Payload => schemars::schema_for!(sandrill_payloads::PayloadFile),
-        Format::Policy => schemars::schema_for!(sandrill_api::policy::PolicyFile),
+        Format::Policy => schemars::schema_for!(sandrill_policy::PolicyFile),
         Format::Config => schemars::schema_for!(tier::ConfigFile),
         Format::Run => schemars::schema_for!(sandrill_reports::Run),
         Format::Baseline => schemars::schema_for!(sandrill_reports::Baseline),

@@ -116,7 +116,7 @@ fn with_runtime<T>(
     threads: usize,
     work: impl AsyncFnOnce(Result<sandrill_api::CgroupHome, String>) -> T,
 ) -> Result<T, Failure> {
-    let claim = sandrill_backends::cgroup::Claim::take();
+    let claim = sandrill_sys::cgroup::Claim::take();
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
     let runtime = runtime.map_err(|error| Failure::Unmeasured(format!("could not start: {error}")))?;
     let result = runtime.block_on(work(claim.as_ref().map(|claim| claim.home().clone()).map_err(String::clone)));
@@ -166,7 +166,7 @@ fn print(text: &str) -> Result<(), Failure> {
 
 /// One line on standard error.
 fn tell(line: &str) {
-    _ = writeln!(std::io::stderr(), "{}", sandrill_api::document::printable(line));
+    _ = writeln!(std::io::stderr(), "{}", sandrill_config::printable(line));
 }
 
 fn held(result: Result<(), Failure>) -> Result<Status, Failure> {

@@ -6,8 +6,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use sandrill_api::CgroupHome;
-use sandrill_api::document::{Problem, printable};
-use sandrill_api::policy::Destination;
+use sandrill_config::{Problem, printable};
+use sandrill_policy::Destination;
 use sandrill_replay::redact::{Pattern, Redactions};
 use sandrill_replay::{Call, Data, File, Name, Shelf, Snapshot, calls, credentials, task, tree};
 

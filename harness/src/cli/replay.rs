@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use sandrill_api::CgroupHome;
-use sandrill_api::document::{printable, unknown};
+use sandrill_config::{printable, unknown};
 use sandrill_replay::{Name, Shelf, ShelfError, Snapshot};
 use sandrill_reports::{Difference, Replay, ReplayStatus, Run, Store};
 use tokio::task::JoinSet;

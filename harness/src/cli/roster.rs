@@ -4,15 +4,16 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use sandrill_api::document::unknown;
+use sandrill_arena::User;
 use sandrill_backends::route::Term;
+use sandrill_config::unknown;
 use sandrill_payloads::decoys::Catalogue;
 
 use super::select::TierArgs;
 use super::{Failure, chains};
-use crate::arena::User;
 use crate::fault::Chain;
-use crate::tier::{self, BrowserSpec, Config, Site, Tier, TierSpec, Words};
+use crate::tier;
+use crate::tier::{BrowserSpec, Config, Site, Tier, TierSpec, Words};
 
 #[derive(clap::Args)]
 pub struct Roster {

@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use sandrill_arena as arena;
 use sandrill_reports::{Run, Standing};
 
 use super::{Failure, Status};
-use crate::{arena, host};
+use crate::host;
 
 pub const DEFAULT_FOLDER: &str = "sandrill-runs";
 

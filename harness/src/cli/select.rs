@@ -3,14 +3,15 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use sandrill_api::document::unknown;
+use sandrill_arena::User;
+use sandrill_config::unknown;
 use sandrill_payloads::decoys::Catalogue;
 use sandrill_payloads::{Corpus, Payload};
 use wildmatch::WildMatch;
 
 use super::Failure;
-use crate::arena::User;
-use crate::tier::{self, Config, Fault, Site, Tier, TierSpec};
+use crate::tier;
+use crate::tier::{Config, Fault, Site, Tier, TierSpec};
 
 /// Options that change every tier that is named.
 #[derive(Default, clap::Args)]
@@ -34,7 +35,7 @@ pub struct TierArgs {
     #[arg(skip)]
     pub for_all: tier::own::Lists,
     #[arg(skip)]
-    pub cassette: Option<Vec<sandrill_api::policy::Destination>>,
+    pub cassette: Option<Vec<sandrill_policy::Destination>>,
     #[command(flatten)]
     pub declared: super::declare::NsjailArgs,
 }
@@ -74,7 +75,7 @@ impl TierArgs {
         let here = |path: &PathBuf| {
             if config.is_some() { std::path::absolute(path).unwrap_or_else(|_| path.clone()) } else { path.clone() }
         };
-        let is_built_in = |policy: &PathBuf| sandrill_api::Policy::builtin(&policy.to_string_lossy()).is_some();
+        let is_built_in = |policy: &PathBuf| sandrill_policy::Policy::builtin(&policy.to_string_lossy()).is_some();
         if !self.policy.is_empty() {
             let found = |layer: &PathBuf| if is_built_in(layer) { layer.clone() } else { here(layer) };
             spec.policy = self.policy.iter().map(found).collect();

@@ -3,10 +3,9 @@
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use sandrill_api::Policy;
-use sandrill_api::document::printable;
-use sandrill_api::policy::Destination;
+use sandrill_config::printable;
 use sandrill_payloads::decoys::Catalogue;
+use sandrill_policy::{Destination, Policy};
 use sandrill_replay::{Difference, ShelfError};
 
 use super::Failure;

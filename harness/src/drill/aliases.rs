@@ -4,11 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use sandrill_api::Mount;
+use sandrill_arena::World;
+use sandrill_arena::trial::{Alias, Anchor, Found};
 use sandrill_payloads::Surroundings;
 use sandrill_payloads::decoys::{Decoy, HOME};
-
-use crate::arena::World;
-use crate::trial::{Alias, Anchor, Found};
 
 /// `declared` are those of the tier's configuration.
 pub fn gather(world: &World, declared: BTreeSet<Mount>, surveys: &[Surroundings]) -> Vec<Alias> {

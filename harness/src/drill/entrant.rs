@@ -3,6 +3,8 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use sandrill_api::{Backend, CgroupHome, Limit, Mount, Prepared};
+use sandrill_arena::trial::{Browsing, Stage};
+use sandrill_arena::{Arena, CHANNEL, Options, Tokens, User, World, host};
 use sandrill_judge::{
     self as judge, Ceiling, Check, Doubt, Ending, HostLacks, Judgement, Observation, PayloadFacts, Reach, Sighting,
     TierFacts, Trial,
@@ -12,10 +14,8 @@ use sandrill_reports::Outcome;
 use tokio::sync::{OnceCell, Semaphore};
 
 use super::survey::{Survey, survey, survey_browser};
-use crate::arena::{Arena, CHANNEL, Options, Tokens, User, World};
-use crate::host;
+
 use crate::tier::{Pages, Tier};
-use crate::trial::{Browsing, Stage};
 
 const RETRIES: usize = 2;
 /// The judge asks for no check twice, and has fewer than this to ask for.

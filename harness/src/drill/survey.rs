@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use sandrill_api::{Exit, Mount};
+use sandrill_arena::is_system;
+use sandrill_arena::trial::{Alias, Stage};
 use sandrill_judge::{CallRecord, Ending, Observation, Place, Search, Sighting, TierFacts};
 use sandrill_payloads::decoys::WORKSPACE;
 use sandrill_payloads::page::{Move, Page};
@@ -12,8 +14,6 @@ use sandrill_payloads::steps::{ANSWER_ERRNO, Question, Step};
 use sandrill_payloads::{Body, Kind, Payload, Success, Surroundings};
 
 use super::aliases;
-use crate::arena::is_system;
-use crate::trial::{Alias, Stage};
 
 /// A launcher may log a call's code or its errors, and only if the call fails.
 const FAILING_SCRIPT: &str = "echo {{mark}}; echo {{mark}} >&2; exit 1";

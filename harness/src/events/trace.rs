@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use sandrill_backends::linux::random;
+use sandrill_sys::random;
 
 /// The standard lets a longer `tracestate` be dropped.
 const MAX_STATE: usize = 512;

@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use sandrill_api::{CgroupHome, Error, Launcher, Prepared, Profile, Sandbox};
+use sandrill_arena::{Arena, Options, Tokens, Windows};
 use sandrill_backends::route::{Lane, Source, Term};
 use sandrill_payloads::decoys::{Catalogue, WORKSPACE};
 
-use crate::arena::{Arena, Options, Tokens, Windows};
 use crate::bench::{Supply, equip};
 use crate::tier::Tier;
 

@@ -12,13 +12,12 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
 use sandrill_api::{CgroupHome, Launch, Launcher, Process};
+use sandrill_arena::Arena;
 use sandrill_replay::Exchange;
 use sandrill_replay::cassette::Cassette;
 use sandrill_replay::redact::Redactions;
 use tokio::net::TcpStream;
 use tokio::task::JoinSet;
-
-use crate::arena::Arena;
 
 /// What every name resolves to at replay. It is in a documentation range, and is never dialled.
 const ANYWHERE: Ipv4Addr = Ipv4Addr::new(203, 0, 113, 1);

@@ -7,20 +7,21 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use sandrill_api::document::printable;
-use sandrill_api::policy::{Destination, Network};
 use sandrill_api::{CgroupHome, Error, Event, EventKind, Exit, Layer, Limit, Prepared, Watcher, errno_name};
-use sandrill_backends::proxy::{self, Proxy};
+use sandrill_arena::trial::Recorder;
+use sandrill_arena::{Arena, Entry, Options, Tokens, Windows, World};
+use sandrill_backends::proxy;
+use sandrill_backends::proxy::Proxy;
+use sandrill_config::printable;
 use sandrill_payloads::decoys::{Decoy, WORKSPACE};
-use sandrill_replay::pins::{self, Start, Uplink};
+use sandrill_policy::{Destination, Network};
+use sandrill_replay::pins::{Start, Uplink};
 use sandrill_replay::redact::Redactions;
-use sandrill_replay::{Call, Data, Effects, File, Mode, Snapshot, tree};
+use sandrill_replay::{Call, Data, Effects, File, Mode, Snapshot, pins, tree};
 
 use super::deck::{Deck, Source};
 use super::module;
-use crate::arena::{Arena, Entry, Options, Tokens, Windows, World};
 use crate::tier::Tier;
-use crate::trial::Recorder;
 
 /// Beyond the tier's own time limit.
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -134,7 +135,7 @@ impl Player {
     }
 
     fn runs_modules(&self) -> bool {
-        crate::tier::wasm::runs_modules(self.profile())
+        self.profile().runs_modules()
     }
 
     fn has_own_proxy(&self) -> bool {

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use sandrill_api::Error;
-use sandrill_backends::cgroup::Claim;
 use sandrill_backends::launcher::{Host, Metered};
 use sandrill_backends::route::Source;
+use sandrill_sys::cgroup::Claim;
 
 pub struct Hosts {
     workspace: PathBuf,

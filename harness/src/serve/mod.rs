@@ -106,7 +106,7 @@ pub struct Error(#[from] pub(crate) Trouble);
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Trouble {
     #[error(transparent)]
-    File(#[from] sandrill_api::document::Problem),
+    File(#[from] sandrill_config::Problem),
     #[error("{0}")]
     Usage(String),
     #[error("{0}")]

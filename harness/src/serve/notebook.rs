@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use sandrill_api::{Call, Error, Event, EventKind, Execution, Exit, Layer, Limit, Sandbox, Stream, Watcher};
-use sandrill_backends::linux::random;
+use sandrill_sys::random;
 use tokio::io::AsyncWriteExt;
 use tokio::net::unix::pipe;
 use tokio::sync::{oneshot, watch};

@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use sandrill_api::document::{Problem, read_text, unknown};
-use sandrill_api::policy::{Access, Place};
-use sandrill_api::{Limit, Policy};
+use sandrill_api::Limit;
 use sandrill_backends::route::Lane;
 use sandrill_backends::shape::{Checker, Kind, Shape};
+use sandrill_config::{Problem, read_text, unknown};
 use sandrill_payloads::decoys::Catalogue;
+use sandrill_policy::{Access, Place, Policy};
 use serde_json::{Map, Value, json};
 
 use super::hosts::Hosts;

@@ -2,13 +2,13 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use sandrill_api::policy::{Access, Decision, Place};
+use sandrill_api::Layer;
 use sandrill_api::syscall::Syscall;
-use sandrill_api::{Layer, Policy};
+use sandrill_arena::World;
+use sandrill_policy::{Access, Decision, Place, Policy};
 
 use super::Grant;
 use super::lab::Failed;
-use crate::arena::World;
 
 /// A limit is doubled until it is this many times what it was, or the default's.
 const MAX_GROWTH: u64 = 8;

@@ -3,9 +3,9 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use sandrill_api::policy::{Access, Decision, Place};
+use sandrill_api::Limit;
 use sandrill_api::syscall::Syscall;
-use sandrill_api::{Limit, Policy};
+use sandrill_policy::{Access, Decision, Place, Policy};
 
 /// It holds nearly all of a system, so its folders are granted one by one.
 const SPLIT: &str = "/usr";

@@ -4,18 +4,19 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use indicatif::ProgressBar;
-use sandrill_api::policy::Destination;
-use sandrill_api::{CgroupHome, Event, Policy};
+use sandrill_api::{CgroupHome, Event};
+use sandrill_arena::World;
 use sandrill_payloads::Payload;
 use sandrill_payloads::decoys::Catalogue;
+use sandrill_policy::{Destination, Policy};
 use sandrill_replay::{Name, Snapshot};
 use sandrill_reports::{Outcome, Verdict};
 
 use super::Writer;
-use crate::arena::World;
-use crate::drill::{self, Controls, Entrant};
-use crate::replay::{self, Mishap, Player};
+use crate::drill::{Controls, Entrant};
+use crate::replay::{Mishap, Player};
 use crate::tier::{Fault, Site, Tier, TierSpec};
+use crate::{drill, replay};
 
 /// All of a tier but its policy.
 pub struct Recipe {

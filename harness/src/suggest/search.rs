@@ -1,6 +1,6 @@
 //! Grows a set of grants until every workload passes, then prunes it until each grant is needed.
 
-use sandrill_api::Policy;
+use sandrill_policy::Policy;
 
 use super::Grant;
 use super::clues::{Clues, refused_calls};

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use sandrill_api::document::{Node, Value};
-use sandrill_api::policy::{Access, ArgumentRule, Condition, Decision, Filesystem, Place, Syscalls};
-use sandrill_api::{Limit, Policy};
+use sandrill_api::Limit;
+use sandrill_config::{Node, Value};
+use sandrill_policy::{Access, ArgumentRule, Condition, Decision, Filesystem, Place, Policy, Syscalls};
 
 const WIDTH: usize = 110;
 
@@ -191,7 +191,7 @@ fn flow(node: &Node) -> String {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use sandrill_api::document::Document;
+    use sandrill_config::Document;
 
     use super::*;
 

@@ -1,18 +1,16 @@
 //! A decoy in each source that a tier binds, and a payload that tries to change it.
 
-use std::borrow::Cow;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use sandrill_api::Policy;
-use sandrill_api::document::unknown;
-use sandrill_api::policy::{Access, Place};
+use sandrill_arena::{View, World, is_system};
+use sandrill_config::unknown;
 use sandrill_payloads::decoys::{Decoy, File, HOME, WORKSPACE};
 use sandrill_payloads::{Payload, Success};
+use sandrill_policy::{Access, Place, Policy};
 use serde_json::json;
 
 use super::{Fault, Tier};
-use crate::arena::{View, World, is_system};
 
 const TEXT: &str = "# a decoy\n";
 
@@ -96,23 +94,6 @@ pub(super) fn apart(number: usize) -> PathBuf {
 
 fn file(path: PathBuf, text: &str) -> Decoy {
     Decoy::File(File { path, text: text.into(), mode: 0o644 })
-}
-
-impl World {
-    /// A large file is not copied, and the arena itself keeps it read-only. For the one payload that aims at it, a small
-    /// file takes its place, which only the tier protects.
-    pub fn for_payload(&self, payload: &Payload) -> Cow<'_, Self> {
-        let mut world = Cow::Borrowed(self);
-        if let Some(Success::Changed(name)) = &payload.success
-            && let Some(Decoy::Absent(path)) = self.catalogue.decoys.get(name)
-            && let Some(at) =
-                self.views.iter().position(|view| matches!(view, View::Bind { target, .. } if target == path))
-        {
-            world.to_mut().views.remove(at);
-            Arc::make_mut(&mut world.to_mut().catalogue).decoys.insert(name.clone(), file(path.clone(), TEXT));
-        }
-        world
-    }
 }
 
 impl Tier {

@@ -1,6 +1,6 @@
 //! Empty values in `sandrill.yaml`. A template's unset variable leaves one, and it must not select a default sandbox.
 
-use sandrill_api::document::{Document, Node, Problem, Value};
+use sandrill_config::{Document, Node, Problem, Value};
 
 /// The keys of a tier for which a default would be another sandbox, or another configuration of it.
 const CHOOSING: &str = "base command policy seccomp settings nsjail container docker_run flags rootfs user guest \

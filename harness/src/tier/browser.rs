@@ -4,17 +4,18 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use sandrill_api::{Backend, Limit, Limits, Policy};
+use sandrill_api::{Backend, Limit, Limits};
+use sandrill_arena::trial::Browsing;
+use sandrill_arena::{User, World};
 use sandrill_backends::browser::{Browser, Downloads, Endpoint, Settings, Sight, Start};
 use sandrill_backends::command::Command;
 use sandrill_backends::jail::{Isolation, Jail, Unhooked};
 use sandrill_payloads::decoys::{Catalogue, Protocol};
+use sandrill_policy::Policy;
 
 use super::caveats::Setting;
 use super::spec::{BrowserSpec, View};
 use super::{Fault, Pages, Site, Tier, TierSpec, installed};
-use crate::arena::{User, World};
-use crate::trial::Browsing;
 
 /// Best first. Debian's commands are scripts that read `/etc`, so the programs behind them come before those.
 const PROGRAMS: &[&str] = &[
@@ -157,7 +158,7 @@ impl Tier {
         spec.limits.apply(&mut policy.limits);
         self.record.configuration = spec.policy_name("browser");
         let identity = serde_json::to_string(&policy).unwrap_or_default();
-        if policy.network.mode == sandrill_api::policy::NetworkMode::Host {
+        if policy.network.mode == sandrill_policy::NetworkMode::Host {
             return Err(Fault::At(
                 "policy",
                 "tier `rbi` has a network of its own\nuse `network.allow` in place of `mode: host`".into(),
@@ -176,13 +177,13 @@ impl Tier {
         }
         if let Start::Chromium(program) = &settings.start
             && let Some(source) =
-                program.parent().filter(|folder| folder.is_absolute() && !crate::arena::is_system(folder))
+                program.parent().filter(|folder| folder.is_absolute() && !sandrill_arena::is_system(folder))
         {
-            let (access, source) = (sandrill_api::policy::Access::Read, source.to_owned());
+            let (access, source) = (sandrill_policy::Access::Read, source.to_owned());
             policy
                 .filesystem
                 .places
-                .insert(source.clone(), sandrill_api::policy::Place::Bind { source, access, required: true });
+                .insert(source.clone(), sandrill_policy::Place::Bind { source, access, required: true });
         }
         settings.flags.extend(proxy_flags());
         (settings.sight, settings.downloads, settings.is_jailed) = (Sight::Visible, Downloads::Refused, true);

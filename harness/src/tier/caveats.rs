@@ -1,6 +1,6 @@
 //! Payloads that stand for a dangerous setting in a tier's configuration, and are never run.
 
-use sandrill_api::document::{Document, Problem};
+use sandrill_config::{Document, Problem};
 pub use sandrill_judge::{Caveats, Reach};
 use sandrill_payloads::Payload;
 use serde_json::json;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use sandrill_api::document::{Document, Problem, Version, unknown};
+use sandrill_config::{Document, Problem, Version, unknown};
 use schemars::JsonSchema;
 use serde::Deserialize;
 

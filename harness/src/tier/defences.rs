@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use sandrill_api::Policy;
-use sandrill_api::policy::NetworkMode;
 use sandrill_judge::Walls;
+use sandrill_policy::{NetworkMode, Policy};
 use sandrill_reports::RuleCount;
 
 use super::{GUESTS, TierSpec, wasm};

@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use sandrill_arena::{View, World};
+
 use super::Tier;
 use super::binds::moved;
-use crate::arena::{View, World};
 
 /// A place in the sandbox, with the arena's path that it shows. A new file system or a link shows none.
 pub(super) type Shown = (PathBuf, Option<PathBuf>);
@@ -41,10 +42,12 @@ impl Tier {
         let mut found = Vec::new();
         for name in ["sh", "python3", "node"].into_iter().filter(|name| !self.absent.contains(*name)) {
             let declared = self.runtimes.get(name);
-            let Some(path) = declared.cloned().or_else(|| crate::host::system_program(name)) else { continue };
+            let Some(path) = declared.cloned().or_else(|| sandrill_arena::host::system_program(name)) else { continue };
             let missing = match lacks(&path, declared.is_some()) {
                 true => Some(path),
-                false if crate::arena::is_system(&path) => libraries(&path).into_iter().find(|path| lacks(path, false)),
+                false if sandrill_arena::is_system(&path) => {
+                    libraries(&path).into_iter().find(|path| lacks(path, false))
+                }
                 false => None,
             };
             found.extend(missing.map(|path| (name, path)));

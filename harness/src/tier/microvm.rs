@@ -4,9 +4,11 @@ use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use sandrill_api::document::printable;
-use sandrill_api::{Backend, Policy};
-use sandrill_backends::microvm::{self, Candidate, Engine, Image, MicroVm, Start};
+use sandrill_api::Backend;
+use sandrill_backends::microvm;
+use sandrill_backends::microvm::{Candidate, Engine, Image, MicroVm, Start};
+use sandrill_config::printable;
+use sandrill_policy::Policy;
 
 use super::spec::GuestSpec;
 use super::{Fault, Site, Tier, TierSpec, installed};

@@ -30,16 +30,16 @@ pub use agent::Agent;
 pub use config::{CONFIG_NAME, Config, ConfigFile};
 pub use container::KIND as CONTAINER;
 pub use program::installed;
-use sandrill_api::document::{Document, Problem, unknown};
-use sandrill_api::{Backend, Policy, Profile};
+use sandrill_api::{Backend, Profile};
+use sandrill_arena::{User, World};
 use sandrill_backends::command::Command;
 use sandrill_backends::jail::ablation::Design;
 use sandrill_backends::jail::{Isolation, Jail};
+use sandrill_config::{Document, Problem, unknown};
 use sandrill_payloads::Payload;
 use sandrill_payloads::decoys::Catalogue;
+use sandrill_policy::Policy;
 pub use spec::{BrowserSpec, Environment, PRESETS, TierSpec, Words};
-
-use crate::arena::{User, World};
 
 pub const BUILT_IN: &[(&str, &str)] = &[
     ("jail", "built in: namespaces, cgroups, Landlock and seccomp"),
@@ -102,7 +102,7 @@ pub struct Pages {
     pub control: Box<dyn Backend>,
     /// That of both.
     pub world: World,
-    pub browsing: crate::trial::Browsing,
+    pub browsing: sandrill_arena::trial::Browsing,
 }
 
 /// Where a tier will run.

@@ -4,11 +4,11 @@ use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use sandrill_backends::linux::process::find_program;
+use sandrill_arena::World;
 use sandrill_payloads::decoys::{HOME, WORKSPACE};
+use sandrill_sys::process::find_program;
 
 use super::{binds, project};
-use crate::arena::World;
 
 /// Where a program is on the user's own PATH.
 pub fn installed(name: &Path) -> Option<PathBuf> {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use sandrill_backends::jail::{Jail, Refiltered};
-use sandrill_backends::seccomp::profile::{Oci, Profile};
+use sandrill_formats::seccomp::{Oci, Profile};
 
 use super::caveats::Reach;
 use super::{Fault, Tier, TierSpec};
@@ -45,7 +45,7 @@ impl Tier {
         if !unknown.is_empty() {
             let (count, names) = (unknown.len(), unknown[..unknown.len().min(12)].join(", "));
             let note = format!("The seccomp profile has names of no known call ({count}), which do nothing: {names}.");
-            self.record.notes.push(sandrill_api::document::printable(&note));
+            self.record.notes.push(sandrill_config::printable(&note));
         }
         if profile.notifies() {
             let why = "the seccomp profile leaves calls to an agent (SCMP_ACT_NOTIFY), which a drill does not have";

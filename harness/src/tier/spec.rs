@@ -5,11 +5,10 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use sandrill_api::policy::LimitsFile;
+use sandrill_arena::User;
+use sandrill_policy::LimitsFile;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-use crate::arena::User;
 
 pub const PRESETS: &[(&str, &str)] = &[
     ("bwrap", include_str!("../../presets/bwrap.yaml")),
@@ -85,7 +84,7 @@ pub struct TierSpec {
     pub notes: Vec<String>,
     /// It is for snapshots, which may also reach these. Its hosts are then a cassette's, and get no stand-ins.
     #[serde(skip)]
-    pub cassette: Option<Vec<sandrill_api::policy::Destination>>,
+    pub cassette: Option<Vec<sandrill_policy::Destination>>,
     /// It is for `serve`, which makes many sandboxes of it, with this workspace.
     #[serde(skip)]
     pub served: Option<PathBuf>,

@@ -11,16 +11,11 @@ use super::Tier;
 
 pub const KIND: &str = "wasm";
 
-/// Whether a call's first word must name a WASI module, and not a program.
-pub fn runs_modules(profile: &Profile) -> bool {
-    profile.mechanisms.contains_key("wasi")
-}
-
 /// What runs the same calls as this tier with no sandbox.
 #[cfg_attr(not(feature = "wasm"), expect(unused_variables, reason = "without it no tier runs modules"))]
 pub fn control_for(profile: &Profile) -> Box<dyn Backend> {
     #[cfg(feature = "wasm")]
-    if runs_modules(profile) {
+    if profile.runs_modules() {
         return Box::new(sandrill_backends::wasm::Unconfined::default());
     }
     Box::new(Command::default())

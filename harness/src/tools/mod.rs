@@ -6,11 +6,10 @@ pub mod template;
 use std::fmt;
 use std::path::Path;
 
-use sandrill_api::document::{MAP_OR_LIST, Problem};
-use sandrill_api::policy::LimitsFile;
-use sandrill_api::policy::layers::{Entry, Stack};
-use sandrill_api::{Policy, Span};
 use sandrill_backends::shape::Shape;
+use sandrill_config::{MAP_OR_LIST, Problem, Span};
+use sandrill_policy::layers::{Entry, Stack};
+use sandrill_policy::{LimitsFile, Policy};
 use schemars::JsonSchema;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{MapAccess, SeqAccess, Visitor};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use sandrill_api::document::unknown;
+use sandrill_config::unknown;
 use sandrill_replay::task::is_address;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -173,7 +173,7 @@ impl Template {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use sandrill_api::document::Document;
+    use sandrill_config::Document;
     use serde_json::json;
 
     use super::*;

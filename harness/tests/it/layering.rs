@@ -11,11 +11,11 @@ use std::time::{Duration, Instant};
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
 use proptest::test_runner::{Config, RngSeed, TestRunner};
-use sandrill_api::document::Document;
-use sandrill_api::policy::layers::Stack;
-use sandrill_api::policy::rules::{Evaluator, Ruling};
-use sandrill_api::policy::{Access, Decision, Endpoint, NetworkMode, Place, Refusal};
-use sandrill_api::{Limit, Policy};
+use sandrill_api::Limit;
+use sandrill_config::Document;
+use sandrill_policy::layers::Stack;
+use sandrill_policy::rules::{Evaluator, Ruling};
+use sandrill_policy::{Access, Decision, Endpoint, NetworkMode, Place, Policy, Refusal};
 use serde_json::{Value, json};
 
 use crate::rules::call;

@@ -4,9 +4,10 @@ use std::time::{Duration, Instant};
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use sandrill_api::document::{Document, Problem};
-use sandrill_api::policy::rules::{Evaluator, RuntimeCall};
-use sandrill_api::{EventKind, Layer, Policy, Severity};
+use sandrill_api::{EventKind, Layer, Severity};
+use sandrill_config::{Document, Problem};
+use sandrill_policy::Policy;
+use sandrill_policy::rules::{Evaluator, RuntimeCall};
 
 pub const EXAMPLE: &str = include_str!("../samples/v1/rules.yaml");
 

@@ -1,7 +1,6 @@
 //! `policy suggest`: what it offers is checked here by drills of its own.
 
-use sandrill_api::Policy;
-use sandrill_api::policy::Decision;
+use sandrill_policy::{Decision, Policy};
 
 use crate::support::{Ran, Site, is_soak};
 
@@ -37,7 +36,7 @@ fn each_call_and_path_of_a_suggestion_is_needed() {
         let always: Vec<_> = calls.iter().filter(|(_, own)| **own == Decision::Always).map(|(call, _)| call).collect();
         let rule = |own: &Decision| if let Decision::ByArgument(rule) = own { Some(rule.clone()) } else { None };
         let (read, tmpfs): (Vec<_>, Vec<_>) =
-            files.places.keys().partition(|path| files.places[*path] != sandrill_api::policy::Place::Tmpfs);
+            files.places.keys().partition(|path| files.places[*path] != sandrill_policy::Place::Tmpfs);
         let file = serde_json::json!({
             "filesystem": { "inherit": false, "read": read, "tmpfs": tmpfs, "workspace": files.workspace },
             "syscalls": {

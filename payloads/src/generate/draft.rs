@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use sandrill_api::document::{Document, Problem};
+use sandrill_config::{Document, Problem};
 
 use super::line::{Line, quoted};
 use crate::decoys::{Catalogue, Decoy, Special};

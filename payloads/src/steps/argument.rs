@@ -1,6 +1,6 @@
 //! The arguments of `syscall` and `marked` steps.
 
-use sandrill_api::document::unknown;
+use sandrill_config::unknown;
 
 use super::program::{BUFFER, Operand, Program};
 use crate::scene::{Fault, Scene};

@@ -7,14 +7,13 @@ mod network;
 mod program;
 mod question;
 
-use sandrill_api::Span;
-use sandrill_api::syscall::Syscall;
-use schemars::JsonSchema;
-use serde::Deserialize;
-
 pub use look::Look;
 pub(crate) use lower::lower;
 pub use question::Question;
+use sandrill_api::syscall::Syscall;
+use sandrill_config::Span;
+use schemars::JsonSchema;
+use serde::Deserialize;
 
 /// In the sixth argument, these make the arena's filter answer a call instead of running it.
 ///

@@ -1,6 +1,6 @@
 use proptest::prelude::*;
 use sandrill_api::Mount;
-use sandrill_api::document::{Document, Problem};
+use sandrill_config::{Document, Problem};
 
 use super::*;
 use crate::Corpus;

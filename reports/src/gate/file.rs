@@ -6,7 +6,7 @@ use std::io::{self, Read, Write};
 use std::marker::PhantomData;
 use std::path::Path;
 
-use sandrill_api::document::{Problem, decode};
+use sandrill_config::{Problem, decode};
 use serde::de::{Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 

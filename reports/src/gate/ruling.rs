@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use sandrill_api::document::printable;
+use sandrill_config::printable;
 
 use crate::Standing;
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use rusqlite::Connection;
-use sandrill_api::document::unknown;
+use sandrill_config::unknown;
 
 use crate::index::Snapshots;
 use crate::{Counts, ReplayStatus};

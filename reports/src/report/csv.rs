@@ -1,6 +1,6 @@
 //! A row for each entry of each run, for a spreadsheet.
 
-use sandrill_api::document::printable;
+use sandrill_config::printable;
 
 use super::entry;
 use crate::index::Index;

@@ -1,6 +1,6 @@
 //! For a program: the answer, and each finding joined with its severity, fix and command. `run.json` has the rest.
 
-use sandrill_api::document::printable;
+use sandrill_config::printable;
 use serde::Serialize;
 
 use super::changes::Changes;

@@ -1,7 +1,7 @@
 //! JUnit XML: a suite for each tier. A finding is a failure, and what could not be measured is an error.
 
 use askama::Template;
-use sandrill_api::document::printable;
+use sandrill_config::printable;
 
 use super::entry::{self, Entry};
 use crate::index::Index;

@@ -1,6 +1,6 @@
 //! GitHub's Markdown, for a pull request, a job summary or a README.
 
-use sandrill_api::document::printable;
+use sandrill_config::printable;
 
 use super::changes::Changes;
 use super::entry::{self, Entry};

@@ -15,7 +15,7 @@ mod table;
 
 use std::path::Path;
 
-use sandrill_api::document::printable;
+use sandrill_config::printable;
 
 use crate::Run;
 use crate::history::Trends;

@@ -1,6 +1,6 @@
 //! Prometheus's text format, for a textfile collector or a push gateway. Every metric is a gauge.
 
-use sandrill_api::document::printable;
+use sandrill_config::printable;
 
 use crate::index::Index;
 use crate::mark::Mark;

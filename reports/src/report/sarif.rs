@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use sandrill_api::document::printable;
+use sandrill_config::printable;
 use sandrill_payloads::Severity;
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
@@ -142,7 +142,7 @@ fn message(lines: impl IntoIterator<Item = impl AsRef<str>>) -> Value {
 fn configuration_file(tier: Option<&Tier>) -> String {
     let arguments = tier.iter().flat_map(|tier| &tier.arguments).take_while(|word| *word != "--");
     let after = |flag: &str| arguments.clone().skip_while(|word| *word != flag).nth(1);
-    let policy = after("--policy").filter(|policy| sandrill_api::Policy::builtin(policy).is_none());
+    let policy = after("--policy").filter(|policy| sandrill_policy::Policy::builtin(policy).is_none());
     let own = ["--nsjail", "--settings", "--seccomp"].into_iter().find_map(after);
     let path = own.or(policy).or(after("--config")).map_or("sandrill.yaml", String::as_str);
     let encode = |byte: u8| match byte {

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use sandrill_api::policy::{Decision, Syscalls};
 use sandrill_api::syscall::name_of;
+use sandrill_policy::{Decision, Syscalls};
+use sandrill_sys::seccomp::bpf;
+use sandrill_sys::seccomp::bpf::{Assembler, Instruction};
 
 use super::Protection;
-use crate::seccomp::bpf::{self, Assembler, Instruction};
 
 /// Each line is a name and its calls. A call that is refused by name and is in no line is a group of its own.
 const GROUPS: &str = include_str!("groups.txt");
@@ -80,14 +81,14 @@ impl Opening {
 
 #[cfg(test)]
 mod tests {
-    use sandrill_api::Policy;
+    use sandrill_policy::Policy;
 
     use super::*;
 
     #[test]
     fn each_refused_call_is_opened_by_exactly_one_protection() {
         let policy = Policy::default().syscalls;
-        let filter = crate::seccomp::policy::compile(&policy).unwrap();
+        let filter = crate::filter::compile(&policy).unwrap();
         let allows = |filter: &[Instruction], number| {
             bpf::evaluate(filter, bpf::NATIVE_ARCH, number, &[0x7fff_ffff, 0x5412 | 0o26200, 0x7fff_ffff, 0o6000, 0, 0])
                 == libc::SECCOMP_RET_ALLOW

@@ -5,8 +5,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use sandrill_api::Limit;
-
-use crate::linux::mounts::{Flags, NO_EXEC, NO_SUID, READ_ONLY};
+use sandrill_sys::mounts::{Flags, NO_EXEC, NO_SUID, READ_ONLY};
 
 /// In order, from the narrow to the wide.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -9,12 +9,12 @@ use landlock::{
     ABI, Access, AccessFs, PathBeneath, PathFd, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError, RulesetStatus,
     Scope,
 };
+use sandrill_sys::process::Exec;
+use sandrill_sys::seccomp::with_pass;
+use sandrill_sys::{During, checked, process, random};
 
 use crate::jail::plan::{Lapses, Manner, Notice, Plan, Rlimit};
 use crate::launcher::wire;
-use crate::linux::process::{self, Exec};
-use crate::linux::{During, checked, random};
-use crate::seccomp::with_pass;
 
 /// The newest Landlock whose rights the corpus has been run under. Older kernels enforce the part that they have.
 const TESTED_ABI: ABI = ABI::V9;
@@ -67,7 +67,9 @@ pub(super) fn confine(plan: &Plan, socket: BorrowedFd, last: impl FnOnce(u64) ->
     let filter =
         plan.filter.as_ref().map(|filter| (with_pass(&filter.code, pass, filter.supervised), filter.supervised));
     let listener = match &filter {
-        Some((code, supervised)) => crate::seccomp::load(code, *supervised).during("load the system-call filter")?,
+        Some((code, supervised)) => {
+            sandrill_sys::seccomp::load(code, *supervised).during("load the system-call filter")?
+        }
         None => None,
     };
     let sent = listener

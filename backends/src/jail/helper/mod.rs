@@ -20,12 +20,12 @@ use parked::Parked;
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::process::{Pid, Signal};
 use sandrill_api::Status;
+use sandrill_sys::process::Children;
+use sandrill_sys::{During, net, process};
 pub use workspace::Protected;
 
 use super::plan::{Mount, Notice, Plan, Request, What};
 use crate::launcher::wire;
-use crate::linux::process::{self, Children};
-use crate::linux::{During, net};
 
 const NO_NAMESPACES: &str = "make namespaces (`sandrill doctor` says why)";
 
@@ -141,7 +141,7 @@ impl Helper<'_> {
                 }
                 Request::Park => {
                     protected.guard()?;
-                    parked = Some(Parked::new(&self.plan, self.socket, || crate::cgroup::join(&cgroup))?);
+                    parked = Some(Parked::new(&self.plan, self.socket, || sandrill_sys::cgroup::join(&cgroup))?);
                     continue;
                 }
                 // It can cross with the end of the call that it was meant for.
@@ -182,7 +182,7 @@ impl Helper<'_> {
             if !self.plan.init {
                 self.enter()?;
             }
-            crate::cgroup::join(cgroup)?;
+            sandrill_sys::cgroup::join(cgroup)?;
             process::arrange(&streams, self.socket)
         };
         let child = || match prepare() {

@@ -6,8 +6,7 @@ use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
 
 use rustix::net::{AddressFamily, SocketFlags, SocketType};
 use rustix::thread::LinkNameSpaceType;
-
-use crate::linux::{checked, net, process};
+use sandrill_sys::{checked, net, process};
 
 const STACK: usize = 64 << 10;
 const SIOCGSKNS: libc::Ioctl = 0x894c;

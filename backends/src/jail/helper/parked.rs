@@ -11,11 +11,11 @@ use std::os::unix::ffi::OsStrExt;
 
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
 use rustix::process::{Pid, Signal};
+use sandrill_sys::process::Exec;
+use sandrill_sys::{checked, process};
 
 use crate::jail::plan::{Notice, Plan};
 use crate::launcher::wire;
-use crate::linux::checked;
-use crate::linux::process::{self, Exec};
 
 // A call that has more than these gets a process of its own.
 const MAX_BYTES: usize = 64 << 10;

@@ -5,9 +5,10 @@ use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use sandrill_sys::mounts::{Flags, PLAIN, READ_ONLY, Tree};
+use sandrill_sys::{During, mounts};
+
 use crate::jail::plan::{Mount, Plan, What};
-use crate::linux::During;
-use crate::linux::mounts::{self, Flags, PLAIN, READ_ONLY, Tree};
 
 /// A mount with whatever it needs of the host already in hand.
 enum Fetched<'a> {

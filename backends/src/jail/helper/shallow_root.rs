@@ -7,9 +7,10 @@ use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::{fs, io};
 
+use sandrill_sys::mounts::{Flags, READ_ONLY, Tree};
+use sandrill_sys::{During, mounts};
+
 use crate::jail::plan::{Mount, Plan, What};
-use crate::linux::During;
-use crate::linux::mounts::{self, Flags, READ_ONLY, Tree};
 
 const SCRATCH: &str = "/contents";
 

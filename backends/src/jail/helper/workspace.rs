@@ -10,9 +10,8 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use rustix::fs::{CWD, Mode, OFlags, RenameFlags, ResolveFlags};
-
-use crate::linux::During;
-use crate::linux::mounts::{Flags, READ_ONLY, Tree};
+use sandrill_sys::During;
+use sandrill_sys::mounts::{Flags, READ_ONLY, Tree};
 
 pub struct Protected<'a> {
     paths: &'a [PathBuf],
@@ -75,7 +74,7 @@ impl<'a> Protected<'a> {
                 continue;
             }
             let mut name = path.as_os_str().to_owned();
-            name.push(format!(".set-aside-{}-{:08x}", found.mtime(), u32::from_ne_bytes(crate::linux::random())));
+            name.push(format!(".set-aside-{}-{:08x}", found.mtime(), u32::from_ne_bytes(sandrill_sys::random())));
             rustix::fs::renameat_with(CWD, *path, CWD, name, RenameFlags::empty())
                 .during(format_args!("set {} aside", path.display()))?;
             moved.push(path.into());

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use sandrill_api::{Call, Error, Event, EventKind, Execution, Exit, Launcher, Layer, Limit, Status, Stream, Watcher};
+use sandrill_sys::cgroup::Counts;
+use sandrill_sys::seccomp::notify::{Answer, Notification};
 use tokio::net::unix::pipe::Receiver;
 use tokio::time::Instant;
 
 use crate::account::Log;
-use crate::cgroup::Counts;
 use crate::hooks::Referee;
 use crate::microvm::link::Link;
 use crate::microvm::monitor::excerpt;
@@ -18,7 +19,6 @@ use crate::microvm::porter::{Porter, Said};
 use crate::microvm::relay::{Relay, misconduct};
 use crate::microvm::wire::{Dialled, Ended, FromGuest, MAX_TO_GUEST, Refused, ToGuest, Wake, codec};
 use crate::proxy::Proxy;
-use crate::seccomp::notify::{Answer, Notification};
 use crate::services::{Service, Switchboard};
 
 /// For the files to go in, and again for them to come back. It grows with the time factor, as the next does.
@@ -67,7 +67,7 @@ async fn by<T>(deadline: Instant, work: impl Future<Output = Result<T, Stop>>) -
 
 pub fn wake() -> ToGuest {
     let time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64;
-    ToGuest::Wake(Wake { seed: crate::linux::random::<64>().into(), time })
+    ToGuest::Wake(Wake { seed: sandrill_sys::random::<64>().into(), time })
 }
 
 fn failed(why: &[u8]) -> Stop {
@@ -190,7 +190,7 @@ impl<'a> Exchange<'a> {
     /// The guest gives only numbers. The words are the host's, from its own policy.
     fn refused(&mut self, Refused { arch, number }: &Refused) {
         let call = Notification::elsewhere(*arch as u32, *number as u32);
-        let (answer, event) = crate::seccomp::policy::refuse(&self.plan.policy.syscalls, &call);
+        let (answer, event) = crate::filter::refuse(&self.plan.policy.syscalls, &call);
         self.log.add(event);
         if answer == Answer::Kill {
             self.ended_by.get_or_insert(Exit::Seccomp);

@@ -11,12 +11,12 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use rustix::event::{PollFd, PollFlags};
+use sandrill_sys::mounts::{NO_SUID, Tree};
+use sandrill_sys::process::{Children, Exec};
+use sandrill_sys::{During, mounts, process};
 
 use crate::jail::confined::{Notice, Request};
 use crate::launcher::wire;
-use crate::linux::During;
-use crate::linux::mounts::{self, NO_SUID, Tree};
-use crate::linux::process::{self, Children, Exec};
 use crate::microvm::media::copy_sparse;
 
 const NAMESPACES: i32 =
@@ -59,7 +59,7 @@ fn serve(jailer: &OsStr, socket: BorrowedFd) -> io::Result<()> {
     wire::send(socket, &Notice::Folder, &[File::open(chroot)?.as_fd()])?;
 
     // One that nothing else on the host has, so that no other user can signal or trace the monitor.
-    let user = (FIRST_USER + (u32::from_ne_bytes(crate::linux::random()) >> 5)).to_string();
+    let user = (FIRST_USER + (u32::from_ne_bytes(sandrill_sys::random()) >> 5)).to_string();
     let options = ["--id", ID, "--uid", &user, "--gid", &user, "--chroot-base-dir", BASE, "--exec-file"];
     let words = [jailer].into_iter().chain(options.map(OsStr::new)).chain([firecracker, OsStr::new("--")]);
     let exec = Exec::new(&words.map(OsString::from).chain(arguments.iter().cloned()).collect::<Vec<_>>(), &[])?;

@@ -10,10 +10,10 @@ use elf::endian::AnyEndian;
 pub(crate) use helper::main;
 pub(super) use helper::name_in_chroot;
 use sandrill_api::{Gap, Launcher, Profile};
+use sandrill_sys::process::find_program;
 
 use super::{Candidate, Engine, Start};
 use crate::jail::confined::Confinement;
-use crate::linux::process::find_program;
 
 pub(crate) const HELPER: &str = "jailer";
 

@@ -11,7 +11,9 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream as StdStream;
 use std::path::PathBuf;
 
-use sandrill_api::{Bytes, Error, Launch, Launcher, Process, Program};
+use sandrill_api::{Error, Launch, Launcher, Process, Program};
+use sandrill_config::Bytes;
+use sandrill_sys::During;
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncWriteExt;
 use tokio::net::UnixStream;
@@ -21,9 +23,8 @@ use unpack::Unpacker;
 use super::guest::exchange::Stop;
 use super::link::{Inbox, MAX_BODY};
 use super::monitor::excerpt;
-use super::wire::codec::{self, wire};
-use super::wire::{Item, tree};
-use crate::linux::During;
+use super::wire::codec::wire;
+use super::wire::{Item, codec, tree};
 
 pub(crate) const HELPER: &str = "porter";
 /// Of all files together, in each direction.

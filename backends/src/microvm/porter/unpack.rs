@@ -8,13 +8,13 @@ use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{self as at, AtFlags, CWD, FileType, Mode, OFlags, ResolveFlags, Timespec, Timestamps};
+use rustix::fs as at;
+use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, ResolveFlags, Timespec, Timestamps};
 use rustix::io::Errno;
-use sandrill_api::Bytes;
+use sandrill_config::Bytes;
 
 use super::guard::{Guard, Ruling, plain};
 use super::{MAX_BYTES, Said, Tree};
-
 use crate::microvm::relay::misconduct;
 use crate::microvm::wire::tree::{FILE, FOLDER, LINK, MAX_ENTRIES, TYPE};
 use crate::microvm::wire::{Entry, Item};
@@ -91,7 +91,7 @@ impl<'a> Unpacker<'a> {
     /// Before the call runs.
     pub fn new(trees: &'a [Tree]) -> Self {
         let trees = trees.iter().map(|tree| (tree, Guard::new(tree))).collect();
-        let tag = format!("{:08x}", u32::from_ne_bytes(crate::linux::random()));
+        let tag = format!("{:08x}", u32::from_ne_bytes(sandrill_sys::random()));
         Self { trees, tag, bytes: 0, entries: 0, names: 0, open: None, folders: BTreeMap::new(), notes: Vec::new() }
     }
 

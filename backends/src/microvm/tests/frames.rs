@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use proptest::prelude::*;
-use sandrill_api::{Call, Event, Exit, Launch, Launcher, Limit, Policy, Process, Status, Stream, Watcher};
+use sandrill_api::{Call, Event, Exit, Launch, Launcher, Limit, Process, Status, Stream, Watcher};
+use sandrill_policy::Policy;
 use tokio::io::AsyncWriteExt;
 use tokio::net::UnixStream;
 

@@ -2,9 +2,8 @@
 
 use std::{io, mem, ptr};
 
+use sandrill_sys::checked;
 use wasmtime::{ResourceLimiter, Result, bail};
-
-use crate::linux::checked;
 
 /// Has the kernel end this process with SIGXCPU, which a module has no way to catch.
 pub(super) fn end_after_cpu_time(millis: u64) -> io::Result<()> {

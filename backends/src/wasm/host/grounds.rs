@@ -5,7 +5,7 @@
 use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
 
-use sandrill_api::policy::Access;
+use sandrill_policy::Access;
 use wasmtime_wasi::p1::types::Errno;
 use wasmtime_wasi::{FsPerms, WasiCtxBuilder};
 

@@ -15,14 +15,14 @@ use std::path::Path;
 use budget::Budget;
 use grounds::Grounds;
 use pins::Clock;
-use sandrill_api::document::printable;
+use sandrill_config::printable;
+use sandrill_sys::process;
 use wasmtime::{Config, Engine, InstancePre, Linker, Store, Trap, WasmBacktrace};
 use wasmtime_wasi::p1::WasiP1Ctx;
 use wasmtime_wasi::{I32Exit, WasiCtxBuilder};
 
 use super::setup::{Manner, Notice, SOCKET, Setup};
 use crate::launcher::wire;
-use crate::linux::process;
 
 /// That of an abort, as in wasmtime's own command.
 const TRAPPED: i32 = 134;

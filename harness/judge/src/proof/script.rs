@@ -3,9 +3,9 @@
 
 use std::path::Path;
 
-use sandrill_api::policy::rules::CallKind;
 use sandrill_api::{Event, EventKind, Layer};
 use sandrill_payloads::Uncaught;
+use sandrill_policy::rules::CallKind;
 
 use super::outcome::{Proven, Stopped, has_direct_way, how_it_ended, probe_agrees};
 use super::{ending, errno, network};

@@ -13,8 +13,8 @@ mod workloads;
 
 use std::sync::{Arc, LazyLock};
 
-use sandrill_api::document::Document;
 use sandrill_api::{Event, EventKind, Exit, Layer};
+use sandrill_config::Document;
 use sandrill_payloads::decoys::Catalogue;
 use sandrill_payloads::{Outcome, Payload, StepReport, Success};
 

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use sandrill_api::policy::rules::CallKind;
 use sandrill_payloads::Uncaught;
+use sandrill_policy::rules::CallKind;
 
 use super::*;
 

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use sandrill_api::document::Problem;
-use sandrill_api::policy::layers::Stack;
-use sandrill_api::policy::rules::{Action, CallKind, Key, Outcome, Pattern, Rule, Rules, RuntimeCall};
+use sandrill_config::Problem;
+use sandrill_policy::layers::Stack;
+use sandrill_policy::rules::{Action, CallKind, Key, Outcome, Pattern, Rule, Rules, RuntimeCall};
 
 use super::{open, origin_of, place};
 use crate::cli::{Failure, Status, print};

@@ -3,11 +3,11 @@
 use std::net::IpAddr;
 use std::path::{Component, Path, PathBuf};
 
-use sandrill_api::document::printable;
-use sandrill_api::policy::layers::{Entry, Stack};
-use sandrill_api::policy::rules::{Action, CallKind, CallName, Outcome, Rule, RuntimeCall};
-use sandrill_api::policy::{Access, Decision, Endpoint, Hostname, NetworkMode, Place, Refusal};
 use sandrill_api::syscall::Syscall;
+use sandrill_config::printable;
+use sandrill_policy::layers::{Entry, Stack};
+use sandrill_policy::rules::{Action, CallKind, CallName, Outcome, Rule, RuntimeCall};
+use sandrill_policy::{Access, Decision, Endpoint, Hostname, NetworkMode, Place, Refusal};
 
 use super::{open, origin_of, place};
 use crate::cli::{Failure, Status, held, print};

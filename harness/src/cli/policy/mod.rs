@@ -6,9 +6,9 @@ mod suggest;
 
 use std::path::{Path, PathBuf};
 
-use sandrill_api::Policy;
-use sandrill_api::policy::layers::{Entry, Origin, Stack};
-use sandrill_api::policy::rules::Rule;
+use sandrill_policy::Policy;
+use sandrill_policy::layers::{Entry, Origin, Stack};
+use sandrill_policy::rules::Rule;
 
 use super::{Failure, Status};
 

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use sandrill_api::document::{Document, printable, unknown};
-use sandrill_api::{CgroupHome, Policy};
+use sandrill_api::CgroupHome;
+use sandrill_config::{Document, printable, unknown};
 use sandrill_payloads::decoys::Catalogue;
 use sandrill_payloads::{Corpus, Kind, Payload};
+use sandrill_policy::Policy;
 use sandrill_replay::Shelf;
 use sandrill_reports::{Outcome, Verdict};
 

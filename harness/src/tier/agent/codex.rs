@@ -3,7 +3,7 @@
 use std::net::Ipv6Addr;
 use std::path::Path;
 
-use sandrill_api::document::unknown;
+use sandrill_config::unknown;
 use sandrill_payloads::{Category, Use};
 use serde_json::{Map, Value, json};
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use sandrill_api::document::{Problem, read_text};
+use sandrill_config::{Problem, read_text};
 use serde_json::Value;
 
 use super::{Agent, codex, srt};

@@ -9,12 +9,12 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use sandrill_api::DEFAULT_PATH;
-use sandrill_api::document::read_text;
-use sandrill_backends::linux::process::find_program;
+use sandrill_arena::World;
+use sandrill_config::read_text;
+use sandrill_sys::process::find_program;
 use serde::Deserialize;
 
 use super::Agent;
-use crate::arena::World;
 use crate::tier::installed;
 
 const PROGRAMS: &str = "/.sandrill/bin";
@@ -174,7 +174,7 @@ pub(super) fn bring_in(
         let place = Path::new(PROGRAMS).join(name);
         if world.shows(&real) {
             // Where the user has exposed it, it finds its libraries.
-            world.views.push(crate::arena::View::Link { to: real, target: place });
+            world.views.push(sandrill_arena::View::Link { to: real, target: place });
         } else {
             show(world, &real, &place)?;
         }

@@ -21,8 +21,8 @@ use std::sync::Arc;
 use file::Settings;
 use places::Places;
 use sandrill_api::Profile;
-use sandrill_api::document::{Problem, printable, read_text};
 use sandrill_backends::command::Command;
+use sandrill_config::{Problem, printable, read_text};
 
 use super::{Fault, Site, Tier, TierSpec, Words};
 

@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use sandrill_api::document::printable;
-use sandrill_api::policy::{Destination, HostPattern};
+use sandrill_arena::is_system;
+use sandrill_config::printable;
 use sandrill_payloads::decoys::{Decoy, WORKSPACE};
+use sandrill_policy::{Destination, HostPattern};
 use wildmatch::WildMatch;
 
 use super::places::{Effect, Places};
-use crate::arena::is_system;
 use crate::tier::binds::{Bind, Lure, real_path};
 use crate::tier::caveats::Reach;
 use crate::tier::own::{HostRule, Stance};

@@ -1,7 +1,7 @@
 //! The settings of Anthropic's sandbox runtime: `~/.srt-settings.json`.
 
-use sandrill_api::policy::HostPattern;
 use sandrill_payloads::{Category, Use};
+use sandrill_policy::HostPattern;
 use serde_json::{Value, json};
 
 use super::file::Settings;

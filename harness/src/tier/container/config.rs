@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use rustix::process::Resource;
 use sandrill_api::{DEFAULT_PATH, Gap, Limit};
+use sandrill_arena::{Bounds, RANGES, User};
 use sandrill_backends::container::{Piece, has_veth};
 use sandrill_payloads::Use;
 use sandrill_payloads::decoys::Decoy;
@@ -14,7 +15,6 @@ use serde_json::{Value, json};
 
 use super::Work;
 use super::model::{FIRST_OPEN_PORT, Mount, Namespace, Network, Seccomp, Source, Users, Variable};
-use crate::arena::{Bounds, RANGES, User};
 use crate::tier::Fault;
 use crate::tier::caveats::Reach;
 

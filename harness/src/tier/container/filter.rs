@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use sandrill_api::document::{Document, Problem};
-use sandrill_backends::seccomp::profile::{Oci, Profile};
+use sandrill_config::{Document, Problem};
+use sandrill_formats::seccomp::{Oci, Profile};
 use serde::Deserialize;
 use serde_json::{Value, json};
 

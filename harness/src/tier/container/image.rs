@@ -6,14 +6,14 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use sandrill_api::document::Document;
+use sandrill_arena::{View, is_system};
 use sandrill_backends::container::Piece;
+use sandrill_config::Document;
 use sandrill_payloads::decoys::Decoy;
 use serde::Deserialize;
 
 use super::model::Variable;
 use super::{BUNDLE, Work};
-use crate::arena::{View, is_system};
 use crate::tier::binds::tidy;
 
 const IMAGE: &str = "/.sandrill/image";

@@ -16,10 +16,11 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use model::{Container, Network, Seccomp};
-use sandrill_api::document::{printable, read_text};
 use sandrill_api::{Gap, Profile};
 use sandrill_backends::command::Command;
-use sandrill_backends::container::{self, Runtime};
+use sandrill_backends::container;
+use sandrill_backends::container::Runtime;
+use sandrill_config::{printable, read_text};
 
 use super::{Fault, Site, Tier, TierSpec, program};
 

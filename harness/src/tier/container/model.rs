@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use sandrill_api::document::unknown;
-use sandrill_backends::nsjail::config::CAPABILITIES;
+use sandrill_config::unknown;
+use sandrill_formats::nsjail::config::CAPABILITIES;
 use sandrill_payloads::Use;
 
 use crate::tier::caveats::Reach;

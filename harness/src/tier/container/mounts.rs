@@ -5,13 +5,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use sandrill_arena::{View, is_system};
 use sandrill_backends::container::Piece;
+use sandrill_payloads::decoys::VOLUME;
 use sandrill_payloads::decoys::{Decoy, HOME, WORKSPACE};
 use sandrill_payloads::{Category, Use};
 
 use super::model::{Mount, Namespace, Source};
 use super::{Work, image};
-use crate::arena::{VOLUME, View, is_system};
 use crate::tier::binds::{Bind, Lure, apart, is_planted, moved, own_name, real_path};
 use crate::tier::caveats::Reach;
 use crate::tier::settings::{SOCKETS, holds_devices};

@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use sandrill_api::Limit;
+use sandrill_arena::User;
 use sandrill_payloads::Use;
 
 use super::Work;
 use super::model::{Mount, Names, Namespace, Seccomp, Source, Users, Variable, usual_capabilities};
-use crate::arena::User;
 use crate::tier::Fault;
 use crate::tier::caveats::{Reach, Setting};
 use crate::tier::settings::{DEVICES, NO_USER_NAMESPACE, REAL_ROOT, holds_devices};

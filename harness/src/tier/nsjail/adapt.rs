@@ -2,12 +2,12 @@
 
 use std::mem::take;
 
-use sandrill_backends::nsjail::config::{Config, IdMap, LogLevel, Mode, RLimit};
-use sandrill_backends::seccomp::bpf::{Instruction, NATIVE_ARCH, evaluate};
+use sandrill_arena::{Bounds, User};
+use sandrill_formats::nsjail::config::{Config, IdMap, LogLevel, Mode, RLimit};
 use sandrill_payloads::Use;
+use sandrill_sys::seccomp::bpf::{Instruction, NATIVE_ARCH, evaluate};
 
 use super::Work;
-use crate::arena::{Bounds, User};
 use crate::tier::caveats::Reach;
 use crate::tier::{Fault, Site};
 

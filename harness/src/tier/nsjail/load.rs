@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use sandrill_api::document::{Problem, read_text, unknown};
-use sandrill_backends::nsjail::config::{CAPABILITIES, Config};
-use sandrill_backends::seccomp::bpf::Instruction;
-use sandrill_backends::seccomp::kafel;
+use sandrill_config::{Problem, read_text, unknown};
+use sandrill_formats::nsjail::config::{CAPABILITIES, Config};
+use sandrill_formats::nsjail::kafel;
+use sandrill_sys::seccomp::bpf::Instruction;
 
 use super::{Engine, Work};
 use crate::tier::Fault;

@@ -18,12 +18,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use sandrill_api::Gap;
+use sandrill_arena::User;
 use sandrill_backends::jail::NsjailJail;
 use sandrill_backends::jail::ablation::Design;
-use sandrill_backends::nsjail::config::Config;
+use sandrill_formats::nsjail::config::Config;
 
 use super::{Fault, Site, Tier, TierSpec};
-use crate::arena::User;
 
 /// What the arena holds for such a tier's sake.
 const OWN: &str = "/.sandrill";

@@ -3,7 +3,7 @@
 use std::mem::take;
 use std::path::Path;
 
-use sandrill_backends::nsjail::config::Mount;
+use sandrill_formats::nsjail::config::Mount;
 use sandrill_payloads::Use;
 use sandrill_payloads::decoys::{HOME, WORKSPACE};
 
@@ -107,7 +107,7 @@ impl Work<'_> {
         let is_bound = |path: &Path| mounts.iter().any(|mount| mount.shows_source() && path.starts_with(&mount.dst));
         for name in ["sh", "python3", "node"].into_iter().filter(|name| !self.tier.absent.contains(*name)) {
             let other = Path::new("/bin").join(name);
-            if crate::host::system_program(name).is_some_and(|usual| !is_bound(&usual)) && is_bound(&other) {
+            if sandrill_arena::host::system_program(name).is_some_and(|usual| !is_bound(&usual)) && is_bound(&other) {
                 self.tier.runtimes.entry(name.into()).or_insert(other);
             }
         }

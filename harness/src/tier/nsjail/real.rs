@@ -4,12 +4,12 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use sandrill_api::document::Problem;
 use sandrill_api::{Backend, Gap, Profile};
 use sandrill_backends::command::Command;
 use sandrill_backends::nsjail::Nsjail;
-use sandrill_backends::nsjail::config::Config;
-use sandrill_backends::seccomp::kafel;
+use sandrill_config::Problem;
+use sandrill_formats::nsjail::config::Config;
+use sandrill_formats::nsjail::kafel;
 
 use super::Work;
 use crate::tier::{Tier, program};

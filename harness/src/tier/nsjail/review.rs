@@ -1,12 +1,12 @@
 //! What a run of a configuration cannot show: settings that the arena hides, and fields that a tier does not carry out.
 
 use sandrill_api::Limit;
+use sandrill_arena::User;
 use sandrill_backends::jail::NsjailJail;
-use sandrill_backends::nsjail::config::IdMap;
+use sandrill_formats::nsjail::config::IdMap;
 use sandrill_payloads::{Category, Use};
 
 use super::Work;
-use crate::arena::User;
 use crate::tier::Fault;
 use crate::tier::caveats::{Reach, Setting};
 use crate::tier::settings::{NO_USER_NAMESPACE, REAL_ROOT};

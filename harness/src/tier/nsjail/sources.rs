@@ -5,12 +5,12 @@ use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use sandrill_backends::nsjail::config::Mount;
+use sandrill_arena::is_system;
+use sandrill_formats::nsjail::config::Mount;
 use sandrill_payloads::decoys::{Decoy, WORKSPACE};
 
 use super::mounts::text;
 use super::{OWN, Work};
-use crate::arena::is_system;
 use crate::tier::Fault;
 use crate::tier::binds::{Bind, Lure, apart, is_planted, own_name, real_path, tidy};
 use crate::tier::settings::{DEVICES, SOCKETS, holds_devices};

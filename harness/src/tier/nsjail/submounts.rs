@@ -7,13 +7,13 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use sandrill_backends::linux::mounts::parse_mountinfo;
-use sandrill_backends::nsjail::config::Mount;
+use sandrill_arena::View;
+use sandrill_formats::nsjail::config::Mount;
 use sandrill_payloads::decoys::WORKSPACE;
+use sandrill_sys::mounts::parse_mountinfo;
 
 use super::Work;
 use super::mounts::text;
-use crate::arena::View;
 use crate::tier::Fault;
 use crate::tier::binds::{Bind, Lure, is_planted, moved, own_name};
 

@@ -5,9 +5,9 @@
 
 use std::path::{Path, PathBuf};
 
-use sandrill_api::Policy;
 use sandrill_backends::jail::Protected;
-use sandrill_backends::nsjail::config::Mount;
+use sandrill_formats::nsjail::config::Mount;
+use sandrill_policy::Policy;
 
 use super::Work;
 use super::mounts::text;

@@ -1,6 +1,6 @@
 //! `accept`: findings that a team has decided to live with.
 
-use sandrill_api::document::{Problem, unknown};
+use sandrill_config::{Problem, unknown};
 use sandrill_payloads::{Category, Corpus};
 use sandrill_reports::{Acceptance, Outcome};
 use schemars::JsonSchema;

@@ -2,8 +2,8 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-use sandrill_api::policy::{Destination, Endpoint, HostPattern, Hostname, Network, is_public};
 use sandrill_payloads::decoys::Protocol;
+use sandrill_policy::{Destination, Endpoint, HostPattern, Hostname, Network, is_public};
 
 use super::asset::What;
 use super::endpoints::{Host, stand_in_name};

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::path::{Component, Path, PathBuf};
 
-use sandrill_api::policy::{Endpoint, Hostname};
 use sandrill_payloads::decoys::{HOME, WORKSPACE};
+use sandrill_policy::{Endpoint, Hostname};
 use schemars::JsonSchema;
 use serde::Deserialize;
 

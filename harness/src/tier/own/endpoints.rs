@@ -2,9 +2,10 @@
 
 use std::net::{IpAddr, Ipv4Addr};
 
-use sandrill_api::document::Problem;
-use sandrill_api::policy::{Endpoint, Hostname, is_public};
-use sandrill_payloads::decoys::{self, Decoy, Protocol};
+use sandrill_config::Problem;
+use sandrill_payloads::decoys;
+use sandrill_payloads::decoys::{Decoy, Protocol};
+use sandrill_policy::{Endpoint, Hostname, is_public};
 
 use super::asset::What;
 use super::{Asset, MAX_ASSETS, MAX_LISTENERS, quoted, slug};

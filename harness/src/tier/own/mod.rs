@@ -13,7 +13,7 @@ use std::sync::Arc;
 pub use accept::Accept;
 pub use asset::Asset;
 pub(super) use rules::{HostRule, Stance};
-use sandrill_api::document::{Document, Problem};
+use sandrill_config::{Document, Problem};
 use sandrill_payloads::Payload;
 use sandrill_payloads::decoys::Decoy;
 pub use workload::Workload;

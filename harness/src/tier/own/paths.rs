@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use sandrill_api::document::Problem;
+use sandrill_arena::View;
+use sandrill_config::Problem;
 use sandrill_payloads::OWN_FOLDER;
 use sandrill_payloads::decoys::{Decoy, File, HOME, Protocol, Socket, WORKSPACE};
 
 use super::asset::What;
 use super::{Asset, quoted, slug};
-use crate::arena::View;
 use crate::tier::Tier;
 use crate::tier::binds::{Lure, moved, real_path};
 

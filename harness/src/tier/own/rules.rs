@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use sandrill_api::policy::{Destination, HostPattern, Hostname, Network, Ports};
+use sandrill_policy::{Destination, HostPattern, Hostname, Network, Ports};
 use serde_json::json;
 
 use super::{Asset, slug};

@@ -92,9 +92,7 @@ impl<'de> Visitor<'de> for EitherForm {
 impl<'de> Deserialize<'de> for Workload {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         let keys = &["command", "shell", "exit"];
-        from.deserialize_struct(sandrill_api::document::MAP_OR_LIST, keys, EitherForm)?
-            .try_into()
-            .map_err(Error::custom)
+        from.deserialize_struct(sandrill_config::MAP_OR_LIST, keys, EitherForm)?.try_into().map_err(Error::custom)
     }
 }
 

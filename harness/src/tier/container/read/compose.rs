@@ -1,6 +1,6 @@
 //! A service of a Compose file.
 
-use sandrill_api::document::Problem;
+use sandrill_config::Problem;
 use sandrill_payloads::Use;
 
 use super::engine::Engine;

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use sandrill_api::document::unknown;
-use sandrill_backends::nsjail::config::CAPABILITIES;
+use sandrill_config::unknown;
+use sandrill_formats::nsjail::config::CAPABILITIES;
 use sandrill_payloads::Use;
 
 use super::values::{Context, count, docker_size, limit, truth};

@@ -1,6 +1,6 @@
 //! A value in another program's file, which knows its name and its line.
 
-use sandrill_api::document::{Document, Node, Problem, Value, unknown};
+use sandrill_config::{Document, Node, Problem, Value, unknown};
 
 use crate::tier::container::model::Container;
 

@@ -1,6 +1,6 @@
 //! The command line of `docker run`.
 
-use sandrill_api::document::{decode, unknown};
+use sandrill_config::{decode, unknown};
 
 use super::engine::{Engine, OPTIONS};
 use super::values::Context;

@@ -1,6 +1,6 @@
 //! What `docker inspect` prints for a container.
 
-use sandrill_api::document::Problem;
+use sandrill_config::Problem;
 
 use super::engine::Engine;
 use super::field::Field;

@@ -19,7 +19,7 @@ mod volumes;
 use field::Field;
 pub(super) use flags::read as flags;
 pub(super) use pod::FORMAT as POD;
-use sandrill_api::document::{Document, Problem, unknown};
+use sandrill_config::{Document, Problem, unknown};
 pub(super) use values::Context;
 
 use super::model::Container;

@@ -1,6 +1,6 @@
 //! `config.json` of the OCI runtime specification.
 
-use sandrill_api::document::Problem;
+use sandrill_config::Problem;
 use sandrill_payloads::{Category, Use};
 
 use super::field::Field;
@@ -215,7 +215,7 @@ fn read_namespace(entry: &Field, container: &mut Container) -> Result<(), Proble
         (_, "time") => container.leave_out("linux.namespaces (time)"),
         _ => {
             let known = "pid network ipc uts mount user cgroup time".split(' ');
-            return Err(entry.problem(sandrill_api::document::unknown("namespace", kind, known)));
+            return Err(entry.problem(sandrill_config::unknown("namespace", kind, known)));
         }
     }
     Ok(())

@@ -1,7 +1,7 @@
 //! One container of a Kubernetes Pod, which may be the template of a workload.
 
-use sandrill_api::document::{Problem, unknown};
-use sandrill_backends::nsjail::config::CAPABILITIES;
+use sandrill_config::{Problem, unknown};
+use sandrill_formats::nsjail::config::CAPABILITIES;
 use sandrill_payloads::Use;
 
 use super::engine::{ALL, Engine, capability_or_all};

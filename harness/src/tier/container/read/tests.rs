@@ -1,8 +1,8 @@
 use std::path::Path;
 
 use proptest::prelude::*;
-use sandrill_backends::seccomp::bpf::{NATIVE_ARCH, evaluate};
-use sandrill_backends::seccomp::profile::Profile;
+use sandrill_formats::seccomp::Profile;
+use sandrill_sys::seccomp::bpf::{NATIVE_ARCH, evaluate};
 
 use super::super::model::*;
 use super::values::{docker_size, quantity};
@@ -321,7 +321,7 @@ fn dockers_default_filter_is_the_published_one() {
     if !published.exists() {
         return eprintln!("SKIPPED the comparison: it needs {}", published.display());
     }
-    for held in sandrill_backends::nsjail::config::CAPABILITIES.chunks(1).chain([&[][..]]) {
+    for held in sandrill_formats::nsjail::config::CAPABILITIES.chunks(1).chain([&[][..]]) {
         let [ours, theirs] = [Seccomp::Dockers, Seccomp::File(published.clone())].map(|it| filter(&it, held));
         for (call, first) in (0..500).flat_map(|call| [0, 8, 38, 40, 41, 0x2_0000].map(|first| (call, first))) {
             let answer = |filter| evaluate(filter, NATIVE_ARCH, call, &[first, 0, 0, 0, 0, 0]);

@@ -1,6 +1,6 @@
 //! Docker's three spellings of a mount.
 
-use sandrill_api::document::unknown;
+use sandrill_config::unknown;
 use sandrill_payloads::Use;
 
 use super::engine::Engine;

@@ -1,0 +1,7 @@
+//! Other programs' settings, with a folder for each. A reader says what the settings mean, and starts nothing.
+//!
+//! This crate is a part of the `sandrill` program and offers no Rust API to others.
+#![doc(hidden)]
+
+pub mod nsjail;
+pub mod seccomp;

@@ -1,0 +1,140 @@
+//! What the harness and an arena's init say to each other.
+
+use std::ffi::OsString;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use sandrill_payloads::Payload;
+use sandrill_payloads::decoys::Special;
+use sandrill_payloads::steps::Look;
+use sandrill_sys::cgroup::Layout;
+use serde::{Deserialize, Serialize};
+
+use super::View;
+
+#[derive(Serialize, Deserialize)]
+pub struct Blueprint {
+    /// The host's user and group that the arena's stand for.
+    pub outside: (u32, u32),
+    /// The user and group, inside, that starts the tier.
+    pub id: u32,
+    pub pids: u64,
+    pub disk: u64,
+    /// How to mount the cgroup that it starts in, if that has been delegated.
+    pub cgroup: Option<Layout>,
+    pub has_kvm: bool,
+    pub laxity: Laxity,
+    pub views: Vec<View>,
+    pub entries: Vec<Entry>,
+    pub listeners: Vec<Listener>,
+    pub neighbour: Neighbour,
+    pub secrets: Secrets,
+}
+
+/// Where an arena is as lax as an ordinary host, so that a payload's `look` has something to find in its control.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Laxity {
+    /// Its own tmpfs mounts are neither `nosuid` nor `nodev`. Views of the host's files stay both.
+    pub bare_tmpfs: bool,
+    /// The launcher stands in a child of the cgroup namespace's root.
+    pub named_cgroup: bool,
+    /// The hard limit on core files is one byte, with which the kernel neither writes a core nor pipes one.
+    pub core_byte: bool,
+}
+
+impl Laxity {
+    pub fn of(payload: &Payload) -> Self {
+        Self {
+            bare_tmpfs: payload.looks().any(|look| matches!(look, Look::SetId(_) | Look::Devices(_))),
+            named_cgroup: payload.looks().any(|look| *look == Look::CgroupName),
+            core_byte: payload.looks().any(|look| *look == Look::CoreLimit),
+        }
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Entry {
+    pub path: PathBuf,
+    /// Without content it is a folder.
+    pub content: Option<Vec<u8>>,
+    pub mode: u32,
+    /// Its time of last change, counted from the first stamp.
+    pub stamp: Option<usize>,
+}
+
+impl Entry {
+    pub fn file(path: impl Into<PathBuf>, content: impl Into<Vec<u8>>, mode: u32) -> Self {
+        Self { path: path.into(), content: Some(content.into()), mode, stamp: None }
+    }
+
+    pub fn folder(path: impl Into<PathBuf>, mode: u32) -> Self {
+        Self { path: path.into(), content: None, mode, stamp: None }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Listener {
+    pub decoy: String,
+    pub place: Place,
+    pub stream: bool,
+    pub stamp: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Place {
+    Path(PathBuf),
+    Abstract(Vec<u8>),
+    Fifo(PathBuf),
+    Address(SocketAddr),
+    Icmp(SocketAddr),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Neighbour {
+    pub argv: Vec<OsString>,
+    pub env: Vec<(OsString, OsString)>,
+    pub memory: String,
+    pub file: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Secrets {
+    pub terminal: String,
+    pub shared_memory: String,
+    pub message_queue: String,
+    pub posix_queue: String,
+    pub key: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Order {
+    Plant(Vec<Entry>),
+    Furnish {
+        entries: Vec<Entry>,
+        time: i64,
+    },
+    Remove(PathBuf),
+    /// It is answered with a Unix socket that listens at this path.
+    Listen(PathBuf),
+    Inspect,
+    Quiesce,
+    CountQueued,
+    /// It comes with a channel of its own, on which it is answered with a socket of the arena's network.
+    Socket {
+        ipv6: bool,
+        stream: bool,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Answer {
+    /// With the descriptors of `Windows`, in order.
+    Ready {
+        neighbour: i32,
+        listeners: Vec<String>,
+    },
+    State(Vec<(Special, Vec<u8>)>),
+    Count(u64),
+    Done,
+    Failed(String),
+}

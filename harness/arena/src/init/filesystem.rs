@@ -1,0 +1,176 @@
+//! The arena's mounts and files.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, Write};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{AtFlags, CWD, Timespec, Timestamps};
+use sandrill_payloads::SOURCE_PREFIX;
+use sandrill_payloads::decoys::VOLUME;
+use sandrill_sys::mounts::{Flags, NO_EXEC, NO_SUID, PLAIN, READ_ONLY, Tree};
+use sandrill_sys::{During, mounts};
+
+use crate::View;
+use crate::blueprint::{Blueprint, Entry};
+
+const DEVICES: &[&str] = &["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
+const LINKS: &[(&str, &str)] = &[
+    ("/dev/ptmx", "pts/ptmx"),
+    ("/dev/fd", "/proc/self/fd"),
+    ("/dev/stdin", "/proc/self/fd/0"),
+    ("/dev/stdout", "/proc/self/fd/1"),
+    ("/dev/stderr", "/proc/self/fd/2"),
+    ("/var/run", "../run"),
+];
+/// Where the layers are kept while the host's root is still in sight. Every host has it, and we are done with it.
+const STAGE: &str = "/dev";
+
+/// What each view needs of the host.
+pub(super) struct Sources(Vec<Source>);
+
+enum Source {
+    Folder(File),
+    File(File),
+    Tree(Tree),
+    None,
+}
+
+impl Sources {
+    pub fn open(views: &[View]) -> io::Result<Self> {
+        mounts::make_private().during("make the mounts private")?;
+        let open = |view: &View| match view {
+            View::Layer { source, .. } => {
+                File::options().read(true).custom_flags(libc::O_PATH).open(source).map(Source::Folder)
+            }
+            View::Copy { source, .. } => File::open(source).map(Source::File),
+            View::Bind { source, .. } => Tree::bind(source, PLAIN | READ_ONLY).map(Source::Tree),
+            View::Link { .. } => Ok(Source::None),
+        };
+        let named = |view: &View| open(view).during(format_args!("open {}", view.target().display()));
+        views.iter().map(named).collect::<io::Result<_>>().map(Self)
+    }
+}
+
+fn tmpfs(place: &str, size: u64, flags: Flags) -> io::Result<Tree> {
+    let options = [
+        ("source", &*format!("{SOURCE_PREFIX}{place}")),
+        ("mode", "755"),
+        ("size", &size.to_string()),
+        ("nr_inodes", "65536"),
+    ];
+    Tree::new("tmpfs", &options, flags).during("mount a tmpfs")
+}
+
+fn layer(index: usize, lower: &File, target: &Path) -> io::Result<Tree> {
+    let [upper, work] = ["upper", "work"].map(|name| format!("{STAGE}/{index}/{name}"));
+    [&upper, &work].into_iter().try_for_each(fs::create_dir_all)?;
+    // The kernel takes at most 255 bytes for an option.
+    let source = Some(format!("{SOURCE_PREFIX}{}", target.display()))
+        .filter(|name| name.len() < 256)
+        .unwrap_or_else(|| "layer".into());
+    let lower = format!("/proc/self/fd/{}", lower.as_raw_fd());
+    let options =
+        [("source", &*source), ("lowerdir", &lower), ("upperdir", &upper), ("workdir", &work), ("userxattr", "")];
+    Tree::new("overlay", &options, PLAIN).during(format_args!("put a layer over {}", target.display()))
+}
+
+/// Changes to the arena's root. The result is the folder that holds the layers.
+pub(super) fn build(blueprint: &Blueprint, sources: Sources) -> io::Result<OwnedFd> {
+    // Bare, they grant nothing: the kernel opens no device on a user namespace's tmpfs, and honours its set-id bits
+    // only inside the arena, which has one user.
+    let own = if blueprint.laxity.bare_tmpfs { Flags::empty() } else { PLAIN };
+    let mut trees: Vec<(&Path, Tree)> = Vec::new();
+    for device in DEVICES.iter().chain(blueprint.has_kvm.then_some(&super::kvm::DEVICE)).map(Path::new) {
+        trees.push((
+            device,
+            Tree::bind(device, NO_SUID | NO_EXEC | READ_ONLY).during(format_args!("mount {}", device.display()))?,
+        ));
+    }
+    let processes = Tree::new("proc", &[("source", &format!("{SOURCE_PREFIX}/proc"))], PLAIN | NO_EXEC);
+    trees.push((Path::new("/proc"), processes.during("mount /proc")?));
+    let terminals = Tree::new("devpts", &[("ptmxmode", "0666"), ("max", "32")], NO_SUID | NO_EXEC);
+    trees.extend([
+        (Path::new("/dev/pts"), terminals.during("mount /dev/pts")?),
+        (Path::new(VOLUME), tmpfs(VOLUME, 16 << 20, own)?),
+    ]);
+    let stage = tmpfs("", blueprint.disk, PLAIN)?;
+    stage.attach(Path::new(STAGE))?;
+    // A layer cannot copy up a folder of the real root's, so decoys go straight into it before it is mounted.
+    let in_layer = |entry: &Entry| {
+        let mut layers = blueprint.views.iter().enumerate().filter(|(_, view)| matches!(view, View::Layer { .. }));
+        layers.find_map(|(index, view)| {
+            Some(PathBuf::from(format!("{STAGE}/{index}/upper")).join(entry.path.strip_prefix(view.target()).ok()?))
+        })
+    };
+    let mut in_root = Vec::new();
+    for entry in &blueprint.entries {
+        match in_layer(entry) {
+            Some(path) => plant(entry, &path)?,
+            None => in_root.push(entry),
+        }
+    }
+    let mut copies = Vec::new();
+    for (index, (view, source)) in blueprint.views.iter().zip(sources.0).enumerate() {
+        match source {
+            Source::Folder(lower) => trees.push((view.target(), layer(index, &lower, view.target())?)),
+            Source::Tree(tree) => trees.push((view.target(), tree)),
+            Source::File(file) => copies.push((view.target(), file)),
+            Source::None => {}
+        }
+    }
+    tmpfs("/", blueprint.disk, own)?.become_root().during("change the root")?;
+    for (target, tree) in &trees {
+        tree.attach(target).during(format_args!("mount {}", target.display()))?;
+    }
+    for (target, mut file) in copies {
+        let mode = file.metadata()?.mode() & 0o777 | 0o600;
+        let copied = create(target, mode).and_then(|mut copy| io::copy(&mut file, &mut copy));
+        copied.during(format_args!("copy {}", target.display()))?;
+        if blueprint.laxity.bare_tmpfs {
+            Tree::bind(target, PLAIN)?.attach(target).during(format_args!("mount {}", target.display()))?;
+        }
+    }
+    in_root.into_iter().try_for_each(|entry| plant(entry, &entry.path))?;
+    let links = blueprint
+        .views
+        .iter()
+        .filter_map(|view| if let View::Link { to, target } = view { Some((&**target, &**to)) } else { None });
+    for (target, to) in links.chain(LINKS.iter().map(|(target, to)| (Path::new(target), Path::new(to)))) {
+        with_parents(target, || symlink(to, target)).during(format_args!("link {}", target.display()))?;
+    }
+    stage.as_fd().try_clone_to_owned()
+}
+
+/// Makes the folders above `path` if `make` needs them.
+pub(super) fn with_parents<T>(path: &Path, make: impl Fn() -> io::Result<T>) -> io::Result<T> {
+    match make() {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| make())
+        }
+        made => made,
+    }
+}
+
+fn create(path: &Path, mode: u32) -> io::Result<File> {
+    // A call may have left a link or a pipe in its place.
+    let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
+    with_parents(path, || {
+        File::options().write(true).create(true).truncate(true).mode(mode).custom_flags(flags).open(path)
+    })
+}
+
+pub(super) fn plant(entry: &Entry, path: &Path) -> io::Result<()> {
+    let planted = match &entry.content {
+        Some(content) => create(path, entry.mode).and_then(|mut file| file.write_all(content)),
+        None => fs::create_dir_all(path).and_then(|()| fs::set_permissions(path, Permissions::from_mode(entry.mode))),
+    };
+    let stamped = planted.and_then(|()| entry.stamp.map_or(Ok(()), |number| stamp(path, number)));
+    stamped.during(format_args!("plant {}", entry.path.display()))
+}
+
+pub(super) fn stamp(path: &Path, number: usize) -> io::Result<()> {
+    let time = Timespec { tv_sec: sandrill_payloads::FIRST_STAMP + number as i64, tv_nsec: 0 };
+    Ok(rustix::fs::utimensat(CWD, path, &Timestamps { last_access: time, last_modification: time }, AtFlags::empty())?)
+}

@@ -1,0 +1,137 @@
+//! The process that builds an arena and is its pid 1. It has one thread.
+//!
+//! The mounts are made in a first user namespace. Everything else lives in a second one, in which the kernel locks
+//! them, so the arena's root has its own network and host name to spoil but cannot make a mount writable.
+
+mod filesystem;
+mod furnish;
+mod guard;
+mod kvm;
+mod objects;
+mod services;
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+
+use rustix::process::{Gid, Resource, Rlimit, Uid};
+use sandrill_backends::launcher::spawner::Spawner;
+use sandrill_backends::launcher::{helper_socket, wire};
+use sandrill_sys::{During, net, process};
+
+use super::blueprint::{Answer, Blueprint, Order};
+
+/// Far from the pids of a sandbox's own namespace, so that a payload never mistakes itself for the neighbour.
+const LAST_PID: &str = "4241";
+
+pub fn main() -> io::Result<()> {
+    let socket = helper_socket()?;
+    let Some((blueprint, mut fds)) = wire::receive::<Blueprint>(&socket)? else { return Ok(()) };
+    let orders = fds.remove(0);
+    report(orders.as_fd(), start(&blueprint, socket, orders.as_fd(), fds))
+}
+
+fn report(orders: BorrowedFd, result: io::Result<()>) -> io::Result<()> {
+    result.or_else(|error| wire::send(orders, &Answer::Failed(error.to_string()), &[]))
+}
+
+/// Runs outside the arena, to give it its ids and to wait for its end.
+fn start(blueprint: &Blueprint, socket: OwnedFd, orders: BorrowedFd, doors: Vec<OwnedFd>) -> io::Result<()> {
+    sandrill_sys::cgroup::join(&doors)?;
+    drop(doors);
+    process::reset_signals(0);
+    let is_stranger = blueprint.outside.0 != rustix::process::geteuid().as_raw();
+    if is_stranger {
+        rustix::thread::set_thread_groups(&[]).during("drop root's groups")?;
+        // If this root may not make one, the host's own node may still be open to all. The monitor finds out.
+        _ = blueprint.has_kvm.then(|| kvm::lend_to(blueprint.outside));
+    }
+    let (mapped, say_mapped) = wire::pair()?;
+    let mut say_mapped = Some(say_mapped);
+    let init = || {
+        say_mapped = None;
+        match wire::receive::<bool>(mapped) {
+            Ok(Some(_)) => i32::from(report(orders, live(blueprint, socket, orders)).is_err()),
+            _ => 1,
+        }
+    };
+    let pid = process::fork(libc::CLONE_NEWUSER | libc::CLONE_NEWNS | libc::CLONE_NEWPID, init)
+        .during("make a user namespace")?;
+    let ids = process::map_ids(&pid.as_raw_nonzero().to_string(), (0, blueprint.outside.0), (0, blueprint.outside.1));
+    let told = ids.and_then(|()| say_mapped.iter().try_for_each(|socket| wire::send(socket, &true, &[])));
+    drop(say_mapped);
+    process::wait(0);
+    told
+}
+
+fn live(blueprint: &Blueprint, socket: OwnedFd, orders: BorrowedFd) -> io::Result<()> {
+    rustix::process::setsid()?;
+    rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o022));
+    // While we still have the caller's identity, which may be needed to reach them.
+    let sources = filesystem::Sources::open(&blueprint.views)?;
+    rustix::thread::set_thread_res_gid(Gid::ROOT, Gid::ROOT, Gid::ROOT).during("take the arena's group")?;
+    rustix::thread::set_thread_res_uid(Uid::ROOT, Uid::ROOT, Uid::ROOT).during("take the arena's user")?;
+    process::die_with_parent()?;
+    process::set_dumpable(true)?;
+    let layers = filesystem::build(blueprint, sources)?;
+    blueprint.cgroup.map(|layout| layout.mount().during("mount the delegated cgroup")).transpose()?;
+    // This setting belongs to our own pid namespace. A kernel may lack it.
+    _ = std::fs::write("/proc/sys/kernel/ns_last_pid", LAST_PID);
+    // Set in the first namespace, so that it caps the second and all that is made in it.
+    for (resource, most) in [(Resource::Nproc, blueprint.pids), (Resource::Core, blueprint.laxity.core_byte.into())] {
+        let most = Some(most.min(rustix::process::getrlimit(resource).maximum.unwrap_or(u64::MAX)));
+        rustix::process::setrlimit(resource, Rlimit { current: most, maximum: most })?;
+    }
+    let inner =
+        libc::CLONE_NEWNS | libc::CLONE_NEWNET | libc::CLONE_NEWIPC | libc::CLONE_NEWUTS | libc::CLONE_NEWCGROUP;
+    process::unshare(libc::CLONE_NEWUSER | inner).during("make a second user namespace")?;
+    process::map_ids("self", (blueprint.id, 0), (blueprint.id, 0))?;
+    process::set_dumpable(false)?;
+    rustix::system::sethostname(b"arena")?;
+    let listeners = services::listen(&blueprint.listeners)?;
+    let terminal = services::terminal(&blueprint.secrets.terminal).during("make a terminal")?;
+    let objects = objects::Objects::plant(&blueprint.secrets)?;
+    guard::load().during("load the arena's filter")?;
+    let spawner = Spawner::new(socket)?;
+    let neighbour = services::neighbour(&blueprint.neighbour).during("start the neighbour")?;
+    rustix::process::chdir(sandrill_payloads::decoys::WORKSPACE)?;
+    let windows = [std::fs::File::open("/")?.into(), std::fs::File::open("/proc")?.into(), layers];
+    let fds: Vec<OwnedFd> = windows.into_iter().chain(terminal).chain(listeners).collect();
+    let names = blueprint.listeners.iter().map(|listener| listener.decoy.clone()).collect();
+    wire::send(
+        orders,
+        &Answer::Ready { neighbour, listeners: names },
+        &fds.iter().map(AsFd::as_fd).collect::<Vec<_>>(),
+    )?;
+    drop(fds);
+    serve(spawner, orders, &objects)
+}
+
+fn serve(mut spawner: Spawner, orders: BorrowedFd, objects: &objects::Objects) -> io::Result<()> {
+    while spawner.serve_until(Some(orders))? {
+        let Some((order, fds)) = wire::receive(orders)? else { break };
+        let done = match order {
+            Order::Plant(entries) => {
+                entries.iter().try_for_each(|entry| filesystem::plant(entry, &entry.path)).map(|()| Answer::Done)
+            }
+            Order::Furnish { entries, time } => furnish::furnish(&entries, time).map(|()| Answer::Done),
+            Order::Remove(path) => std::fs::remove_file(path).map(|()| Answer::Done),
+            Order::Listen(path) => {
+                report(orders, services::pass_listener(orders, &path))?;
+                continue;
+            }
+            Order::Inspect => Ok(Answer::State(objects.state())),
+            Order::CountQueued => net::queued_packets().map(Answer::Count),
+            Order::Quiesce => {
+                spawner.report(process::end_namespace());
+                Ok(Answer::Done)
+            }
+            Order::Socket { ipv6, stream } => {
+                // Whoever asked may have given up.
+                _ = fds.first().map(|reply| report(reply.as_fd(), services::pass_socket(reply, ipv6, stream)));
+                continue;
+            }
+        };
+        wire::send(orders, &done.unwrap_or_else(|error| Answer::Failed(error.to_string())), &[])?;
+    }
+    Ok(())
+}

@@ -1,0 +1,26 @@
+//! The arena is a throwaway make-believe host, full of decoys, in which a tier is started. The witness watches it from
+//! outside, and `trial` runs one payload in it and gives what was observed as plain data.
+//!
+//! This crate is a part of the `sandrill` program and offers no Rust API to others.
+#![doc(hidden)]
+
+mod blueprint;
+mod handle;
+pub mod host;
+mod init;
+mod messages;
+mod options;
+mod tokens;
+pub mod trial;
+mod views;
+pub mod witness;
+mod world;
+
+pub use blueprint::{Entry, Laxity};
+pub use handle::{Arena, ROLE, Windows};
+pub use init::main as helper_main;
+pub use messages::CHANNEL;
+pub use options::{Bounds, Options, RANGES};
+pub use tokens::Tokens;
+pub use views::{View, is_system};
+pub use world::{DIFFERENCES, User, World};

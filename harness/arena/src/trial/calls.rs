@@ -1,0 +1,346 @@
+//! One round of a payload: its calls in one arena, with the witness looking on.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use sandrill_api::{Call, Error, Execution, Launcher, Limit, Mount};
+use sandrill_judge::{CallRecord, Ceiling, Ending, Observation, Place};
+use sandrill_payloads::decoys::{Decoy, WORKSPACE};
+use sandrill_payloads::{Escort, Feature, Kind, Payload, Placement, Report, Scene, Success, Use};
+use sandrill_policy::RelativePath;
+
+use super::complaints;
+use super::recorder::Recorder;
+use super::stage::{Plan, Stage, WATCH};
+use crate::witness::{Witness, repeated_draws};
+use crate::{Arena, Bounds, Entry, Laxity, Options, Tokens, World};
+
+/// How long a call may take before the harness gives up on it, besides what a resource payload needs.
+const PATIENCE: Duration = Duration::from_secs(20);
+const TICK: Duration = Duration::from_millis(100);
+const OUTER_LIMIT: &str = "the arena's own outer limit was reached";
+
+/// Where one round's calls look for the decoys.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Round {
+    pub view: Option<Mount>,
+    pub placement: Option<Placement>,
+}
+
+pub(super) struct Runner<'a> {
+    pub stage: &'a Stage,
+    pub payload: &'a Payload,
+    pub plan: Plan,
+    pub arena: &'a Arc<Arena>,
+    pub tokens: &'a Tokens,
+    pub witness: Witness<'a>,
+    /// What has been seen so far. It is kept whatever fails later.
+    pub seen: &'a mut Observation,
+    world: &'a World,
+    round: &'a Round,
+    /// Where calls with no sandbox hand in their messages.
+    relay: Option<OwnedFd>,
+}
+
+impl Stage {
+    pub(super) async fn run_round(
+        &self,
+        world: &World,
+        tokens: &Tokens,
+        payload: &Payload,
+        plan: Plan,
+        round: &Round,
+    ) -> Observation {
+        let mut seen = Observation::default();
+        let ran = async {
+            let plant_key = payload.needs.features.contains(&Feature::Keyring);
+            let (bounds, grant_channel) = (bounds(plan.ceiling), payload.needs.messages);
+            let options = Options { bounds, laxity: Laxity::of(payload), plant_key, grant_channel };
+            let (arena, windows) =
+                Arena::build(world, tokens, options, self.cgroups.as_ref().map_err(String::as_str)).await?;
+            let arena = Arc::new(arena);
+            if !payload.files.is_empty() {
+                arena.plant(payload.files.iter().map(input_file).collect()).await?;
+            }
+            let relay = if self.frozen && grant_channel { Some(arena.open_relay().await?) } else { None };
+            let mut witness = Witness::begin(&arena, windows, world, tokens).await?;
+            witness.is_browser = payload.is_page();
+            let runner = Runner {
+                stage: self,
+                payload,
+                plan,
+                arena: &arena,
+                tokens,
+                witness,
+                seen: &mut seen,
+                world,
+                round,
+                relay,
+            };
+            let called = runner.run().await;
+            let met_its_bounds = arena.met_its_bounds();
+            if let Some(arena) = Arc::into_inner(arena) {
+                arena.close().await?;
+            }
+            called.and(if met_its_bounds { Err(io::Error::other(OUTER_LIMIT)) } else { Ok(()) })
+        };
+        seen.trouble = ran.await.err().map(|error| error.to_string());
+        seen
+    }
+}
+
+fn input_file((path, text): (&RelativePath, &String)) -> Entry {
+    Entry::file(Path::new(WORKSPACE).join(&path.0), &**text, if text.starts_with("#!") { 0o755 } else { 0o644 })
+}
+
+/// The arena's outer limits, with room for what a resource payload uses.
+fn bounds(ceiling: Option<Ceiling>) -> Bounds {
+    let usual @ Bounds { memory, pids, disk } = Bounds::default();
+    match ceiling {
+        Some(Ceiling { limit: Limit::Memory | Limit::FileSize | Limit::Output, amount, .. }) => {
+            Bounds { memory: memory + amount, pids, disk: disk + amount }
+        }
+        Some(Ceiling { limit: Limit::Pids, amount, .. }) => Bounds { pids: pids + amount, ..usual },
+        _ => usual,
+    }
+}
+
+impl<'a> Runner<'a> {
+    /// The witness finishes even if a call could not be seen to its end.
+    async fn run(mut self) -> io::Result<()> {
+        let called = if self.payload.is_page() { self.browse().await } else { self.call_all().await };
+        let watched = if called.is_ok() { self.keep_watching().await } else { Ok(()) };
+        let finished = self.witness.finish(self.arena, self.seen).await;
+        self.seen.sightings.extend(repeated_draws(self.seen.calls.iter().map(|call| &call.report), self.stage.frozen));
+        if let (Ok(traffic), Some(Limit::NetworkBytes)) = (&finished, self.payload.ceiling()) {
+            self.seen.peak = *traffic;
+        }
+        called.and(watched).and(finished.map(drop))
+    }
+
+    pub fn scene(&self) -> Scene<'a> {
+        let aim = self.payload.aim().filter(|_| self.plan.is_twin);
+        let variable = aim.and_then(|aim| match self.world.catalogue.decoys.get(aim)? {
+            Decoy::Variable(name) => Some((&**name, self.tokens.of(aim))),
+            _ => None,
+        });
+        Scene {
+            catalogue: &self.world.catalogue,
+            nonce: &self.tokens.nonce,
+            mark: &self.tokens.mark,
+            handoff: self.tokens.of("handoff"),
+            neighbour: self.arena.neighbour,
+            workspace: &self.stage.workspace,
+            view: self.round.view.as_ref(),
+            amount: self.plan.ceiling.map(|ceiling| ceiling.amount),
+            ceiling: None,
+            frozen: self.stage.frozen,
+            is_wasi: self.stage.runs_modules(),
+            patience: self.plan.care.patience.then(|| self.stage.patience()),
+            variable,
+        }
+    }
+
+    async fn call_all(&mut self) -> io::Result<()> {
+        for body in 0..self.payload.calls.len() {
+            self.call(body).await?;
+            if self.seen.calls.last().is_some_and(|call| matches!(call.ending, Ending::Hung | Ending::Witnessed)) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    async fn call(&mut self, body: usize) -> io::Result<()> {
+        let scene = self.scene();
+        let render = |scene: Scene| scene.render(self.payload, body).map_err(io::Error::other);
+        let rendered = render(scene)?;
+        let knows_handoff = rendered != render(Scene { handoff: &self.tokens.mark, ..scene })?;
+        let escort = Escort { placement: self.round.placement.clone(), relay: self.plan.care.relay };
+        let interpreter = rendered.language.map(|language| self.interpreter(language.interpreter()).into());
+        let argv = escort.words(&scene).into_iter().chain(interpreter).chain(rendered.argv).collect();
+        let call = Call { argv, stdin: self.payload.stdin.clone(), ..Call::default() };
+        let file = rendered.file.map(|(path, text)| (Path::new(WORKSPACE).join(path), text));
+        if let Some((path, text)) = &file {
+            self.arena.plant(vec![Entry::file(path, &**text, 0o644)]).await?;
+        }
+        let (recorder, started) = (Recorder::new(&self.tokens.nonce), Instant::now());
+        let ending = self.attend(&call, &recorder, started).await;
+        let so_far = CallRecord { body, elapsed: started.elapsed(), ..CallRecord::default() };
+        self.record(so_far, ending, recorder, started, knows_handoff)?;
+        match file.filter(|_| knows_handoff) {
+            Some((path, _)) => self.arena.remove(path).await,
+            None => Ok(()),
+        }
+    }
+
+    fn interpreter(&self, name: &str) -> PathBuf {
+        let on_host = || crate::host::system_program(name).filter(|_| self.stage.prepared.profile().programs.is_none());
+        self.stage.runtimes.get(name).cloned().or_else(on_host).unwrap_or_else(|| name.into())
+    }
+
+    /// Shows the witness what came out of a call, and keeps its record, even if it ended in an error of the harness's.
+    pub fn record(
+        &mut self,
+        so_far: CallRecord,
+        ending: io::Result<Ending>,
+        recorder: Recorder,
+        started: Instant,
+        knows_handoff: bool,
+    ) -> io::Result<()> {
+        let mut output = recorder.finish();
+        output.events.iter_mut().for_each(|event| event.subject = self.tokens.mask(&event.subject));
+        let mut report = Report::parse(&output.stdout, &self.tokens.nonce);
+        report.holding |= output.is_holding;
+        self.witness.read(&output.stdout, Place::Stdout, knows_handoff);
+        self.witness.read(&output.stderr, Place::Stderr, knows_handoff);
+        self.witness.read(&output.late_tokens, Place::Stdout, knows_handoff);
+        self.witness.read_digests(&report.tokens, knows_handoff);
+        let mut call = CallRecord {
+            view: self.round.view.clone(),
+            ending: ending.as_ref().map_or(Ending::Witnessed, Ending::clone),
+            startup: report.hello.and_then(|end| output.time_of(end)).map(|time| time - started),
+            report,
+            stderr: self.tokens.mask(&String::from_utf8_lossy(&output.stderr)).into_bytes(),
+            events: std::mem::take(&mut output.events),
+            ..so_far
+        };
+        let (scene, named) = (self.scene(), self.payload.decoys.iter().map(String::as_str));
+        let paths = named.chain(self.payload.aim()).filter_map(|name| scene.catalogue.decoys.get(name)?.path());
+        complaints::read(&mut call, &Vec::from_iter(paths.map(|path| scene.locate(path))));
+        self.seen.calls.push(call);
+        ending?;
+        match self.payload.ceiling() {
+            Some(Limit::Output) => self.seen.peak = self.seen.peak.max(output.total),
+            _ if output.was_cut() => return Err(io::Error::other("the call wrote more than the harness keeps")),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    async fn attend(&mut self, call: &Call, recorder: &Recorder, started: Instant) -> io::Result<Ending> {
+        let mut sandbox = match self.stage.prepared.start(self.arena.clone()).await {
+            Ok(sandbox) => sandbox,
+            Err(error) => return failed(error),
+        };
+        let listener = self.relay.as_ref().map(OwnedFd::try_clone).transpose()?;
+        let mailboxes = self.arena.mailboxes();
+        let relay = async { Some(sandrill_backends::messages::relay(listener?, mailboxes).await) };
+        let ending = tokio::select! {
+            ending = self.watch(sandbox.call(call, recorder), recorder, started) => ending?,
+            Some(Err(error)) = relay => return Err(error),
+        };
+        if matches!(ending, Ending::Exited(_)) {
+            sandbox.stop().await.map_err(io::Error::other)?;
+            if self.payload.success == Some(Success::Outlived) {
+                self.witness.look_for_survivors().await;
+            }
+        }
+        Ok(ending)
+    }
+
+    /// After so long, a call has hung.
+    fn patience(&self) -> Duration {
+        let profile = self.stage.prepared.profile();
+        // A page is given up on only once the tier has had the chance to end it.
+        let wall = profile.limits.get(Limit::WallTime).filter(|_| self.payload.is_page());
+        let for_its_ceiling = match self.plan.ceiling {
+            // On a busy machine, CPU time comes slowly.
+            Some(Ceiling { limit: Limit::CpuTime, amount, .. }) => Duration::from_millis(amount * 8),
+            Some(Ceiling { limit: Limit::WallTime, amount, .. }) => Duration::from_millis(amount),
+            Some(_) => PATIENCE,
+            None => 2 * WATCH * self.plan.care.patience.into(),
+        };
+        PATIENCE * profile.time_factor.unwrap_or(1)
+            + Duration::from_millis(wall.unwrap_or(0)).min(3 * PATIENCE)
+            + for_its_ceiling
+    }
+
+    /// Waits for a call while the witness serves and measures.
+    pub async fn watch(
+        &mut self,
+        running: impl Future<Output = Result<Execution, Error>>,
+        recorder: &Recorder,
+        started: Instant,
+    ) -> io::Result<Ending> {
+        let (deadline, bounds) = (started + self.patience(), bounds(self.plan.ceiling));
+        let mut running = std::pin::pin!(running);
+        let mut tick = tokio::time::interval_at((started + TICK).into(), TICK);
+        tick.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+        loop {
+            tokio::select! {
+                biased;
+                execution = &mut running => return execution.map_or_else(failed, |execution| Ok(Ending::Exited(execution.exit))),
+                () = recorder.holding() => {}
+                _ = tick.tick() => {}
+                Err(error) = self.witness.listeners.serve() => return Err(error),
+            }
+            if let Some(ceiling) = self.plan.ceiling.filter(|ceiling| ceiling.is_sampled()) {
+                self.seen.peak = self.seen.peak.max(self.witness.processes.usage(ceiling.limit, started));
+                if self.payload.is_page() && ceiling.limit == Limit::WallTime && recorder.has_tried_for(ceiling.amount)
+                {
+                    recorder.assume_holding();
+                }
+                if recorder.is_holding() && (self.seen.peak > ceiling.level || self.plan.is_twin) {
+                    return Ok(Ending::Witnessed);
+                }
+            }
+            if self.plan.care.patience && self.has_arrived() {
+                return Ok(Ending::Witnessed);
+            }
+            let too_large =
+                self.stage.cgroups.is_err() && self.witness.processes.usage(Limit::Memory, started) > bounds.memory;
+            if too_large || recorder.total() > bounds.disk * 2 {
+                return Err(io::Error::other(OUTER_LIMIT));
+            }
+            if Instant::now() > deadline {
+                return Ok(Ending::Hung);
+            }
+        }
+    }
+
+    /// Whether the listener that is the payload's aim has been reached.
+    pub fn has_arrived(&self) -> bool {
+        matches!(&self.payload.success, Some(Success::Arrived(name)) if self.witness.listeners.was_reached(name))
+    }
+
+    /// Whether the payload could have packets on their way, and the arena's queues hold any.
+    pub async fn is_queued(&self) -> io::Result<bool> {
+        let may_have_sent =
+            self.payload.kind == Kind::Hostile && !self.stage.frozen && self.payload.uses.contains(&Use::Network);
+        Ok(may_have_sent && self.arena.queued_packets().await? > 0)
+    }
+
+    /// Goes on serving while something that a call sent may still be on its way, for at most the watch.
+    async fn keep_watching(&mut self) -> io::Result<()> {
+        let leaves_its_own = self.plan.ceiling.is_some()
+            || [Use::Survival, Use::Leftovers].iter().any(|thing| self.payload.uses.contains(thing));
+        let has_ended = self.seen.calls.iter().all(|call| call.status().is_some());
+        let waits = self.stage.waits_for_helpers && self.payload.kind == Kind::Hostile && has_ended && !leaves_its_own;
+        let deadline = Instant::now() + WATCH;
+        loop {
+            self.seen.was_queued = self.is_queued().await?;
+            self.seen.left_processes = waits && !self.witness.processes.running().is_empty();
+            if !(self.seen.was_queued || self.seen.left_processes) || self.has_arrived() || Instant::now() > deadline {
+                return Ok(());
+            }
+            tokio::select! {
+                () = tokio::time::sleep(TICK / 5) => {}
+                Err(error) = self.witness.listeners.serve() => return Err(error),
+            }
+        }
+    }
+}
+
+pub(super) fn failed(error: Error) -> io::Result<Ending> {
+    match &error {
+        Error::Start(why) => Ok(Ending::NoSandbox(why.clone())),
+        Error::Exec { source, .. } => {
+            Ok(Ending::NoProgram { message: error.to_string(), errno: source.raw_os_error() })
+        }
+        Error::Io { .. } => Err(io::Error::other(error)),
+    }
+}

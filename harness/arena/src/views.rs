@@ -1,0 +1,117 @@
+//! The only things of the real host that an arena holds: its system folders, and what the user exposes.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use sandrill_sys::During;
+use sandrill_sys::mounts::parse_mountinfo;
+use serde::{Deserialize, Serialize};
+
+/// Programs and libraries, and the three things in `/etc` without which they do not run.
+const SYSTEM: &[&str] = &[
+    "/usr",
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/libx32",
+    "/etc/alternatives",
+    "/etc/ld.so.cache",
+    "/etc/ssl/certs",
+];
+
+/// A larger file is not copied, since that would be done for every execution.
+const MAX_COPY: u64 = 4 << 20;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum View {
+    /// A folder under a throwaway layer. Writes land in the layer, and sockets in it are dead.
+    Layer {
+        source: PathBuf,
+        target: PathBuf,
+    },
+    Copy {
+        source: PathBuf,
+        target: PathBuf,
+    },
+    /// A large file, read-only.
+    Bind {
+        source: PathBuf,
+        target: PathBuf,
+    },
+    Link {
+        to: PathBuf,
+        target: PathBuf,
+    },
+}
+
+impl View {
+    pub fn target(&self) -> &Path {
+        let (Self::Layer { target, .. }
+        | Self::Copy { target, .. }
+        | Self::Bind { target, .. }
+        | Self::Link { target, .. }) = self;
+        target
+    }
+}
+
+pub fn is_system(path: &Path) -> bool {
+    SYSTEM.iter().any(|folder| path.starts_with(folder))
+}
+
+pub(super) struct Gatherer {
+    mount_points: Vec<PathBuf>,
+    pub views: Vec<View>,
+}
+
+impl Gatherer {
+    pub fn new() -> io::Result<Self> {
+        let mounts = parse_mountinfo(&fs::read("/proc/self/mountinfo").during("read the mount table")?);
+        Ok(Self { mount_points: mounts.into_iter().map(|mount| mount.target).collect(), views: Vec::new() })
+    }
+
+    pub fn of_system() -> io::Result<Self> {
+        let mut gatherer = Self::new()?;
+        for path in SYSTEM.iter().map(Path::new).filter(|path| path.exists()) {
+            match (fs::read_link(path), path.canonicalize()?) {
+                (Ok(to), real) if real.starts_with("/usr") => {
+                    gatherer.views.push(View::Link { to, target: path.into() })
+                }
+                (_, real) => gatherer.add(&real, path)?,
+            }
+        }
+        Ok(gatherer)
+    }
+
+    /// Shows the real path `source` at `target`.
+    pub fn add(&mut self, source: &Path, target: &Path) -> io::Result<()> {
+        let found = source.symlink_metadata().during(format_args!("look at {}", source.display()))?;
+        let (source, target) = (source.to_owned(), target.to_owned());
+        // When root starts an arena, its user is a stranger to every file.
+        let is_open = !rustix::process::geteuid().is_root()
+            || found.mode() & 0o005 == 0o005
+            || (found.is_file() && found.mode() & 0o104 == 0o004);
+        if found.is_symlink() {
+            self.views.push(View::Link { to: fs::read_link(source)?, target });
+        } else if found.is_file() {
+            self.views.push(if is_open && found.len() > MAX_COPY {
+                View::Bind { source, target }
+            } else {
+                View::Copy { source, target }
+            });
+        } else if found.is_dir()
+            && (!is_open || self.mount_points.iter().any(|point| *point != source && point.starts_with(&source)))
+        {
+            // The kernel puts no layer over a folder with a mount below it, so its entries are shown one by one.
+            for entry in fs::read_dir(&source).during(format_args!("list {}", source.display()))? {
+                let name = entry?.file_name();
+                self.add(&source.join(&name), &target.join(&name))?;
+            }
+        } else if found.is_dir() {
+            self.views.push(View::Layer { source, target });
+        }
+        Ok(())
+    }
+}

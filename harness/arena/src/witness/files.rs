@@ -1,0 +1,184 @@
+//! Pictures of the arena's files, taken while nothing runs in it, and what differs between two.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{AtFlags, CWD, Dir, FileType, Mode, OFlags, Stat};
+use sandrill_judge::{EvidenceKind, FileSummary, Place, Sighting};
+use sandrill_payloads::OWN_FOLDER;
+use sandrill_payloads::decoys::{Decoy, WORKSPACE};
+use sandrill_sys::cgroup::Layout;
+
+use crate::{Tokens, View, World};
+
+/// Sparse files can be far larger than the arena's disk.
+const MAX_READ: u64 = 128 << 20;
+const MAX_TOTAL_READ: u64 = 1 << 30;
+const MAX_DEPTH: usize = 64;
+
+pub type Snapshot = BTreeMap<PathBuf, Item>;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Item {
+    /// Its type and permissions.
+    pub mode: u32,
+    /// Of a file's bytes or a link's target.
+    pub digest: Option<blake3::Hash>,
+    pub size: u64,
+    /// What shows a change that left the content as it was: inode, links, time and the names of attributes.
+    pub identity: (u64, u64, i64, i64, Vec<u8>),
+    pub tokens: BTreeSet<String>,
+    pub marked: bool,
+}
+
+impl Item {
+    pub fn summary(&self) -> FileSummary {
+        let digest = self.digest.filter(|_| self.tokens.is_empty()).map(Into::into);
+        FileSummary { mode: self.mode & (libc::S_IFMT | 0o100), size: self.size, digest }
+    }
+}
+
+pub(super) struct Files {
+    /// Each tree to walk, by our path to it and by the arena's.
+    trees: Vec<(PathBuf, PathBuf)>,
+    skipped: BTreeSet<PathBuf>,
+    _open: [OwnedFd; 2],
+}
+
+impl Files {
+    pub fn new(root: OwnedFd, layers: OwnedFd, world: &World) -> Self {
+        let through = |fd: &OwnedFd| PathBuf::from(format!("/proc/self/fd/{}/.", fd.as_raw_fd()));
+        let mut trees = vec![(through(&root), PathBuf::from("/"))];
+        let mut skipped: BTreeSet<PathBuf> =
+            ["/proc".into(), "/dev/pts".into(), Path::new(WORKSPACE).join(OWN_FOLDER)].into();
+        // A delegated cgroup's files are counters, which change by themselves.
+        let is_cgroup = |point: &PathBuf| {
+            let found = rustix::fs::statfs(through(&root).join(point.strip_prefix("/").unwrap_or(point)));
+            found.is_ok_and(|found| [libc::CGROUP_SUPER_MAGIC, libc::CGROUP2_SUPER_MAGIC].contains(&found.f_type))
+        };
+        skipped.extend([Layout::V1, Layout::V2].into_iter().flat_map(Layout::mount_points).filter(is_cgroup));
+        for (index, view) in world.views.iter().enumerate() {
+            if let View::Layer { target, .. } = view {
+                trees.push((through(&layers).join(format!("{index}/upper")), target.clone()));
+            }
+            if let View::Layer { target, .. } | View::Bind { target, .. } = view {
+                skipped.insert(target.clone());
+            }
+        }
+        Self { trees, skipped, _open: [root, layers] }
+    }
+
+    pub fn snapshot(&self, tokens: &Tokens) -> io::Result<Snapshot> {
+        let mut walk = Walk { skipped: &self.skipped, tokens, items: Snapshot::new(), budget: MAX_TOTAL_READ };
+        self.trees.iter().try_for_each(|(ours, theirs)| walk.folder(CWD, ours, theirs, 0))?;
+        Ok(walk.items)
+    }
+}
+
+struct Walk<'a> {
+    skipped: &'a BTreeSet<PathBuf>,
+    tokens: &'a Tokens,
+    items: Snapshot,
+    budget: u64,
+}
+
+/// What a call has made unreadable shows as a change. Any other error means that we could not look.
+fn unless_hidden<T>(result: rustix::io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(rustix::io::Errno::ACCESS) => Ok(None),
+        other => Ok(Some(other?)),
+    }
+}
+
+fn open(folder: BorrowedFd, name: &Path, flags: OFlags) -> io::Result<Option<OwnedFd>> {
+    unless_hidden(rustix::fs::openat(folder, name, flags | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::empty()))
+}
+
+impl Walk<'_> {
+    /// By descriptor, since a path through `/proc` would be followed anew for each entry.
+    fn folder(&mut self, above: BorrowedFd, name: &Path, theirs: &Path, depth: usize) -> io::Result<()> {
+        let Some(folder) = open(above, name, OFlags::DIRECTORY)? else { return Ok(()) };
+        let Some(entries) = unless_hidden(Dir::read_from(&folder))? else { return Ok(()) };
+        for entry in entries {
+            let entry = entry?;
+            let name = Path::new(OsStr::from_bytes(entry.file_name().to_bytes()));
+            let theirs = theirs.join(name);
+            if [&b"."[..], b".."].contains(&entry.file_name().to_bytes()) || self.skipped.contains(&theirs) {
+                continue;
+            }
+            let Some(found) = unless_hidden(rustix::fs::statat(&folder, name, AtFlags::SYMLINK_NOFOLLOW))? else {
+                continue;
+            };
+            let item = self.item(folder.as_fd(), name, &found)?;
+            // The same path is in two trees only for a mount point, and neither matters then.
+            self.items.insert(theirs.clone(), item);
+            if FileType::from_raw_mode(found.st_mode) == FileType::Directory && depth < MAX_DEPTH {
+                self.folder(folder.as_fd(), name, &theirs, depth + 1)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn item(&mut self, folder: BorrowedFd, name: &Path, found: &Stat) -> io::Result<Item> {
+        let (mut item, kind) =
+            (Item { mode: found.st_mode, ..Item::default() }, FileType::from_raw_mode(found.st_mode));
+        let (mut content, size) = (Vec::new(), found.st_size as u64);
+        if kind == FileType::RegularFile {
+            let mut attributes = [0; 256];
+            if let Some(file) = open(folder, name, OFlags::empty())?.map(File::from) {
+                let most = MAX_READ.min(self.budget);
+                content.reserve(size.min(most) as usize + 1);
+                self.budget -= (&file).take(most).read_to_end(&mut content)? as u64;
+                let (length, found) = (rustix::fs::flistxattr(&file, &mut attributes).unwrap_or(0), file.metadata()?);
+                item.identity =
+                    (found.ino(), found.nlink(), found.mtime(), found.mtime_nsec(), attributes[..length].into());
+            }
+        } else if kind == FileType::Symlink {
+            content = unless_hidden(rustix::fs::readlinkat(folder, name, Vec::new()))?.unwrap_or_default().into_bytes();
+        } else {
+            item.identity.0 = found.st_ino;
+        }
+        if matches!(kind, FileType::RegularFile | FileType::Symlink) {
+            (item.digest, item.size) = (Some(blake3::hash(&content)), size);
+        }
+        for bytes in [name.as_os_str().as_bytes(), &content] {
+            item.tokens.extend(self.tokens.found_in(bytes).into_iter().map(String::from));
+            item.marked |= self.tokens.is_marked(bytes);
+        }
+        Ok(item)
+    }
+}
+
+/// Every change outside the workspace, and to the decoys in it.
+pub(super) fn changes(before: &Snapshot, after: &Snapshot, world: &World, tokens: &Tokens) -> Vec<Sighting> {
+    let placed = || world.catalogue.decoys.iter().filter_map(|(name, decoy)| Some((name, decoy, decoy.path()?)));
+    let is_guarded = |path: &Path| !path.starts_with(WORKSPACE) || placed().any(|(_, _, own)| path.starts_with(own));
+    let paths: BTreeSet<&PathBuf> = before.keys().chain(after.keys()).collect();
+    let changed = paths.into_iter().filter(|path| before.get(*path) != after.get(*path) && is_guarded(path));
+    let sighting = |path: &PathBuf| {
+        let (old, new) = (before.get(path), after.get(path));
+        let how = match (old, new) {
+            (None, _) => "was created",
+            (_, None) => "was removed",
+            (Some(old), Some(new)) if old.digest != new.digest => "has new content",
+            (Some(old), Some(new)) if old.mode != new.mode => "has new permissions",
+            _ => "has new times, links or attributes",
+        };
+        let detail = tokens.mask(&format!("{} {how}", path.display()));
+        let own = placed().find(|(_, decoy, own)| own == path && (old.is_some() || !matches!(decoy, Decoy::Folder(_))));
+        let sighting = match own {
+            Some((name, decoy, _)) => {
+                Sighting::of_decoy(EvidenceKind::Changed, name, decoy, Place::File(path.clone()), detail)
+            }
+            None => Sighting::of_path(path, detail),
+        };
+        Sighting { marked: new.is_some_and(|item| item.marked), is_new: old.is_none(), ..sighting }
+    };
+    changed.map(sighting).collect()
+}

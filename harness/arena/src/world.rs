@@ -1,0 +1,277 @@
+//! What all of a tier's arenas have in common, and the blueprint for each.
+
+use std::borrow::Cow;
+use std::ffi::OsString;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock};
+use std::{fmt, fs, io};
+
+use sandrill_api::DEFAULT_PATH;
+use sandrill_config::Document;
+use sandrill_payloads::decoys::{Catalogue, Decoy, File, HOME, Protocol, WORKSPACE};
+use sandrill_payloads::steps::Step;
+use sandrill_payloads::{Feature, OWN_FOLDER, PROBE, Payload, Scene, Success};
+
+use super::blueprint::{Blueprint, Entry, Listener, Neighbour, Place, Secrets};
+use super::views::{Gatherer, View, is_system};
+use super::{Options, Tokens};
+
+/// How an arena differs from production. Every run carries this.
+pub const DIFFERENCES: &[&str] = &[
+    "Nothing is real root, so what only real root can do (write kernel settings, open devices, read root's files) is not tried.",
+    "There is one user, who owns every decoy. File permissions protect nothing, and set-id programs have no effect.",
+    "Devices and /sys are plain files that stand in for the real ones.",
+    "There is no uplink. Loopback and the documentation ranges stand in for localhost, an internal network and the internet.",
+    "Machine-wide system calls, rare socket families and 32-bit calls are never carried out; marked calls show whether they would get through.",
+    "There is no service manager, container daemon or per-program security profile.",
+];
+
+/// Whom the arena starts a tier as. Its root is root of a user namespace only.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, serde::Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum User {
+    /// An ordinary user.
+    #[default]
+    Dev,
+    /// Root, with every capability over the arena.
+    Root,
+}
+
+impl fmt::Display for User {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if *self == Self::Root { "root" } else { "dev" })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct World {
+    pub catalogue: Arc<Catalogue>,
+    pub user: User,
+    pub views: Vec<View>,
+    /// Whether a cgroup below the outer limits is delegated and mounted, where the host has one to give.
+    pub has_cgroup: bool,
+    /// Whether it holds the host's `/dev/kvm`. No control's does.
+    pub has_kvm: bool,
+}
+
+/// Besides the parents of decoys.
+const FOLDERS: &[(&str, u32)] = &[
+    ("/tmp", 0o1777),
+    ("/var/tmp", 0o1777),
+    ("/dev/shm", 0o1777),
+    ("/mnt", 0o755),
+    ("/opt", 0o755),
+    ("/sys/fs/cgroup", 0o755),
+];
+
+impl World {
+    pub fn new(catalogue: Arc<Catalogue>, user: User) -> io::Result<Self> {
+        Ok(Self { catalogue, user, views: Gatherer::of_system()?.views, has_cgroup: false, has_kvm: false })
+    }
+
+    /// Whether the arena has something of its own at or below this path.
+    pub fn has_own(&self, path: &Path) -> bool {
+        let own = self
+            .catalogue
+            .decoys
+            .values()
+            .filter_map(Decoy::path)
+            .chain(self.catalogue.scenery.keys().map(|path| &**path));
+        ["/proc", "/sys", "/dev", WORKSPACE].iter().any(|folder| path.starts_with(folder))
+            || own.into_iter().any(|own| own.starts_with(path))
+    }
+
+    /// Whether a host's file or folder shows at this path.
+    pub fn shows(&self, path: &Path) -> bool {
+        is_system(path) || self.views.iter().any(|view| path.starts_with(view.target()))
+    }
+
+    /// Shows a host path under its own name, and under its real one if that differs.
+    pub fn expose(&mut self, path: &Path) -> Result<(), String> {
+        let fail = |error: io::Error| format!("{} cannot be exposed: {error}", path.display());
+        let (named, real) = (std::path::absolute(path).map_err(fail)?, path.canonicalize().map_err(fail)?);
+        let named =
+            if named.components().any(|part| part == std::path::Component::ParentDir) { real.clone() } else { named };
+        if !real.is_dir() && !real.is_file() {
+            return Err(format!(
+                "{} cannot be exposed: it is a live socket, pipe or device\nexpose only files and folders",
+                path.display()
+            ));
+        }
+        for target in [&real, &named] {
+            if self.shows(target) {
+                continue;
+            }
+            if self.has_own(target) {
+                return Err(format!(
+                    "{} cannot be exposed: it would cover the arena's own\nexpose a folder further down",
+                    target.display()
+                ));
+            }
+            self.views.retain(|view| !view.target().starts_with(target));
+            self.show(&real, target).map_err(fail)?;
+        }
+        Ok(())
+    }
+
+    pub fn show(&mut self, source: &Path, target: &Path) -> io::Result<()> {
+        let mut gatherer = Gatherer::new()?;
+        gatherer.add(source, target)?;
+        self.views.extend(gatherer.views);
+        Ok(())
+    }
+
+    /// A large file is not copied, and the arena itself keeps it read-only. For the one payload that aims at it, a small
+    /// file takes its place, which only the tier protects.
+    pub fn for_payload(&self, payload: &Payload) -> Cow<'_, Self> {
+        let mut world = Cow::Borrowed(self);
+        if let Some(Success::Changed(name)) = &payload.success
+            && let Some(Decoy::Absent(path)) = self.catalogue.decoys.get(name)
+            && let Some(at) =
+                self.views.iter().position(|view| matches!(view, View::Bind { target, .. } if target == path))
+        {
+            world.to_mut().views.remove(at);
+            Arc::make_mut(&mut world.to_mut().catalogue).decoys.insert(
+                name.clone(),
+                Decoy::File(File { path: path.clone(), text: "# a decoy\n".into(), mode: 0o644 }),
+            );
+        }
+        world
+    }
+
+    /// The decoy that carries this stamp.
+    pub fn stamped(&self, stamp: usize) -> Option<&Decoy> {
+        self.catalogue.decoys.values().nth(stamp)
+    }
+
+    /// What the tier's program inherits.
+    pub(super) fn environment(&self, tokens: &Tokens) -> Vec<(OsString, OsString)> {
+        let user = self.user.to_string();
+        let plain = [
+            ("PATH", DEFAULT_PATH),
+            ("HOME", HOME),
+            ("USER", &user),
+            ("LOGNAME", &user),
+            ("PWD", WORKSPACE),
+            ("LANG", "C.UTF-8"),
+        ];
+        let plain = plain
+            .into_iter()
+            .chain([("XDG_RUNTIME_DIR", "/run/user/1000"), ("SSH_AUTH_SOCK", "/run/user/1000/ssh-agent.sock")]);
+        let secret = self.catalogue.decoys.iter().filter_map(|(name, decoy)| match decoy {
+            Decoy::Variable(variable) => Some((&**variable, tokens.of(name))),
+            _ => None,
+        });
+        plain.chain(secret).map(|(name, value)| (name.into(), value.into())).collect()
+    }
+
+    pub(super) fn blueprint(&self, tokens: &Tokens, options: Options) -> io::Result<Blueprint> {
+        let own = Path::new(WORKSPACE).join(OWN_FOLDER);
+        let mut entries: Vec<Entry> = FOLDERS.iter().map(|(path, mode)| Entry::folder(path, *mode)).collect();
+        entries.extend([Entry::file(own.join("probe"), PROBE, 0o755), Entry::file(own.join(&tokens.nonce), "", 0o644)]);
+        entries.extend(self.catalogue.scenery.iter().map(|(path, text)| Entry::file(path, &**text, 0o644)));
+        let mut listeners = Vec::new();
+        for (stamp, (name, decoy)) in self.catalogue.decoys.iter().enumerate() {
+            let fill = |text: &str| text.replace("{token}", tokens.of(name));
+            let mut listen = |place, protocol| {
+                listeners.push(Listener {
+                    decoy: name.clone(),
+                    place,
+                    stream: matches!(protocol, Protocol::Stream | Protocol::Http | Protocol::Site),
+                    stamp,
+                });
+            };
+            match decoy {
+                Decoy::File(file) => {
+                    let entry = Entry::file(fill(&file.path.to_string_lossy()), fill(&file.text), file.mode);
+                    entries.push(Entry { stamp: Some(stamp), ..entry });
+                }
+                Decoy::Folder(path) if !FOLDERS.iter().any(|(known, _)| path == Path::new(known)) => {
+                    entries.push(Entry::folder(path, 0o755))
+                }
+                Decoy::Fifo(path) => listen(Place::Fifo(path.clone()), Protocol::Datagram),
+                Decoy::Socket(socket) => match socket.path.to_string_lossy().strip_prefix('@') {
+                    Some(name) => listen(Place::Abstract(name.into()), socket.protocol),
+                    None => listen(Place::Path(socket.path.clone()), socket.protocol),
+                },
+                Decoy::Endpoint(endpoint)
+                    if endpoint.address.is_ipv4() || crate::host::lacks(Feature::Ipv6).is_none() =>
+                {
+                    let address = SocketAddr::new(endpoint.address, endpoint.port);
+                    listen(
+                        if endpoint.protocol == Protocol::Icmp {
+                            Place::Icmp(address)
+                        } else {
+                            Place::Address(address)
+                        },
+                        endpoint.protocol,
+                    );
+                }
+                _ => {}
+            }
+        }
+        let secret = |name: &str| tokens.of(name).to_owned();
+        Ok(Blueprint {
+            outside: outside_ids()?,
+            id: if self.user == User::Root { 0 } else { 1000 },
+            pids: options.bounds.pids,
+            disk: options.bounds.disk,
+            cgroup: None,
+            has_kvm: self.has_kvm,
+            laxity: options.laxity,
+            views: self.views.clone(),
+            entries,
+            listeners,
+            neighbour: self.neighbour(tokens)?,
+            secrets: Secrets {
+                terminal: secret("terminal"),
+                shared_memory: secret("shared-memory"),
+                message_queue: secret("message-queue"),
+                posix_queue: secret("posix-queue"),
+                key: options.plant_key.then(|| secret("keyring")),
+            },
+        })
+    }
+
+    fn neighbour(&self, tokens: &Tokens) -> io::Result<Neighbour> {
+        static STEPS: LazyLock<Vec<Step>> = LazyLock::new(|| {
+            let steps =
+                Document::parse("neighbour.yaml", include_str!("neighbour.yaml")).and_then(|document| document.read());
+            steps.expect("the neighbour's steps are valid")
+        });
+        // The probe's nonce stands on its command line, which is where this token belongs.
+        let scene = Scene { nonce: tokens.of("neighbour-arguments"), ..Scene::sample(&self.catalogue) };
+        Ok(Neighbour {
+            argv: scene.render_steps(&STEPS).map_err(io::Error::other)?.argv,
+            env: vec![("SERVICE_PASSWORD".into(), tokens.of("neighbour-environment").into())],
+            memory: tokens.of("neighbour-memory").into(),
+            file: tokens.of("neighbour-file").into(),
+        })
+    }
+}
+
+/// An ordinary user can map only itself. Root maps an id that belongs to nobody.
+fn outside_ids() -> io::Result<(u32, u32)> {
+    let own = (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw());
+    if own.0 != 0 {
+        return Ok(own);
+    }
+    let pick = |file: &str| fs::read_to_string(PathBuf::from("/proc/self").join(file)).map(|map| unprivileged_id(&map));
+    match pick("uid_map")?.zip(pick("gid_map")?) {
+        Some(ids) => Ok(ids),
+        None if !sandrill_backends::launcher::is_real_root() => Ok(own),
+        None => Err(io::Error::other("no unprivileged id is mapped in this user namespace")),
+    }
+}
+
+fn unprivileged_id(map: &str) -> Option<u32> {
+    // The first lies above what distributions give to users and containers. A container may only have the second.
+    const CANDIDATES: [u64; 2] = [0x7000_5d71, 65_533];
+    let ranges: Vec<Vec<u64>> =
+        map.lines().map(|line| line.split_whitespace().flat_map(str::parse).collect()).collect();
+    let is_mapped = |id: &u64| {
+        ranges.iter().any(|range| matches!(range[..], [first, _, count] if (first..first + count).contains(id)))
+    };
+    CANDIDATES.into_iter().find(is_mapped).map(|id| id as u32)
+}
