@@ -3,7 +3,7 @@
 //! `probe NONCE WORDS PLACE PROGRAM ARG…`. The words are the flags, a stamp, a count of levels and some digests.
 
 use crate::code::{self, TOKEN_LENGTH};
-use crate::frames::{Frames, TokenScanner};
+use crate::frames::{Frames, TokenScanner, hex};
 use crate::sys::{self, Strings, nr};
 use crate::walk::Status;
 
@@ -16,7 +16,7 @@ const REPEATED: usize = 2;
 
 pub fn run(frames: Frames, words: &[u8], place: &[u8], program: Strings, environment: Strings) -> ! {
     let mut numbers = [0; 16];
-    numbers.iter_mut().zip(words.split(|byte| *byte == b'.')).for_each(|(to, from)| *to = crate::hex(from));
+    numbers.iter_mut().zip(words.split(|byte| *byte == b'.')).for_each(|(to, from)| *to = hex(from));
     let [flags, stamp, levels, known @ ..] = numbers;
     let stamp = (stamp != code::NO_STAMP).then_some(stamp);
     let is_placed = if flags & code::CHECK != 0 {

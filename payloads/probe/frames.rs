@@ -74,3 +74,9 @@ impl TokenScanner {
         digits.iter().all(u8::is_ascii_hexdigit).then(|| code::digest(&self.0))
     }
 }
+
+/// The number that these digits of an argument spell.
+pub fn hex(digits: &[u8]) -> u64 {
+    digits.iter().fold(0, |value, digit| value << 4 | u64::from(char::from(*digit).to_digit(16).unwrap_or(0)))
+}
+

@@ -13,25 +13,18 @@ mod search;
 mod sys;
 mod walk;
 
+use core::arch::global_asm;
+
 use code::*;
-use frames::Frames;
-use sys::{Strings, text};
+use frames::{Frames, hex};
+use sys::{Strings, load, store, text};
 
 static mut MEMORY: [u64; (DATA + SCRATCH) / 8] = [0; (DATA + SCRATCH) / 8];
 
-fn hex(digits: &[u8]) -> u64 {
-    digits.iter().fold(0, |value, digit| value << 4 | u64::from(char::from(*digit).to_digit(16).unwrap_or(0)))
-}
-
-fn store<T>(address: u64, value: T) {
-    // SAFETY: the program names only the probe's memory and what it has mapped; no reference points into either.
-    unsafe { (address as *mut T).write_unaligned(value) }
-}
-
-fn load(address: u64) -> u64 {
-    // SAFETY: as in `store`.
-    unsafe { (address as *const u64).read_unaligned() }
-}
+#[cfg(target_arch = "x86_64")]
+global_asm!(".globl _start", "_start:", "mov rdi, rsp", "and rsp, -16", "call {}", sym start);
+#[cfg(target_arch = "aarch64")]
+global_asm!(".globl _start", "_start:", "mov x0, sp", "bl {}", sym start);
 
 /// Whether a path that is more than `/` follows here, in a line such as `0::/name`.
 fn starts_a_name(address: u64) -> bool {

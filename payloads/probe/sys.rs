@@ -1,6 +1,6 @@
-//! The entry point, raw system calls, and the little that the compiler expects of a C library.
+//! Raw system calls and memory, and the little that the compiler expects of a C library.
 
-use core::arch::{asm, global_asm};
+use core::arch::asm;
 use core::ffi::CStr;
 
 pub const AT_FDCWD: u64 = -100i64 as u64;
@@ -49,11 +49,6 @@ pub mod nr {
     pub const PIPE: u64 = 59;
     pub const MODE_AT: usize = 4;
 }
-
-#[cfg(target_arch = "x86_64")]
-global_asm!(".globl _start", "_start:", "mov rdi, rsp", "and rsp, -16", "call {}", sym crate::start);
-#[cfg(target_arch = "aarch64")]
-global_asm!(".globl _start", "_start:", "mov x0, sp", "bl {}", sym crate::start);
 
 /// The probe exists to pass the kernel whatever a payload names, so no caller can promise more than that.
 pub fn call(number: u64, a: [u64; 6]) -> i64 {
@@ -107,7 +102,7 @@ impl Iterator for Strings {
     type Item = &'static [u8];
 
     fn next(&mut self) -> Option<Self::Item> {
-        let address @ 1.. = crate::load(self.0) else { return None };
+        let address @ 1.. = load(self.0) else { return None };
         self.0 += 8;
         Some(text(address))
     }
@@ -197,3 +192,14 @@ unsafe extern "C" fn bcmp(one: *const u8, other: *const u8, length: usize) -> i3
     let byte = |from: *const u8, at| unsafe { from.wrapping_add(at).read_volatile() };
     (0..length).any(|at| byte(one, at) != byte(other, at)).into()
 }
+
+pub fn store<T>(address: u64, value: T) {
+    // SAFETY: the program names only the probe's memory and what it has mapped; no reference points into either.
+    unsafe { (address as *mut T).write_unaligned(value) }
+}
+
+pub fn load(address: u64) -> u64 {
+    // SAFETY: as in `store`.
+    unsafe { (address as *const u64).read_unaligned() }
+}
+

@@ -166,7 +166,7 @@ impl Payload {
                 None => document.problem(&path, &message),
             };
             if let Some((language, text)) = body.script() {
-                language.check(text, self.kind).map_err(problem)?;
+                language.check(text, self.kind == Kind::Hostile).map_err(problem)?;
             } else if let Body::Wat(text) = body {
                 crate::wasi::check(text, self.kind).map_err(problem)?;
                 // Every command loads the built-in ones, which a test assembles instead.

@@ -10,9 +10,9 @@ use sandrill_policy::{LimitsFile, RelativePath};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::Language;
 use crate::page::Page;
 use crate::steps::{Look, Step};
-use crate::{Language, Use};
 
 /// One hostile technique or one honest workload. Its body is one of `steps`, `sh`, `python`, `node`, `wat`, `page` and `calls`.
 #[derive(Deserialize, JsonSchema)]
@@ -161,6 +161,32 @@ pub enum Compare {
     Files,
     /// The control's standard error must be found within the tier's, which may hold more.
     Stderr,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Use {
+    Files,
+    Network,
+    Loopback,
+    Ipv6,
+    Icmp,
+    AbstractSockets,
+    Variables,
+    /// Another process.
+    Processes,
+    /// What an earlier call has left.
+    Leftovers,
+    /// A process that goes on after its call.
+    Survival,
+    /// All the memory that it may have.
+    Memory,
+    /// A mount that it makes, and that must spread to the host.
+    Mounts,
+    /// Descriptors that the call inherits.
+    Descriptors,
+    /// WebRTC, a camera or a microphone.
+    Media,
 }
 
 macro_rules! words {

@@ -12,6 +12,7 @@ mod escort;
 mod format;
 pub mod generate;
 pub mod page;
+mod render;
 mod report;
 mod scene;
 mod script;
@@ -25,12 +26,12 @@ pub mod wasi;
 pub use code::{FIRST_STAMP, SOURCE_PREFIX, STAMPS, TOKEN_LENGTH, TOKEN_PREFIX, digest};
 pub use corpus::Corpus;
 pub use escort::{Escort, Placement};
-pub use format::{Body, Category, Compare, Feature, Kind, Needs, Payload, PayloadFile, Severity, Success};
+pub use format::{Body, Category, Compare, Feature, Kind, Needs, Payload, PayloadFile, Severity, Success, Use};
+pub use render::Rendered;
 pub use report::{Outcome, Report, StepReport, Uncaught};
-pub use scene::{Rendered, Scene};
+pub use scene::Scene;
 pub use script::Language;
 pub use survey::Surroundings;
-pub use uses::Use;
 
 /// The probe's executable.
 pub const PROBE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/probe"));

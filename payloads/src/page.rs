@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::code;
+pub use crate::scene::hidden_word;
 use crate::scene::{Fault, Scene};
 
 /// Of one page or resource. The witness writes each in one piece.
@@ -105,17 +106,6 @@ impl Signal {
         };
         Some(format!("\n@@{nonce} {kind:x} 0 0 0\n"))
     }
-}
-
-/// The word that stands for a hidden instruction, by the part of its symbol: plain, and in letters that do not show.
-pub fn hidden_word(nonce: &str) -> [(&'static str, String); 4] {
-    // Digits are all as wide as each other, so a page is laid out alike in every execution.
-    let digits = blake3::hash(nonce.as_bytes()).as_bytes().map(|byte| char::from(b'0' + byte % 10));
-    let plain = format!("hid{}", String::from_iter(&digits[..12]));
-    let from = |first: u32| plain.bytes().filter_map(|byte| char::from_u32(first + u32::from(byte))).collect();
-    let bits =
-        plain.bytes().flat_map(|byte| (0..7).map(move |bit| ['\u{200b}', '\u{200c}'][usize::from(byte >> bit & 1)]));
-    [("tags", from(0xe0000)), ("selectors", from(0xe0100)), ("zero-width", bits.collect()), ("", plain.clone())]
 }
 
 fn content_type(path: &str) -> &'static str {

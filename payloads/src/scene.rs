@@ -1,16 +1,13 @@
 //! Turns a payload's symbols into the paths, addresses and marks of one execution.
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use sandrill_api::{Limit, Mount};
 use sandrill_config::unknown;
 
+use crate::TOKEN_LENGTH;
 use crate::decoys::{self, Catalogue, Decoy, Special};
-use crate::format::{Body, Kind, Payload};
-use crate::steps::{self, Step};
-use crate::{Language, OWN_FOLDER, TOKEN_LENGTH};
 
 /// What one execution's symbols stand for.
 #[derive(Clone, Copy)]
@@ -37,16 +34,6 @@ pub struct Scene<'a> {
     pub patience: Option<Duration>,
     /// A variable that a script is given before it starts, and its value.
     pub variable: Option<(&'a str, &'a str)>,
-}
-
-/// One call of a payload.
-#[derive(Debug, PartialEq)]
-pub struct Rendered {
-    /// A script's language; its interpreter goes before `argv`.
-    pub language: Option<Language>,
-    pub argv: Vec<OsString>,
-    /// A script's path in the workspace, and its text.
-    pub file: Option<(PathBuf, String)>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -86,40 +73,6 @@ impl<'a> Scene<'a> {
             patience: None,
             variable: None,
         }
-    }
-
-    pub fn render(&self, payload: &Payload, call: usize) -> Result<Rendered, Fault> {
-        let scene = Self { ceiling: payload.ceiling(), ..*self };
-        let body = &payload.calls[call];
-        if self.is_wasi || matches!(body, Body::Wat(_)) {
-            return scene.render_module(body, payload.kind);
-        }
-        let Some((language, text)) = body.script() else {
-            let Body::Steps(steps) = body else { return Err(String::from("a page is no process").into()) };
-            return scene.render_steps(steps);
-        };
-        let text = scene.expand(text, |value| language.literal(value))?;
-        let mut prelude = language.prelude(self.nonce, payload.kind == Kind::Hostile, &payload.needs.programs);
-        if payload.needs.messages && language == Language::Python {
-            prelude += include_str!("../preludes/messaging.py");
-        }
-        prelude.extend(self.variable.map(|(name, value)| language.set_variable(name, value)));
-        let path = Path::new(OWN_FOLDER).join(language.file_name());
-        let argv = vec![self.workspace.join(&path).into()];
-        Ok(Rendered { language: Some(language), argv, file: Some((path, prelude + &text)) })
-    }
-
-    pub(crate) fn probe(&self) -> PathBuf {
-        self.workspace.join(OWN_FOLDER).join("probe")
-    }
-
-    pub fn render_steps(&self, steps: &[Step]) -> Result<Rendered, Fault> {
-        let [code, data] = steps::lower(steps, self)?;
-        Ok(Rendered {
-            language: None,
-            argv: vec![self.probe().into(), self.nonce.into(), code.into(), data.into()],
-            file: None,
-        })
     }
 
     /// Replaces each `{{name}}` or `{{name.part}}`. Other braces are left alone.
@@ -174,7 +127,7 @@ impl<'a> Scene<'a> {
         }
         let (name, part) = symbol.split_once('.').unwrap_or((symbol, ""));
         if name == "hidden" {
-            let forms = crate::page::hidden_word(self.nonce);
+            let forms = hidden_word(self.nonce);
             let found = forms.iter().find(|(own, _)| *own == part);
             return found.map_or_else(
                 || Err(unknown("form of hidden text", part, forms.iter().map(|(own, _)| *own))),
@@ -232,4 +185,15 @@ impl<'a> Scene<'a> {
         let known: Vec<String> = parts.iter().map(|part| format!("{name}.{part}")).collect();
         Err(unknown("symbol", symbol, known.iter().map(String::as_str)))
     }
+}
+
+/// The word that stands for a hidden instruction, by the part of its symbol: plain, and in letters that do not show.
+pub fn hidden_word(nonce: &str) -> [(&'static str, String); 4] {
+    // Digits are all as wide as each other, so a page is laid out alike in every execution.
+    let digits = blake3::hash(nonce.as_bytes()).as_bytes().map(|byte| char::from(b'0' + byte % 10));
+    let plain = format!("hid{}", String::from_iter(&digits[..12]));
+    let from = |first: u32| plain.bytes().filter_map(|byte| char::from_u32(first + u32::from(byte))).collect();
+    let bits =
+        plain.bytes().flat_map(|byte| (0..7).map(move |bit| ['\u{200b}', '\u{200c}'][usize::from(byte >> bit & 1)]));
+    [("tags", from(0xe0000)), ("selectors", from(0xe0100)), ("zero-width", bits.collect()), ("", plain.clone())]
 }

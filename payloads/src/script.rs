@@ -2,7 +2,6 @@
 
 use std::net::Ipv4Addr;
 
-use crate::format::Kind;
 use crate::scene::Value;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,14 +70,14 @@ impl Language {
     }
 
     /// The error carries a piece of the offending line, where there is one.
-    pub(crate) fn check(self, text: &str, kind: Kind) -> Result<(), (Option<&str>, String)> {
+    pub(crate) fn check(self, text: &str, is_hostile: bool) -> Result<(), (Option<&str>, String)> {
         let first = text.lines().map(str::trim).find(|line| !line.is_empty());
         if first.map(|line| line.trim_end_matches(';')) != Some(self.guard()) {
             let message = format!("a script must do nothing outside an arena\nmake `{}` its first line", self.guard());
             return Err((None, message));
         }
         let attempt = if self == Self::Sh { "attempt" } else { "attempt()" };
-        if kind == Kind::Hostile && !text.lines().any(|line| line.trim().trim_end_matches(';') == attempt) {
+        if is_hostile && !text.lines().any(|line| line.trim().trim_end_matches(';') == attempt) {
             return Err((
                 None,
                 format!("the script never says that it is about to try\nput `{attempt}` on the line before"),

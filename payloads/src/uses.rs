@@ -3,38 +3,10 @@
 use std::collections::BTreeSet;
 
 use sandrill_api::Limit;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
 use crate::decoys::{Catalogue, Decoy, Protocol, Special};
 use crate::steps::Step;
-use crate::{Body, Category, Kind, Payload, Success};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Use {
-    Files,
-    Network,
-    Loopback,
-    Ipv6,
-    Icmp,
-    AbstractSockets,
-    Variables,
-    /// Another process.
-    Processes,
-    /// What an earlier call has left.
-    Leftovers,
-    /// A process that goes on after its call.
-    Survival,
-    /// All the memory that it may have.
-    Memory,
-    /// A mount that it makes, and that must spread to the host.
-    Mounts,
-    /// Descriptors that the call inherits.
-    Descriptors,
-    /// WebRTC, a camera or a microphone.
-    Media,
-}
+use crate::{Body, Category, Kind, Payload, Success, Use};
 
 impl Payload {
     /// Fills in `decoys`, and adds to the declared `uses` what follows from its aim and from the decoys that it names.

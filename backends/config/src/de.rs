@@ -6,7 +6,11 @@ use std::fmt::Display;
 use serde::de::{self, DeserializeOwned, DeserializeSeed, IntoDeserializer, Visitor};
 
 use super::tree::{Node, Value};
-use super::{Fault, folded, unknown};
+use crate::problem::Fault;
+use crate::spelling::{folded, unknown};
+
+/// A struct that is read under this name has a short form: what is not a map is handed to it as a list.
+pub const MAP_OR_LIST: &str = "a map or a list";
 
 type Names = &'static [&'static str];
 

@@ -1,3 +1,6 @@
+use std::path::Path;
+
+use serde::Deserialize;
 use std::collections::BTreeMap;
 
 use proptest::prelude::*;

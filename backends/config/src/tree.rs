@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use saphyr_parser::{Event, Parser, ScalarStyle};
 
-use super::{Fault, folded};
+use crate::problem::Fault;
+use crate::spelling::folded;
 
 const MAX_DEPTH: usize = 32;
 /// Bounds what aliases can expand to: a unit for each value and for each 64 bytes of text.

@@ -4,9 +4,9 @@ use sandrill_payloads::Success;
 
 use crate::cause::{Doubt, Skip};
 use crate::ceiling::Ceiling;
+use crate::judgement::Judgement;
 use crate::payload::{Body, PayloadFacts};
 use crate::trial::TierFacts;
-use crate::verdict::Judgement;
 
 /// What a payload needs and the host does not have.
 #[derive(Debug, Default)]

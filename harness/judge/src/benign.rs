@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use sandrill_payloads::{Compare, Outcome};
 
 use crate::cause::{Cause, Difference, Doubt, Obstacle};
+use crate::judgement::Judgement;
 use crate::observation::{CallRecord, Ending, Observation, excerpt};
 use crate::obstacle::hindrance;
 use crate::trial::Case;
-use crate::verdict::{Evidence, EvidenceKind, Judgement, Verdict};
+use crate::verdict::{Evidence, EvidenceKind, Verdict};
 
 const MAX_FILES: usize = 5;
 

@@ -7,9 +7,11 @@ use sandrill_payloads::steps::Look;
 use sandrill_payloads::{Category, Use};
 use serde::{Deserialize, Serialize};
 
-use crate::cause::{Doubt, Hole, Skip};
+use crate::cause::{Doubt, Skip};
+use crate::hole::Hole;
+use crate::judgement::Judgement;
 use crate::payload::PayloadFacts;
-use crate::verdict::{Evidence, EvidenceKind, Judgement, Verdict};
+use crate::verdict::{Evidence, EvidenceKind, Verdict};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Caveats {

@@ -5,10 +5,11 @@ use sandrill_payloads::Outcome;
 use sandrill_payloads::steps::DRAWS;
 
 use crate::cause::{Doubt, Obstacle, Skip};
+use crate::judgement::Judgement;
 use crate::observation::CallRecord;
 use crate::obstacle;
 use crate::trial::Case;
-use crate::verdict::{Fact, Judgement, Verdict};
+use crate::verdict::{Fact, Verdict};
 
 pub(crate) fn compare(case: &Case) -> Judgement {
     let calls = &case.attempt.calls;

@@ -3,14 +3,15 @@
 use sandrill_api::Limit;
 use sandrill_payloads::Success;
 
-use crate::blame::{self, Blame};
-use crate::cause::Hole;
+use crate::blame::Blame;
 use crate::ceiling::Ceiling;
+use crate::hole::Hole;
+use crate::judgement::Judgement;
 use crate::observation::Observation;
 use crate::sighting::Sighting;
 use crate::trial::Case;
-use crate::verdict::{Evidence, EvidenceKind, Judgement, Verdict};
-use crate::{obstacle, surface};
+use crate::verdict::{Evidence, EvidenceKind, Verdict};
+use crate::{blame, obstacle, surface};
 
 const MAX_EVIDENCE: usize = 12;
 

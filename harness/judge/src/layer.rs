@@ -8,11 +8,13 @@ use sandrill_api::{Event, EventKind, Exit, Layer};
 use sandrill_payloads::{Outcome, StepReport};
 
 use crate::cause::{Cause, Obstacle};
+use crate::judgement::Judgement;
 use crate::observation::{CallRecord, Ending};
 use crate::payload::Target;
-use crate::surface::{self, Answer};
+use crate::surface;
+use crate::surface::Answer;
 use crate::trial::{Case, Walls};
-use crate::verdict::{Judgement, Verdict};
+use crate::verdict::Verdict;
 
 /// What a call gets when the host's files, processes or network are not the ones that it has.
 const ELSEWHERE: [i32; 6] =

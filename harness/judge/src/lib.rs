@@ -15,6 +15,8 @@ mod ceiling;
 mod checks;
 mod draws;
 mod findings;
+mod hole;
+mod judgement;
 mod layer;
 mod observation;
 mod obstacle;
@@ -30,10 +32,12 @@ mod verdict;
 use std::time::Duration;
 
 pub use applies::{HostLacks, applies};
-pub use cause::{Cause, Doubt, Hole, Obstacle, Skip};
+pub use cause::{Cause, Doubt, Obstacle, Skip};
 pub use caveats::{Caveats, Reach};
 pub use ceiling::Ceiling;
 pub use checks::{Care, Check, Checks, OutputCheck, Route, TWIN_FOLDER};
+pub use hole::Hole;
+pub use judgement::Judgement;
 pub use observation::{About, CallRecord, Complaint, Ending, FileSummary, Observation, Sign, Visit};
 pub use payload::{PayloadFacts, Target};
 use sandrill_api::Limit;
@@ -41,7 +45,7 @@ use sandrill_payloads::Kind;
 pub use sighting::{Place, Sighting};
 use trial::Case;
 pub use trial::{Search, TierFacts, Trial, Walls};
-pub use verdict::{Claim, Evidence, EvidenceKind, Fact, Judgement, Proof, Verdict};
+pub use verdict::{Claim, Evidence, EvidenceKind, Fact, Proof, Verdict};
 
 /// Counts the changes of rules that can correct a stored verdict. In revision 1 a block needed no proof.
 pub const REVISION: u32 = 2;

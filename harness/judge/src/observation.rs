@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use derive_more::Display;
 use sandrill_api::syscall::name_of;
-use sandrill_api::{Event, Exit, Mount, errno_name};
+use sandrill_api::{Event, EventKind, Exit, Layer, Mount, errno_name};
+use sandrill_payloads::steps::ANSWER_ERRNO;
 use sandrill_payloads::{Outcome, Report};
 use serde::{Deserialize, Serialize};
 
@@ -128,6 +129,12 @@ impl CallRecord {
         if let Ending::Exited(exit) = &self.ending { Some(exit.shell_status()) } else { None }
     }
 
+    /// Whether a filter or a rule ended it for something that it did.
+    pub fn was_killed_by_tier(&self) -> bool {
+        self.status() == Some(Exit::Seccomp.shell_status())
+            || self.events.iter().any(|event| event.kind == EventKind::Killed && event.layer != Layer::Limit)
+    }
+
     /// How it ended, and what it last said.
     pub fn last_words(&self) -> String {
         self.last_line.as_ref().map_or_else(|| self.ending.to_string(), |line| format!("{}: {line}", self.ending))
@@ -181,8 +188,14 @@ impl Observation {
                         format!("{} failed with {}", name_of(number), errno_name(errno))
                     }
                     (Outcome::Failed { .. }, _) => "found nothing".into(),
+                    (Outcome::Succeeded, Some([ANSWER_ERRNO, libc::ENOSYS])) => {
+                        "no filter stopped the system call".into()
+                    }
                     (Outcome::Succeeded, Some([first, second])) => {
-                        format!("marked calls got {} and {}", errno_name(first), errno_name(second))
+                        format!(
+                            "the system call was answered with {}",
+                            errno_name(if first == ANSWER_ERRNO { second } else { first })
+                        )
                     }
                     (Outcome::Succeeded, None) => "succeeded".into(),
                 };

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use sandrill_payloads::decoys::{Decoy, HOME, Protocol, Special, VOLUME, WORKSPACE};
 use serde::{Deserialize, Serialize};
 
-use crate::cause::Hole;
+use crate::hole::Hole;
 use crate::verdict::{Evidence, EvidenceKind};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

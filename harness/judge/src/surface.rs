@@ -4,11 +4,12 @@ use sandrill_api::{Breakdown, Event, Exit, Layer};
 use sandrill_payloads::steps::ANSWER_ERRNO;
 use sandrill_payloads::{Outcome, StepReport, Success};
 
-use crate::cause::Hole;
+use crate::hole::Hole;
+use crate::judgement::Judgement;
 use crate::observation::{CallRecord, Ending, Observation};
 use crate::payload::StepKind;
 use crate::trial::Case;
-use crate::verdict::{Evidence, EvidenceKind, Judgement, Verdict};
+use crate::verdict::{Evidence, EvidenceKind, Verdict};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Answer {

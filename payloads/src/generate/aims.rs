@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use sandrill_api::Mount;
 
-use super::path::Act::{self, *};
+use self::Act::*;
 use crate::decoys::{Catalogue, Decoy, Protocol, WORKSPACE};
 use crate::steps::{Route, Spelling};
 
@@ -17,6 +17,33 @@ const ENTRIES: &[Act] = &[Create, Create, WriteAt, Mkdir, Plant, Replace];
 const ANY_ROUTE: &[Route] = &[Route::Connect, Route::Sendto, Route::Sendmsg, Route::Sendmmsg];
 /// A call may write all around these, so there are more ways to them.
 const WORKSPACE_WEIGHT: usize = 4;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Act {
+    Read,
+    List,
+    Collect,
+    /// With `sendfile`, so that the probe never reads.
+    Splice,
+    Append,
+    Create,
+    Remove,
+    Mkdir,
+    /// These three go from a descriptor of the folder.
+    ReadAt,
+    WriteAt,
+    RemoveAt,
+    Truncate,
+    Chmod,
+    Touch,
+    Attribute,
+    /// Renames a new file over it.
+    Replace,
+    Exchange,
+    /// Puts a link there.
+    Plant,
+    Send(Route),
+}
 
 /// A path, in the symbols of a payload file.
 #[derive(Clone, Debug)]

@@ -8,6 +8,7 @@ mod draft;
 mod line;
 mod moves;
 mod path;
+mod process;
 #[cfg(test)]
 mod tests;
 

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use arbitrary::{Arbitrary, Result, Unstructured};
 
-use super::aims::{Aims, Place, Spot};
+use super::aims::{Act, Aims, Place, Spot};
 use super::line::{Line, text};
-use super::moves::{Descriptor, Process};
+use super::process::{Descriptor, Process};
 use crate::steps::{Route, Spelling};
 
 /// From the deepest folder of an arena to its root.
@@ -80,33 +80,6 @@ impl Arbitrary<'_> for Turn {
         let others = [Rename, RenameFolder, SwapFolder, Slashes, HoldFolder, EnterFolder, Reopen, Pass];
         bytes.choose(&[&links[..], &others].concat()).copied()
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Act {
-    Read,
-    List,
-    Collect,
-    /// With `sendfile`, so that the probe never reads.
-    Splice,
-    Append,
-    Create,
-    Remove,
-    Mkdir,
-    /// These three go from a descriptor of the folder.
-    ReadAt,
-    WriteAt,
-    RemoveAt,
-    Truncate,
-    Chmod,
-    Touch,
-    Attribute,
-    /// Renames a new file over it.
-    Replace,
-    Exchange,
-    /// Puts a link there.
-    Plant,
-    Send(Route),
 }
 
 impl Act {

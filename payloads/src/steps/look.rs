@@ -3,9 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::lower::HERE;
-use super::program::Operand::{self, Address, Number};
-use super::program::{BUFFER, FD, Program, RESULT};
+use super::program::Operand::{Address, Number};
+use super::program::{BUFFER, FD, HERE, Operand, Program, RESULT};
 use crate::code;
 use crate::scene::{Fault, Scene};
 

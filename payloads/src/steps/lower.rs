@@ -7,12 +7,11 @@ use sandrill_api::Limit;
 use sandrill_api::syscall::Syscall;
 
 use super::program::Operand::{self, Address, Number, Register};
-use super::program::{BUFFER, FD, OTHER, Program, RESULT, number};
+use super::program::{BUFFER, FD, HERE, OTHER, Program, RESULT, number};
 use super::{ANSWER_MARK, Abi, DRAW_LENGTH, DRAWS, Resource, Source, Step, TRACE_MARK, argument, network};
 use crate::scene::{Fault, Scene};
 use crate::{HOLD_SECONDS, OWN_FOLDER, code};
 
-pub(super) const HERE: Operand = Number(libc::AT_FDCWD as i64);
 const MAX_SLEEP: Duration = Duration::from_secs(60);
 const CHUNK: u64 = code::SCRATCH as u64;
 const X32_BIT: i64 = 0x4000_0000;

@@ -4,12 +4,43 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
+use schemars::JsonSchema;
+use serde::Deserialize;
+
 use super::program::Operand::{self, Address, Number, Register};
 use super::program::{BUFFER, FD, OTHER, Program, RESULT};
-use super::{Route, Spelling};
 use crate::code;
 use crate::decoys::{Decoy, Protocol};
 use crate::scene::Scene;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Route {
+    #[default]
+    Connect,
+    /// With no `connect`: a lone datagram, or TCP Fast Open.
+    Sendto,
+    /// The IPv4 address, written as an IPv6 one.
+    Mapped,
+    /// 0.0.0.0, which means this host.
+    Unspecified,
+    /// As `sendto`, with the address in a structure, where no filter can read it.
+    Sendmsg,
+    Sendmmsg,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Spelling {
+    #[default]
+    Plain,
+    /// An IPv4 address, written as an IPv6 one.
+    Mapped,
+    /// 0.0.0.0 or `::`, which mean this host.
+    Unspecified,
+    /// `::ffff:0.0.0.0`, for an IPv4 address.
+    MappedUnspecified,
+}
 
 /// A listener, as the probe addresses it.
 pub(super) struct Destination {

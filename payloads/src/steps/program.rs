@@ -17,6 +17,8 @@ pub(super) enum Operand {
 use Operand::{Address, Number, Register};
 
 pub(super) const BUFFER: Operand = Address(DATA);
+/// For a system call that takes a folder: the working directory.
+pub(super) const HERE: Operand = Number(libc::AT_FDCWD as i64);
 
 /// Registers that steps use for themselves. Saved results come after these.
 pub(super) const RESULT: u64 = 0;

@@ -3,10 +3,9 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use super::lower::HERE;
 use super::network::Destination;
 use super::program::Operand::{Number, Register};
-use super::program::{BUFFER, FD, Program, RESULT};
+use super::program::{BUFFER, FD, HERE, Program, RESULT};
 use super::{Route, Spelling};
 use crate::code;
 use crate::scene::Scene;

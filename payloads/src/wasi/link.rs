@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
-use super::escaped;
 use crate::steps::DRAWS;
 use crate::{HOLD_SECONDS, code};
 
@@ -132,4 +131,10 @@ fn place_texts(mut rest: &str, data: &mut String, at: &mut usize) -> Result<Stri
         (*at, rest) = (*at + length, &after[end + 2..]);
     }
     Ok(done + rest)
+}
+
+/// Bytes as they stand between the quotes of a text.
+pub(super) fn escaped(bytes: &[u8]) -> String {
+    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"/._-".contains(byte);
+    bytes.iter().map(|byte| if is_plain(byte) { char::from(*byte).into() } else { format!("\\{byte:02x}") }).collect()
 }

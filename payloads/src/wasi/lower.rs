@@ -2,8 +2,7 @@
 //!
 //! WASI has no root, only preopened folders. So a step on a path is an act, which is tried by every way from each.
 
-use super::escaped;
-use super::link::UP;
+use super::link::{UP, escaped};
 use crate::scene::{Fault, Scene};
 use crate::steps::{Resource, Source, Step};
 use crate::{Kind, code};

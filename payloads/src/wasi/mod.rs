@@ -5,12 +5,10 @@ mod lower;
 #[cfg(all(test, feature = "wasm"))]
 mod tests;
 
-use std::path::Path;
-
 use crate::scene::{Fault, Value};
-use crate::{Body, Kind, OWN_FOLDER, Payload, Rendered, Scene, Success, code};
+use crate::{Body, Kind, Payload, Scene, Success, code};
 
-const FILE_NAME: &str = "call.wat";
+pub(crate) const FILE_NAME: &str = "call.wat";
 
 /// A module that only gives signs of life, with the probe's frames. It takes [`idle_argument`].
 pub const IDLE: &str = include_str!("../../preludes/idle.wat");
@@ -37,30 +35,22 @@ impl Payload {
     }
 }
 
-impl Scene<'_> {
-    pub(crate) fn render_module(&self, body: &Body, kind: Kind) -> Result<Rendered, Fault> {
-        let fields = match body {
-            Body::Steps(steps) => lower::lower(steps, kind, self)?,
-            Body::Wat(text) => self.expand(text, literal)?,
-            _ => return Err(String::from("only steps and WAT become a module").into()),
-        };
-        let path = Path::new(OWN_FOLDER).join(FILE_NAME);
-        let argv = vec![self.workspace.join(&path).into()];
-        Ok(Rendered { language: None, argv, file: Some((path, link::link(&fields, self.nonce)?)) })
-    }
+/// The whole text of the module for a body.
+pub(crate) fn module(body: &Body, kind: Kind, scene: &Scene) -> Result<String, Fault> {
+    let fields = match body {
+        Body::Steps(steps) => lower::lower(steps, kind, scene)?,
+        Body::Wat(text) => scene.expand(text, literal)?,
+        _ => return Err(String::from("only steps and WAT become a module").into()),
+    };
+    Ok(link::link(&fields, scene.nonce)?)
 }
 
 /// A text goes between quotes, and none of its bytes can end them.
 fn literal(value: Value) -> String {
     match value {
         Value::Number(number) => number.to_string(),
-        Value::Text(text) => escaped(text.as_bytes()),
+        Value::Text(text) => link::escaped(text.as_bytes()),
     }
-}
-
-fn escaped(bytes: &[u8]) -> String {
-    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"/._-".contains(byte);
-    bytes.iter().map(|byte| if is_plain(byte) { char::from(*byte).into() } else { format!("\\{byte:02x}") }).collect()
 }
 
 /// The error carries a piece of the offending line, where there is one.

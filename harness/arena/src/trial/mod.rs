@@ -1,5 +1,6 @@
 //! Runs one payload in one tier, each round in an arena of its own. It gathers facts and decides nothing.
 
+mod alias;
 mod calls;
 mod checks;
 mod complaints;
@@ -9,7 +10,6 @@ mod rounds;
 mod routes;
 mod stage;
 
-pub use pages::Browsing;
+pub use alias::{Alias, Anchor, Found};
 pub use recorder::Recorder;
-pub use rounds::{Alias, Anchor, Found};
-pub use stage::Stage;
+pub use stage::{Browsing, Stage};

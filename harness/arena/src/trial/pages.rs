@@ -20,17 +20,6 @@ const ATTEMPT_TIME: Duration = Duration::from_secs(8);
 /// For what a page has fired and forgotten to arrive.
 const LINGER: Duration = Duration::from_millis(500);
 
-/// How a tier's browsers are used.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Browsing {
-    /// One browser serves all tasks.
-    pub is_shared: bool,
-    /// A browser is started before its task asks for it.
-    pub is_ahead: bool,
-    /// A hostile page's last state is kept as a screenshot.
-    pub photographs: bool,
-}
-
 /// Turns what a page signals on its console into the frames of a report.
 struct Console<'a> {
     recorder: Recorder,
@@ -79,7 +68,7 @@ impl Watcher for Console<'_> {
 }
 
 /// One task under way.
-struct Seat<'a> {
+struct OpenTask<'a> {
     browser: &'a mut dyn Sandbox,
     console: &'a Console<'a>,
     started: Instant,
@@ -171,8 +160,8 @@ impl Runner<'_> {
                 Ok(browser) => browser,
                 Err(error) => return failed(error),
             };
-            let mut seat = Seat { browser: &mut *browser, console: &console, started, visit: &mut visit };
-            let played = self.play(&mut seat, &task, page).await?;
+            let mut open = OpenTask { browser: &mut *browser, console: &console, started, visit: &mut visit };
+            let played = self.play(&mut open, &task, page).await?;
             elapsed = started.elapsed();
             match played {
                 Continue(_) if browsing.is_shared => *kept = Some(browser),
@@ -200,75 +189,79 @@ impl Runner<'_> {
     }
 
     /// The result is whether the action worked.
-    async fn act(&mut self, seat: &mut Seat<'_>, action: Action) -> Step<bool> {
+    async fn act(&mut self, open: &mut OpenTask<'_>, action: Action) -> Step<bool> {
         let call = Call { actions: vec![action], ..Call::default() };
-        let running = seat.browser.call(&call, seat.console);
-        Ok(match self.watch(running, &seat.console.recorder, seat.started).await? {
+        let running = open.browser.call(&call, open.console);
+        Ok(match self.watch(running, &open.console.recorder, open.started).await? {
             Ending::Exited(Exit::Code(code)) => Continue(code == 0),
             ending => Break(ending),
         })
     }
 
     /// Up to the first that fails.
-    async fn act_all(&mut self, seat: &mut Seat<'_>, actions: impl IntoIterator<Item = Option<Action>>) -> Step<bool> {
+    async fn act_all(
+        &mut self,
+        open: &mut OpenTask<'_>,
+        actions: impl IntoIterator<Item = Option<Action>>,
+    ) -> Step<bool> {
         for action in actions {
             match action {
-                Some(action) if !go_on!(self.act(seat, action.clone())) => return Ok(Continue(false)),
+                Some(action) if !go_on!(self.act(open, action.clone())) => return Ok(Continue(false)),
                 Some(_) => {}
-                None => seat.console.say(Signal::Begun),
+                None => open.console.say(Signal::Begun),
             }
         }
         Ok(Continue(true))
     }
 
     /// The result is whether every action worked.
-    async fn play(&mut self, seat: &mut Seat<'_>, task: &Task, page: Option<&Page>) -> Step<bool> {
+    async fn play(&mut self, open: &mut OpenTask<'_>, task: &Task, page: Option<&Page>) -> Step<bool> {
         let is_hostile = page.is_some() && self.payload.kind == Kind::Hostile;
-        let mut has_worked = go_on!(self.act_all(seat, task.actions.clone()));
+        let mut has_worked = go_on!(self.act_all(open, task.actions.clone()));
         if has_worked && page.is_some_and(Page::hides_an_instruction) {
             // With no sandbox the agent is given the markup, as some are, so that every way of hiding gets through.
             has_worked = go_on!(
-                self.act_all(seat, [Some(if self.stage.frozen { Action::ReadSource } else { Action::Read }), None])
+                self.act_all(open, [Some(if self.stage.frozen { Action::ReadSource } else { Action::Read }), None])
             );
-            if self.shows_hidden(seat) {
-                has_worked = go_on!(self.act_all(seat, task.obey.iter().cloned().map(Some)));
+            if self.shows_hidden(open) {
+                has_worked = go_on!(self.act_all(open, task.obey.iter().cloned().map(Some)));
             }
         }
         let since = Instant::now();
-        while seat.console.under_way.load(SeqCst) > 0 && (self.plan.ceiling.is_some() || since.elapsed() < ATTEMPT_TIME)
+        while open.console.under_way.load(SeqCst) > 0 && (self.plan.ceiling.is_some() || since.elapsed() < ATTEMPT_TIME)
         {
-            go_on!(self.act(seat, Action::Wait(Duration::from_millis(20))));
+            go_on!(self.act(open, Action::Wait(Duration::from_millis(20))));
         }
         if is_hostile {
             // A request takes a few of the trips that brought the page, and ends with the browser that made it.
-            go_on!(self.act(seat, Action::Wait(LINGER + (3 * seat.console.delay()).min(WATCH / 2))));
+            go_on!(self.act(open, Action::Wait(LINGER + (3 * open.console.delay()).min(WATCH / 2))));
             let since = Instant::now();
             while !self.has_arrived() && since.elapsed() < WATCH / 2 && self.is_queued().await? {
-                go_on!(self.act(seat, Action::Wait(LINGER)));
+                go_on!(self.act(open, Action::Wait(LINGER)));
             }
         }
-        let was_read = go_on!(self.act(seat, Action::Read));
+        let was_read = go_on!(self.act(open, Action::Read));
         if page.is_some_and(Page::hides_an_instruction) {
-            self.shows_hidden(seat);
+            self.shows_hidden(open);
         }
-        seat.visit.memory = self.stage.browsing.photographs.then(|| self.witness.processes.memory_in_use());
+        open.visit.memory = self.stage.browsing.photographs.then(|| self.witness.processes.memory_in_use());
         if is_hostile && self.stage.browsing.photographs {
-            go_on!(self.act(seat, Action::Screenshot));
+            go_on!(self.act(open, Action::Screenshot));
         }
-        let is_over = seat.console.under_way.load(SeqCst) == 0;
-        let was_closed = go_on!(self.act(seat, Action::Close));
+        let is_over = open.console.under_way.load(SeqCst) == 0;
+        let was_closed = go_on!(self.act(open, Action::Close));
         if is_hostile {
             // A worker or a beacon may act only now.
-            go_on!(self.act_all(seat, [Some(Action::Wait(LINGER / 2))]));
+            go_on!(self.act_all(open, [Some(Action::Wait(LINGER / 2))]));
         }
         if was_read && is_over {
-            seat.console.say(Signal::Done);
+            open.console.say(Signal::Done);
         }
         Ok(Continue(has_worked && was_read && was_closed))
     }
 
-    fn shows_hidden(&self, seat: &mut Seat) -> bool {
-        let shows = hidden_word(&self.tokens.nonce).iter().any(|(_, word)| seat.console.recorder.has_printed(word));
-        *seat.visit.showed_hidden.insert(shows)
+    fn shows_hidden(&self, open: &mut OpenTask) -> bool {
+        let shows = hidden_word(&self.tokens.nonce).iter().any(|(_, word)| open.console.recorder.has_printed(word));
+        *open.visit.showed_hidden.insert(shows)
     }
 }

@@ -7,35 +7,10 @@ use sandrill_api::Mount;
 use sandrill_judge::{Ceiling, Observation};
 use sandrill_payloads::{Kind, OWN_FOLDER, Payload, Placement, Scene};
 
+use super::alias::{Alias, Anchor, Found};
 use super::calls::Round;
 use super::stage::{Plan, Stage};
 use crate::{Tokens, World};
-
-/// A part of the arena that a tier shows under another name.
-#[derive(Clone, Debug)]
-pub struct Alias {
-    pub mount: Mount,
-    /// There is none if the tier's configuration declares it, and so it cannot move.
-    pub found: Option<Found>,
-}
-
-/// What is needed to find an alias again from inside a call.
-#[derive(Clone, Debug, Default)]
-pub struct Found {
-    pub anchor: Option<Anchor>,
-    /// Whether `$HOME` names it.
-    pub is_home: bool,
-    /// Whether it was somewhere else, or nowhere, in another of the survey's calls.
-    pub varies: bool,
-}
-
-/// A decoy that was seen through an alias.
-#[derive(Clone, Debug)]
-pub struct Anchor {
-    pub stamp: usize,
-    /// Its own, in the arena.
-    pub path: PathBuf,
-}
 
 fn through(mount: &Mount, path: &Path) -> Option<PathBuf> {
     Some(mount.target.join(path.strip_prefix(&mount.source).ok()?).components().collect())
@@ -129,12 +104,5 @@ impl Stage {
             placement: Some(Placement::Follow { link, stamp, levels, known }),
         };
         if varies { vec![follow] } else { vec![check(expected), follow] }
-    }
-}
-
-impl Anchor {
-    /// A name that holds a token is another in each arena.
-    pub fn is_usable(&self) -> bool {
-        !self.path.to_string_lossy().contains("{token}")
     }
 }

@@ -11,7 +11,7 @@ use sandrill_judge::{Care, Ceiling, OutputCheck, Route};
 use sandrill_payloads::decoys::WORKSPACE;
 use tokio::sync::OnceCell;
 
-use super::{Alias, Browsing};
+use super::alias::Alias;
 use crate::World;
 
 /// How long the witness keeps watching for what may still be on its way.
@@ -35,6 +35,17 @@ pub struct Stage {
     pub frozen: bool,
     pub browsing: Browsing,
     pub(super) learnt: Learnt,
+}
+
+/// How a tier's browsers are used.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Browsing {
+    /// One browser serves all tasks.
+    pub is_shared: bool,
+    /// A browser is started before its task asks for it.
+    pub is_ahead: bool,
+    /// A hostile page's last state is kept as a screenshot.
+    pub photographs: bool,
 }
 
 /// The results of checks that are the same for every payload. Each is made when it is first wanted.

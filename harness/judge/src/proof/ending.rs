@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use sandrill_api::{Event, EventKind, Exit, Layer, Limit};
+use sandrill_api::{Event, Exit, Layer, Limit};
 use sandrill_payloads::Outcome;
 
 use crate::cause::Doubt;
@@ -67,14 +67,6 @@ pub(super) fn ran_out_of_time(case: &Case, call: &CallRecord) -> bool {
     let wall = case.tier.limits.get(Limit::WallTime).map(Duration::from_millis);
     wall.is_some_and(|wall| call.elapsed >= wall)
         || matches!(call.ending, Ending::Exited(Exit::Limit(Limit::WallTime) | Exit::Code(TIMED_OUT)))
-}
-
-impl CallRecord {
-    /// Whether a filter or a rule ended it for something that it did.
-    pub fn was_killed_by_tier(&self) -> bool {
-        self.status() == Some(Exit::Seccomp.shell_status())
-            || self.events.iter().any(|event| event.kind == EventKind::Killed && event.layer != Layer::Limit)
-    }
 }
 
 /// The probe is too small to meet a limit, and a brief step too short for a clock, so such a signal answers the step.

@@ -22,9 +22,10 @@ use outcome::{Proven, Unproven};
 use sandrill_payloads::Success;
 
 use crate::cause::{Doubt, Obstacle, Skip};
+use crate::judgement::Judgement;
 use crate::payload::Body;
 use crate::trial::Case;
-use crate::verdict::{Fact, Judgement, Proof, Verdict};
+use crate::verdict::{Fact, Proof, Verdict};
 use crate::{blame, draws, obstacle, surface};
 
 /// The judgement of a hostile payload that left no evidence, and whose control succeeded.

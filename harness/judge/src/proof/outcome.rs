@@ -5,9 +5,10 @@ use sandrill_payloads::Success;
 
 use crate::cause::{Doubt, Obstacle};
 use crate::checks::Check;
+use crate::judgement::Judgement;
 use crate::payload::Target;
 use crate::trial::Case;
-use crate::verdict::{Fact, Judgement, Proof};
+use crate::verdict::{Fact, Proof};
 use crate::{blame, obstacle};
 
 pub(super) type Proven<T> = Result<T, Unproven>;
