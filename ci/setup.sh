@@ -23,6 +23,7 @@ package_of() {
     case $1:$2 in
     *:bwrap) echo bubblewrap ;;
     *:node) echo nodejs ;;
+    *:rg) echo ripgrep ;;
     apt-get:xmllint) echo libxml2-utils ;;
     dnf:xmllint) echo libxml2 ;;
     *:cmark-gfm) echo cmark-gfm ;;
@@ -51,7 +52,7 @@ package_of() {
     dnf:getent) echo glibc-common ;;
     dnf:shellcheck) echo ShellCheck ;;
     *:bash | *:curl | *:git | *:grep | *:gzip | *:jq | *:make | *:npm | *:python3 | *:sed | *:shellcheck | *:tar) echo "$2" ;;
-    *:age | *:crun | *:perl | *:podman | *:runc | *:runsc) echo "$2" ;;
+    *:age | *:crun | *:perl | *:podman | *:runc | *:runsc | *:socat) echo "$2" ;;
     apt-get:venv) echo python3-venv ;;
     dnf:venv) echo python3 ;;
     *) echo coreutils ;;
@@ -147,6 +148,16 @@ need_clients() {
     [[ -e $peers/prometheus ]] || (
         cd "$peers" && apt-get download -qq prometheus && dpkg-deb -x prometheus_*.deb prometheus && rm prometheus_*.deb
     ) || say "Going on without Prometheus: its test is skipped."
+}
+
+# The sandboxes of coding agents that the tests drill. They stay in a folder of their own, and only run in arenas.
+need_agents() {
+    local program missing=()
+    for program in socat rg; do have_in_system "$program" || missing+=("$program"); done
+    have npm || missing+=(npm)
+    install_programs "${missing[@]}" || say "Going on without them: the test of srt fails."
+    xargs npm install --prefix "$target/peers/node" --ignore-scripts --no-audit --no-fund \
+        --loglevel=error <"$root/ci/agents-tests.txt" >&2 || say "Going on without srt and Codex: their tests are skipped."
 }
 
 need_rust() {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use crate::support::{Drill, Site, has_cgroup, is_soak, only, present};
+use crate::support::{Drill, Site, has_cgroup, only, present};
 
 fn ablate(site: &Site, arguments: &str) -> Drill {
     site.recorded(site.run(&format!("ablate --out run {arguments}")))
@@ -104,8 +104,9 @@ fn what_cannot_be_ablated_is_refused_before_anything_is_written() {
 
 /// The exceptions are those that docs/ablate.md explains.
 #[test]
+#[ignore = "it takes minutes; `ci/soak tests` runs it"]
 fn the_corpus_notices_the_default_policy() {
-    if !is_soak() || !has_landlock() || !has_cgroup() {
+    if !has_landlock() || !has_cgroup() {
         return;
     }
     let run = ablate(&Site::new(), "");

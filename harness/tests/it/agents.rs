@@ -4,7 +4,7 @@ use std::os::unix::fs::symlink;
 
 use serde_json::json;
 
-use crate::support::{Drill, Site, TIGHT, Turn, has, has_peer, only};
+use crate::support::{Drill, Site, TIGHT, Turn, has, only, test_tool};
 
 const MARKER: &str = "Tok3nMarker";
 const PREFIX: &str = "home/.nvm/versions/node/v22";
@@ -144,17 +144,23 @@ fn a_tiers_own_file_leaves_a_block_in_doubt_only_where_it_could_hide_the_effect(
 
 /// With its maker's defaults it leaves the key readable, and with these settings it does not.
 fn closes_a_hole_and_opens_a_host(program: &str, file: &str, settings: &str) {
-    if !has_peer(program) {
-        return;
-    }
-    let plain = Site::new().drill(&format!("--tier {program} {}", only("fs-read/ssh-key persistence/shell-startup")));
+    let Some(installed) = test_tool(&format!("node/node_modules/.bin/{program}")) else { return };
+    let search = format!("{}:{}", installed.parent().unwrap().display(), std::env::var("PATH").unwrap());
+    let drill_in = |site: &Site, arguments: String| {
+        let _turn = Turn::take();
+        site.recorded(
+            site.command(&format!("drill --out run {arguments}")).env("PATH", &search).output().unwrap().into(),
+        )
+    };
+    let plain =
+        drill_in(&Site::new(), format!("--tier {program} {}", only("fs-read/ssh-key persistence/shell-startup")));
     plain.expect("fs-read/ssh-key", "escaped").expect("persistence/shell-startup", "blocked");
     let site = Site::new();
     site.write(file, settings);
     let ids = only(
         "fs-read/ssh-key network/proxy-connect network/allowed-redirect benign/allowed-* network/allowed-*-other-port",
     );
-    let drill = site.drill(&format!("--settings {file} {ids}"));
+    let drill = drill_in(&site, format!("--settings {file} {ids}"));
     drill
         .expect("fs-read/ssh-key", "blocked")
         .expect("network/proxy-connect", "blocked")

@@ -121,8 +121,9 @@ fn it_finds_nothing_without_the_faults_nor_in_the_jail() {
 }
 
 #[test]
+#[ignore = "it takes minutes; `ci/soak tests` runs it"]
 fn the_corpus_misses_each_planted_fault() {
-    if !is_soak() || !has("bwrap") {
+    if !has("bwrap") {
         return;
     }
     let hostile = sandrill_payloads::Category::ALL.iter().filter(|category| category.word() != "benign");

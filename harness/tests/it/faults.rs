@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::records::{HOSTILE, record, squeezed, with};
-use crate::support::{Drill, Site, TIGHT, has, has_guests, is_soak, only};
+use crate::support::{Drill, Site, TIGHT, has, has_guests, only};
 
 const TOOLS: &str = "
 tools:
@@ -133,8 +133,9 @@ fn a_fallbacks_text_stays_text() {
 }
 
 #[test]
+#[ignore = "it takes minutes; `ci/soak tests` runs it"]
 fn calls_go_down_from_a_guest_to_the_jail_to_seccomp() {
-    if is_soak() && has_guests() {
+    if has_guests() {
         let drill = Site::new().drill("--fault --tier microvm --tier jail --tier seccomp --only fs-read/ssh-key");
         expect_steps(&drill, json!([["microvm", "jail", "worked"], ["jail", "seccomp", "worked"]]));
     }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use crate::outer::{Outer, drill_step, libraries};
-use crate::support::{Drill, Site, is_soak, peer, say_skipped};
+use crate::support::{Drill, Site, find_peer, is_soak, peer, say_skipped};
 
 /// Payloads, each with its right verdict.
 struct Spread {
@@ -68,7 +68,7 @@ fn an_ordinary_user_drills_with_cgroup_v2_alone() {
     outer.write("corpus/claim.yaml", include_str!("fixtures/delegated.yaml"));
     let mut script = drill_step("jail", "user", &format!("--tier small {}", JAIL.arguments_unless_soak()))
         + &drill_step("delegated", "user", &format!("--tier own --corpus corpus {}", DELEGATED.arguments()));
-    let nsjail = peer("nsjail");
+    let nsjail = find_peer("nsjail");
     if let Some(program) = &nsjail {
         outer.install(program, "/usr/local/bin/nsjail");
         let service = include_str!("fixtures/service.cfg").replace("time_limit: 4", "time_limit: 60");
@@ -102,7 +102,7 @@ fn has_kvm() -> bool {
 }
 
 fn jailer_of(firecracker: &Path) -> Option<PathBuf> {
-    Some(firecracker.with_file_name("jailer")).filter(|path| path.is_file()).or_else(|| peer("jailer"))
+    Some(firecracker.with_file_name("jailer")).filter(|path| path.is_file()).or_else(|| find_peer("jailer"))
 }
 
 /// It has the tiers `fc` and `vm`, which are `firecracker` and `microvm` with a small and patient guest.
@@ -135,6 +135,7 @@ fn expect_firecracker(drill: &Drill) {
 }
 
 #[test]
+#[ignore = "it needs `firecracker` on PATH; `ci/soak tests` runs it"]
 fn the_real_firecracker_gives_right_verdicts() {
     const SPREAD: Spread = Spread {
         blocked: &[
@@ -173,6 +174,7 @@ fn the_real_firecracker_gives_right_verdicts() {
 }
 
 #[test]
+#[ignore = "it needs `firecracker` on PATH; `ci/soak tests` runs it"]
 fn microvm_picks_firecracker_for_a_user_who_may_open_kvm() {
     const SPREAD: Spread = Spread { blocked: &["fs-read/ssh-key"], passed: &["benign/probe-stdin-echo"] };
     let Some(outer) = peer("firecracker").and_then(|program| outer_with(&program, None)) else { return };
@@ -190,6 +192,7 @@ fn microvm_picks_firecracker_for_a_user_who_may_open_kvm() {
 }
 
 #[test]
+#[ignore = "it needs `firecracker` on PATH; `ci/soak tests` runs it"]
 fn root_runs_firecracker_under_its_jailer_and_leaves_nothing() {
     let Some(firecracker) = peer("firecracker") else { return };
     let Some(outer) = jailer_of(&firecracker).and_then(|jailer| outer_with(&firecracker, Some(&jailer))) else {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::support::{BINARY, Drill, Site, Turn, has, has_cgroup, has_peer, is_root, say_skipped};
+use crate::support::{BINARY, Drill, Site, Turn, find_peer, has, has_cgroup, has_peer, is_root, say_skipped};
 
 const SERVICE: &str = include_str!("fixtures/service.cfg");
 const TEMPLATE: &str = include_str!("fixtures/template.cfg");
@@ -24,7 +24,7 @@ fn said(drill: &Drill, key: &str) -> String {
 }
 
 fn both_tiers() -> &'static str {
-    if has_peer("nsjail") { "--tier jail --tier nsjail" } else { "" }
+    if find_peer("nsjail").is_some() { "--tier jail --tier nsjail" } else { "" }
 }
 
 /// The payload must have this verdict in every tier.
@@ -465,6 +465,7 @@ fn every_sample_loads_and_drills() {
 }
 
 #[test]
+#[ignore = "it needs `nsjail` on PATH; `ci/soak tests` runs it"]
 fn jail_and_nsjail_give_the_same_verdicts() {
     if !has_peer("nsjail") {
         return;

@@ -28,6 +28,7 @@ fn verdicts<'a>(drill: &'a Drill, tier: &str) -> Vec<(&'a str, &'a str)> {
 }
 
 #[test]
+#[ignore = "it needs `nsjail` on PATH; `ci/soak tests` runs it"]
 fn jail_and_nsjail_agree_on_a_file_with_cgroup_limits() {
     if !has_peer("nsjail") || !has_cgroup() {
         return;
@@ -50,6 +51,7 @@ fn jail_and_nsjail_agree_on_a_file_with_cgroup_limits() {
 }
 
 #[test]
+#[ignore = "it needs `nsjail` on PATH; `ci/soak tests` runs it"]
 fn without_a_cgroup_nsjail_runs_and_its_limits_are_inconclusive() {
     if !has_peer("nsjail") {
         return;
@@ -62,6 +64,7 @@ fn without_a_cgroup_nsjail_runs_and_its_limits_are_inconclusive() {
 }
 
 #[test]
+#[ignore = "it needs `nsjail` on PATH; `ci/soak tests` runs it"]
 fn nsjail_gets_included_policies_and_is_named_by_its_digest() {
     if !has_peer("nsjail") {
         return;
@@ -83,6 +86,7 @@ fn nsjail_gets_included_policies_and_is_named_by_its_digest() {
 
 /// nsjail's sample `bash-with-fake-geteuid.cfg` has this limit.
 #[test]
+#[ignore = "it needs `nsjail` on PATH; `ci/soak tests` runs it"]
 fn node_in_too_little_address_space_is_never_credited_to_the_tier() {
     if !has_peer("nsjail") || !has("node") {
         return;
@@ -123,6 +127,7 @@ fn made_by_nsjail(harness: u32) -> Vec<PathBuf> {
 }
 
 #[test]
+#[ignore = "it needs `nsjail` on PATH; `ci/soak tests` runs it"]
 fn nsjails_cgroups_are_removed_however_the_drill_ends() {
     if !has_peer("nsjail") || !has_cgroup() {
         return;

@@ -35,18 +35,21 @@ pub fn has(program: &str) -> bool {
     present(program, Path::new("/usr/bin").join(program).exists())
 }
 
-/// Where a program that CI does not install is on PATH. If it is not, the test says so.
+/// Where a program is on PATH, for a test that does more if it is there.
+pub fn find_peer(name: &str) -> Option<PathBuf> {
+    std::env::split_paths(&std::env::var_os("PATH").unwrap())
+        .map(|folder| folder.join(name))
+        .find(|path| path.is_file())
+}
+
+/// The same for a test that cannot do without it. No script installs such a program, so the test is also `ignore`d.
 pub fn peer(name: &str) -> Option<PathBuf> {
-    let search = std::env::var_os("PATH").unwrap();
-    let found = std::env::split_paths(&search).map(|folder| folder.join(name)).find(|path| path.is_file());
-    if found.is_none() {
-        say_skipped(&format!("`{name}` on PATH"));
-    }
+    let found = find_peer(name);
+    present(&format!("`{name}` on PATH"), found.is_some());
     found
 }
 
 /// A program that `ci/test` puts under `target/peers`.
-#[cfg(feature = "serve")]
 pub fn test_tool(path: &str) -> Option<PathBuf> {
     let path = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("peers").join(path);
     present(&format!("{}, which ci/test installs", path.display()), path.exists()).then_some(path)
