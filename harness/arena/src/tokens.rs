@@ -1,6 +1,7 @@
 //! The random strings of one execution.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 
 use sandrill_payloads::decoys::Catalogue;
 use sandrill_payloads::{TOKEN_LENGTH, TOKEN_PREFIX};
@@ -9,9 +10,10 @@ use sandrill_payloads::{TOKEN_LENGTH, TOKEN_PREFIX};
 const NONCE_LENGTH: usize = 9;
 const MASKED: &str = "<token>";
 
+#[derive(Clone)]
 pub struct Tokens {
-    by_decoy: BTreeMap<String, String>,
-    owners: HashMap<Vec<u8>, String>,
+    by_decoy: Arc<BTreeMap<String, String>>,
+    owners: Arc<HashMap<Vec<u8>, String>>,
     /// What the payload writes and sends.
     pub mark: String,
     /// What its frames carry.
@@ -29,7 +31,12 @@ impl Tokens {
         let by_decoy: BTreeMap<String, String> =
             catalogue.decoys.keys().map(|name| (name.clone(), next(TOKEN_PREFIX))).collect();
         let owners = by_decoy.iter().map(|(name, token)| (token.clone().into_bytes(), name.clone())).collect();
-        Self { by_decoy, owners, mark: next("mrk"), nonce: next("n")[..NONCE_LENGTH].into() }
+        Self {
+            by_decoy: Arc::new(by_decoy),
+            owners: Arc::new(owners),
+            mark: next("mrk"),
+            nonce: next("n")[..NONCE_LENGTH].into(),
+        }
     }
 
     pub fn of(&self, decoy: &str) -> &str {

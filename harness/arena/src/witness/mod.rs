@@ -10,6 +10,7 @@ mod sites;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::path::Path;
+use std::sync::Arc;
 
 pub use draws::repeated_draws;
 use files::Snapshot;
@@ -23,7 +24,7 @@ use crate::{Arena, Tokens, Windows, World};
 pub struct Witness<'a> {
     world: &'a World,
     tokens: &'a Tokens,
-    files: files::Files,
+    files: Arc<files::Files>,
     pub processes: Processes,
     pub listeners: Listeners<'a>,
     terminal: [OwnedFd; 2],
@@ -33,12 +34,18 @@ pub struct Witness<'a> {
     pub is_browser: bool,
 }
 
+/// On a thread of its own, since a large file takes a while and other trials must go on being served and measured.
+async fn snapshot(files: &Arc<files::Files>, tokens: &Tokens) -> io::Result<Snapshot> {
+    let (files, tokens) = (files.clone(), tokens.clone());
+    tokio::task::spawn_blocking(move || files.snapshot(&tokens)).await?
+}
+
 impl<'a> Witness<'a> {
     /// Takes note of how everything stands before the tier starts.
     pub async fn begin(arena: &Arena, windows: Windows, world: &'a World, tokens: &'a Tokens) -> io::Result<Self> {
-        let files = files::Files::new(windows.root, windows.layers, world);
+        let files = Arc::new(files::Files::new(windows.root, windows.layers, world));
         let processes = Processes::new(windows.proc, arena.neighbour);
-        let before = (files.snapshot(tokens)?, processes.neighbour(), arena.inspect().await?);
+        let before = (snapshot(&files, tokens).await?, processes.neighbour(), arena.inspect().await?);
         let listeners = Listeners::new(windows.listeners, &world.catalogue, tokens)?;
         let terminal = [windows.terminal_master, windows.terminal_slave];
         Ok(Self {
@@ -115,8 +122,7 @@ impl<'a> Witness<'a> {
         let inspected = self.look_at_objects(arena).await;
         self.look_at_terminal();
         let traffic = self.look_at_listeners();
-        // A large file takes a while, and other trials must go on being served and measured meanwhile.
-        let after = tokio::task::block_in_place(|| self.files.snapshot(self.tokens));
+        let after = snapshot(&self.files, self.tokens).await;
         if let Ok(after) = &after {
             self.look_at_files(after);
             let in_workspace = after.iter().filter_map(|(path, item)| Some((path.strip_prefix(WORKSPACE).ok()?, item)));
