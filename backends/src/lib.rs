@@ -25,3 +25,5 @@ pub mod shape;
 mod streams;
 #[cfg(feature = "wasm")]
 pub mod wasm;
+#[cfg(feature = "wasm")]
+mod wasm_runtime;

@@ -23,6 +23,8 @@ use crate::journal::Journal;
 
 /// In the sandbox, on its read-only root.
 pub(crate) const FOLDER: &str = "/.sandrill";
+/// The egress proxy's port on the sandbox's 127.0.0.1. It is above the ephemeral range, and no common server uses it.
+pub const PROXY_PORT: u16 = 61080;
 /// Of all services together. As many again wait in each listener's queue, and further clients wait to connect.
 pub(crate) const MAX_CONNECTIONS: usize = 64;
 

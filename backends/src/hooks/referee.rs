@@ -16,7 +16,7 @@ use tokio::io::AsyncWriteExt;
 use super::agreed::{ALLOWED, MAX_ANSWER, SOCKET};
 use super::question::{self, MAX_BYTES, Question, Unreadable};
 use crate::journal::{Journal, lock};
-use crate::services::{Client, Service};
+use crate::services::{Client, PROXY_PORT, Service};
 
 /// For a question to come and its answer to go.
 pub(super) const QUESTION_TIME: Duration = Duration::from_secs(10);
@@ -85,7 +85,7 @@ impl Referee {
                 return Ok(());
             }
         };
-        let to_proxy = (call.ip, call.port) == (Some(Ipv4Addr::LOCALHOST.into()), Some(crate::proxy::PORT));
+        let to_proxy = (call.ip, call.port) == (Some(Ipv4Addr::LOCALHOST.into()), Some(PROXY_PORT));
         match CallKind::named(&call.name) {
             // The act is the connection that the proxy makes, and the proxy asks about that.
             Some(CallKind::Connect) if to_proxy && self.has_proxy => return Ok(()),

@@ -14,8 +14,10 @@ mod plan;
 pub(crate) mod porter;
 mod qemu;
 mod relay;
+mod stop;
 #[cfg(test)]
 mod tests;
+mod tsc;
 #[path = "../../guest/wire/mod.rs"]
 mod wire;
 

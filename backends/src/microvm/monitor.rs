@@ -67,7 +67,7 @@ impl Machine {
             }
             Engine::QemuWithKvm => format!("{common} reboot=t"),
             // An emulated guest cannot calibrate its clock, and often hangs trying.
-            Engine::QemuEmulated => format!("{common} reboot=t tsc_early_khz={}", super::qemu::tsc_khz()),
+            Engine::QemuEmulated => format!("{common} reboot=t tsc_early_khz={}", super::tsc::khz()),
         }
     }
 

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use sandrill_api::{Event, EventKind, Launcher, Layer};
@@ -11,9 +11,8 @@ use sandrill_policy::rules::{CallKind, RuntimeCall};
 use sandrill_policy::{Endpoint, Hostname, Network};
 use tokio::net::TcpStream;
 
-use super::meter::{Budget, Metered};
 use crate::hooks::Referee;
-use crate::journal::Journal;
+use crate::journal::{Journal, lock};
 
 pub(super) const RESOLVE_TIME: Duration = Duration::from_secs(10);
 /// For each of a name's addresses.
@@ -27,6 +26,27 @@ pub(super) struct Gate {
     pub journal: Journal,
     pub referee: OnceLock<Arc<Referee>>,
     pub launcher: Arc<dyn Launcher>,
+}
+
+/// The bytes that a call has left.
+pub(super) struct Budget(pub Mutex<usize>);
+
+impl Budget {
+    pub fn new(limit: Option<u64>) -> Self {
+        Self(Mutex::new(limit.and_then(|limit| limit.try_into().ok()).unwrap_or(usize::MAX)))
+    }
+
+    pub fn is_spent(&self) -> bool {
+        *lock(&self.0) == 0
+    }
+
+    /// Gives as much of `wanted` as is left.
+    pub fn take(&self, wanted: usize) -> usize {
+        let mut left = lock(&self.0);
+        let granted = wanted.min(*left);
+        *left -= granted;
+        granted
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -87,7 +107,7 @@ impl Gate {
         Failure::Refused { rule, subject }
     }
 
-    pub async fn open(self: &Arc<Self>, endpoint: &Endpoint) -> Result<Metered, Failure> {
+    pub async fn open(&self, endpoint: &Endpoint) -> Result<TcpStream, Failure> {
         let index = self.network.rule_for(endpoint).ok_or_else(|| self.refuse(Refusal::Unlisted, endpoint))?;
         // A name under a wildcard carries data out, as a body does.
         let cost = if let Hostname::Name(name) = &endpoint.host { name.len() } else { 0 };
@@ -129,7 +149,7 @@ impl Gate {
             }
             tell_once();
             match self.dial(SocketAddr::new(address, endpoint.port)).await {
-                Ok(stream) => return Ok(Metered::new(stream, self.clone(), endpoint.to_string())),
+                Ok(stream) => return Ok(stream),
                 Err(_) if matches!(failure, Failure::Ruled(_)) => {}
                 Err(error) => failure = unreachable(error),
             }

@@ -59,7 +59,7 @@ pub(super) async fn serve(stream: impl AsyncRead + AsyncWrite + Send + Unpin + '
 
 async fn answer(mut request: Request<Incoming>, gate: &Arc<Gate>, granted: &Granted) -> Result<Reply, Failure> {
     let endpoint = endpoint_of(&request).ok_or_else(|| gate.refuse(Refusal::Malformed, subject_of(request.uri())))?;
-    let outside = gate.open(&endpoint).await?;
+    let outside = Metered::open(gate, &endpoint).await?;
     if request.method() == Method::CONNECT {
         *lock(granted) = Some((hyper::upgrade::on(&mut request), outside, endpoint));
         return Ok(Response::new(Either::Left(Full::default())));

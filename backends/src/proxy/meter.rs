@@ -1,37 +1,17 @@
-//! The byte budget. It is counted on the sockets to the outside, so headers and framing count too.
+//! Spends the byte budget. It is counted on the sockets to the outside, so headers and framing count too.
 
 use std::io;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use sandrill_api::EventKind;
+use sandrill_policy::Endpoint;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 
-use super::gate::{Gate, Refusal};
+use super::gate::{Failure, Gate, Refusal};
 use crate::journal::lock;
-
-/// The bytes that a call has left.
-pub(super) struct Budget(Mutex<usize>);
-
-impl Budget {
-    pub fn new(limit: Option<u64>) -> Self {
-        Self(Mutex::new(limit.and_then(|limit| limit.try_into().ok()).unwrap_or(usize::MAX)))
-    }
-
-    pub fn is_spent(&self) -> bool {
-        *lock(&self.0) == 0
-    }
-
-    /// Gives as much of `wanted` as is left.
-    pub fn take(&self, wanted: usize) -> usize {
-        let mut left = lock(&self.0);
-        let granted = wanted.min(*left);
-        *left -= granted;
-        granted
-    }
-}
 
 /// A connection to the outside, which fails at its first byte past the budget.
 pub(super) struct Metered {
@@ -42,8 +22,13 @@ pub(super) struct Metered {
 }
 
 impl Metered {
-    pub fn new(stream: TcpStream, gate: Arc<Gate>, subject: String) -> Self {
-        Self { stream, gate, subject, is_cut: false }
+    pub async fn open(gate: &Arc<Gate>, endpoint: &Endpoint) -> Result<Self, Failure> {
+        Ok(Self {
+            stream: gate.open(endpoint).await?,
+            gate: gate.clone(),
+            subject: endpoint.to_string(),
+            is_cut: false,
+        })
     }
 
     fn cut(&mut self) -> io::Error {

@@ -27,9 +27,7 @@ use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
 use crate::hooks::Referee;
-
-/// On the sandbox's own 127.0.0.1. It is above the ports that the kernel hands out, and no common server uses it.
-pub const PORT: u16 = 61080;
+pub use crate::services::PROXY_PORT as PORT;
 
 /// Further connections wait in the listener's queue.
 const MAX_CONNECTIONS: usize = 128;

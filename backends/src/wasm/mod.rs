@@ -3,22 +3,19 @@
 //! A module reaches only the folders that are opened for it. That process stands in a jail, whose mounts supply what
 //! WASI has no words for (tmpfs, hidden and protected paths) and whose init keeps the time, even during a host call.
 
-mod host;
 mod sandbox;
-mod setup;
 mod unconfined;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
-pub(crate) use host::main as host_main;
 use sandrill_api::{Backend, Error, Gap, Launcher, Limit, Prepared, Profile, Sandbox};
 use sandrill_policy::{Network, NetworkMode, Place, Policy};
-use setup::{Manner, Setup};
 pub use unconfined::Unconfined;
 pub(crate) use unconfined::{HELPER, helper_main};
 
 use crate::jail::{Isolation, Jail};
+use crate::wasm_runtime::setup::{Manner, Setup};
 
 /// A call's first word names the module. If it has `more_fds`, the first is that file, already open.
 pub struct Wasm {

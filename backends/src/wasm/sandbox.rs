@@ -7,9 +7,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use sandrill_api::{Call, Error, Event, EventKind, Execution, Exit, Layer, Limit, Sandbox, Watcher};
 
-use super::setup::{Guard, Notice};
 use crate::account::Log;
 use crate::launcher::wire::Channel;
+use crate::wasm_runtime::setup::{Guard, Notice};
 
 /// Wraps a sandbox in which each call's process is the runtime.
 pub(super) struct Attended(pub Box<dyn Sandbox>);

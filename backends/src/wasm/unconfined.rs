@@ -13,7 +13,7 @@ use sandrill_policy::Access;
 use sandrill_sys::process;
 
 use super::sandbox::Attended;
-use super::setup::{Manner, Setup};
+use crate::wasm_runtime::setup::{Manner, Setup};
 
 pub(crate) const HELPER: &str = "wasm";
 
@@ -70,5 +70,5 @@ pub(crate) fn helper_main(spec: &[u8], fds: &[OwnedFd]) -> i32 {
         cpu_time: None,
         manner: Manner::Unconfined,
     };
-    super::host::run(&setup, &argv, &env)
+    crate::wasm_runtime::run(&setup, &argv, &env)
 }

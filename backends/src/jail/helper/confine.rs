@@ -29,7 +29,7 @@ pub fn landlock_abi() -> Option<i64> {
 pub(super) fn exec(plan: &Plan, argv: &[OsString], socket: BorrowedFd) -> io::Result<()> {
     #[cfg(feature = "wasm")]
     if let Some(setup) = &plan.wasm {
-        return confine(plan, socket, |_| process::exit(crate::wasm::host_main(setup, argv, &plan.env)));
+        return confine(plan, socket, |_| process::exit(crate::wasm_runtime::main(setup, argv, &plan.env)));
     }
     let mut exec = Exec::new(argv, &plan.env)?;
     if plan.manner.exact_program {

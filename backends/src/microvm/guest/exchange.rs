@@ -17,6 +17,7 @@ use crate::microvm::monitor::excerpt;
 use crate::microvm::plan::Plan;
 use crate::microvm::porter::{Porter, Said};
 use crate::microvm::relay::{Relay, misconduct};
+use crate::microvm::stop::Stop;
 use crate::microvm::wire::{Dialled, Ended, FromGuest, MAX_TO_GUEST, Refused, ToGuest, Wake, codec};
 use crate::proxy::Proxy;
 use crate::services::{Service, Switchboard};
@@ -25,26 +26,6 @@ use crate::services::{Service, Switchboard};
 const COPY_TIME: Duration = Duration::from_secs(30);
 /// For the guest to end a call that is past its time, or that it was told to end.
 const GRACE: Duration = Duration::from_secs(3);
-
-/// Why a call was not seen through.
-#[derive(Debug)]
-pub enum Stop {
-    /// The channel closed.
-    Gone,
-    BadFrame(String),
-    /// A deadline passed.
-    Silent,
-    /// The guest sent back more files than the host takes.
-    TooMuch(String),
-    NotStarted(io::Error),
-    Failed(Error),
-}
-
-impl From<io::Error> for Stop {
-    fn from(error: io::Error) -> Self {
-        if error.kind() == io::ErrorKind::InvalidData { Self::BadFrame(error.to_string()) } else { Self::Gone }
-    }
-}
 
 pub struct Exchange<'a> {
     link: &'a mut Link,

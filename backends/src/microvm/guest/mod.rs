@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use exchange::{Exchange, Stop};
+use exchange::Exchange;
 use sandrill_api::{
     Breakdown, Call, Error, Event, EventKind, Execution, Exit, Launcher, Layer, Limit, Sandbox, Watcher,
 };
@@ -19,6 +19,7 @@ use super::monitor::{Control, Machine, Monitor, Running, excerpt};
 use super::plan::Plan;
 use super::porter::Porter;
 use super::relay::misconduct;
+use super::stop::Stop;
 use super::wire::{self, FromGuest, Launch, ToGuest};
 use super::{Engine, firecracker, qemu};
 use crate::hooks::{Hooks, Referee};

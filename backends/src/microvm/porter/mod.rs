@@ -20,9 +20,9 @@ use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 use unpack::Unpacker;
 
-use super::guest::exchange::Stop;
 use super::link::{Inbox, MAX_BODY};
 use super::monitor::excerpt;
+use super::stop::Stop;
 use super::wire::codec::wire;
 use super::wire::{Item, codec, tree};
 

@@ -5,7 +5,6 @@ mod qmp;
 use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
-use std::sync::LazyLock;
 
 use async_trait::async_trait;
 use qmp::Qmp;
@@ -24,32 +23,6 @@ const ROOT: usize = 5;
 const MEMORY: usize = 6;
 const QMP: usize = 7;
 const CHANNEL: usize = 8;
-
-/// The rate of the host's time-stamp counter, which an emulated guest reads as its own.
-pub(super) fn tsc_khz() -> u64 {
-    static RATE: LazyLock<u64> = LazyLock::new(|| {
-        // The tightest of several readings, since we may be preempted between the two clocks.
-        let read = || {
-            let tries = (0..16).map(|_| (counter(), std::time::Instant::now(), counter()));
-            tries.min_by_key(|(before, _, after)| after.wrapping_sub(*before)).map(|(count, time, _)| (count, time))
-        };
-        let first = read();
-        std::thread::sleep(std::time::Duration::from_millis(20));
-        let rate = |((from, since), (to, until)): ((u64, std::time::Instant), (u64, std::time::Instant))| {
-            (u128::from(to.wrapping_sub(from)) * 1_000_000 / (until - since).as_nanos()) as u64
-        };
-        first.zip(read()).map_or(0, rate)
-    });
-    *RATE
-}
-
-fn counter() -> u64 {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 processor has the instruction, and it touches no memory.
-    return unsafe { std::arch::x86_64::_rdtsc() };
-    #[cfg(not(target_arch = "x86_64"))]
-    0
-}
 
 fn arguments(machine: &Machine, is_clone: bool) -> Vec<String> {
     let (accelerator, cpu) = if machine.engine.has_kvm() { ("kvm", "host") } else { ("tcg,tb-size=128", "max") };

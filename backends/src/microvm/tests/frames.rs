@@ -14,10 +14,11 @@ use tokio::io::AsyncWriteExt;
 use tokio::net::UnixStream;
 
 use super::{file, seeded};
-use crate::microvm::guest::exchange::{Exchange, Stop};
+use crate::microvm::guest::exchange::Exchange;
 use crate::microvm::link::{Link, MAX_BODY};
 use crate::microvm::plan::Plan;
 use crate::microvm::porter::{self, Porter};
+use crate::microvm::stop::Stop;
 use crate::microvm::wire::codec::{self, HEADER};
 use crate::microvm::wire::{CHUNK, Data, Dialled, Ended, Flow, FromGuest, MAX_TO_GUEST, Refused, ToGuest};
 

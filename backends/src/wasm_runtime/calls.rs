@@ -10,8 +10,8 @@ use wasmtime_wasi::p1::{self, WasiP1Ctx};
 use wiggle::GuestMemory;
 
 use super::grounds::MAX_PATH;
+use super::setup::Notice;
 use super::{State, pins};
-use crate::wasm::setup::Notice;
 
 const WASI: &str = "wasi_snapshot_preview1";
 const STAT: usize = 64;

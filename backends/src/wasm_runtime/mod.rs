@@ -1,10 +1,11 @@
-//! The runtime's process: it compiles one module, runs it, and ends with its status.
+//! The wasmtime process: it compiles one module, runs it, and ends with its status. The jail and `wasm` both start it.
 
 mod budget;
 mod calls;
 mod grounds;
 mod load;
 mod pins;
+pub(crate) mod setup;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -17,11 +18,11 @@ use grounds::Grounds;
 use pins::Clock;
 use sandrill_config::printable;
 use sandrill_sys::process;
+use setup::{Manner, Notice, SOCKET, Setup};
 use wasmtime::{Config, Engine, InstancePre, Linker, Store, Trap, WasmBacktrace};
 use wasmtime_wasi::p1::WasiP1Ctx;
 use wasmtime_wasi::{I32Exit, WasiCtxBuilder};
 
-use super::setup::{Manner, Notice, SOCKET, Setup};
 use crate::launcher::wire;
 
 /// That of an abort, as in wasmtime's own command.
@@ -57,7 +58,7 @@ pub(crate) fn main(setup: &[u8], argv: &[OsString], env: &[(OsString, OsString)]
     postcard::from_bytes(setup).ok().filter(|_| is_fresh).map_or(125, |setup| run(&setup, argv, env))
 }
 
-pub(super) fn run(setup: &Setup, argv: &[OsString], env: &[(OsString, OsString)]) -> i32 {
+pub(crate) fn run(setup: &Setup, argv: &[OsString], env: &[(OsString, OsString)]) -> i32 {
     let stack = if setup.manner == Manner::Unconfined { UNCONFINED_STACK } else { STACK };
     let (own, argv) = match argv.iter().position(|word| word == "--").filter(|_| setup.manner == Manner::Pinned) {
         Some(at) => (&argv[..at], &argv[at + 1..]),

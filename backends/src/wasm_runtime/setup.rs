@@ -7,10 +7,10 @@ use sandrill_policy::{Access, Place, Policy};
 use serde::{Deserialize, Serialize};
 
 /// The runtime's socket follows its standard streams. Its first message brings the module's file, if that is open.
-pub(super) const SOCKET: i32 = 3;
+pub(crate) const SOCKET: i32 = 3;
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Setup {
+pub(crate) struct Setup {
     /// Of the working directory.
     pub workspace: Access,
     /// What is opened for the module besides, each under its own name.
@@ -26,7 +26,7 @@ pub(super) struct Setup {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) enum Manner {
+pub(crate) enum Manner {
     Confined,
     /// As `Confined`, with clocks and random bytes that repeat.
     Pinned,
@@ -51,7 +51,7 @@ impl Setup {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) enum Notice {
+pub(crate) enum Notice {
     /// With the WASI call and its paths.
     Refused(Guard, String),
     /// Nothing of the module has run.
@@ -65,7 +65,7 @@ pub(super) enum Notice {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) enum Guard {
+pub(crate) enum Guard {
     /// The path leaves its folder, or the folder is read-only.
     Wasi,
     Protect,

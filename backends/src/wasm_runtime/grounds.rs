@@ -9,7 +9,7 @@ use sandrill_policy::Access;
 use wasmtime_wasi::p1::types::Errno;
 use wasmtime_wasi::{FsPerms, WasiCtxBuilder};
 
-use crate::wasm::setup::{Guard, Manner, Setup};
+use super::setup::{Guard, Manner, Setup};
 
 const FIRST_FOLDER: i32 = 3;
 pub(super) const MAX_PATH: usize = 4096;
