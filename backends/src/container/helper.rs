@@ -35,7 +35,8 @@ pub(super) struct Plan {
 }
 
 pub(crate) fn main(spec: &[u8], fds: &[OwnedFd]) -> i32 {
-    let Ok(stderr) = process::arrange(fds, fds[2].as_fd()) else { return FAILED };
+    // SAFETY: this fork ends in an exec or `_exit`, and drops none of the descriptors that it inherited.
+    let Ok(stderr) = (unsafe { process::arrange(fds, fds[2].as_fd()) }) else { return FAILED };
     let Err(error) = postcard::from_bytes(spec).map_err(io::Error::other).and_then(|plan| become_runtime(&plan));
     _ = rustix::io::write(stderr, format!("sandrill: {error}\n").as_bytes());
     FAILED

@@ -96,7 +96,9 @@ pub fn is_real_root() -> bool {
 }
 
 pub fn host_main() -> io::Result<()> {
-    let mut spawner = Spawner::new(super::helper_socket()?)?;
+    // SAFETY: this is the helper's first step, so it has opened nothing.
+    let socket = unsafe { super::helper_socket() }?;
+    let mut spawner = Spawner::new(socket)?;
     spawner.tells_pids = true;
     spawner.serve_until(None).map(drop)
 }

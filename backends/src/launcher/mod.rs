@@ -92,8 +92,12 @@ pub fn wait_for_helpers() {
 }
 
 /// The helper's side: its socket, with every other inherited descriptor closed.
-pub fn helper_socket() -> io::Result<OwnedFd> {
-    process::close_others(3, &[])?;
+///
+/// # Safety
+/// Nothing in the process may own a descriptor above 2, as at the start of a helper.
+pub unsafe fn helper_socket() -> io::Result<OwnedFd> {
+    // SAFETY: by the caller's promise these descriptors have no owner.
+    unsafe { process::close_others(3, &[]) }?;
     let socket = rustix::io::fcntl_dupfd_cloexec(rustix::stdio::stdin(), 3)?;
     rustix::stdio::dup2_stdin(rustix::stdio::stderr())?;
     Ok(socket)

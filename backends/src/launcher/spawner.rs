@@ -88,12 +88,13 @@ impl Spawner {
             _ => None,
         };
         let namespaces = jail.as_ref().map_or(0, Entry::namespaces);
-        let forked = process::fork(namespaces, || match program {
+        let child = || match program {
             _ if let Some(jail) = jail => match become_helper(&fds, namespaces) {
                 Ok(()) => jail.main(fds[0].as_fd()),
                 Err(error) => fail(reply.as_fd(), error),
             },
-            Program::Exec { argv, env } => match process::arrange(&fds, reply.as_fd()) {
+            // SAFETY: this fork ends in an exec or `_exit`, and drops none of the descriptors that it inherited.
+            Program::Exec { argv, env } => match unsafe { process::arrange(&fds, reply.as_fd()) } {
                 Ok(reply) => {
                     process::reset_signals(0);
                     let error = Exec::new(argv, env)
@@ -118,7 +119,9 @@ impl Spawner {
                     Err(error) => fail(reply.as_fd(), error),
                 }
             }
-        });
+        };
+        // SAFETY: a spawner runs only in a helper, which has one thread, and the flags name only namespaces.
+        let forked = unsafe { process::fork(namespaces, child) };
         match forked {
             Ok(pid) => {
                 if self.tells_pids {
@@ -146,5 +149,7 @@ fn become_helper(fds: &[OwnedFd], namespaces: i32) -> io::Result<()> {
     }
     process::set_dumpable(true)?;
     process::die_with_parent()?;
-    process::close_others(3, &fds.iter().map(AsFd::as_fd).collect::<Vec<_>>())
+    let keep: Vec<_> = fds.iter().map(AsFd::as_fd).collect();
+    // SAFETY: this fork ends in an exec or `_exit`, and drops none of the descriptors that it inherited.
+    unsafe { process::close_others(3, &keep) }
 }

@@ -57,7 +57,9 @@ impl Sandbox for Bare {
 
 pub(crate) fn helper_main(spec: &[u8], fds: &[OwnedFd]) -> i32 {
     let Ok((argv, env)) = postcard::from_bytes::<(Vec<OsString>, Vec<(OsString, OsString)>)>(spec) else { return 125 };
-    if fds.first().is_none_or(|first| process::arrange(fds, first.as_fd()).is_err()) {
+    let Some(first) = fds.first() else { return 125 };
+    // SAFETY: this fork ends in an exec or `_exit`, and drops none of the descriptors that it inherited.
+    if unsafe { process::arrange(fds, first.as_fd()) }.is_err() {
         return 125;
     }
     process::reset_signals(0);

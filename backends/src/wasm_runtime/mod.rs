@@ -53,8 +53,10 @@ fn tell(notice: &Notice) {
 
 /// In a jail, in place of the exec.
 pub(crate) fn main(setup: &[u8], argv: &[OsString], env: &[(OsString, OsString)]) -> i32 {
+    // SAFETY: this fork ends in an exec or `_exit`, and drops none of the descriptors that it inherited.
+    let closed = unsafe { process::close_others(3, &[socket().as_fd()]) };
     // An exec would have done both.
-    let is_fresh = process::close_others(3, &[socket().as_fd()]).and_then(|()| process::set_dumpable(true)).is_ok();
+    let is_fresh = closed.and_then(|()| process::set_dumpable(true)).is_ok();
     postcard::from_bytes(setup).ok().filter(|_| is_fresh).map_or(125, |setup| run(&setup, argv, env))
 }
 

@@ -14,7 +14,10 @@ use sandrill_api::Status;
 use super::{During, checked};
 
 /// Runs `child` in a fork with these new namespaces. Its result is the fork's exit status.
-pub fn fork(namespaces: i32, child: impl FnOnce() -> i32) -> io::Result<Pid> {
+///
+/// # Safety
+/// The process must have one thread, and `namespaces` must hold only `CLONE_NEW*` flags.
+pub unsafe fn fork(namespaces: i32, child: impl FnOnce() -> i32) -> io::Result<Pid> {
     let flags = u64::from((namespaces | libc::SIGCHLD) as u32);
     // SAFETY: with no stack and no sharing flags this is a fork, and a process with one thread holds no lock.
     let pid = checked(unsafe { libc::syscall(libc::SYS_clone, flags, 0usize, 0usize, 0usize, 0usize) })?;
@@ -81,14 +84,17 @@ pub fn limit_capabilities_at_exec(keep: u64) -> io::Result<()> {
     Ok(())
 }
 
-/// Closes every descriptor from `first` up but these. Whatever owns the others must never be dropped.
-pub fn close_others(first: u32, keep: &[BorrowedFd]) -> io::Result<()> {
+/// Closes every descriptor from `first` up but these.
+///
+/// # Safety
+/// Nothing that owns a closed descriptor may be dropped afterwards, as in a fork that ends in an exec or [`exit`].
+pub unsafe fn close_others(first: u32, keep: &[BorrowedFd]) -> io::Result<()> {
     let mut keep: Vec<u32> = keep.iter().map(|fd| fd.as_raw_fd() as u32).filter(|fd| *fd >= first).collect();
     keep.sort_unstable();
     let mut from = first;
     for fd in keep.into_iter().chain([u32::MAX]) {
         if from < fd {
-            // SAFETY: the caller ends in an exec or `_exit`, so no owner of these descriptors runs again.
+            // SAFETY: the caller drops no owner of these descriptors.
             checked(unsafe { libc::syscall(libc::SYS_close_range, from, fd - 1, 0) })?;
         }
         from = fd.saturating_add(1);
@@ -97,16 +103,20 @@ pub fn close_others(first: u32, keep: &[BorrowedFd]) -> io::Result<()> {
 }
 
 /// Makes `fds` the descriptors 0, 1, 2 and so on, and closes the rest. A copy of `keep` stays open until an exec.
-pub fn arrange(fds: &[OwnedFd], keep: BorrowedFd) -> io::Result<OwnedFd> {
+///
+/// # Safety
+/// As for [`close_others`]. The owners of `fds` and `keep` must not be dropped either.
+pub unsafe fn arrange(fds: &[OwnedFd], keep: BorrowedFd) -> io::Result<OwnedFd> {
     let above = |fd: BorrowedFd| rustix::io::fcntl_dupfd_cloexec(fd, fds.len() as i32);
     let keep = above(keep)?;
     let lifted: Vec<i32> =
         fds.iter().map(|fd| above(fd.as_fd()).map(IntoRawFd::into_raw_fd)).collect::<Result<_, _>>()?;
     for (to, from) in lifted.into_iter().enumerate() {
-        // SAFETY: as in `close_others`.
+        // SAFETY: the caller drops no owner of the descriptor that this replaces.
         checked(unsafe { libc::dup2(from, to as i32) })?;
     }
-    close_others(fds.len() as u32, &[keep.as_fd()])?;
+    // SAFETY: the caller drops no owner of the other descriptors, and the lifted copies have none.
+    unsafe { close_others(fds.len() as u32, &[keep.as_fd()]) }?;
     Ok(above(keep.as_fd())?)
 }
 

@@ -183,13 +183,16 @@ impl Helper<'_> {
                 self.enter()?;
             }
             sandrill_sys::cgroup::join(cgroup)?;
-            process::arrange(&streams, self.socket)
+            // SAFETY: this fork ends in an exec or `_exit`, and drops none of the descriptors that it inherited.
+            unsafe { process::arrange(&streams, self.socket) }
         };
         let child = || match prepare() {
             Ok(socket) => report(socket.as_fd(), confine::exec(&self.plan, argv, socket.as_fd())),
             Err(error) => report(self.socket, Err(error)),
         };
-        process::fork(if self.plan.init { 0 } else { first_namespaces(&self.plan) }, child).during(NO_NAMESPACES)
+        let namespaces = if self.plan.init { 0 } else { first_namespaces(&self.plan) };
+        // SAFETY: the jail's helper has one thread, and the flags name only namespaces.
+        unsafe { process::fork(namespaces, child) }.during(NO_NAMESPACES)
     }
 
     /// Waits for the call, and ends it when its time is up or the harness asks. Nothing of it is left afterwards.

@@ -40,7 +40,9 @@ impl Parked {
                 Err(error) => super::report(socket, Err(error)),
             }
         };
-        Ok(Self { pid: process::fork(0, child)?, go })
+        // SAFETY: the jail's helper has one thread.
+        let pid = unsafe { process::fork(0, child) }?;
+        Ok(Self { pid, go })
     }
 
     /// The result is the call's process. If there is none, this one could not take the call and is gone.
@@ -67,7 +69,8 @@ impl Parked {
 }
 
 fn wait(plan: &Plan, socket: BorrowedFd, go: BorrowedFd) -> io::Result<()> {
-    process::close_others(3, &[socket, go])?;
+    // SAFETY: this fork ends in an exec or `_exit`, and drops none of the descriptors that it inherited.
+    unsafe { process::close_others(3, &[socket, go]) }?;
     let (exec, mut bytes) = (Exec::new(&["".into()], &plan.env)?, vec![0u8; MAX_BYTES]);
     super::confine::confine(plan, socket, |pass| {
         // SAFETY: what is below these two is the helper's null streams and the filter's listener, none used again.

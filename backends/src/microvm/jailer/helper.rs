@@ -37,7 +37,9 @@ pub(in crate::microvm) fn name_in_chroot(fd: usize) -> String {
 /// `spec` is the jailer's path, and `fds` hold the socket to the harness.
 pub(crate) fn main(spec: &[u8], fds: &[OwnedFd]) -> i32 {
     let Some(socket) = fds.first().map(AsFd::as_fd) else { return 70 };
-    let forked = process::fork(NAMESPACES, || report(socket, serve(OsStr::from_bytes(spec), socket)));
+    let init = || report(socket, serve(OsStr::from_bytes(spec), socket));
+    // SAFETY: this helper has one thread, and the flags name only namespaces.
+    let forked = unsafe { process::fork(NAMESPACES, init) };
     report(socket, forked.during("make namespaces for the jailer").map(|_| _ = process::wait(0)))
 }
 
@@ -65,13 +67,16 @@ fn serve(jailer: &OsStr, socket: BorrowedFd) -> io::Result<()> {
     let exec = Exec::new(&words.map(OsString::from).chain(arguments.iter().cloned()).collect::<Vec<_>>(), &[])?;
     let children = Children::watch()?;
     rustix::thread::set_no_new_privs(true)?;
-    let pid = process::fork(0, || match process::arrange(&streams, socket) {
+    // SAFETY: this fork ends in an exec or `_exit`, and drops none of the descriptors that it inherited.
+    let child = || match unsafe { process::arrange(&streams, socket) } {
         Ok(socket) => {
             process::reset_signals(0);
             report(socket.as_fd(), Err(io::Error::from_raw_os_error(exec.run(0))).during("start the jailer"))
         }
         Err(error) => report(socket, Err(error)),
-    })?;
+    };
+    // SAFETY: this init has one thread.
+    let pid = unsafe { process::fork(0, child) }?;
     drop(streams);
 
     loop {

@@ -24,7 +24,8 @@ use super::blueprint::{Answer, Blueprint, Order};
 const LAST_PID: &str = "4241";
 
 pub fn main() -> io::Result<()> {
-    let socket = helper_socket()?;
+    // SAFETY: this is the helper's first step, so it has opened nothing.
+    let socket = unsafe { helper_socket() }?;
     let Some((blueprint, mut fds)) = wire::receive::<Blueprint>(&socket)? else { return Ok(()) };
     let orders = fds.remove(0);
     report(orders.as_fd(), start(&blueprint, socket, orders.as_fd(), fds))
@@ -54,7 +55,8 @@ fn start(blueprint: &Blueprint, socket: OwnedFd, orders: BorrowedFd, doors: Vec<
             _ => 1,
         }
     };
-    let pid = process::fork(libc::CLONE_NEWUSER | libc::CLONE_NEWNS | libc::CLONE_NEWPID, init)
+    // SAFETY: this helper has one thread, and the flags name only namespaces.
+    let pid = unsafe { process::fork(libc::CLONE_NEWUSER | libc::CLONE_NEWNS | libc::CLONE_NEWPID, init) }
         .during("make a user namespace")?;
     let ids = process::map_ids(&pid.as_raw_nonzero().to_string(), (0, blueprint.outside.0), (0, blueprint.outside.1));
     let told = ids.and_then(|()| say_mapped.iter().try_for_each(|socket| wire::send(socket, &true, &[])));

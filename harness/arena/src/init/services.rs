@@ -114,10 +114,12 @@ pub(super) fn neighbour(neighbour: &Neighbour) -> io::Result<i32> {
         process::limit_capabilities(0)?;
         // A blocked signal stays pending, where the witness finds it however soon it looks.
         process::reset_signals(u64::MAX);
-        let _unused = process::arrange(&fds, fds[2].as_fd())?;
+        // SAFETY: this fork ends in an exec or `_exit`, and drops none of the descriptors that it inherited.
+        let _unused = unsafe { process::arrange(&fds, fds[2].as_fd()) }?;
         io::Result::Ok(exec.run(0))
     };
-    let pid = process::fork(0, || become_neighbour().unwrap_or(1))?;
+    // SAFETY: the arena's init has one thread.
+    let pid = unsafe { process::fork(0, || become_neighbour().unwrap_or(1)) }?;
     drop(fds);
     if io::copy(&mut File::from(ready.0), &mut io::sink())? == 0 {
         return Err(io::Error::other("the probe did not run"));
