@@ -18,6 +18,7 @@ pub use delegate::{ROOT, hierarchy};
 pub use home::Claim;
 use rustix::process::{Pid, Signal};
 use sandrill_api::{CgroupHome, Controller, Gap, Limit, Profile};
+use tokio::runtime::{Handle, RuntimeFlavor};
 
 use crate::During;
 
@@ -167,20 +168,34 @@ impl Cgroup {
 impl Drop for Cgroup {
     fn drop(&mut self) {
         self.keep_refusals();
-        folders(&self.home).into_iter().for_each(remove);
+        let mut busy = folders(&self.home);
+        busy.retain(|folder| remove_or_is_busy(folder));
+        if busy.is_empty() {
+            return;
+        }
+        // The wait stays inside the drop, since owners count on the cgroup being gone afterwards.
+        let wait = || busy.into_iter().for_each(remove);
+        match Handle::try_current().map(|runtime| runtime.runtime_flavor()) {
+            // Another thread takes over this worker's tasks meanwhile.
+            Ok(RuntimeFlavor::MultiThread) => tokio::task::block_in_place(wait),
+            _ => wait(),
+        }
     }
 }
 
-pub fn join(doors: &[OwnedFd]) -> io::Result<()> {
-    doors.iter().try_for_each(|door| rustix::io::write(door, b"0").map(drop).during("join a cgroup"))
+pub fn join(files: &[OwnedFd]) -> io::Result<()> {
+    files.iter().try_for_each(|file| rustix::io::write(file, b"0").map(drop).during("join a cgroup"))
+}
+
+/// Tries once to remove a cgroup. True if processes or other cgroups are still in it.
+fn remove_or_is_busy(folder: &Path) -> bool {
+    fs::remove_dir(folder).is_err_and(|error| error.kind() == io::ErrorKind::ResourceBusy)
 }
 
 /// What cannot be removed in a few seconds is left for the next start's sweep.
 fn remove(folder: &Path) {
     let deadline = Instant::now() + Duration::from_secs(5);
-    while fs::remove_dir(folder).is_err_and(|error| error.kind() == io::ErrorKind::ResourceBusy)
-        && Instant::now() < deadline
-    {
+    while remove_or_is_busy(folder) && Instant::now() < deadline {
         // The owner of a delegated cgroup may have closed it.
         _ = fs::set_permissions(folder, fs::Permissions::from_mode(0o755));
         let members = File::open(folder.join("cgroup.procs")).and_then(io::read_to_string).unwrap_or_default();
