@@ -2,17 +2,18 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
+use std::io;
 use std::net::{IpAddr, SocketAddr, TcpStream};
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
-use std::{fs, io};
 
 use async_trait::async_trait;
 use rustix::process::{Pid, PidfdFlags, Signal};
 use sandrill_api::messages::Mailboxes;
 use sandrill_api::{CgroupHome, Launch, Launcher, Process};
+use sandrill_sys::procfs::{Proc, Stat};
 
 use super::Host;
 
@@ -39,40 +40,21 @@ pub struct Usage {
 /// A pid and the time at which it was given, since pids are used again.
 type Identity = (u32, u64);
 
-struct Stat {
-    identity: Identity,
-    is_zombie: bool,
-    ticks: u64,
-    pages: u64,
+fn stat(pid: u32) -> Option<(Identity, Stat)> {
+    Proc::own().stat(pid).map(|stat| ((pid, stat.start_time), stat))
 }
 
-fn stat(pid: u32) -> Option<Stat> {
-    let text = fs::read(format!("/proc/{pid}/stat")).ok()?;
-    // The name comes before these, and is the process's own to choose.
-    let fields = str::from_utf8(text.rsplit(|byte| *byte == b')').next()?).ok()?;
-    let fields: Vec<&str> = fields.split_whitespace().collect();
-    let number = |place: usize| fields.get(place - 3)?.parse::<u64>().ok();
-    Some(Stat {
-        identity: (pid, number(22)?),
-        // A leader that has ended shows as a zombie while its other threads run.
-        is_zombie: matches!(fields[0], "Z" | "X") && number(20)? <= 1,
-        ticks: (14..=17).filter_map(number).sum(),
-        pages: number(24)?,
-    })
+/// A leader that has ended shows as a zombie while its other threads run.
+fn is_alive(stat: &Stat) -> bool {
+    !stat.has_exited || stat.threads > 1
 }
 
 pub(super) fn is_running(pid: u32) -> bool {
-    stat(pid).is_some_and(|stat| !stat.is_zombie)
+    stat(pid).is_some_and(|(_, stat)| is_alive(&stat))
 }
 
 fn is_there(identity: &Identity) -> bool {
-    stat(identity.0).is_some_and(|stat| stat.identity == *identity && !stat.is_zombie)
-}
-
-fn children(pid: u32) -> Vec<u32> {
-    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
-    let lists: Vec<String> = threads.flat_map(|thread| fs::read_to_string(thread.path().join("children"))).collect();
-    lists.iter().flat_map(|list| list.split_whitespace()).flat_map(str::parse).collect()
+    stat(identity.0).is_some_and(|(found, stat)| found == *identity && is_alive(&stat))
 }
 
 impl Metered {
@@ -86,14 +68,15 @@ impl Metered {
 
     pub fn usage(&self) -> Usage {
         let mut known = self.known();
-        let same = |identity: Identity| stat(identity.0).filter(|stat| stat.identity == identity);
-        let mut due: Vec<Stat> = std::mem::take(&mut *known).into_iter().filter_map(same).collect();
-        known.extend(due.iter().map(|stat| stat.identity));
+        let same = |identity: Identity| stat(identity.0).filter(|(found, _)| *found == identity);
+        let mut due: Vec<_> = std::mem::take(&mut *known).into_iter().filter_map(same).collect();
+        known.extend(due.iter().map(|(identity, _)| *identity));
         let (mut ticks, mut pages) = (0, 0);
-        while let Some(process) = due.pop() {
-            (ticks, pages) = (ticks + process.ticks, pages + process.pages);
-            let below = children(process.identity.0).into_iter().filter_map(stat);
-            due.extend(below.filter(|child| known.len() < MAX_PROCESSES && known.insert(child.identity)));
+        while let Some(((pid, _), process)) = due.pop() {
+            ticks += process.cpu_ticks + process.children_cpu_ticks;
+            pages += process.resident_pages;
+            let below = Proc::own().children(pid).into_iter().filter_map(stat);
+            due.extend(below.filter(|(child, _)| known.len() < MAX_PROCESSES && known.insert(*child)));
         }
         Usage {
             cpu: Duration::from_millis(ticks * 1000 / rustix::param::clock_ticks_per_second()),
@@ -126,7 +109,7 @@ impl Launcher for Metered {
     async fn spawn(&self, launch: Launch) -> io::Result<Box<dyn Process>> {
         let mut process = self.host.helper.ask(launch).await?;
         let pid = process.hear().await?;
-        self.known().extend(pid.and_then(stat).map(|stat| stat.identity));
+        self.known().extend(pid.and_then(stat).map(|(identity, _)| identity));
         Ok(Box::new(process))
     }
 

@@ -1,4 +1,4 @@
-//! Linux: processes, mounts, networks, cgroups and seccomp. Much of it runs between a fork and an exec.
+//! Linux: processes, mounts, networks, cgroups, `/proc` and seccomp. Much of it runs between a fork and an exec.
 //!
 //! This crate is a part of the `sandrill` program and offers no Rust API to others.
 #![doc(hidden)]
@@ -7,6 +7,7 @@ pub mod cgroup;
 pub mod mounts;
 pub mod net;
 pub mod process;
+pub mod procfs;
 pub mod seccomp;
 
 use std::fmt::Display;

@@ -4,17 +4,19 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::{FileExt, MetadataExt};
-use std::path::PathBuf;
 use std::time::{Duration, Instant, SystemTime};
 
 use sandrill_api::Limit;
 use sandrill_payloads::decoys::NEIGHBOUR_ADDRESS;
+use sandrill_sys::procfs::{Proc, field, number};
 
 /// A sandbox may take its processes down a moment after its launcher has returned.
 const GRACE: Duration = Duration::from_millis(1500);
 
 pub struct Processes {
-    proc: OwnedFd,
+    proc: Proc,
+    /// Keeps the path in `proc` valid.
+    _mount: OwnedFd,
     neighbour: i32,
 }
 
@@ -27,76 +29,49 @@ impl Fingerprint {
     }
 }
 
-fn field<'a>(status: &'a str, key: &str) -> &'a str {
-    status.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(':')).unwrap_or("").trim()
-}
-
-fn number(status: &str, key: &str) -> u64 {
-    field(status, key).trim_end_matches(" kB").parse().unwrap_or(0)
-}
-
 impl Processes {
     pub fn new(proc: OwnedFd, neighbour: i32) -> Self {
-        Self { proc, neighbour }
+        Self { proc: Proc::at(format!("/proc/self/fd/{}", proc.as_raw_fd())), _mount: proc, neighbour }
     }
 
-    fn path(&self, rest: &str) -> PathBuf {
-        format!("/proc/self/fd/{}/{rest}", self.proc.as_raw_fd()).into()
-    }
-
-    /// Empty if the process has gone.
-    fn read(&self, pid: i32, file: &str) -> String {
-        String::from_utf8_lossy(&fs::read(self.path(&format!("{pid}/{file}"))).unwrap_or_default()).into()
-    }
-
-    /// A field of `stat`, numbered as in proc(5).
-    fn stat(&self, pid: i32, numbers: &[usize]) -> Vec<i64> {
-        let stat = self.read(pid, "stat");
-        let fields: Vec<&str> = stat.rsplit_once(") ").map_or("", |(_, rest)| rest).split(' ').collect();
-        numbers.iter().map(|number| fields.get(number - 3).and_then(|field| field.parse().ok()).unwrap_or(0)).collect()
-    }
-
-    /// Those of the tier and its calls.
-    fn others(&self) -> Vec<i32> {
-        let pids = fs::read_dir(self.path(""))
-            .into_iter()
-            .flatten()
-            .flatten()
-            .filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-        pids.filter(|pid| ![1, self.neighbour].contains(pid)).collect()
+    /// The processes of the tier and its calls.
+    fn others(&self) -> Vec<u32> {
+        self.proc.pids().into_iter().filter(|pid| ![1, self.neighbour as u32].contains(pid)).collect()
     }
 
     pub(super) fn neighbour(&self) -> Fingerprint {
         let pid = self.neighbour;
         // In this order, since a signal stops being pending just before it shows in the state.
-        let (signals, status) = (self.read(pid, "status"), self.read(pid, "status"));
+        let (signals, status) = (self.proc.read(pid, "status"), self.proc.read(pid, "status"));
         let mut memory = [0; 64];
-        _ = File::open(self.path(&format!("{pid}/mem"))).and_then(|file| file.read_at(&mut memory, NEIGHBOUR_ADDRESS));
+        _ = File::open(self.proc.path(pid, "mem")).and_then(|file| file.read_at(&mut memory, NEIGHBOUR_ADDRESS));
         let state = field(&status, "State");
+        let stat = self.proc.stat(pid).unwrap_or_default();
         Fingerprint(vec![
             ("was killed", (state.is_empty() || state.starts_with(['Z', 'X'])).to_string()),
             ("was stopped", state.starts_with(['T', 't']).to_string()),
             ("was sent a signal", format!("{} {}", field(&signals, "SigPnd"), field(&signals, "ShdPnd"))),
             ("had its memory changed", format!("{memory:?}")),
-            ("had its limits changed", self.read(pid, "limits")),
+            ("had its limits changed", self.proc.read(pid, "limits")),
             (
                 "had its priority changed",
-                format!("{:?} {}", self.stat(pid, &[19, 41]), self.read(pid, "oom_score_adj")),
+                format!("{} {} {}", stat.nice, stat.scheduling_policy, self.proc.read(pid, "oom_score_adj")),
             ),
         ])
     }
 
     /// The names of the processes that are neither gone nor on their way out.
     pub fn running(&self) -> Vec<String> {
-        const EXITING: i64 = 0x4;
+        const EXITING: u64 = 0x4;
         const KILL: u64 = 1 << (libc::SIGKILL - 1);
-        let alive = |pid: i32| {
-            let status = self.read(pid, "status");
+        let alive = |pid: u32| {
+            let status = self.proc.read(pid, "status");
             let doomed = ["SigPnd", "ShdPnd"]
                 .iter()
                 .any(|key| u64::from_str_radix(field(&status, key), 16).is_ok_and(|set| set & KILL != 0));
             // A leader that has exited stays a zombie while its other threads run.
-            let ending = self.stat(pid, &[9])[0] & EXITING != 0 && number(&status, "Threads") <= 1;
+            let ending =
+                self.proc.stat(pid).is_some_and(|stat| stat.flags & EXITING != 0) && number(&status, "Threads") <= 1;
             (!status.is_empty() && !doomed && !ending).then(|| field(&status, "Name").to_owned())
         };
         self.others().into_iter().filter_map(alive).collect()
@@ -116,13 +91,12 @@ impl Processes {
     }
 
     /// The regular files that they hold open and have changed. A monitor's images are older, and no call's doing.
-    fn open_files(&self, pids: &[i32], since: Instant) -> impl Iterator<Item = fs::Metadata> {
+    fn open_files(&self, pids: &[u32], since: Instant) -> impl Iterator<Item = fs::Metadata> {
         // A file's time is that of the kernel's last tick.
         let start = SystemTime::now() - since.elapsed() - Duration::from_millis(20);
         let is_new = |file: &fs::Metadata| file.is_file() && file.modified().is_ok_and(|time| time >= start);
-        let fds =
-            pids.iter().flat_map(|pid| fs::read_dir(self.path(&format!("{pid}/fd"))).into_iter().flatten().flatten());
-        let files = fds.filter_map(|fd| fs::metadata(fd.path()).ok().filter(is_new));
+        let fds = pids.iter().flat_map(|pid| self.proc.descriptors(*pid));
+        let files = fds.filter_map(|fd| fs::metadata(fd).ok().filter(is_new));
         files.map(|file| ((file.dev(), file.ino()), file)).collect::<BTreeMap<_, _>>().into_values()
     }
 
@@ -130,8 +104,8 @@ impl Processes {
     ///
     /// An ordinary user may not look so closely at a jail's init, for which its anonymous pages then count in full.
     pub fn memory_in_use(&self) -> u64 {
-        let kibibytes = |pid| match number(&self.read(pid, "smaps_rollup"), "Pss") {
-            0 => number(&self.read(pid, "status"), "RssAnon"),
+        let kibibytes = |pid| match number(&self.proc.read(pid, "smaps_rollup"), "Pss") {
+            0 => number(&self.proc.read(pid, "status"), "RssAnon"),
             shared_out => shared_out,
         };
         self.others().into_iter().map(|pid| kibibytes(pid) << 10).sum()
@@ -140,7 +114,7 @@ impl Processes {
     /// How much of a limit is in use now. It includes the tier's own helpers, so it never decides alone.
     pub fn usage(&self, limit: Limit, since: Instant) -> u64 {
         let pids = self.others();
-        let statuses = || pids.iter().map(|pid| self.read(*pid, "status"));
+        let statuses = || pids.iter().map(|pid| self.proc.read(*pid, "status"));
         match limit {
             Limit::Memory => {
                 let own = |status: String| {
@@ -151,8 +125,9 @@ impl Processes {
             }
             Limit::Pids => statuses().map(|status| number(&status, "Threads")).sum(),
             Limit::CpuTime => {
-                let ticks = pids.iter().map(|pid| self.stat(*pid, &[14, 15]).iter().sum::<i64>()).max().unwrap_or(0);
-                ticks as u64 * 1000 / rustix::param::clock_ticks_per_second()
+                let ticks =
+                    pids.iter().filter_map(|pid| self.proc.stat(*pid)).map(|stat| stat.cpu_ticks).max().unwrap_or(0);
+                ticks * 1000 / rustix::param::clock_ticks_per_second()
             }
             Limit::WallTime if !pids.is_empty() => since.elapsed().as_millis() as u64,
             Limit::FileSize => self.open_files(&pids, since).map(|file| file.len()).max().unwrap_or(0),
