@@ -112,7 +112,7 @@ proptest! {
     #[test]
     fn the_filter_decides_as_the_policy_says(syscalls in policy(), noise: [u64; 6]) {
         let filter = compile(&syscalls);
-        prop_assume!(filter.as_ref().err().is_none_or(|why| !why.contains("longer than the kernel allows")));
+        prop_assume!(!matches!(filter, Err(TooLong)));
         compare(&syscalls, &filter.unwrap(), noise)?;
     }
 

@@ -107,7 +107,8 @@ impl Plan {
             setup.files.push(file(messages::CLIENT.0, messages::CLIENT.1.into()));
         }
         let ram = (limit(Limit::Memory).unwrap_or(DEFAULT_MEMORY) + MAX_BYTES + OVERHEAD).next_multiple_of(2 << 20);
-        let (filter, launch) = (compile(&policy.syscalls).map_err(unusable)?, template(&policy, cwd));
+        let (filter, launch) =
+            (compile(&policy.syscalls).map_err(|error| unusable(error.to_string()))?, template(&policy, cwd));
         Ok(Self { policy, factor, ram, setup, trees, hooks, post, mounts, filter, launch })
     }
 
