@@ -17,6 +17,7 @@ pub mod messages;
 #[cfg(feature = "microvm")]
 pub mod microvm;
 pub mod nsjail;
+mod per_call;
 pub mod pool;
 pub mod proxy;
 pub mod route;

@@ -6,12 +6,9 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
-use sandrill_api::{
-    Backend, Call, Error, Event, Execution, Gap, Launch, Launcher, Limit, Prepared, Profile, Program, Sandbox, Stream,
-    Watcher,
-};
+use sandrill_api::{Backend, Call, Error, Event, Gap, Launcher, Limit, Prepared, Profile, Program, Stream, Watcher};
 
-use crate::streams::{Streams, exit_of};
+use crate::per_call;
 
 const CALL: &[u8] = b"{cmd}";
 const WORKSPACE: &[u8] = b"{workspace}";
@@ -132,85 +129,20 @@ impl Backend for Command {
             }
             if !self.version_arguments.is_empty() {
                 let (argv, output) = ([&self.words[..1], &self.version_arguments].concat(), Output::default());
-                run(&*launcher, argv, &Call::default(), &output).await?;
+                per_call::run(&*launcher, exec(argv, &*launcher), &Call::default(), &output).await?;
                 let output = output.0.into_inner().unwrap_or_default();
                 profile.version = String::from_utf8_lossy(&output).lines().next().unwrap_or("").trim().into();
             }
         }
-        Ok(Box::new(Ready { command: Arc::new(self.clone()), profile }))
+        let command = self.clone();
+        Ok(per_call::prepared(profile, move |call, launcher| {
+            Ok(exec(command.argv(&call.argv, launcher.workspace()), launcher))
+        }))
     }
 }
 
-struct Ready {
-    command: Arc<Command>,
-    profile: Profile,
-}
-
-#[async_trait]
-impl Prepared for Ready {
-    fn profile(&self) -> &Profile {
-        &self.profile
-    }
-
-    async fn start(&self, launcher: Arc<dyn Launcher>) -> Result<Box<dyn Sandbox>, Error> {
-        Ok(Box::new(Started { command: self.command.clone(), launcher }))
-    }
-}
-
-/// The program makes its sandbox anew for each call.
-struct Started {
-    command: Arc<Command>,
-    launcher: Arc<dyn Launcher>,
-}
-
-#[async_trait]
-impl Sandbox for Started {
-    async fn call(&mut self, call: &Call, watcher: &dyn Watcher) -> Result<Execution, Error> {
-        run(&*self.launcher, self.command.argv(&call.argv, self.launcher.workspace()), call, watcher).await
-    }
-
-    async fn stop(self: Box<Self>) -> Result<(), Error> {
-        Ok(())
-    }
-}
-
-async fn run(
-    launcher: &dyn Launcher,
-    argv: Vec<OsString>,
-    call: &Call,
-    watcher: &dyn Watcher,
-) -> Result<Execution, Error> {
-    attend(launcher, Program::Exec { argv, env: launcher.environment().to_vec() }, call, watcher).await
-}
-
-/// Adds no limit and kills nothing, so that whatever stops a call is the program's own doing.
-pub(crate) async fn attend(
-    launcher: &dyn Launcher,
-    program: Program,
-    call: &Call,
-    watcher: &dyn Watcher,
-) -> Result<Execution, Error> {
-    let name = match &program {
-        Program::Exec { argv, .. } => argv.first().map(|name| name.to_string_lossy().into_owned()).unwrap_or_default(),
-        Program::Helper { name, .. } => format!("the {name} helper"),
-    };
-    let (mut streams, fds) = Streams::open(call, None).map_err(Error::during("make pipes"))?;
-    let mut process = launcher.spawn(Launch { program, fds }).await.map_err(Error::during("reach the launcher"))?;
-    let status = tokio::select! {
-        status = process.wait() => status,
-        pumped = streams.pump(watcher) => {
-            pumped.map_err(Error::during("read output"))?;
-            process.wait().await
-        }
-    };
-    let status = status.map_err(|error| Error::Start(format!("could not start {name}: {error}")))?;
-    streams.finish(watcher).await.map_err(Error::during("read output"))?;
-    Ok(Execution {
-        exit: exit_of(status.raw),
-        events: Vec::new(),
-        cpu_time: status.cpu_time,
-        peak_memory: status.peak_memory,
-    })
+fn exec(argv: Vec<OsString>, launcher: &dyn Launcher) -> Program {
+    Program::Exec { argv, env: launcher.environment().to_vec() }
 }
 
 #[derive(Default)]

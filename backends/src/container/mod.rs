@@ -15,13 +15,13 @@ use async_trait::async_trait;
 pub use bridge::has_veth;
 use helper::Plan;
 pub(crate) use helper::main as helper_main;
-use sandrill_api::{Backend, Call, Error, Execution, Launcher, Prepared, Profile, Program, Sandbox, Watcher};
+use sandrill_api::{Backend, Call, Error, Launcher, Prepared, Program};
 use sandrill_sys::cgroup::Layout;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::command;
 use crate::command::Command;
+use crate::per_call;
 
 pub(crate) const HELPER: &str = "container";
 
@@ -118,60 +118,32 @@ impl Container {
         }
         Ok(config.to_string())
     }
+
+    fn program(&self, call: &Call, launcher: &dyn Launcher) -> Result<Program, Error> {
+        let name = format!("call-{:016x}", u64::from_ne_bytes(sandrill_sys::random()));
+        let cgroup = launcher.cgroups().ok().filter(|_| self.command.uses_cgroup).map(Layout::of);
+        let has_cgroup = cgroup.is_some();
+        let plan = Plan {
+            bundle: self.bundle.clone(),
+            root: self.root.clone(),
+            routes: self.routes.clone(),
+            config: self.config(call, launcher, &name, has_cgroup)?,
+            argv: self.argv(call, launcher, &name, has_cgroup),
+            env: launcher.environment().to_vec(),
+            runtime: self.runtime,
+            cgroup,
+            name,
+        };
+        let spec = postcard::to_stdvec(&plan).map_err(|error| Error::Start(error.to_string()))?;
+        Ok(Program::Helper { name: HELPER.into(), spec })
+    }
 }
 
 #[async_trait]
 impl Backend for Container {
     async fn prepare(&self, launcher: Arc<dyn Launcher>) -> Result<Box<dyn Prepared>, Error> {
         let profile = self.command.prepare(launcher).await?.profile().clone();
-        Ok(Box::new(Ready { container: Arc::new(self.clone()), profile }))
-    }
-}
-
-struct Ready {
-    container: Arc<Container>,
-    profile: Profile,
-}
-
-#[async_trait]
-impl Prepared for Ready {
-    fn profile(&self) -> &Profile {
-        &self.profile
-    }
-
-    async fn start(&self, launcher: Arc<dyn Launcher>) -> Result<Box<dyn Sandbox>, Error> {
-        Ok(Box::new(Started { container: self.container.clone(), launcher }))
-    }
-}
-
-struct Started {
-    container: Arc<Container>,
-    launcher: Arc<dyn Launcher>,
-}
-
-#[async_trait]
-impl Sandbox for Started {
-    async fn call(&mut self, call: &Call, watcher: &dyn Watcher) -> Result<Execution, Error> {
-        let (container, launcher) = (&*self.container, &*self.launcher);
-        let name = format!("call-{:016x}", u64::from_ne_bytes(sandrill_sys::random()));
-        let cgroup = launcher.cgroups().ok().filter(|_| container.command.uses_cgroup).map(Layout::of);
-        let has_cgroup = cgroup.is_some();
-        let plan = Plan {
-            bundle: container.bundle.clone(),
-            root: container.root.clone(),
-            routes: container.routes.clone(),
-            config: container.config(call, launcher, &name, has_cgroup)?,
-            argv: container.argv(call, launcher, &name, has_cgroup),
-            env: launcher.environment().to_vec(),
-            runtime: container.runtime,
-            cgroup,
-            name,
-        };
-        let spec = postcard::to_stdvec(&plan).map_err(|error| Error::Start(error.to_string()))?;
-        command::attend(launcher, Program::Helper { name: HELPER.into(), spec }, call, watcher).await
-    }
-
-    async fn stop(self: Box<Self>) -> Result<(), Error> {
-        Ok(())
+        let container = self.clone();
+        Ok(per_call::prepared(profile, move |call, launcher| container.program(call, launcher)))
     }
 }

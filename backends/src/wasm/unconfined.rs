@@ -8,50 +8,28 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use sandrill_api::{Backend, Call, Error, Execution, Launcher, Prepared, Profile, Program, Sandbox, Watcher};
+use sandrill_api::{Backend, Error, Launcher, Prepared, Profile, Program};
 use sandrill_policy::Access;
 use sandrill_sys::process;
 
-use super::sandbox::Attended;
 use crate::wasm_runtime::setup::{Manner, Setup};
 
 pub(crate) const HELPER: &str = "wasm";
 
 #[derive(Default)]
-pub struct Unconfined(Profile);
+pub struct Unconfined {}
 
 #[async_trait]
 impl Backend for Unconfined {
     async fn prepare(&self, _: Arc<dyn Launcher>) -> Result<Box<dyn Prepared>, Error> {
         let mut profile = Profile::default();
         super::name_runtime(&mut profile);
-        Ok(Box::new(Self(profile)))
-    }
-}
-
-#[async_trait]
-impl Prepared for Unconfined {
-    fn profile(&self) -> &Profile {
-        &self.0
-    }
-
-    async fn start(&self, launcher: Arc<dyn Launcher>) -> Result<Box<dyn Sandbox>, Error> {
-        Ok(Box::new(Attended(Box::new(Bare(launcher)))))
-    }
-}
-
-struct Bare(Arc<dyn Launcher>);
-
-#[async_trait]
-impl Sandbox for Bare {
-    async fn call(&mut self, call: &Call, watcher: &dyn Watcher) -> Result<Execution, Error> {
-        let spec = postcard::to_stdvec(&(&call.argv, self.0.environment()))
-            .map_err(|error| Error::Start(format!("the call cannot be passed on: {error}")))?;
-        crate::command::attend(&*self.0, Program::Helper { name: HELPER.into(), spec }, call, watcher).await
-    }
-
-    async fn stop(self: Box<Self>) -> Result<(), Error> {
-        Ok(())
+        let around = crate::per_call::prepared(profile.clone(), |call, launcher| {
+            let spec = postcard::to_stdvec(&(&call.argv, launcher.environment()))
+                .map_err(|error| Error::Start(format!("the call cannot be passed on: {error}")))?;
+            Ok(Program::Helper { name: HELPER.into(), spec })
+        });
+        Ok(Box::new(super::Ready { around, profile }))
     }
 }
 
