@@ -87,7 +87,7 @@ pub fn start(launch: &Launch, writable: &[PathBuf], cgroup: Option<&File>, note:
 fn confine(launch: &Launch, ruleset: Option<&File>, cgroup: Option<&File>) -> io::Result<()> {
     const SIGPIPE: usize = 13;
     const NO_NEW_PRIVS: usize = 38;
-    cgroup.map_or(Ok(()), |mut door| door.write_all(b"0"))?;
+    cgroup.map_or(Ok(()), |mut procs| procs.write_all(b"0"))?;
     sys::call(Call::Setsid, &[])?;
     std::os::unix::fs::chroot(ROOT)?;
     std::env::set_current_dir(sys::path(&launch.cwd))?;

@@ -8,13 +8,13 @@ use std::time::Duration;
 use crate::sys::{self, CLOEXEC, Call, during};
 use crate::wire::{FromGuest, MAX_TO_GUEST, ToGuest, VSOCK_PORT, codec};
 
-pub enum Door {
+pub enum Transport {
     Vsock(File),
     /// It stays open, since closing it drops what the host has sent in the meantime.
     Serial(File),
 }
 
-impl Door {
+impl Transport {
     /// The kernel's command line says which.
     pub fn open() -> io::Result<Self> {
         const AF_VSOCK: u32 = 40;

@@ -16,7 +16,7 @@ mod wire;
 
 use std::io;
 
-use link::{Door, Link};
+use link::{Transport, Link};
 use wire::{FromGuest, ToGuest};
 
 fn main() {
@@ -28,10 +28,10 @@ fn main() {
 
 fn serve() -> io::Result<std::convert::Infallible> {
     boot::start()?;
-    let (door, mut guest) = (Door::open()?, None);
+    let (transport, mut guest) = (Transport::open()?, None);
     loop {
         // Taking a snapshot ends the connection, and each clone gets a new one.
-        let mut link = door.connect()?;
+        let mut link = transport.connect()?;
         while let Some(order) = link.receive()? {
             if let Err(error) = obey(order, &mut guest, &mut link) {
                 link.send(&FromGuest::Failed(error.to_string().into()))?;

@@ -8,10 +8,10 @@ mod account;
 pub mod browser;
 pub mod command;
 pub mod container;
+mod event_queue;
 mod filter;
 mod hooks;
 pub mod jail;
-mod journal;
 pub mod launcher;
 pub mod messages;
 #[cfg(feature = "microvm")]

@@ -1,7 +1,7 @@
 //! The way from a sandbox to the harness: services, each behind a Unix socket in [`FOLDER`].
 //!
 //! A jail's init binds the sockets and hands them out. A guest's init binds them, and relays each connection over its
-//! channel. Either way a [`Switchboard`] takes the connections of one call and gives each to its [`Service`], which
+//! channel. Either way a [`Dispatcher`] takes the connections of one call and gives each to its [`Service`], which
 //! lives as long as the sandbox. A service must take its clients for hostile, and bound what it reads and how long.
 
 use std::io;
@@ -19,7 +19,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::UnixListener;
 use tokio::task::JoinSet;
 
-use crate::journal::Journal;
+use crate::event_queue::EventQueue;
 
 /// In the sandbox, on its read-only root.
 pub(crate) const FOLDER: &str = "/.sandrill";
@@ -38,7 +38,7 @@ pub(crate) trait Service: Send + Sync {
     fn socket(&self) -> &Path;
 
     /// Serves one connection. It is dropped when the call ends.
-    async fn serve(&self, client: Box<dyn Client>, journal: &Journal);
+    async fn serve(&self, client: Box<dyn Client>, queue: &EventQueue);
 }
 
 /// Why a sandbox with this policy has no place for [`FOLDER`], if it has none.
@@ -66,19 +66,19 @@ pub(crate) fn listen(socket: &Path) -> io::Result<StdListener> {
 }
 
 /// The connections of one call. Dropping it ends them too, but does not wait.
-pub(crate) struct Switchboard {
+pub(crate) struct Dispatcher {
     services: Vec<Arc<dyn Service>>,
     listeners: Vec<(PathBuf, UnixListener)>,
     /// The listener to look at first, so that a busy one cannot starve another.
     turn: usize,
-    journal: Arc<Journal>,
+    queue: Arc<EventQueue>,
     connections: JoinSet<()>,
 }
 
-impl Switchboard {
+impl Dispatcher {
     pub fn new(services: impl IntoIterator<Item = Arc<dyn Service>>) -> Self {
         let services = services.into_iter().collect();
-        Self { services, listeners: Vec::new(), turn: 0, journal: Arc::default(), connections: JoinSet::new() }
+        Self { services, listeners: Vec::new(), turn: 0, queue: Arc::default(), connections: JoinSet::new() }
     }
 
     pub fn listen(&mut self, socket: PathBuf, listener: OwnedFd) -> io::Result<()> {
@@ -92,8 +92,8 @@ impl Switchboard {
         let service = self.services.iter().find(|service| service.socket() == socket).cloned();
         // A guest keeps its own count, of its connections to the proxy and to services together.
         if let Some(service) = service.filter(|_| self.connections.len() < 4 * MAX_CONNECTIONS) {
-            let journal = self.journal.clone();
-            self.connections.spawn(async move { service.serve(Box::new(client), &journal).await });
+            let queue = self.queue.clone();
+            self.connections.spawn(async move { service.serve(Box::new(client), &queue).await });
         }
     }
 
@@ -110,7 +110,7 @@ impl Switchboard {
                 ready.map_or(Poll::Pending, |(index, accepted)| accepted.map(|accepted| (index, accepted)))
             });
             tokio::select! {
-                event = self.journal.next() => return event,
+                event = self.queue.next() => return event,
                 Some(_) = self.connections.join_next() => {}
                 (index, accepted) = accept, if self.connections.len() < MAX_CONNECTIONS => match accepted {
                     Ok((client, _)) => {
@@ -127,6 +127,6 @@ impl Switchboard {
     /// Returns when every connection is closed, with the events that were not yet collected.
     pub async fn stop(&mut self) -> Vec<Event> {
         self.connections.shutdown().await;
-        self.journal.rest()
+        self.queue.rest()
     }
 }

@@ -1,12 +1,12 @@
-//! Runtime hooks: what a sandbox gets when its policy has rules, and the referee outside it that they ask.
+//! Runtime hooks: what a sandbox gets when its policy has rules, and the service outside it that they ask.
 //!
-//! The hooks themselves are in `hooks/`, beside `src/`. `question` reads what they send, and `referee` has the policy's
+//! The hooks themselves are in `hooks/`, beside `src/`. `question` reads what they send, and `service` has the policy's
 //! evaluator decide it. A call can step round them, so they are no boundary.
 
 #[path = "../../hooks/agreed.rs"]
 mod agreed;
 mod question;
-mod referee;
+mod service;
 #[cfg(test)]
 mod tests;
 
@@ -15,10 +15,10 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub(crate) use referee::Referee;
 use sandrill_api::{Error, Gap, Profile};
 use sandrill_policy::Policy;
 use sandrill_policy::rules::{CallKind, Rules};
+pub(crate) use service::RuleService;
 
 use crate::services;
 
@@ -98,7 +98,7 @@ impl Hooks {
     }
 
     /// For one sandbox, whose calls share their quotas.
-    pub fn referee(&self) -> Arc<Referee> {
-        Arc::new(Referee::new(self.rules.clone(), self.has_proxy))
+    pub fn rule_service(&self) -> Arc<RuleService> {
+        Arc::new(RuleService::new(self.rules.clone(), self.has_proxy))
     }
 }

@@ -1,4 +1,4 @@
-//! The referee behind a switchboard, with clients in memory and a paused clock.
+//! The rule service behind a dispatcher, with clients in memory and a paused clock.
 
 use std::time::{Duration, Instant};
 
@@ -8,10 +8,10 @@ use sandrill_policy::Place;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
 
 use super::question::{MAX_BYTES, Question, parse};
-use super::referee::{PASS_TIME, QUESTION_TIME};
+use super::service::{PASS_TIME, QUESTION_TIME};
 use super::*;
-use crate::journal::Journal;
-use crate::services::{MAX_CONNECTIONS, Switchboard};
+use crate::event_queue::EventQueue;
+use crate::services::{Dispatcher, MAX_CONNECTIONS};
 
 const RULES: &str = "rules:
   - { id: all, match: { runtime_call: subprocess.run }, action: log }
@@ -24,8 +24,8 @@ fn policy(more: &str) -> Policy {
     policy
 }
 
-fn referee(more: &str) -> Arc<Referee> {
-    Hooks::of(&policy(more)).unwrap().unwrap().referee()
+fn rule_service(more: &str) -> Arc<RuleService> {
+    Hooks::of(&policy(more)).unwrap().unwrap().rule_service()
 }
 
 /// Spaces stand for NULs.
@@ -33,7 +33,7 @@ fn question(fields: &str) -> Question {
     parse(fields.replace(' ', "\0").as_bytes()).unwrap()
 }
 
-fn dial(board: &mut Switchboard) -> DuplexStream {
+fn dial(board: &mut Dispatcher) -> DuplexStream {
     let (ours, theirs) = tokio::io::duplex(64 << 10);
     board.serve(Path::new(agreed::SOCKET), theirs);
     ours
@@ -58,17 +58,17 @@ fn an_announced_act_covers_one_sight_of_the_same_act_for_a_while() {
         (vec!["?subprocess.run als a-l r/usr/bin/ls"], Duration::ZERO, 2),
         (vec!["?subprocess.run als r/tmp/ls"], Duration::ZERO, 2),
     ] {
-        let (referee, journal, now) = (referee(""), Journal::default(), Instant::now());
-        referee.answer(question(announced), now, &journal).unwrap();
-        second.iter().for_each(|fields| referee.answer(question(fields), now + delay, &journal).unwrap());
-        assert_eq!(journal.rest().iter().map(|event| event.count).sum::<u64>(), decisions, "{second:?}");
+        let (rule_service, queue, now) = (rule_service(""), EventQueue::default(), Instant::now());
+        rule_service.answer(question(announced), now, &queue).unwrap();
+        second.iter().for_each(|fields| rule_service.answer(question(fields), now + delay, &queue).unwrap());
+        assert_eq!(queue.rest().iter().map(|event| event.count).sum::<u64>(), decisions, "{second:?}");
     }
 }
 
 #[test]
 fn an_address_is_known_by_any_spelling_and_by_the_name_that_led_to_it() {
-    let (referee, journal) = (referee(""), Journal::default());
-    let rule = |fields: &str| referee.answer(question(fields), Instant::now(), &journal).err().unwrap_or_default();
+    let (rule_service, queue) = (rule_service(""), EventQueue::default());
+    let rule = |fields: &str| rule_service.answer(question(fields), Instant::now(), &queue).err().unwrap_or_default();
     for host in ["127.0.0.1", "::ffff:127.0.0.1", "::ffff:7f00:1%lo", "0.0.0.0"] {
         // A refusal earns no pass.
         assert!(["!", "?"].iter().all(|how| rule(&format!("{how}socket.connect h{host} n80")).contains("rules.near")));
@@ -83,7 +83,8 @@ fn an_address_is_known_by_any_spelling_and_by_the_name_that_led_to_it() {
 #[test]
 fn the_way_to_the_proxy_is_no_decision_where_there_is_a_proxy() {
     let fields = format!("?socket.connect h127.0.0.1 n{}", crate::proxy::PORT);
-    let is_allowed = |more| referee(more).answer(question(&fields), Instant::now(), &Journal::default()).is_ok();
+    let is_allowed =
+        |more| rule_service(more).answer(question(&fields), Instant::now(), &EventQueue::default()).is_ok();
     assert!(is_allowed("network: { allow: [site.test:80] }") && !is_allowed(""));
 }
 
@@ -98,7 +99,7 @@ fn a_policy_that_covers_the_hooks_is_refused() {
 
 #[tokio::test(start_paused = true)]
 async fn a_client_gets_only_so_much_time_room_and_company() {
-    let mut board = Switchboard::new([referee("") as _]);
+    let mut board = Dispatcher::new([rule_service("") as _]);
     let since = tokio::time::Instant::now();
     assert_eq!(say(dial(&mut board), b"?subprocess.run\0a").await, "");
     assert_eq!(since.elapsed(), QUESTION_TIME);

@@ -12,8 +12,8 @@ use sandrill_formats::nsjail::config::{CAPABILITIES, Config, IdMap, RLimit};
 use sandrill_sys::mounts::{Flags, NO_EXEC, NO_SUID, READ_ONLY};
 use sandrill_sys::seccomp::bpf::Instruction;
 
-use super::plan::{Filter, Manner, Mount, Plan, Rlimit, What};
-use super::{Keep, Ready, Shared};
+use super::plan::{Filter, Mount, MountKind, NsjailQuirks, Plan, Rlimit};
+use super::{Keep, PreparedJail, Ready};
 
 /// The built-in jail, set up as nsjail would set itself up.
 #[derive(Clone)]
@@ -79,7 +79,7 @@ impl NsjailJail {
             filter: self.filter.clone().map(|code| Filter { code, supervised: false }),
             env: env.into_iter().map(|(name, value)| (name.into(), value.into())).collect(),
             wall_time: config.limits().get(Limit::WallTime).map(Duration::from_millis),
-            manner: Manner {
+            quirks: NsjailQuirks {
                 shallow_mounts: true,
                 exact_program: true,
                 by_descriptor: self.by_descriptor,
@@ -100,7 +100,7 @@ impl NsjailJail {
         for (resource, kind, value) in config.rlimits() {
             match kind {
                 RLimit::Value => plan.rlimits.push(Rlimit { resource, value }),
-                RLimit::Soft => plan.manner.soft_rlimits.push(resource),
+                RLimit::Soft => plan.quirks.soft_rlimits.push(resource),
                 // No limit is ever raised past the launcher's hard one.
                 RLimit::Hard | RLimit::Inf => plan.rlimits.push(Rlimit { resource, value: u64::MAX }),
             }
@@ -133,14 +133,14 @@ impl NsjailJail {
             false => Keep::Named(config.envar.iter().filter(|entry| !entry.contains('=')).cloned().collect()),
         };
         let network = sandrill_policy::Policy::default().network;
-        Ok(Ready { plan, profile, keep, syscalls: None, network, hooks: None, post: None })
+        Ok(Ready { plan, profile, keep, syscalls: None, network, hooks: None, message_config: None })
     }
 }
 
 #[async_trait]
 impl Backend for NsjailJail {
     async fn prepare(&self, launcher: Arc<dyn Launcher>) -> Result<Box<dyn Prepared>, Error> {
-        Ok(Box::new(Shared(Arc::new(self.ready(&*launcher)?))))
+        Ok(Box::new(PreparedJail(Arc::new(self.ready(&*launcher)?))))
     }
 }
 
@@ -150,15 +150,15 @@ fn bits<const N: usize>(switches: [(bool, i32); N]) -> i32 {
 
 fn mount(given: &config::Mount) -> Mount {
     let what = if given.is_symlink {
-        What::Link(given.src.clone().into())
+        MountKind::Link(given.src.clone().into())
     } else if !given.src_content.is_empty() {
-        What::Content(given.src_content.clone())
+        MountKind::Content(given.src_content.clone())
     } else if given.is_bind {
-        What::Bind(Path::new("/").join(&given.src))
+        MountKind::Bind(Path::new("/").join(&given.src))
     } else {
         let options = given.options.split(',').filter(|option| !option.is_empty());
         let options = options.map(|option| option.split_once('=').unwrap_or((option, "")));
-        What::Filesystem {
+        MountKind::Filesystem {
             kind: given.fstype.clone(),
             options: options.map(|(key, value)| (key.into(), value.into())).collect(),
         }

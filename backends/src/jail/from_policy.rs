@@ -8,7 +8,7 @@ use sandrill_policy::{Access, NetworkMode, Place, Policy};
 use sandrill_sys::mounts::{Flags, NO_EXEC, NO_SUID, PLAIN, READ_ONLY};
 
 use super::Isolation;
-use super::plan::{Filter, Mount, Plan, Rlimit, What};
+use super::plan::{Filter, Mount, MountKind, Plan, Rlimit};
 use crate::hooks::Hooks;
 use crate::{messages, services};
 
@@ -68,7 +68,7 @@ fn isolate(plan: &mut Plan, profile: &mut Profile, policy: &Policy, isolation: I
     let own = own_mounts(policy, launcher.is_real_root());
     let asked = places.iter().map(|(target, place)| match place {
         Place::Bind { source, access, required } => {
-            let what = if *required { What::Bind(source.clone()) } else { What::System };
+            let what = if *required { MountKind::Bind(source.clone()) } else { MountKind::System };
             let flags = if source.starts_with("/dev") { NO_SUID } else { PLAIN };
             Mount {
                 required: *required,
@@ -76,13 +76,13 @@ fn isolate(plan: &mut Plan, profile: &mut Profile, policy: &Policy, isolation: I
             }
         }
         Place::Tmpfs => mount(target, filesystem("tmpfs", &[("size", &size), ("mode", "1777")]), PLAIN),
-        Place::Hidden => mount(target, What::Cover, PLAIN | READ_ONLY),
+        Place::Hidden => mount(target, MountKind::Cover, PLAIN | READ_ONLY),
     });
     plan.mounts = asked.chain(own.into_iter().filter(|own| !places.contains_key(&own.target))).collect();
     // Parents before children, whoever asked for them.
     plan.mounts.sort_by(|a, b| a.target.cmp(&b.target));
     for mount in &plan.mounts {
-        if let What::Bind(source) = &mount.what {
+        if let MountKind::Bind(source) = &mount.what {
             profile.mounts.push(sandrill_api::Mount { source: source.clone(), target: mount.target.clone() });
         }
     }
@@ -97,7 +97,7 @@ fn isolate(plan: &mut Plan, profile: &mut Profile, policy: &Policy, isolation: I
             plan.landlock = plan
                 .mounts
                 .iter()
-                .filter(|mount| !matches!(mount.what, What::Cover | What::Link(_)))
+                .filter(|mount| !matches!(mount.what, MountKind::Cover | MountKind::Link(_)))
                 .map(rule)
                 .collect();
         }
@@ -127,7 +127,7 @@ fn isolate(plan: &mut Plan, profile: &mut Profile, policy: &Policy, isolation: I
 
 /// The files stand on the read-only root.
 pub(super) fn add_hooks(plan: &mut Plan, profile: &mut Profile, hooks: &Hooks) {
-    let files = hooks.files().map(|(path, bytes)| mount(path, What::File(bytes.into()), READ_ONLY));
+    let files = hooks.files().map(|(path, bytes)| mount(path, MountKind::File(bytes.into()), READ_ONLY));
     if !plan.landlock.is_empty() {
         plan.landlock.extend(files.iter().map(|file| (file.target.clone(), false)).chain([(hooks.socket(), true)]));
     }
@@ -143,18 +143,18 @@ pub(super) fn add_messages(plan: &mut Plan) {
         // Python lists a folder before it imports from it.
         plan.landlock.extend([(services::FOLDER.into(), false), (messages::SOCKET.into(), true)]);
     }
-    plan.mounts.push(mount(client, What::File(text.as_bytes().into()), READ_ONLY));
+    plan.mounts.push(mount(client, MountKind::File(text.as_bytes().into()), READ_ONLY));
     plan.sockets.push(messages::SOCKET.into());
 }
 
 const DEVICES: &[&str] = &["null", "zero", "full", "random", "urandom", "tty"];
 
-fn mount(target: impl Into<PathBuf>, what: What, flags: Flags) -> Mount {
+fn mount(target: impl Into<PathBuf>, what: MountKind, flags: Flags) -> Mount {
     Mount { target: target.into(), what, flags: flags.bits(), required: true }
 }
 
-fn filesystem(kind: &str, options: &[(&str, &str)]) -> What {
-    What::Filesystem {
+fn filesystem(kind: &str, options: &[(&str, &str)]) -> MountKind {
+    MountKind::Filesystem {
         kind: kind.into(),
         options: options.iter().map(|(key, value)| ((*key).into(), (*value).into())).collect(),
     }
@@ -163,8 +163,8 @@ fn filesystem(kind: &str, options: &[(&str, &str)]) -> What {
 /// What every program expects to find.
 fn own_mounts(policy: &Policy, real_root: bool) -> Vec<Mount> {
     let proc = if policy.filesystem.proc == Access::Write { PLAIN | NO_EXEC } else { PLAIN | NO_EXEC | READ_ONLY };
-    let file = |path: &str, text: String| mount(path, What::File(text.into_bytes()), READ_ONLY);
-    let link = |path: &str, to: &str| mount(path, What::Link(to.into()), READ_ONLY);
+    let file = |path: &str, text: String| mount(path, MountKind::File(text.into_bytes()), READ_ONLY);
+    let link = |path: &str, to: &str| mount(path, MountKind::Link(to.into()), READ_ONLY);
     let mut mounts = vec![
         mount("/proc", filesystem("proc", &[("hidepid", "invisible")]), proc),
         mount("/dev/pts", filesystem("devpts", &[("ptmxmode", "0666"), ("max", "64")]), NO_SUID | NO_EXEC),
@@ -178,9 +178,9 @@ fn own_mounts(policy: &Policy, real_root: bool) -> Vec<Mount> {
         file("/etc/hosts", "127.0.0.1 localhost jail\n::1 localhost\n".into()),
     ];
     let devices = DEVICES.iter().map(|name| Path::new("/dev").join(name));
-    mounts.extend(devices.map(|path| mount(&path, What::Bind(path.clone()), NO_SUID | NO_EXEC | READ_ONLY)));
+    mounts.extend(devices.map(|path| mount(&path, MountKind::Bind(path.clone()), NO_SUID | NO_EXEC | READ_ONLY)));
     let covered = ["keys"].iter().chain(ROOTS_PROC.iter().filter(|_| real_root));
-    mounts.extend(covered.map(|name| mount(Path::new("/proc").join(name), What::Cover, PLAIN | READ_ONLY)));
+    mounts.extend(covered.map(|name| mount(Path::new("/proc").join(name), MountKind::Cover, PLAIN | READ_ONLY)));
     // The machine's root owns the kernel's settings, and needs no capability to write them.
     if real_root && policy.filesystem.proc == Access::Write {
         let settings = [
@@ -198,10 +198,10 @@ fn own_mounts(policy: &Policy, real_root: bool) -> Vec<Mount> {
             "scsi",
         ];
         let settings = settings.map(|name| Path::new("/proc").join(name));
-        mounts.extend(settings.map(|path| mount(path, What::Cover, PLAIN | READ_ONLY)));
+        mounts.extend(settings.map(|path| mount(path, MountKind::Cover, PLAIN | READ_ONLY)));
     }
     if policy.network.mode == NetworkMode::Host {
-        mounts.push(Mount { required: false, ..mount("/etc/resolv.conf", What::System, PLAIN | READ_ONLY) });
+        mounts.push(Mount { required: false, ..mount("/etc/resolv.conf", MountKind::System, PLAIN | READ_ONLY) });
     }
     mounts
 }

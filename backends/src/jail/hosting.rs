@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use sandrill_api::{Error, Launcher, Prepared};
 
-use super::{Jail, Shared};
+use super::{Jail, PreparedJail};
 
 impl Jail {
     /// It has no filter: a module makes no system calls, and the policy's list is not one for the runtime's.
@@ -12,6 +12,6 @@ impl Jail {
         let mut ready = self.ready(launcher)?;
         ready.profile.mechanisms.remove("seccomp");
         (ready.plan.filter, ready.syscalls, ready.plan.wasm) = (None, None, Some(setup));
-        Ok(Box::new(Shared(Arc::new(ready))))
+        Ok(Box::new(PreparedJail(Arc::new(ready))))
     }
 }

@@ -25,7 +25,7 @@ use sandrill_api::{Backend, Error, Launcher, Prepared, Profile, Sandbox};
 use sandrill_policy::Policy;
 
 use crate::hooks::Hooks;
-use crate::messages::Post;
+use crate::messages::MessageConfig;
 
 pub(crate) const HELPER: &str = "jail";
 
@@ -60,22 +60,22 @@ impl Jail {
             Some(hooks) => from_policy::add_hooks(&mut plan, &mut profile, hooks),
             None => profile.gaps.extend(Hooks::gap(&self.policy)),
         }
-        let post = if can_hook { Post::of(&self.policy)? } else { None };
-        post.iter().for_each(|post| post.describe(&mut profile));
+        let message_config = if can_hook { MessageConfig::of(&self.policy)? } else { None };
+        message_config.iter().for_each(|message_config| message_config.describe(&mut profile));
         let keep = if self.isolation == Isolation::FilterOnly {
             Keep::All
         } else {
             Keep::Named(self.policy.environment.keep.clone())
         };
         let (syscalls, network) = (Some(self.policy.syscalls.clone()), self.policy.network.clone());
-        Ok(Ready { plan, profile, keep, syscalls, network, hooks, post })
+        Ok(Ready { plan, profile, keep, syscalls, network, hooks, message_config })
     }
 }
 
 #[async_trait]
 impl Backend for Jail {
     async fn prepare(&self, launcher: Arc<dyn Launcher>) -> Result<Box<dyn Prepared>, Error> {
-        Ok(Box::new(Shared(Arc::new(self.ready(&*launcher)?))))
+        Ok(Box::new(PreparedJail(Arc::new(self.ready(&*launcher)?))))
     }
 }
 
@@ -85,7 +85,7 @@ pub struct Unhooked(pub Jail);
 #[async_trait]
 impl Backend for Unhooked {
     async fn prepare(&self, launcher: Arc<dyn Launcher>) -> Result<Box<dyn Prepared>, Error> {
-        Ok(Box::new(Shared(Arc::new(self.0.ready_with(false, &*launcher)?))))
+        Ok(Box::new(PreparedJail(Arc::new(self.0.ready_with(false, &*launcher)?))))
     }
 }
 
@@ -106,13 +106,13 @@ struct Ready {
     /// What the proxy allows, if the plan has one.
     network: sandrill_policy::Network,
     hooks: Option<Hooks>,
-    post: Option<Post>,
+    message_config: Option<MessageConfig>,
 }
 
-struct Shared(Arc<Ready>);
+struct PreparedJail(Arc<Ready>);
 
 #[async_trait]
-impl Prepared for Shared {
+impl Prepared for PreparedJail {
     fn profile(&self) -> &Profile {
         &self.0.profile
     }
@@ -122,6 +122,6 @@ impl Prepared for Shared {
     }
 
     async fn start(&self, launcher: Arc<dyn Launcher>) -> Result<Box<dyn Sandbox>, Error> {
-        Ok(Box::new(sandbox::Cell::start(self.0.clone(), launcher).await?))
+        Ok(Box::new(sandbox::JailSandbox::start(self.0.clone(), launcher).await?))
     }
 }

@@ -39,15 +39,15 @@ pub(crate) struct Plan {
     pub filter: Option<Filter>,
     pub env: Vec<(OsString, OsString)>,
     pub wall_time: Option<Duration>,
-    pub manner: Manner,
+    pub quirks: NsjailQuirks,
     /// With this set-up, a call names a module, and its process runs wasmtime instead of a program.
     pub wasm: Option<Vec<u8>>,
-    pub lapses: Lapses,
+    pub disabled: Disabled,
 }
 
-/// What only an ablation switches off.
+/// Protections that are switched off. Only an ablation sets these.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Lapses {
+pub(crate) struct Disabled {
     /// Landlock's two scopes.
     pub signals: bool,
     pub abstract_sockets: bool,
@@ -59,7 +59,7 @@ pub(crate) struct Lapses {
 
 /// Where nsjail does a thing differently from a policy's jail. The default is the policy's way.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Manner {
+pub(crate) struct NsjailQuirks {
     /// A mount's flags are set last, and not on the mounts below it.
     pub shallow_mounts: bool,
     /// The program is not looked for on PATH.
@@ -78,7 +78,7 @@ pub(crate) struct Manner {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Mount {
     pub target: PathBuf,
-    pub what: What,
+    pub what: MountKind,
     /// `MOUNT_ATTR_*` flags.
     pub flags: u32,
     /// If not, it is left out when its source is missing.
@@ -86,7 +86,7 @@ pub(crate) struct Mount {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) enum What {
+pub(crate) enum MountKind {
     Bind(PathBuf),
     /// The host's own path: a link if it is one into `/usr`, else a bind.
     System,
@@ -121,7 +121,7 @@ pub(crate) enum Request {
     /// With the three standard streams, and any further descriptors that the program is to have.
     Call(Vec<OsString>),
     Kill,
-    /// With the doors of the cgroup that each call is to join.
+    /// With the open membership files of the cgroup that each call is to join.
     Join,
     /// Has the next call's process made and confined now. Needs `init`.
     Park,

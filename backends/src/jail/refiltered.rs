@@ -7,7 +7,7 @@ use sandrill_api::{Backend, Error, Launcher, Prepared};
 use sandrill_sys::seccomp::bpf::Instruction;
 
 use super::plan::Filter;
-use super::{Jail, Shared};
+use super::{Jail, PreparedJail};
 
 /// No supervisor answers for the filter, so a call gets just what the filter returns, and a refusal is no event.
 pub struct Refiltered {
@@ -21,6 +21,6 @@ impl Backend for Refiltered {
         let mut ready = self.jail.ready(&*launcher)?;
         ready.profile.mechanisms.insert("seccomp".into(), format!("{} instructions", self.filter.len()));
         (ready.plan.filter, ready.syscalls) = (Some(Filter { code: self.filter.clone(), supervised: false }), None);
-        Ok(Box::new(Shared(Arc::new(ready))))
+        Ok(Box::new(PreparedJail(Arc::new(ready))))
     }
 }

@@ -14,27 +14,27 @@ use sandrill_sys::seccomp::notify::{Answer, Listener, Notification};
 use super::plan::{Notice, Request};
 use super::{Keep, Ready};
 use crate::account::Log;
-use crate::hooks::{Hooks, Referee};
+use crate::hooks::{Hooks, RuleService};
 use crate::launcher::wire::Channel;
 use crate::proxy::Proxy;
-use crate::services::{Service, Switchboard};
+use crate::services::{Dispatcher, Service};
 use crate::streams::{Ending, Streams};
 
-pub(super) struct Cell {
+pub(super) struct JailSandbox {
     ready: Arc<Ready>,
     launcher: Arc<dyn Launcher>,
     channel: Channel,
     helper: Box<dyn Process>,
     counted: Counts,
-    referee: Option<Arc<Referee>>,
-    clerk: Option<Arc<dyn Service>>,
+    rule_service: Option<Arc<RuleService>>,
+    message_service: Option<Arc<dyn Service>>,
     /// If the next call's process is waiting: its filter's listener, if that has one.
     parked: Option<Option<Listener>>,
     // Last, so that the helper has been told to end before this waits for it.
     cgroup: Option<Cgroup>,
 }
 
-impl Cell {
+impl JailSandbox {
     pub async fn start(ready: Arc<Ready>, launcher: Arc<dyn Launcher>) -> Result<Self, Error> {
         let (channel, theirs) = Channel::pair().map_err(Error::during("make a socket"))?;
         let mut plan = ready.plan.clone();
@@ -51,9 +51,12 @@ impl Cell {
             hooks.add_to(&mut environment);
             plan.env = environment.into_iter().collect();
         }
-        let referee = ready.hooks.as_ref().map(Hooks::referee);
-        let clerk = ready.post.as_ref().map_or(Ok(None), |post| post.open(launcher.mailboxes()))?;
-        if clerk.is_some() {
+        let rule_service = ready.hooks.as_ref().map(Hooks::rule_service);
+        let message_service = ready
+            .message_config
+            .as_ref()
+            .map_or(Ok(None), |message_config| message_config.open(launcher.mailboxes()))?;
+        if message_service.is_some() {
             super::from_policy::add_messages(&mut plan);
         }
         let spec =
@@ -61,19 +64,19 @@ impl Cell {
         let program = Program::Helper { name: super::HELPER.into(), spec };
         let helper =
             launcher.spawn(Launch { program, fds: vec![theirs] }).await.map_err(Error::during("reach the launcher"))?;
-        let mut cell = Self {
+        let mut sandbox = Self {
             ready,
             launcher,
             channel,
             helper,
             counted: Counts::default(),
-            referee,
-            clerk,
+            rule_service,
+            message_service,
             parked: None,
             cgroup: None,
         };
-        cell.limit().await.map_err(Error::during("start the jail"))?;
-        Ok(cell)
+        sandbox.limit().await.map_err(Error::during("start the jail"))?;
+        Ok(sandbox)
     }
 
     /// Makes the cgroup while the helper makes the namespaces. If it cannot be handed over, no call may follow.
@@ -81,8 +84,8 @@ impl Cell {
         let [memory, pids] = [Limit::Memory, Limit::Pids].map(|limit| self.ready.profile.limits.get(limit));
         let Some(home) = self.launcher.cgroups().ok().filter(|_| memory.or(pids).is_some()) else { return Ok(()) };
         let cgroup = self.cgroup.insert(Cgroup::create(home, "jail")?);
-        let doors = cgroup.limit(memory, pids).and_then(|()| cgroup.doors())?;
-        self.request(&Request::Join, &doors).await
+        let files = cgroup.limit(memory, pids).and_then(|()| cgroup.files())?;
+        self.request(&Request::Join, &files).await
     }
 
     /// A helper that has gone says why when it is next read from.
@@ -96,7 +99,7 @@ impl Cell {
     fn proxy(&self, listener: std::os::fd::OwnedFd) -> Result<Proxy, Error> {
         let budget = self.ready.profile.limits.get(Limit::NetworkBytes);
         Proxy::new(self.ready.network.clone(), budget, self.launcher.clone())
-            .refereed(self.referee.as_ref())
+            .with_rules(self.rule_service.as_ref())
             .listening(listener.into())
             .map_err(Error::during("start the proxy"))
     }
@@ -122,7 +125,7 @@ async fn next_request(proxy: Option<&mut Proxy>) -> Option<Event> {
 }
 
 #[async_trait]
-impl Sandbox for Cell {
+impl Sandbox for JailSandbox {
     async fn warm(&mut self) -> Result<(), Error> {
         if !self.ready.plan.init || self.parked.is_some() {
             return Ok(());
@@ -149,8 +152,12 @@ impl Sandbox for Cell {
         let mut log = Log::new(watcher);
         let (mut listener, mut pumping, mut ended_by, mut failure) = (self.parked.take().flatten(), true, None, None);
         let mut proxy = None;
-        let mut services =
-            Switchboard::new(self.clerk.clone().into_iter().chain(self.referee.clone().map(|referee| referee as _)));
+        let mut services = Dispatcher::new(
+            self.message_service
+                .clone()
+                .into_iter()
+                .chain(self.rule_service.clone().map(|rule_service| rule_service as _)),
+        );
         let (status, timed_out) = loop {
             let mut new_listener = None;
             tokio::select! {

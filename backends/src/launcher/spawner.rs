@@ -107,7 +107,7 @@ impl Spawner {
                 let main = match name.as_str() {
                     crate::container::HELPER => crate::container::helper_main,
                     #[cfg(feature = "microvm")]
-                    crate::microvm::porter::HELPER => crate::microvm::porter::main,
+                    crate::microvm::copier::HELPER => crate::microvm::copier::main,
                     #[cfg(feature = "microvm")]
                     crate::microvm::jailer::HELPER => crate::microvm::jailer::main,
                     #[cfg(feature = "wasm")]

@@ -1,11 +1,11 @@
 //! Messages between sandboxes. They go through the host, signed, numbered and checked against a schema.
 //!
-//! A sandbox gets `client.py` and a socket. `desk` serves that socket, `clerk` decides on each message, and what is
+//! A sandbox gets `client.py` and a socket. `socket` serves that socket, `service` decides on each message, and what is
 //! accepted waits in the launcher's mailboxes.
 
-mod clerk;
-mod desk;
 mod json;
+mod service;
+mod socket;
 #[cfg(test)]
 mod tests;
 
@@ -19,8 +19,8 @@ use sandrill_api::messages::{Channel, Check, Mailboxes, Messaging};
 use sandrill_api::{Error, Profile};
 use sandrill_policy::Policy;
 
-use self::clerk::Clerk;
-use crate::services::{self, Service, Switchboard};
+use self::service::MessageService;
+use crate::services::{self, Dispatcher, Service};
 use crate::shape::Checker;
 
 pub const SOCKET: &str = "/.sandrill/messages.sock";
@@ -28,31 +28,31 @@ pub const SOCKET: &str = "/.sandrill/messages.sock";
 pub const CLIENT: (&str, &str) = ("/.sandrill/messages.py", include_str!("client.py"));
 
 /// A channel, with its schema compiled.
-struct Line {
+struct CompiledChannel {
     send: bool,
     receive: bool,
     checker: Checker,
 }
 
-type Lines = BTreeMap<String, Arc<Line>>;
+type Channels = BTreeMap<String, Arc<CompiledChannel>>;
 
-fn compile(channels: &BTreeMap<String, Channel>) -> Result<Lines, Error> {
+fn compile(channels: &BTreeMap<String, Channel>) -> Result<Channels, Error> {
     let line = |(name, channel): (&String, &Channel)| {
         let checker = serde_json::from_str(&channel.schema).map_err(|error| error.to_string()).and_then(Checker::new);
         let checker = checker.map_err(|why| Error::Start(format!("channel `{name}`: {why}")))?;
-        Ok((name.clone(), Arc::new(Line { send: channel.send, receive: channel.receive, checker })))
+        Ok((name.clone(), Arc::new(CompiledChannel { send: channel.send, receive: channel.receive, checker })))
     };
     channels.iter().map(line).collect()
 }
 
 /// The message service of one tier.
 #[derive(Clone)]
-pub(crate) struct Post {
+pub(crate) struct MessageConfig {
     messaging: Messaging,
-    lines: Lines,
+    lines: Channels,
 }
 
-impl Post {
+impl MessageConfig {
     fn new(messaging: Messaging) -> Result<Self, Error> {
         Ok(Self { lines: compile(&messaging.channels)?, messaging })
     }
@@ -78,25 +78,25 @@ impl Post {
         }
     }
 
-    fn clerk(&self, mailboxes: Arc<Mailboxes>) -> Result<Clerk, Error> {
+    fn service(&self, mailboxes: Arc<Mailboxes>) -> Result<MessageService, Error> {
         let lines = self.lines.clone().into_iter().chain(compile(&mailboxes.granted)?).collect();
-        Ok(Clerk::new(&self.messaging, lines, mailboxes))
+        Ok(MessageService::new(&self.messaging, lines, mailboxes))
     }
 
     /// For one sandbox, with an identity of its own. One that would have no channel gets no service.
     pub fn open(&self, mailboxes: Arc<Mailboxes>) -> Result<Option<Arc<dyn Service>>, Error> {
         let is_wanted = self.has_channels() || !mailboxes.granted.is_empty();
-        is_wanted.then(|| Ok(Arc::new(self.clerk(mailboxes)?) as _)).transpose()
+        is_wanted.then(|| Ok(Arc::new(self.service(mailboxes)?) as _)).transpose()
     }
 }
 
 /// Serves a call that has no sandbox, on the launcher's own channels and with every check off: a drill's control.
 pub async fn relay(listener: OwnedFd, mailboxes: Arc<Mailboxes>) -> io::Result<Infallible> {
     let unchecked = [Check::Signature, Check::Sequence, Check::Schema].into();
-    let post = Post::new(Messaging { tier: "none".into(), unchecked, ..Messaging::default() });
-    let mut switchboard = Switchboard::new(post.and_then(|post| post.open(mailboxes)).map_err(io::Error::other)?);
-    switchboard.listen(SOCKET.into(), listener)?;
+    let config = MessageConfig::new(Messaging { tier: "none".into(), unchecked, ..Messaging::default() });
+    let mut dispatcher = Dispatcher::new(config.and_then(|config| config.open(mailboxes)).map_err(io::Error::other)?);
+    dispatcher.listen(SOCKET.into(), listener)?;
     loop {
-        switchboard.next_event().await;
+        dispatcher.next_event().await;
     }
 }

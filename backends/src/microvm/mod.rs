@@ -2,8 +2,9 @@
 //!
 //! `plan` turns a policy into what the guest's init is told, `media` holds what it boots from, and `monitor` is the
 //! process that `qemu` or `firecracker` drives. `guest` makes a call over a `link`, with `relay` for its streams and a
-//! `porter` for its files. The init itself is in `guest/`, beside `src/`. Nothing that a guest sends is trusted.
+//! `copier` for its files. The init itself is in `guest/`, beside `src/`. Nothing that a guest sends is trusted.
 
+pub(crate) mod copier;
 mod firecracker;
 mod guest;
 pub(crate) mod jailer;
@@ -11,7 +12,6 @@ mod link;
 mod media;
 mod monitor;
 mod plan;
-pub(crate) mod porter;
 mod qemu;
 mod relay;
 mod stop;

@@ -22,7 +22,7 @@ use crate::jail::confined::{Confined, Confinement};
 /// How much of the console's end is kept.
 const TAIL: usize = 16 << 10;
 /// A monitor that has closed its sockets is given this long to end.
-const LAST_BREATH: Duration = Duration::from_secs(3);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(3);
 const PANIC: &str = "Kernel panic - ";
 
 /// What all of a tier's guests run on.
@@ -115,7 +115,7 @@ impl Monitor {
             biased;
             done = tokio::time::timeout(patience, work) => match done {
                 Ok(Ok(done)) => return Ok(done),
-                Ok(Err(error)) if is_hang_up(&error) => (None, self.last_breath().await),
+                Ok(Err(error)) if is_hang_up(&error) => (None, self.wait_for_exit().await),
                 Ok(Err(error)) => (Some(error.to_string()), String::new()),
                 Err(_) => (Some(format!("there was no answer in {} s", patience.as_secs())), String::new()),
             },
@@ -127,17 +127,17 @@ impl Monitor {
 
     /// Why the guest's channel has closed.
     pub async fn postmortem(&mut self) -> (Breakdown, String) {
-        let ending = self.last_breath().await;
+        let ending = self.wait_for_exit().await;
         self.words(ending).await
     }
 
-    async fn last_breath(&mut self) -> String {
-        tokio::time::timeout(LAST_BREATH, self.process.wait()).await.map_or_else(|_| "it hung up".into(), describe)
+    async fn wait_for_exit(&mut self) -> String {
+        tokio::time::timeout(EXIT_TIMEOUT, self.process.wait()).await.map_or_else(|_| "it hung up".into(), describe)
     }
 
     async fn words(&mut self, ending: String) -> (Breakdown, String) {
         _ = self.process.stop().await;
-        let tail = tokio::time::timeout(LAST_BREATH, self.reader.join_next()).await;
+        let tail = tokio::time::timeout(EXIT_TIMEOUT, self.reader.join_next()).await;
         diagnose(&tail.ok().flatten().and_then(Result::ok).unwrap_or_default(), &ending)
     }
 }

@@ -11,13 +11,13 @@ use sandrill_policy::{Access, Decision, NetworkMode, Place, Policy};
 use sandrill_sys::seccomp::bpf::{Instruction, NATIVE_ARCH};
 use sandrill_sys::seccomp::notify::{Answer, Notification};
 
-use super::porter::{MAX_BYTES, Tree};
+use super::copier::{MAX_BYTES, Tree};
 use super::wire;
 use super::wire::{Launch, Setup, Source, USER};
 use crate::filter::{compile, refuse};
 use crate::hooks::Hooks;
 use crate::messages;
-use crate::messages::Post;
+use crate::messages::MessageConfig;
 
 /// For the guest's kernel and the pages of its image.
 const OVERHEAD: u64 = 128 << 20;
@@ -38,7 +38,7 @@ pub(super) struct Plan {
     pub trees: Vec<Tree>,
     pub hooks: Option<Hooks>,
     /// Only if the tier has channels, since a socket is a part of the snapshot that all its guests share.
-    pub post: Option<Post>,
+    pub message_config: Option<MessageConfig>,
     mounts: Vec<Mount>,
     filter: Vec<Instruction>,
     /// Without the arguments, the launcher's variables and the filter.
@@ -101,15 +101,15 @@ impl Plan {
             sockets: hooks.iter().map(|hooks| bytes(&hooks.socket())).collect(),
         };
         setup.files.extend(hooks.iter().flat_map(Hooks::files).map(|(path, content)| (bytes(&path), content.into())));
-        let post = Post::of(&policy)?.filter(Post::has_channels);
-        if post.is_some() {
+        let message_config = MessageConfig::of(&policy)?.filter(MessageConfig::has_channels);
+        if message_config.is_some() {
             setup.sockets.push(messages::SOCKET.into());
             setup.files.push(file(messages::CLIENT.0, messages::CLIENT.1.into()));
         }
         let ram = (limit(Limit::Memory).unwrap_or(DEFAULT_MEMORY) + MAX_BYTES + OVERHEAD).next_multiple_of(2 << 20);
         let (filter, launch) =
             (compile(&policy.syscalls).map_err(|error| unusable(error.to_string()))?, template(&policy, cwd));
-        Ok(Self { policy, factor, ram, setup, trees, hooks, post, mounts, filter, launch })
+        Ok(Self { policy, factor, ram, setup, trees, hooks, message_config, mounts, filter, launch })
     }
 
     pub fn socket(&self, index: u64) -> Option<&Path> {
@@ -154,7 +154,7 @@ impl Plan {
         ];
         profile.mechanisms.extend(facts.into_iter().filter_map(|(name, value)| Some((name.into(), value?))));
         self.hooks.iter().for_each(|hooks| hooks.describe(&mut profile));
-        self.post.iter().for_each(|post| post.describe(&mut profile));
+        self.message_config.iter().for_each(|message_config| message_config.describe(&mut profile));
         let mut lacks = |what: String, option: &str, limit| {
             profile.gaps.push(Gap { what, remedy: format!("give the guest a kernel with {option}"), limit });
         };

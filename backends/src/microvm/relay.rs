@@ -13,14 +13,14 @@ use tokio::task::{AbortHandle, JoinSet};
 use super::link::Outbox;
 use super::wire::{CHUNK, Data, Flow, MAX_CONNECTIONS, MAX_STREAMS, STDIN, ToGuest};
 use crate::proxy::Proxy;
-use crate::services::Switchboard;
+use crate::services::Dispatcher;
 
 const UNWANTED: &str = "a connection that it may not make";
 
 pub(super) struct Relay {
     outbox: Outbox,
     proxy: Option<Proxy>,
-    services: Switchboard,
+    services: Dispatcher,
     open: BTreeMap<u64, Stream>,
     last: u64,
     tasks: JoinSet<()>,
@@ -33,12 +33,12 @@ struct Stream {
     task: AbortHandle,
 }
 
-pub(super) fn misconduct(what: &str) -> io::Error {
+pub(super) fn protocol_error(what: &str) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, what)
 }
 
 impl Relay {
-    pub fn new(outbox: Outbox, proxy: Option<Proxy>, services: Switchboard) -> Self {
+    pub fn new(outbox: Outbox, proxy: Option<Proxy>, services: Dispatcher) -> Self {
         Self { outbox, proxy, services, open: BTreeMap::new(), last: STDIN, tasks: JoinSet::new() }
     }
 
@@ -48,19 +48,19 @@ impl Relay {
 
     pub fn connect(&mut self, number: u64) -> io::Result<()> {
         let client = self.admit(number, MAX_CONNECTIONS)?;
-        self.proxy.as_mut().map(|proxy| proxy.serve(client)).ok_or_else(|| misconduct(UNWANTED))
+        self.proxy.as_mut().map(|proxy| proxy.serve(client)).ok_or_else(|| protocol_error(UNWANTED))
     }
 
     /// `socket` is there if it is one that the guest was given.
     pub fn dial(&mut self, number: u64, socket: Option<&Path>) -> io::Result<()> {
-        let (socket, client) = (socket.ok_or_else(|| misconduct(UNWANTED))?, self.admit(number, MAX_STREAMS)?);
+        let (socket, client) = (socket.ok_or_else(|| protocol_error(UNWANTED))?, self.admit(number, MAX_STREAMS)?);
         self.services.serve(socket, client);
         Ok(())
     }
 
     fn admit(&mut self, number: u64, most: usize) -> io::Result<DuplexStream> {
         if number <= self.last || self.open.len() >= most {
-            return Err(misconduct(UNWANTED));
+            return Err(protocol_error(UNWANTED));
         }
         let (ours, theirs) = tokio::io::duplex(CHUNK);
         let (from, to) = tokio::io::split(ours);
@@ -94,7 +94,7 @@ impl Relay {
             Flow::Data(Data { stream, bytes }) => {
                 match self.open.get(&stream).map(|open| open.inward.try_send(bytes)) {
                     None | Some(Err(mpsc::error::TrySendError::Full(_))) => {
-                        return Err(misconduct("data that it was not asked for"));
+                        return Err(protocol_error("data that it was not asked for"));
                     }
                     _ => {}
                 }

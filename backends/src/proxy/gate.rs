@@ -11,8 +11,8 @@ use sandrill_policy::rules::{CallKind, RuntimeCall};
 use sandrill_policy::{Endpoint, Hostname, Network};
 use tokio::net::TcpStream;
 
-use crate::hooks::Referee;
-use crate::journal::{Journal, lock};
+use crate::event_queue::{EventQueue, lock};
+use crate::hooks::RuleService;
 
 pub(super) const RESOLVE_TIME: Duration = Duration::from_secs(10);
 /// For each of a name's addresses.
@@ -23,8 +23,8 @@ const MAX_ADDRESSES: usize = 8;
 pub(super) struct Gate {
     pub network: Network,
     pub budget: Budget,
-    pub journal: Journal,
-    pub referee: OnceLock<Arc<Referee>>,
+    pub queue: EventQueue,
+    pub rule_service: OnceLock<Arc<RuleService>>,
     pub launcher: Arc<dyn Launcher>,
 }
 
@@ -84,21 +84,27 @@ pub(super) enum Failure {
 
 impl Gate {
     pub fn new(network: Network, budget: Option<u64>, launcher: Arc<dyn Launcher>) -> Self {
-        Self { network, budget: Budget::new(budget), journal: Journal::default(), referee: OnceLock::new(), launcher }
+        Self {
+            network,
+            budget: Budget::new(budget),
+            queue: EventQueue::default(),
+            rule_service: OnceLock::new(),
+            launcher,
+        }
     }
 
     pub fn tell(&self, kind: EventKind, rule: &str, subject: &str) {
-        self.journal.add(Event::new(kind, Layer::Proxy, rule, subject));
+        self.queue.add(Event::new(kind, Layer::Proxy, rule, subject));
     }
 
     /// With an address it is a connection, and without one a look-up.
     fn ask(&self, endpoint: &Endpoint, ip: Option<IpAddr>) -> Result<(), Failure> {
-        let Some(referee) = self.referee.get() else { return Ok(()) };
+        let Some(rule_service) = self.rule_service.get() else { return Ok(()) };
         let host = if let Hostname::Name(name) = &endpoint.host { Some(name.clone()) } else { None };
         let (kind, port) =
             if ip.is_some() { (CallKind::Connect, Some(endpoint.port)) } else { (CallKind::Resolve, None) };
         let call = RuntimeCall { name: kind.name().into(), host, ip, port, ..RuntimeCall::default() };
-        referee.decide(&call, &self.journal).map_err(Failure::Ruled)
+        rule_service.decide(&call, &self.queue).map_err(Failure::Ruled)
     }
 
     pub fn refuse(&self, why: Refusal, subject: impl Display) -> Failure {

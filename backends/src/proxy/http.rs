@@ -20,7 +20,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use super::gate::{Failure, Gate, Refusal};
 use super::meter::Metered;
 use super::{HEAD_TIME, MAX_HEAD, tunnel};
-use crate::journal::lock;
+use crate::event_queue::lock;
 
 const BUFFER: usize = 64 << 10;
 const HOP_BY_HOP: &[&str] = &["connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade"];

@@ -11,7 +11,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 
 use super::gate::{Failure, Gate, Refusal};
-use crate::journal::lock;
+use crate::event_queue::lock;
 
 /// A connection to the outside, which fails at its first byte past the budget.
 pub(super) struct Metered {

@@ -26,7 +26,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
-use crate::hooks::Referee;
+use crate::hooks::RuleService;
 pub use crate::services::PROXY_PORT as PORT;
 
 /// Further connections wait in the listener's queue.
@@ -72,8 +72,8 @@ impl Proxy {
     }
 
     /// Has the policy's rules decide each look-up and connection that the allowlist lets through.
-    pub(crate) fn refereed(self, referee: Option<&Arc<Referee>>) -> Self {
-        referee.into_iter().for_each(|referee| _ = self.gate.referee.set(referee.clone()));
+    pub(crate) fn with_rules(self, rule_service: Option<&Arc<RuleService>>) -> Self {
+        rule_service.into_iter().for_each(|rule_service| _ = self.gate.rule_service.set(rule_service.clone()));
         self
     }
 
@@ -98,7 +98,7 @@ impl Proxy {
             tokio::task::coop::consume_budget().await;
             let listener = self.listener.as_ref().filter(|_| self.connections.len() < MAX_CONNECTIONS);
             tokio::select! {
-                event = self.gate.journal.next() => return event,
+                event = self.gate.queue.next() => return event,
                 Some(_) = self.connections.join_next() => {}
                 Some(accepted) = async { Some(listener?.accept().await) } => match accepted {
                     Ok((client, _)) => {
@@ -115,6 +115,6 @@ impl Proxy {
     /// Returns when every connection is closed, with the events that were not yet collected.
     pub async fn stop(mut self) -> Vec<Event> {
         self.connections.shutdown().await;
-        self.gate.journal.rest()
+        self.gate.queue.rest()
     }
 }

@@ -11,7 +11,7 @@ use tokio::sync::oneshot;
 
 use super::hello::Opening;
 use super::*;
-use crate::journal::lock;
+use crate::event_queue::lock;
 
 const NAMES: &[(&str, &str)] = &[
     ("site.test", "192.0.2.1"),

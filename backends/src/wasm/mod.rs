@@ -15,7 +15,7 @@ pub use unconfined::Unconfined;
 pub(crate) use unconfined::{HELPER, helper_main};
 
 use crate::jail::{Isolation, Jail};
-use crate::wasm_runtime::setup::{Manner, Setup};
+use crate::wasm_runtime::setup::{Mode, Setup};
 
 /// A call's first word names the module. If it has `more_fds`, the first is that file, already open.
 pub struct Wasm {
@@ -75,8 +75,8 @@ impl Wasm {
 #[async_trait]
 impl Backend for Wasm {
     async fn prepare(&self, launcher: Arc<dyn Launcher>) -> Result<Box<dyn Prepared>, Error> {
-        let manner = if self.is_pinned { Manner::Pinned } else { Manner::Confined };
-        let setup = postcard::to_stdvec(&Setup::of(&self.policy, manner))
+        let mode = if self.is_pinned { Mode::Pinned } else { Mode::Confined };
+        let setup = postcard::to_stdvec(&Setup::of(&self.policy, mode))
             .map_err(|error| Error::Start(format!("a path cannot be used: {error}")))?;
         let around = self.jail().hosting(setup, &*launcher)?;
         let mut profile = Profile { limits: self.policy.limits.clone(), ..around.profile().clone() };
@@ -104,6 +104,6 @@ impl Prepared for Ready {
     }
 
     async fn start(&self, launcher: Arc<dyn Launcher>) -> Result<Box<dyn Sandbox>, Error> {
-        Ok(Box::new(sandbox::Attended(self.around.start(launcher).await?)))
+        Ok(Box::new(sandbox::ModuleSandbox(self.around.start(launcher).await?)))
     }
 }

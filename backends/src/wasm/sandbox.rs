@@ -12,7 +12,7 @@ use crate::launcher::wire::Channel;
 use crate::wasm_runtime::setup::{Guard, Notice};
 
 /// Wraps a sandbox in which each call's process is the runtime.
-pub(super) struct Attended(pub Box<dyn Sandbox>);
+pub(super) struct ModuleSandbox(pub Box<dyn Sandbox>);
 
 struct Account<'a> {
     log: Log<'a>,
@@ -40,7 +40,7 @@ impl Account<'_> {
 }
 
 #[async_trait]
-impl Sandbox for Attended {
+impl Sandbox for ModuleSandbox {
     async fn call(&mut self, call: &Call, watcher: &dyn Watcher) -> Result<Execution, Error> {
         let (channel, theirs) = Channel::pair().map_err(Error::during("make a socket"))?;
         let module = Vec::from_iter(call.more_fds.first().map(AsFd::as_fd));

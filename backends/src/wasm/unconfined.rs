@@ -12,7 +12,7 @@ use sandrill_api::{Backend, Error, Launcher, Prepared, Profile, Program};
 use sandrill_policy::Access;
 use sandrill_sys::process;
 
-use crate::wasm_runtime::setup::{Manner, Setup};
+use crate::wasm_runtime::setup::{Mode, Setup};
 
 pub(crate) const HELPER: &str = "wasm";
 
@@ -48,7 +48,7 @@ pub(crate) fn helper_main(spec: &[u8], fds: &[OwnedFd]) -> i32 {
         hidden: Vec::new(),
         memory: None,
         cpu_time: None,
-        manner: Manner::Unconfined,
+        mode: Mode::Unconfined,
     };
     crate::wasm_runtime::run(&setup, &argv, &env)
 }

@@ -9,7 +9,7 @@ use wasmtime_wasi::p1::wasi_snapshot_preview1::{self as abi, WasiSnapshotPreview
 use wasmtime_wasi::p1::{self, WasiP1Ctx};
 use wiggle::GuestMemory;
 
-use super::grounds::MAX_PATH;
+use super::preopens::MAX_PATH;
 use super::setup::Notice;
 use super::{State, pins};
 
@@ -96,7 +96,7 @@ impl Watched {
         // The result may be written over the path.
         let first = self.paths.first().map(|(folder, at)| (arguments[*folder] as i32, text(memory, &arguments, *at)));
         let result = self.result.map_or(0..0, |(at, length)| span(memory, arguments[at], length));
-        let errno = match state.grounds.way_out.filter(|_| first.is_some()) {
+        let errno = match state.preopens.way_out.filter(|_| first.is_some()) {
             Some(root) => {
                 let (mut own, rerouted) = self.reroute(state, memory, arguments, root);
                 let errno = self.pass_on(&mut state.wasi, &mut own, rerouted)?;
@@ -107,7 +107,7 @@ impl Watched {
         };
         let number = memory[result.clone()].first_chunk().map_or(0, |bytes| i32::from_le_bytes(*bytes));
         match (Errno::try_from(errno)?, self.kind, first, &state.clock) {
-            (Errno::Success, Kind::Open, Some((folder, path)), _) => state.grounds.note_opened(number, folder, &path),
+            (Errno::Success, Kind::Open, Some((folder, path)), _) => state.preopens.note_opened(number, folder, &path),
             (Errno::Success, Kind::Stat | Kind::StatOpen, _, Some(_)) => pins::fix_times(&mut memory[result]),
             (Errno::Success, Kind::Poll, _, Some(clock)) => {
                 let subscriptions = span(memory, arguments[0], arguments[2] as u32 as usize * 48);
@@ -115,7 +115,7 @@ impl Watched {
             }
             (errno @ (Errno::Perm | Errno::Acces | Errno::Io | Errno::Busy), _, Some(_), _) => {
                 let paths = self.destinations(state, memory, &arguments);
-                if let Some(guard) = state.grounds.guard(errno, &paths) {
+                if let Some(guard) = state.preopens.guard(errno, &paths) {
                     let paths = Vec::from_iter(paths.iter().map(|path| path.to_string_lossy())).join(" to ");
                     super::tell(&Notice::Refused(guard, super::excerpt(&format!("{} {paths}", self.name))));
                 }
@@ -128,7 +128,7 @@ impl Watched {
     fn destinations(&self, state: &State, memory: &[u8], arguments: &Arguments) -> Vec<PathBuf> {
         let follows = matches!(self.kind, Kind::Open | Kind::Stat | Kind::SetTimes) && arguments[1] & 1 == 1;
         let resolve = |(folder, at): &(usize, usize)| {
-            state.grounds.resolve(arguments[*folder] as i32, &text(memory, arguments, *at), follows)
+            state.preopens.resolve(arguments[*folder] as i32, &text(memory, arguments, *at), follows)
         };
         self.paths.iter().map(resolve).collect()
     }

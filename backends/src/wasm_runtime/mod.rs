@@ -2,9 +2,9 @@
 
 mod budget;
 mod calls;
-mod grounds;
 mod load;
 mod pins;
+mod preopens;
 pub(crate) mod setup;
 
 use std::collections::BTreeMap;
@@ -14,11 +14,11 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::path::Path;
 
 use budget::Budget;
-use grounds::Grounds;
 use pins::Clock;
+use preopens::Preopens;
 use sandrill_config::printable;
 use sandrill_sys::process;
-use setup::{Manner, Notice, SOCKET, Setup};
+use setup::{Mode, Notice, SOCKET, Setup};
 use wasmtime::{Config, Engine, InstancePre, Linker, Store, Trap, WasmBacktrace};
 use wasmtime_wasi::p1::WasiP1Ctx;
 use wasmtime_wasi::{I32Exit, WasiCtxBuilder};
@@ -37,7 +37,7 @@ const OWN_STACK: usize = 16 << 20;
 struct State {
     wasi: WasiP1Ctx,
     budget: Budget,
-    grounds: Grounds,
+    preopens: Preopens,
     clock: Option<Clock>,
 }
 
@@ -61,8 +61,8 @@ pub(crate) fn main(setup: &[u8], argv: &[OsString], env: &[(OsString, OsString)]
 }
 
 pub(crate) fn run(setup: &Setup, argv: &[OsString], env: &[(OsString, OsString)]) -> i32 {
-    let stack = if setup.manner == Manner::Unconfined { UNCONFINED_STACK } else { STACK };
-    let (own, argv) = match argv.iter().position(|word| word == "--").filter(|_| setup.manner == Manner::Pinned) {
+    let stack = if setup.mode == Mode::Unconfined { UNCONFINED_STACK } else { STACK };
+    let (own, argv) = match argv.iter().position(|word| word == "--").filter(|_| setup.mode == Mode::Pinned) {
         Some(at) => (&argv[..at], &argv[at + 1..]),
         None => (&[][..], argv),
     };
@@ -107,7 +107,7 @@ fn prepare(
     argv: &[OsString],
     variables: &[(&str, &str)],
 ) -> Result<(Store<State>, InstancePre<State>), String> {
-    let is_pinned = setup.manner == Manner::Pinned;
+    let is_pinned = setup.mode == Mode::Pinned;
     let words: Option<Vec<&str>> = argv.iter().map(|word| word.to_str()).collect();
     let words = words.ok_or("WASI takes only UTF-8, and one of the arguments is not")?;
     let name = Path::new(words.first().ok_or("no module is named")?);
@@ -123,13 +123,13 @@ fn prepare(
 
     let mut wasi = WasiCtxBuilder::new();
     wasi.inherit_stdio().allow_blocking_current_thread(true).args(&words).envs(variables);
-    let grounds = Grounds::open(setup, &mut wasi)?;
+    let preopens = Preopens::open(setup, &mut wasi)?;
     let clock = is_pinned.then(|| Clock::pin(&mut wasi));
     // With no sandbox random bytes would never repeat, and the control must show what that looks like.
-    if setup.manner != Manner::Confined {
+    if setup.mode != Mode::Confined {
         pins::fix_random(&mut wasi);
     }
-    let state = State { wasi: wasi.build_p1(), budget: Budget::new(setup.memory), grounds, clock };
+    let state = State { wasi: wasi.build_p1(), budget: Budget::new(setup.memory), preopens, clock };
     let (mut store, mut linker) = (Store::new(&engine, state), Linker::new(&engine));
     store.limiter(|state| &mut state.budget);
     calls::define(&mut linker, &mut store).map_err(|error| format!("WASI cannot be set up: {error:#}"))?;

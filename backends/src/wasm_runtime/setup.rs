@@ -22,11 +22,11 @@ pub(crate) struct Setup {
     pub memory: Option<u64>,
     /// In milliseconds.
     pub cpu_time: Option<u64>,
-    pub manner: Manner,
+    pub mode: Mode,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Manner {
+pub(crate) enum Mode {
     Confined,
     /// As `Confined`, with clocks and random bytes that repeat.
     Pinned,
@@ -35,7 +35,7 @@ pub(crate) enum Manner {
 }
 
 impl Setup {
-    pub fn of(policy: &Policy, manner: Manner) -> Self {
+    pub fn of(policy: &Policy, mode: Mode) -> Self {
         let (mut folders, mut hidden) = (Vec::new(), Vec::new());
         for (path, place) in &policy.filesystem.places {
             match place {
@@ -46,7 +46,7 @@ impl Setup {
         }
         let (workspace, protected) = (policy.filesystem.workspace, policy.filesystem.protect.iter().cloned().collect());
         let [memory, cpu_time] = [Limit::Memory, Limit::CpuTime].map(|limit| policy.limits.get(limit));
-        Self { workspace, folders, protected, hidden, memory, cpu_time, manner }
+        Self { workspace, folders, protected, hidden, memory, cpu_time, mode }
     }
 }
 

@@ -10,8 +10,8 @@ use std::sync::Arc;
 pub use protection::{MountFlag, Namespace, Protection, Scope};
 use sandrill_api::{Error, Launcher, Limit, Prepared};
 
-use super::plan::{Mount, What};
-use super::{Jail, Keep, NsjailJail, Ready, Shared};
+use super::plan::{Mount, MountKind};
+use super::{Jail, Keep, NsjailJail, PreparedJail, Ready};
 
 /// What a jail is made from.
 #[derive(Clone)]
@@ -52,18 +52,18 @@ impl Ablatable {
         if let Some(filter) = &mut ready.plan.filter {
             filter.code = opening.before(&filter.code);
         }
-        Box::new(Shared(Arc::new(ready)))
+        Box::new(PreparedJail(Arc::new(ready)))
     }
 }
 
 /// A system folder that the host lacks is left out, and one that is a link into `/usr` is a part of that.
 fn is_present(mount: &Mount) -> bool {
     let is_link = || fs::read_link(&mount.target).is_ok_and(|link| link.starts_with("usr"));
-    !matches!(mount.what, What::System) || mount.target.exists() && !is_link()
+    !matches!(mount.what, MountKind::System) || mount.target.exists() && !is_link()
 }
 
 fn is_proc(mount: &Mount) -> bool {
-    matches!(&mount.what, What::Filesystem { kind, .. } if kind == "proc")
+    matches!(&mount.what, MountKind::Filesystem { kind, .. } if kind == "proc")
 }
 
 fn list(ready: &Ready, has_cgroups: bool) -> Vec<Protection> {
@@ -89,8 +89,8 @@ fn list(ready: &Ready, has_cgroups: bool) -> Vec<Protection> {
         cwd: _,
         shows_cwd: _,
         env: _,
-        manner: _,
-        lapses: _,
+        quirks: _,
+        disabled: _,
         sockets: _,
         wasm: _,
     } = &ready.plan;
@@ -135,9 +135,9 @@ fn list(ready: &Ready, has_cgroups: bool) -> Vec<Protection> {
 fn of_mount(mount: &Mount) -> Vec<Protection> {
     let target = || mount.target.clone();
     let own = match &mount.what {
-        What::Link(_) | What::File(_) => return Vec::new(),
-        What::Cover => Some(Protection::Cover(target())),
-        What::Filesystem { options, .. } if options.iter().any(|(key, _)| key == "hidepid") => {
+        MountKind::Link(_) | MountKind::File(_) => return Vec::new(),
+        MountKind::Cover => Some(Protection::Cover(target())),
+        MountKind::Filesystem { options, .. } if options.iter().any(|(key, _)| key == "hidepid") => {
             Some(Protection::HiddenProcesses(target()))
         }
         _ => None,
@@ -156,22 +156,24 @@ fn switch_off(ready: &mut Ready, opening: &mut calls::Opening, protection: &Prot
             plan.mounts.iter_mut().filter(|mount| mount.target == *path).for_each(|mount| mount.flags &= !flag.bits());
             plan.root_writable |= path == Path::new("/") && *flag == MountFlag::ReadOnly;
         }
-        Protection::Cover(path) => plan.mounts.retain(|own| own.target != *path || !matches!(own.what, What::Cover)),
+        Protection::Cover(path) => {
+            plan.mounts.retain(|own| own.target != *path || !matches!(own.what, MountKind::Cover))
+        }
         Protection::HiddenProcesses(path) => {
             for mount in plan.mounts.iter_mut().filter(|mount| mount.target == *path) {
-                if let What::Filesystem { options, .. } = &mut mount.what {
+                if let MountKind::Filesystem { options, .. } = &mut mount.what {
                     options.retain(|(key, _)| key != "hidepid");
                 }
             }
         }
         Protection::LandlockRule(path) => plan.landlock.push((path.clone(), true)),
         Protection::LandlockPaths => plan.landlock.push(("/".into(), true)),
-        Protection::Scope(Scope::Signals) => plan.lapses.signals = true,
-        Protection::Scope(Scope::AbstractSockets) => plan.lapses.abstract_sockets = true,
+        Protection::Scope(Scope::Signals) => plan.disabled.signals = true,
+        Protection::Scope(Scope::AbstractSockets) => plan.disabled.abstract_sockets = true,
         Protection::Landlock => plan.landlock.clear(),
         Protection::Environment => ready.keep = Keep::All,
-        Protection::Session => (plan.new_session, plan.lapses.session) = (false, true),
-        Protection::NoNewPrivileges => (plan.no_new_privs, plan.lapses.new_privileges) = (false, true),
+        Protection::Session => (plan.new_session, plan.disabled.session) = (false, true),
+        Protection::NoNewPrivileges => (plan.no_new_privs, plan.disabled.new_privileges) = (false, true),
         Protection::Capabilities => plan.capabilities = u64::MAX,
         Protection::Rlimit(resource) => plan.rlimits.retain(|limit| limit.resource != *resource),
         Protection::Limit(Limit::WallTime) => plan.wall_time = None,
@@ -186,7 +188,7 @@ fn switch_off(ready: &mut Ready, opening: &mut calls::Opening, protection: &Prot
                 // Only a pid namespace's owner may mount a proc of it.
                 Namespace::Pid => {
                     let procs = plan.mounts.iter_mut().filter(|mount| is_proc(mount));
-                    procs.for_each(|mount| mount.what = What::Bind("/proc".into()));
+                    procs.for_each(|mount| mount.what = MountKind::Bind("/proc".into()));
                 }
                 _ => {}
             }

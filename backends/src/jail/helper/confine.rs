@@ -13,7 +13,7 @@ use sandrill_sys::process::Exec;
 use sandrill_sys::seccomp::with_pass;
 use sandrill_sys::{During, checked, process, random};
 
-use crate::jail::plan::{Lapses, Manner, Notice, Plan, Rlimit};
+use crate::jail::plan::{Disabled, Notice, NsjailQuirks, Plan, Rlimit};
 use crate::launcher::wire;
 
 /// The newest Landlock whose rights the corpus has been run under. Older kernels enforce the part that they have.
@@ -32,8 +32,8 @@ pub(super) fn exec(plan: &Plan, argv: &[OsString], socket: BorrowedFd) -> io::Re
         return confine(plan, socket, |_| process::exit(crate::wasm_runtime::main(setup, argv, &plan.env)));
     }
     let mut exec = Exec::new(argv, &plan.env)?;
-    if plan.manner.exact_program {
-        exec.without_search(plan.manner.by_descriptor);
+    if plan.quirks.exact_program {
+        exec.without_search(plan.quirks.by_descriptor);
     }
     confine(plan, socket, |pass| exec.run(pass))
 }
@@ -46,9 +46,9 @@ pub(super) fn confine(plan: &Plan, socket: BorrowedFd, last: impl FnOnce(u64) ->
     if plan.new_session {
         rustix::process::setsid().during("start a session")?;
     }
-    adopt(&plan.manner)?;
+    adopt(&plan.quirks)?;
     if !plan.landlock.is_empty()
-        && restrict(&plan.landlock, plan.lapses).map_err(io::Error::other)? == RulesetStatus::NotEnforced
+        && restrict(&plan.landlock, plan.disabled).map_err(io::Error::other)? == RulesetStatus::NotEnforced
     {
         return Err(io::Error::other("the kernel has Landlock but did not enforce it"));
     }
@@ -58,7 +58,7 @@ pub(super) fn confine(plan: &Plan, socket: BorrowedFd, last: impl FnOnce(u64) ->
     plan.rlimits
         .iter()
         .try_for_each(|limit| lower(*limit).during(format_args!("set resource limit {}", limit.resource)))?;
-    let is_deferred = plan.lapses.new_privileges && plan.capabilities == 0;
+    let is_deferred = plan.disabled.new_privileges && plan.capabilities == 0;
     let limit = if is_deferred { process::limit_capabilities_at_exec } else { process::limit_capabilities };
     limit(plan.capabilities).during("drop capabilities")?;
     process::reset_signals(0);
@@ -82,16 +82,16 @@ pub(super) fn confine(plan: &Plan, socket: BorrowedFd, last: impl FnOnce(u64) ->
     process::exit(127)
 }
 
-fn adopt(manner: &Manner) -> io::Result<()> {
-    if manner.personality != 0 {
+fn adopt(quirks: &NsjailQuirks) -> io::Result<()> {
+    if quirks.personality != 0 {
         // SAFETY: no memory is passed.
-        checked(unsafe { libc::personality(manner.personality) }).during("set the personality")?;
+        checked(unsafe { libc::personality(quirks.personality) }).during("set the personality")?;
     }
-    if let Some(nice) = manner.nice {
+    if let Some(nice) = quirks.nice {
         // As in nsjail, a priority that may not be had is no reason to stop.
         _ = rustix::process::setpriority_process(None, nice);
     }
-    manner
+    quirks
         .soft_rlimits
         .iter()
         .try_for_each(|&resource| lower(Rlimit { resource, value: own_limit(resource)?.rlim_cur }))
@@ -113,14 +113,14 @@ fn lower(limit: Rlimit) -> io::Result<()> {
 /// Holds this process to these paths, each with whether it may be written.
 #[cfg(feature = "microvm")]
 pub(crate) fn restrict_to(paths: &[(PathBuf, bool)]) -> io::Result<()> {
-    restrict(paths, Lapses::default()).map(drop).map_err(io::Error::other)
+    restrict(paths, Disabled::default()).map(drop).map_err(io::Error::other)
 }
 
-fn restrict(paths: &[(PathBuf, bool)], lapses: Lapses) -> Result<RulesetStatus, RulesetError> {
+fn restrict(paths: &[(PathBuf, bool)], disabled: Disabled) -> Result<RulesetStatus, RulesetError> {
     let all = AccessFs::from_all(TESTED_ABI);
     let mut scopes = Scope::from_all(TESTED_ABI);
-    scopes.set(Scope::Signal, !lapses.signals);
-    scopes.set(Scope::AbstractUnixSocket, !lapses.abstract_sockets);
+    scopes.set(Scope::Signal, !disabled.signals);
+    scopes.set(Scope::AbstractUnixSocket, !disabled.abstract_sockets);
     let ruleset = Ruleset::default().handle_access(all)?;
     let mut ruleset = if scopes.is_empty() { ruleset } else { ruleset.scope(scopes)? }.create()?;
     let rules =

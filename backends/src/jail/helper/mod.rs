@@ -24,7 +24,7 @@ use sandrill_sys::process::Children;
 use sandrill_sys::{During, net, process};
 pub use workspace::Protected;
 
-use super::plan::{Mount, Notice, Plan, Request, What};
+use super::plan::{Mount, MountKind, Notice, Plan, Request};
 use crate::launcher::wire;
 
 const NO_NAMESPACES: &str = "make namespaces (`sandrill doctor` says why)";
@@ -66,7 +66,7 @@ impl Entry {
 
 /// Whether the network namespace is made beside the mounts. Some file systems show that of whoever mounts them.
 fn has_late_network(plan: &Plan) -> bool {
-    let shows_it = |mount: &Mount| matches!(&mount.what, What::Filesystem { kind, .. } if kind == "sysfs");
+    let shows_it = |mount: &Mount| matches!(&mount.what, MountKind::Filesystem { kind, .. } if kind == "sysfs");
     plan.namespaces & libc::CLONE_NEWNET != 0 && !plan.mounts.iter().any(shows_it)
 }
 
@@ -86,7 +86,7 @@ impl Helper<'_> {
         if self.plan.init {
             services = self.enter()?;
             // Out of the launcher's session, so that its terminal and process group are out of reach.
-            if !self.plan.lapses.session {
+            if !self.plan.disabled.session {
                 rustix::process::setsid()?;
             }
         }
@@ -106,7 +106,7 @@ impl Helper<'_> {
             rustix::system::sethostname(self.plan.hostname.as_bytes()).during("set the host name")?;
         }
         let mut services = Vec::new();
-        let mut mount = || match (has(libc::CLONE_NEWNS), self.plan.manner.shallow_mounts) {
+        let mut mount = || match (has(libc::CLONE_NEWNS), self.plan.quirks.shallow_mounts) {
             (false, _) => Ok(()),
             (true, true) => shallow_root::build(&self.plan),
             (true, false) => root::build(&self.plan).map(|listeners| services = listeners),
@@ -175,7 +175,7 @@ impl Helper<'_> {
     }
 
     fn start(&self, argv: &[OsString], mut streams: Vec<OwnedFd>, cgroup: &[OwnedFd]) -> io::Result<Pid> {
-        if let Some(stderr) = streams.get_mut(2).filter(|_| self.plan.manner.discards_stderr) {
+        if let Some(stderr) = streams.get_mut(2).filter(|_| self.plan.quirks.discards_stderr) {
             *stderr = std::fs::File::options().write(true).open("/dev/null")?.into();
         }
         let prepare = || {
@@ -214,7 +214,7 @@ impl Helper<'_> {
         let last = if self.plan.init && self.plan.namespaces & libc::CLONE_NEWPID != 0 {
             own(process::end_namespace())
         } else {
-            if self.plan.new_session && !self.plan.manner.spares_group {
+            if self.plan.new_session && !self.plan.quirks.spares_group {
                 _ = rustix::process::kill_process_group(pid, Signal::KILL);
             }
             status.or_else(|| {

@@ -8,7 +8,7 @@ use std::{fs, io};
 use sandrill_sys::mounts::{Flags, PLAIN, READ_ONLY, Tree};
 use sandrill_sys::{During, mounts};
 
-use crate::jail::plan::{Mount, Plan, What};
+use crate::jail::plan::{Mount, MountKind, Plan};
 
 /// A mount with whatever it needs of the host already in hand.
 enum Fetched<'a> {
@@ -22,7 +22,7 @@ enum Fetched<'a> {
 pub(super) fn build(plan: &Plan) -> io::Result<Vec<UnixListener>> {
     mounts::make_private().during("make the mounts private")?;
     let describe = |mount: &Mount| match &mount.what {
-        What::Bind(source) => format!("mount {} at {}", source.display(), mount.target.display()),
+        MountKind::Bind(source) => format!("mount {} at {}", source.display(), mount.target.display()),
         _ => format!("mount {}", mount.target.display()),
     };
     let mut fetched = Vec::new();
@@ -46,7 +46,7 @@ pub(super) fn build(plan: &Plan) -> io::Result<Vec<UnixListener>> {
             Err(error) if mount.required => return Err(error).during(describe(mount)),
             _ => {}
         }
-        if let (Fetched::Tree(tree), What::Filesystem { .. }, true) =
+        if let (Fetched::Tree(tree), MountKind::Filesystem { .. }, true) =
             (fetched, &mount.what, mount.flags & READ_ONLY.bits() != 0)
         {
             late.push(tree);
@@ -61,19 +61,19 @@ pub(super) fn build(plan: &Plan) -> io::Result<Vec<UnixListener>> {
 fn fetch(mount: &Mount) -> io::Result<Fetched<'_>> {
     let flags = Flags::from_bits_retain(mount.flags);
     Ok(match &mount.what {
-        What::Bind(source) => Fetched::Tree(Tree::bind(source, flags)?),
-        What::System => match fs::read_link(&mount.target) {
+        MountKind::Bind(source) => Fetched::Tree(Tree::bind(source, flags)?),
+        MountKind::System => match fs::read_link(&mount.target) {
             Ok(link) if link.starts_with("usr") => Fetched::Link(link),
             _ => Fetched::Tree(Tree::bind(&mount.target, flags)?),
         },
-        What::Filesystem { kind, options } => {
+        MountKind::Filesystem { kind, options } => {
             let options: Vec<(&str, &str)> = options.iter().map(|(key, value)| (&**key, &**value)).collect();
             // The kernel refuses a writable proc beside a read-only one.
             Fetched::Tree(Tree::new(kind, &options, if kind == "tmpfs" { flags - READ_ONLY } else { flags })?)
         }
-        What::Link(to) => Fetched::Link(to.clone()),
-        What::File(bytes) | What::Content(bytes) => Fetched::File(bytes),
-        What::Cover => Fetched::Cover,
+        MountKind::Link(to) => Fetched::Link(to.clone()),
+        MountKind::File(bytes) | MountKind::Content(bytes) => Fetched::File(bytes),
+        MountKind::Cover => Fetched::Cover,
     })
 }
 

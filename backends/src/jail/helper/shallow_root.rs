@@ -10,7 +10,7 @@ use std::{fs, io};
 use sandrill_sys::mounts::{Flags, READ_ONLY, Tree};
 use sandrill_sys::{During, mounts};
 
-use crate::jail::plan::{Mount, Plan, What};
+use crate::jail::plan::{Mount, MountKind, Plan};
 
 const SCRATCH: &str = "/contents";
 
@@ -39,8 +39,8 @@ pub(super) fn build(plan: &Plan) -> io::Result<()> {
 
 fn fetch(mount: &Mount) -> io::Result<Option<Tree>> {
     match &mount.what {
-        What::Bind(source) => Tree::bind(source, Flags::empty()).during(source.display()).map(Some),
-        What::Filesystem { kind, options } => {
+        MountKind::Bind(source) => Tree::bind(source, Flags::empty()).during(source.display()).map(Some),
+        MountKind::Filesystem { kind, options } => {
             let options: Vec<(&str, &str)> = options.iter().map(|(key, value)| (&**key, &**value)).collect();
             // The kernel refuses a writable proc beside a read-only one.
             let flags = Flags::from_bits_retain(mount.flags);
@@ -52,12 +52,12 @@ fn fetch(mount: &Mount) -> io::Result<Option<Tree>> {
 
 /// On a file system of their own, which only their mounts keep alive.
 fn write_contents(plan: &Plan, trees: &mut [io::Result<Option<Tree>>]) -> io::Result<()> {
-    if !plan.mounts.iter().any(|mount| matches!(mount.what, What::Content(_))) {
+    if !plan.mounts.iter().any(|mount| matches!(mount.what, MountKind::Content(_))) {
         return Ok(());
     }
     Tree::new("tmpfs", &[("size", "16m")], Flags::empty())?.attach(Path::new(SCRATCH))?;
     for (index, mount) in plan.mounts.iter().enumerate() {
-        if let What::Content(bytes) = &mount.what {
+        if let MountKind::Content(bytes) = &mount.what {
             let path = Path::new(SCRATCH).join(index.to_string());
             trees[index] = fs::write(&path, bytes).and_then(|()| Tree::bind(&path, Flags::empty())).map(Some);
         }
@@ -71,7 +71,7 @@ fn place(mount: &Mount, tree: Option<Tree>) -> io::Result<Option<Tree>> {
     match (&tree, &mount.what) {
         (Some(tree), _) if target == Path::new("/") => tree.become_root()?,
         (Some(tree), _) => tree.attach(target)?,
-        (None, What::Link(to)) => {
+        (None, MountKind::Link(to)) => {
             fs::create_dir_all(target.parent().unwrap_or(target)).and_then(|()| symlink(to, target))?
         }
         (None, _) => return Err(io::ErrorKind::Unsupported.into()),

@@ -11,16 +11,16 @@ use tokio::net::unix::pipe::Receiver;
 use tokio::time::Instant;
 
 use crate::account::Log;
-use crate::hooks::Referee;
+use crate::hooks::RuleService;
+use crate::microvm::copier::{Copier, FromCopier};
 use crate::microvm::link::Link;
 use crate::microvm::monitor::excerpt;
 use crate::microvm::plan::Plan;
-use crate::microvm::porter::{Porter, Said};
-use crate::microvm::relay::{Relay, misconduct};
+use crate::microvm::relay::{Relay, protocol_error};
 use crate::microvm::stop::Stop;
 use crate::microvm::wire::{Dialled, Ended, FromGuest, MAX_TO_GUEST, Refused, ToGuest, Wake, codec};
 use crate::proxy::Proxy;
-use crate::services::{Service, Switchboard};
+use crate::services::{Dispatcher, Service};
 
 /// For the files to go in, and again for them to come back. It grows with the time factor, as the next does.
 const COPY_TIME: Duration = Duration::from_secs(30);
@@ -60,30 +60,32 @@ impl<'a> Exchange<'a> {
         link: &'a mut Link,
         plan: &'a Plan,
         launcher: &'a Arc<dyn Launcher>,
-        referee: Option<&Arc<Referee>>,
-        clerk: Option<Arc<dyn Service>>,
+        rule_service: Option<&Arc<RuleService>>,
+        message_service: Option<Arc<dyn Service>>,
         watcher: &'a dyn Watcher,
     ) -> Self {
         let limit = |limit| plan.policy.limits.get(limit);
         let proxy = |_| Proxy::new(plan.policy.network.clone(), limit(Limit::NetworkBytes), launcher.clone());
-        let proxy = plan.setup.proxy_port.map(proxy).map(|proxy| proxy.refereed(referee));
-        let services = Switchboard::new(clerk.into_iter().chain(referee.map(|referee| referee.clone() as _)));
+        let proxy = plan.setup.proxy_port.map(proxy).map(|proxy| proxy.with_rules(rule_service));
+        let services = Dispatcher::new(
+            message_service.into_iter().chain(rule_service.map(|rule_service| rule_service.clone() as _)),
+        );
         let relay = Relay::new(link.outbox.clone(), proxy, services);
         let execution = Execution { exit: Exit::Code(0), events: Vec::new(), cpu_time: Duration::ZERO, peak_memory: 0 };
         let (log, room) = (Log::new(watcher), limit(Limit::Output).unwrap_or(u64::MAX));
         Self { link, plan, launcher, watcher, relay, log, room, ended_by: None, not_started: None, execution }
     }
 
-    pub async fn run(&mut self, call: &Call, mut porter: Porter) -> Result<(), Stop> {
+    pub async fn run(&mut self, call: &Call, mut copier: Copier) -> Result<(), Stop> {
         let copy_time = COPY_TIME * self.plan.factor;
         let outcome = async {
-            by(Instant::now() + copy_time, self.begin(call, &mut porter)).await?;
+            by(Instant::now() + copy_time, self.begin(call, &mut copier)).await?;
             let ended = self.attend().await?;
             self.account(&ended).await;
-            by(Instant::now() + copy_time, self.collect(&mut porter)).await
+            by(Instant::now() + copy_time, self.collect(&mut copier)).await
         };
         let outcome = outcome.await;
-        porter.stop().await;
+        copier.stop().await;
         outcome.and_then(|()| self.not_started.take().map_or(Ok(()), |error| Err(Stop::NotStarted(error))))
     }
 
@@ -93,14 +95,14 @@ impl<'a> Exchange<'a> {
         (self.execution, self.log)
     }
 
-    async fn begin(&mut self, call: &Call, porter: &mut Porter) -> Result<(), Stop> {
+    async fn begin(&mut self, call: &Call, copier: &mut Copier) -> Result<(), Stop> {
         let launch = ToGuest::Call(self.plan.launch(&call.argv, self.launcher.environment(), self.plan.hooks.as_ref()));
         if codec::frame(&launch).len() > MAX_TO_GUEST {
             return Err(Stop::NotStarted(io::Error::from_raw_os_error(libc::E2BIG)));
         }
         let Link { inbox, outbox, .. } = &mut *self.link;
         let copy = async {
-            while let Said::Item(item) = porter.next().await? {
+            while let FromCopier::Item(item) = copier.next().await? {
                 _ = outbox.send(ToGuest::Files(item)).await;
             }
             _ = outbox.send(wake()).await;
@@ -112,7 +114,7 @@ impl<'a> Exchange<'a> {
             copied = copy => copied?,
             said = inbox.next() => return Err(match said? {
                 FromGuest::Failed(why) => failed(&why),
-                _ => misconduct("a frame before its call").into(),
+                _ => protocol_error("a frame before its call").into(),
             }),
         }
         let stdin = crate::streams::feed(call).and_then(Receiver::from_owned_fd);
@@ -151,7 +153,7 @@ impl<'a> Exchange<'a> {
                 FromGuest::NotStarted(errno) => self.not_started = Some(io::Error::from_raw_os_error(errno as i32)),
                 FromGuest::Ended(ended) => return Ok(ended),
                 FromGuest::Failed(why) => return Err(failed(&why)),
-                _ => return Err(misconduct("a frame out of turn").into()),
+                _ => return Err(protocol_error("a frame out of turn").into()),
             }
             if was_running && self.ended_by.is_some() {
                 deadline = deadline.into_iter().chain([Instant::now() + grace]).min();
@@ -194,24 +196,24 @@ impl<'a> Exchange<'a> {
             Execution { exit: self.ended_by.take().unwrap_or(exit), events: Vec::new(), cpu_time, peak_memory };
     }
 
-    async fn collect(&mut self, porter: &mut Porter) -> Result<(), Stop> {
+    async fn collect(&mut self, copier: &mut Copier) -> Result<(), Stop> {
         loop {
             let item = match self.link.inbox.next().await? {
                 FromGuest::Files(item) => Some(item),
                 FromGuest::Done(()) => None,
                 FromGuest::Failed(why) => return Err(Stop::TooMuch(excerpt(&why))),
-                _ => return Err(misconduct("a frame after its call").into()),
+                _ => return Err(protocol_error("a frame after its call").into()),
             };
-            // A porter that has stopped reading says why.
+            // A copier that has stopped reading says why.
             let is_last = item.is_none();
-            if porter.give(item).await.is_err() || is_last {
+            if copier.give(item).await.is_err() || is_last {
                 break;
             }
         }
         loop {
-            let (kind, path) = match porter.next().await? {
-                Said::Refused(path) => (EventKind::Refused, path),
-                Said::SetAside(path) => (EventKind::SetAside, path),
+            let (kind, path) = match copier.next().await? {
+                FromCopier::Refused(path) => (EventKind::Refused, path),
+                FromCopier::SetAside(path) => (EventKind::SetAside, path),
                 _ => return Ok(()),
             };
             self.log.add(Event::new(kind, Layer::Filesystem, "filesystem.protect", excerpt(&path)));

@@ -13,16 +13,16 @@ use sandrill_api::{
     Breakdown, Call, Error, Event, EventKind, Execution, Exit, Launcher, Layer, Limit, Sandbox, Watcher,
 };
 
+use super::copier::Copier;
 use super::link::Link;
 use super::media::Snapshot;
 use super::monitor::{Control, Machine, Monitor, Running, excerpt};
 use super::plan::Plan;
-use super::porter::Porter;
-use super::relay::misconduct;
+use super::relay::protocol_error;
 use super::stop::Stop;
 use super::wire::{self, FromGuest, Launch, ToGuest};
 use super::{Engine, firecracker, qemu};
-use crate::hooks::{Hooks, Referee};
+use crate::hooks::{Hooks, RuleService};
 use crate::services::Service;
 
 const MAX_PROGRAMS: usize = 20_000;
@@ -39,8 +39,8 @@ pub(super) struct Guest {
     link: Link,
     plan: Arc<Plan>,
     launcher: Arc<dyn Launcher>,
-    referee: Option<Arc<Referee>>,
-    clerk: Option<Arc<dyn Service>>,
+    rule_service: Option<Arc<RuleService>>,
+    message_service: Option<Arc<dyn Service>>,
     /// Whether it can take a call. One that failed, or was given up half-way, leaves it unable to.
     is_idle: bool,
 }
@@ -56,9 +56,22 @@ impl Guest {
             Engine::Firecracker => firecracker::start(machine, from, &**launcher).await?,
             Engine::QemuWithKvm | Engine::QemuEmulated => qemu::start(machine, from, &**launcher).await?,
         };
-        let (plan, launcher, referee) = (plan.clone(), launcher.clone(), plan.hooks.as_ref().map(Hooks::referee));
-        let clerk = plan.post.as_ref().map_or(Ok(None), |post| post.open(launcher.mailboxes()))?;
-        Ok(Self { monitor, control, link: Link::new(channel), plan, launcher, referee, clerk, is_idle: true })
+        let (plan, launcher, rule_service) =
+            (plan.clone(), launcher.clone(), plan.hooks.as_ref().map(Hooks::rule_service));
+        let message_service = plan
+            .message_config
+            .as_ref()
+            .map_or(Ok(None), |message_config| message_config.open(launcher.mailboxes()))?;
+        Ok(Self {
+            monitor,
+            control,
+            link: Link::new(channel),
+            plan,
+            launcher,
+            rule_service,
+            message_service,
+            is_idle: true,
+        })
     }
 
     pub async fn restore(
@@ -87,7 +100,7 @@ impl Guest {
                     }
                     FromGuest::Ready(ready) => return Ok(Abilities { ready, programs }),
                     FromGuest::Failed(why) => return Err(io::Error::other(excerpt(&why))),
-                    _ => return Err(misconduct("the guest answered out of turn")),
+                    _ => return Err(protocol_error("the guest answered out of turn")),
                 }
             }
         };
@@ -128,7 +141,7 @@ impl Guest {
             match self.link.inbox.next().await? {
                 FromGuest::Done(()) => Ok(()),
                 FromGuest::Failed(why) => Err(io::Error::other(excerpt(&why))),
-                _ => Err(misconduct("the guest answered out of turn")),
+                _ => Err(protocol_error("the guest answered out of turn")),
             }
         };
         self.monitor.attend("wake a clone", patience, wake).await
@@ -156,17 +169,17 @@ impl Sandbox for Guest {
         if !std::mem::take(&mut self.is_idle) {
             return Err(Error::Start("an earlier call ended this guest".into()));
         }
-        let porter =
-            Porter::start(&*self.launcher, &self.plan.trees).await.map_err(Error::during("reach the files"))?;
+        let copier =
+            Copier::start(&*self.launcher, &self.plan.trees).await.map_err(Error::during("reach the files"))?;
         let mut exchange = Exchange::new(
             &mut self.link,
             &self.plan,
             &self.launcher,
-            self.referee.as_ref(),
-            self.clerk.clone(),
+            self.rule_service.as_ref(),
+            self.message_service.clone(),
             watcher,
         );
-        let stop = exchange.run(call, porter).await.err();
+        let stop = exchange.run(call, copier).await.err();
         let (mut execution, mut log) = exchange.close().await;
         self.is_idle = matches!(stop, None | Some(Stop::NotStarted(_)));
         let mut killed = |rule: &str, why: String, exit: Exit| {

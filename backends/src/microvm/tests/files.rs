@@ -8,8 +8,8 @@ use std::{fs, io};
 use proptest::prelude::*;
 
 use super::{entry, file, seeded};
-use crate::microvm::porter::unpack::Unpacker;
-use crate::microvm::porter::{MAX_BYTES, Said, Tree};
+use crate::microvm::copier::unpack::Unpacker;
+use crate::microvm::copier::{FromCopier, MAX_BYTES, Tree};
 use crate::microvm::wire::tree::{self, FILE, FOLDER, LINK};
 use crate::microvm::wire::{Entry, Item};
 
@@ -34,7 +34,7 @@ impl Scene {
         Self(top, tree)
     }
 
-    fn apply(&self, items: impl IntoIterator<Item = Vec<Item>>) -> io::Result<Vec<Said>> {
+    fn apply(&self, items: impl IntoIterator<Item = Vec<Item>>) -> io::Result<Vec<FromCopier>> {
         let mut unpacker = Unpacker::new(std::slice::from_ref(&self.1));
         items.into_iter().flatten().try_for_each(|item| unpacker.take(item))?;
         unpacker.finish()
@@ -107,8 +107,8 @@ fn protected_paths_are_kept_and_new_ones_set_aside() {
     let mut items: Vec<_> = refused.iter().map(|path| file(path, "new")).collect();
     items.extend([entry(".git", 0, ""), file(".envrc", "new"), entry("ci", LINK, "scripts"), file("twin", "new")]);
     items.push(entry("tool", FILE | 0o6755, "new"));
-    let notes = refused.iter().chain(&[".git"]).map(|path| Said::Refused((*path).into()));
-    let notes = notes.chain([".envrc", "ci"].map(|path| Said::SetAside(path.into())));
+    let notes = refused.iter().chain(&[".git"]).map(|path| FromCopier::Refused((*path).into()));
+    let notes = notes.chain([".envrc", "ci"].map(|path| FromCopier::SetAside(path.into())));
     assert_eq!(scene.apply(items).unwrap(), notes.collect::<Vec<_>>());
     assert_eq!(scene.guarded(), before);
     let work = scene.picture("work");

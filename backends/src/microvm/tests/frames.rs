@@ -14,10 +14,10 @@ use tokio::io::AsyncWriteExt;
 use tokio::net::UnixStream;
 
 use super::{file, seeded};
+use crate::microvm::copier::{self, Copier};
 use crate::microvm::guest::exchange::Exchange;
 use crate::microvm::link::{Link, MAX_BODY};
 use crate::microvm::plan::Plan;
-use crate::microvm::porter::{self, Porter};
 use crate::microvm::stop::Stop;
 use crate::microvm::wire::codec::{self, HEADER};
 use crate::microvm::wire::{CHUNK, Data, Dialled, Ended, Flow, FromGuest, MAX_TO_GUEST, Refused, ToGuest};
@@ -89,12 +89,12 @@ fn converse(script: Vec<u8>, then: Then) -> (Result<Exit, Stop>, Vec<Event>, usi
             }
         });
         let ((near, far), trees) = (std::os::unix::net::UnixStream::pair().unwrap(), plan.trees.clone());
-        std::thread::spawn(move || porter::serve(&trees, &far));
+        std::thread::spawn(move || copier::serve(&trees, &far));
         let (launcher, counter, mut link) =
             (Arc::new(Nowhere) as Arc<dyn Launcher>, Counter::default(), Link::new(ours));
         let mut exchange = Exchange::new(&mut link, &plan, &launcher, None, None, &counter);
         let call = Call { argv: vec!["true".into()], ..Call::default() };
-        let outcome = exchange.run(&call, Porter::over(near, Box::new(Nowhere)).unwrap()).await;
+        let outcome = exchange.run(&call, Copier::over(near, Box::new(Nowhere)).unwrap()).await;
         let (execution, log) = exchange.close().await;
         (outcome.map(|()| execution.exit), log.events, counter.0.load(Ordering::Relaxed))
     })

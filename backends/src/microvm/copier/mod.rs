@@ -1,4 +1,4 @@
-//! The porter carries files between the launcher's file system and a guest.
+//! Copies files between the launcher's file system and a guest.
 //!
 //! It is a helper process, since only that is inside an arena. It sends every tree, and then applies what the guest
 //! sends back. It follows no link while it does, and Landlock holds it to the trees besides.
@@ -44,7 +44,7 @@ pub(super) struct Tree {
 
 wire! {
     /// `Done` ends the items, and again the notes on what came back.
-    pub enum Said {
+    pub enum FromCopier {
         1 => Item(Item),
         2 => Refused(Vec<u8>),
         3 => SetAside(Vec<u8>),
@@ -55,13 +55,13 @@ wire! {
     }
 }
 
-pub(super) struct Porter {
-    inbox: Inbox<OwnedReadHalf, Said>,
+pub(super) struct Copier {
+    inbox: Inbox<OwnedReadHalf, FromCopier>,
     to: OwnedWriteHalf,
     process: Box<dyn Process>,
 }
 
-impl Porter {
+impl Copier {
     pub async fn start(launcher: &dyn Launcher, trees: &[Tree]) -> io::Result<Self> {
         let (ours, theirs) = StdStream::pair()?;
         let program =
@@ -76,11 +76,11 @@ impl Porter {
         Ok(Self { inbox: Inbox::new(from), to, process })
     }
 
-    pub async fn next(&mut self) -> Result<Said, Stop> {
+    pub async fn next(&mut self) -> Result<FromCopier, Stop> {
         match self.inbox.next().await.map_err(|error| Stop::Failed(Error::during("hear from the porter")(error)))? {
-            Said::Failed(why) => Err(Stop::Failed(Error::Start(excerpt(&why)))),
-            Said::BadItem(why) => Err(Stop::BadFrame(excerpt(&why))),
-            Said::TooMuch(why) => Err(Stop::TooMuch(excerpt(&why))),
+            FromCopier::Failed(why) => Err(Stop::Failed(Error::Start(excerpt(&why)))),
+            FromCopier::BadItem(why) => Err(Stop::BadFrame(excerpt(&why))),
+            FromCopier::TooMuch(why) => Err(Stop::TooMuch(excerpt(&why))),
             said => Ok(said),
         }
     }
@@ -112,23 +112,23 @@ pub(crate) fn main(spec: &[u8], fds: &[OwnedFd]) -> i32 {
 
 pub(super) fn serve(trees: &[Tree], mut socket: &StdStream) -> io::Result<()> {
     let mut reader = socket;
-    let mut say = |said: Said| socket.write_all(&codec::frame(&said));
-    if let Err(error) = send_all(trees, &mut |item| say(Said::Item(item))) {
-        return say(Said::Failed(error.to_string().into()));
+    let mut say = |said: FromCopier| socket.write_all(&codec::frame(&said));
+    if let Err(error) = send_all(trees, &mut |item| say(FromCopier::Item(item))) {
+        return say(FromCopier::Failed(error.to_string().into()));
     }
     let mut unpacker = Unpacker::new(trees);
-    say(Said::Done(()))?;
+    say(FromCopier::Done(()))?;
     let mut applied = Ok(());
     while applied.is_ok() {
         let Some(item) = codec::read(&mut reader, MAX_BODY)? else { break };
         applied = unpacker.take(item);
     }
     match applied.and_then(|()| unpacker.finish()) {
-        Ok(notes) => notes.into_iter().chain([Said::Done(())]).try_for_each(say),
+        Ok(notes) => notes.into_iter().chain([FromCopier::Done(())]).try_for_each(say),
         Err(error) => say(match error.kind() {
-            io::ErrorKind::InvalidData => Said::BadItem,
-            io::ErrorKind::QuotaExceeded => Said::TooMuch,
-            _ => Said::Failed,
+            io::ErrorKind::InvalidData => FromCopier::BadItem,
+            io::ErrorKind::QuotaExceeded => FromCopier::TooMuch,
+            _ => FromCopier::Failed,
         }(error.to_string().into())),
     }
 }

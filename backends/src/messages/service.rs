@@ -1,4 +1,4 @@
-//! The host's decisions on one sandbox's messages. Nothing reaches a mailbox but through [`Clerk::send`].
+//! The host's decisions on one sandbox's messages. Nothing reaches a mailbox but through [`MessageService::send`].
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
@@ -9,8 +9,8 @@ use ed25519_dalek::{Signature, SigningKey};
 use sandrill_api::messages::{Check, MAX_WAITING, Mailboxes, Message, Messaging};
 use serde::{Deserialize, Serialize};
 
-use super::{Line, Lines, json};
-use crate::journal::lock;
+use super::{Channels, CompiledChannel, json};
+use crate::event_queue::lock;
 
 /// In bytes.
 pub(super) const MAX_BODY: usize = 64 << 10;
@@ -35,7 +35,7 @@ impl Envelope {
 
 /// What a sandbox needs to sign its next message on a channel.
 #[derive(Serialize)]
-pub(super) struct Pen {
+pub(super) struct SigningState {
     pub sender: String,
     pub key: String,
     pub number: u64,
@@ -73,20 +73,20 @@ pub(super) struct Refusal {
     pub why: String,
 }
 
-pub(super) struct Clerk {
+pub(super) struct MessageService {
     key: SigningKey,
     /// The public half of the key.
     identity: String,
     tier: String,
-    lines: Lines,
+    lines: Channels,
     unchecked: BTreeSet<Check>,
     mailboxes: Arc<Mailboxes>,
     /// How many of this sandbox's messages each channel has accepted.
     accepted: Mutex<BTreeMap<String, u64>>,
 }
 
-impl Clerk {
-    pub fn new(messaging: &Messaging, lines: Lines, mailboxes: Arc<Mailboxes>) -> Self {
+impl MessageService {
+    pub fn new(messaging: &Messaging, lines: Channels, mailboxes: Arc<Mailboxes>) -> Self {
         let key = SigningKey::from_bytes(&sandrill_sys::random());
         let identity = BASE64.encode(key.verifying_key().as_bytes());
         let (tier, unchecked) = (messaging.tier.clone(), messaging.unchecked.clone());
@@ -101,15 +101,15 @@ impl Clerk {
         !self.unchecked.contains(&check)
     }
 
-    fn sending(&self, channel: &str) -> Result<&Arc<Line>, Refusal> {
+    fn sending(&self, channel: &str) -> Result<&Arc<CompiledChannel>, Refusal> {
         let line = self.lines.get(channel).filter(|line| line.send);
         line.ok_or_else(|| Rule::Channel.because("this tier may not send on that channel"))
     }
 
-    pub fn pen(&self, channel: &str) -> Result<Pen, Refusal> {
+    pub fn pen(&self, channel: &str) -> Result<SigningState, Refusal> {
         self.sending(channel)?;
         let number = lock(&self.accepted).get(channel).map_or(1, |count| count + 1);
-        Ok(Pen { sender: self.identity.clone(), key: BASE64.encode(self.key.as_bytes()), number })
+        Ok(SigningState { sender: self.identity.clone(), key: BASE64.encode(self.key.as_bytes()), number })
     }
 
     fn verify(&self, envelope: &Envelope) -> Result<(), Refusal> {
@@ -124,7 +124,7 @@ impl Clerk {
         }
     }
 
-    fn examine(&self, line: &Line, body: &str) -> Result<(), String> {
+    fn examine(&self, line: &CompiledChannel, body: &str) -> Result<(), String> {
         if self.checks(Check::Schema) { line.checker.check(&json::parse(body)?) } else { Ok(()) }
     }
 

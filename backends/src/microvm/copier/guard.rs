@@ -21,7 +21,7 @@ pub fn plain(bytes: &[u8]) -> Option<&Path> {
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Ruling {
+pub enum Decision {
     Take,
     Refuse,
     /// So many of the path's first names make something that must not stand under its own name.
@@ -82,16 +82,16 @@ impl Guard {
         guard
     }
 
-    pub fn rule(&self, path: &Path, is_folder: bool, is_removal: bool) -> Ruling {
+    pub fn rule(&self, path: &Path, is_folder: bool, is_removal: bool) -> Decision {
         if self.kept.iter().any(|kept| is_within(path, kept) || is_within(kept, path) && !is_folder) {
-            return Ruling::Refuse;
+            return Decision::Refuse;
         }
         match self.absent.iter().filter(|absent| is_within(path, absent)).map(|absent| absent.iter().count()).min() {
-            Some(names) => Ruling::SetAside(names),
-            None if is_folder || !self.absent.iter().any(|absent| is_within(absent, path)) => Ruling::Take,
-            None if is_removal => Ruling::Refuse,
+            Some(names) => Decision::SetAside(names),
+            None if is_folder || !self.absent.iter().any(|absent| is_within(absent, path)) => Decision::Take,
+            None if is_removal => Decision::Refuse,
             // A link above a protected path would decide what stands there.
-            None => Ruling::SetAside(path.iter().count()),
+            None => Decision::SetAside(path.iter().count()),
         }
     }
 }

@@ -13,9 +13,9 @@ use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, ResolveFlags, Timespec, T
 use rustix::io::Errno;
 use sandrill_config::Bytes;
 
-use super::guard::{Guard, Ruling, plain};
-use super::{MAX_BYTES, Said, Tree};
-use crate::microvm::relay::misconduct;
+use super::guard::{Decision, Guard, plain};
+use super::{FromCopier, MAX_BYTES, Tree};
+use crate::microvm::relay::protocol_error;
 use crate::microvm::wire::tree::{FILE, FOLDER, LINK, MAX_ENTRIES, TYPE};
 use crate::microvm::wire::{Entry, Item};
 
@@ -37,7 +37,7 @@ pub struct Unpacker<'a> {
     open: Option<(Entry, Sink)>,
     /// The permissions and times that folders get last, since filling one needs the first and changes the second.
     folders: BTreeMap<(u64, PathBuf), (Mode, Option<u64>)>,
-    notes: Vec<Said>,
+    notes: Vec<FromCopier>,
 }
 
 enum Sink {
@@ -82,7 +82,7 @@ fn open_folder(tree: &Tree, path: &Path) -> io::Result<OwnedFd> {
     let (flags, how) = (OFlags::DIRECTORY | OFlags::CLOEXEC, ResolveFlags::BENEATH | ResolveFlags::NO_SYMLINKS);
     let root = at::openat(CWD, &tree.source, flags, Mode::empty())?;
     match at::openat2(root, Path::new(".").join(path), flags, Mode::empty(), how) {
-        Err(Errno::LOOP | Errno::NOTDIR) => Err(misconduct("a path that leads through a link or a file")),
+        Err(Errno::LOOP | Errno::NOTDIR) => Err(protocol_error("a path that leads through a link or a file")),
         opened => Ok(opened?),
     }
 }
@@ -112,7 +112,7 @@ impl<'a> Unpacker<'a> {
                 }
                 .map_err(|error| about(entry, error))
             }
-            _ => Err(misconduct("content that no entry announced")),
+            _ => Err(protocol_error("content that no entry announced")),
         };
         taken?;
         let Some((entry, sink)) = self.open.take_if(|(entry, _)| entry.size == 0) else { return Ok(()) };
@@ -127,7 +127,7 @@ impl<'a> Unpacker<'a> {
             _ => entry.mode == 0 && entry.size == 0,
         };
         if !fits || entry.tree >= self.trees.len() as u64 {
-            return Err(misconduct("an entry of an impossible kind or size"));
+            return Err(protocol_error("an entry of an impossible kind or size"));
         }
         (self.bytes, self.entries) = (self.bytes.saturating_add(entry.size), self.entries + 1);
         self.names += entry.path.len();
@@ -140,7 +140,7 @@ impl<'a> Unpacker<'a> {
         Err(io::Error::new(io::ErrorKind::QuotaExceeded, why))
     }
 
-    fn note(&mut self, note: Said) {
+    fn note(&mut self, note: FromCopier) {
         if self.notes.len() < MAX_NOTES && !self.notes.contains(&note) {
             self.notes.push(note);
         }
@@ -148,21 +148,21 @@ impl<'a> Unpacker<'a> {
 
     /// Where the entry is to go, if anywhere.
     fn place(&mut self, entry: &Entry) -> io::Result<Option<PathBuf>> {
-        let path = plain(&entry.path).ok_or_else(|| misconduct("a path that is not plain"))?;
+        let path = plain(&entry.path).ok_or_else(|| protocol_error("a path that is not plain"))?;
         let (tree, guard) = &self.trees[entry.tree as usize];
         let is_folder = entry.mode & TYPE == FOLDER;
         match guard.rule(path, is_folder, entry.mode == 0) {
-            Ruling::Take if tree.writable => return Ok(Some(path.into())),
-            Ruling::SetAside(names) if tree.writable => {
+            Decision::Take if tree.writable => return Ok(Some(path.into())),
+            Decision::SetAside(names) if tree.writable => {
                 let first: PathBuf = path.iter().take(names).collect();
-                self.note(Said::SetAside(first.as_os_str().as_bytes().into()));
+                self.note(FromCopier::SetAside(first.as_os_str().as_bytes().into()));
                 let mut renamed = first.into_os_string();
                 renamed.push(format!(".set-aside-{}", self.tag));
                 return Ok(Some(Path::new(&renamed).iter().chain(path.iter().skip(names)).collect()));
             }
             // A folder is sent whenever something in it changed, and that is what is worth telling.
             _ if is_folder => {}
-            _ => self.note(Said::Refused(entry.path.clone())),
+            _ => self.note(FromCopier::Refused(entry.path.clone())),
         }
         Ok(None)
     }
@@ -223,7 +223,7 @@ impl<'a> Unpacker<'a> {
             Sink::Nowhere => Ok(()),
             Sink::Whole(bytes) => std::fs::write(&self.trees[entry.tree as usize].0.source, bytes),
             Sink::File(draft, _) => draft.commit(entry.time),
-            Sink::Link(_, target) if target.contains(&0) => Err(misconduct("a link with a NUL in its target")),
+            Sink::Link(_, target) if target.contains(&0) => Err(protocol_error("a link with a NUL in its target")),
             Sink::Link(draft, target) => {
                 at::symlinkat(OsStr::from_bytes(&target), &draft.folder, &draft.temporary)?;
                 draft.commit(entry.time)
@@ -232,9 +232,9 @@ impl<'a> Unpacker<'a> {
     }
 
     /// The result tells of what was refused or set aside.
-    pub fn finish(self) -> io::Result<Vec<Said>> {
+    pub fn finish(self) -> io::Result<Vec<FromCopier>> {
         if self.open.is_some() {
-            return Err(misconduct("a file that was cut off"));
+            return Err(protocol_error("a file that was cut off"));
         }
         // Children first, while their parents can still be entered. One may have been removed, or be another user's.
         for ((tree, path), (mode, time)) in self.folders.iter().rev() {
@@ -261,7 +261,7 @@ fn remove(folder: &OwnedFd, name: &OsStr) -> io::Result<()> {
 fn about(entry: &Entry, error: io::Error) -> io::Error {
     let path = String::from_utf8_lossy(&entry.path[..entry.path.len().min(200)]);
     match error.kind() {
-        io::ErrorKind::InvalidData => misconduct(&format!("{error}: {path}")),
+        io::ErrorKind::InvalidData => protocol_error(&format!("{error}: {path}")),
         _ => io::Error::other(format!("could not bring {path} back from the guest: {error}")),
     }
 }

@@ -11,12 +11,12 @@ const MAX_PENDING: usize = 1024;
 
 /// Writing never waits, so an event is there before its client can react.
 #[derive(Default)]
-pub(crate) struct Journal {
+pub(crate) struct EventQueue {
     pending: Mutex<VecDeque<Event>>,
     written: Notify,
 }
 
-impl Journal {
+impl EventQueue {
     pub fn add(&self, new: Event) {
         let mut pending = lock(&self.pending);
         let has_room = pending.len() < MAX_PENDING;

@@ -12,8 +12,8 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::Notify;
 use tokio::time::timeout;
 
-use super::clerk::{Clerk, Envelope, MAX_BODY, Refusal, Rule};
-use crate::journal::Journal;
+use super::service::{Envelope, MAX_BODY, MessageService, Refusal, Rule};
+use crate::event_queue::EventQueue;
 use crate::services::{Client, Service};
 
 /// A byte of the body may take six in a request.
@@ -34,7 +34,7 @@ enum Request {
     Receive { channel: String, wait_ms: u32 },
 }
 
-impl Clerk {
+impl MessageService {
     fn event(&self, kind: EventKind, rule: &str, channel: &str) -> Event {
         let subject = if self.knows(channel) { format!("a message on {channel}") } else { UNKNOWN.into() };
         Event::new(kind, Layer::Messages, rule, subject)
@@ -46,7 +46,7 @@ impl Clerk {
         channel: &str,
         wait: Duration,
         client: &mut impl Client,
-        journal: &Journal,
+        queue: &EventQueue,
     ) -> Result<Option<Message>, Refusal> {
         let mut deadline = std::pin::pin!(tokio::time::sleep(wait));
         loop {
@@ -60,7 +60,7 @@ impl Clerk {
                     () = posted => {}
                 },
                 Err(Refusal { rule: rule @ Rule::Schema, .. }) => {
-                    journal.add(self.event(EventKind::Refused, rule.name(), channel));
+                    queue.add(self.event(EventKind::Refused, rule.name(), channel));
                 }
                 outcome => return outcome,
             }
@@ -72,13 +72,13 @@ impl Clerk {
         &self,
         line: &[u8],
         client: &mut impl Client,
-        journal: &Journal,
+        queue: &EventQueue,
     ) -> Result<Value, (String, Refusal)> {
         if line.len() > MAX_REQUEST {
             return Err((String::new(), Rule::Size.because(format!("the body is longer than {MAX_BODY} bytes"))));
         }
         let unreadable = |error| (String::new(), Rule::Schema.because(format!("this is no request: {error}")));
-        let note = |rule, channel: &str| journal.add(self.event(EventKind::Allowed, rule, channel));
+        let note = |rule, channel: &str| queue.add(self.event(EventKind::Allowed, rule, channel));
         match serde_json::from_slice(line).map_err(unreadable)? {
             Request::Pen { channel } => self.pen(&channel).map(|pen| json!(pen)).map_err(|refusal| (channel, refusal)),
             Request::Send(envelope) => {
@@ -89,7 +89,7 @@ impl Clerk {
                 Ok(json!({}))
             }
             Request::Receive { channel, wait_ms } => {
-                let message = self.wait_for(&channel, Duration::from_millis(wait_ms.into()), client, journal).await;
+                let message = self.wait_for(&channel, Duration::from_millis(wait_ms.into()), client, queue).await;
                 let message = message.map_err(|refusal| (channel.clone(), refusal))?;
                 message.iter().for_each(|_| note("messages.receive", &channel));
                 Ok(json!({ "message": message }))
@@ -99,19 +99,18 @@ impl Clerk {
 }
 
 #[async_trait]
-impl Service for Clerk {
+impl Service for MessageService {
     fn socket(&self) -> &Path {
         Path::new(super::SOCKET)
     }
 
-    async fn serve(&self, mut client: Box<dyn Client>, journal: &Journal) {
+    async fn serve(&self, mut client: Box<dyn Client>, queue: &EventQueue) {
         let (mut line, mut reader) = (Vec::new(), BufReader::new((&mut client).take(MAX_REQUEST as u64 + 1)));
         let Ok(Ok(1..)) = timeout(PATIENCE, reader.read_until(b'\n', &mut line)).await else { return };
-        let answer =
-            self.answer(&line, &mut client, journal).await.unwrap_or_else(|(channel, Refusal { rule, why })| {
-                journal.add(self.event(EventKind::Refused, rule.name(), &channel));
-                json!({ "refused": rule.name(), "why": format!("{why:.500}") })
-            });
+        let answer = self.answer(&line, &mut client, queue).await.unwrap_or_else(|(channel, Refusal { rule, why })| {
+            queue.add(self.event(EventKind::Refused, rule.name(), &channel));
+            json!({ "refused": rule.name(), "why": format!("{why:.500}") })
+        });
         _ = timeout(PATIENCE, client.write_all(format!("{answer}\n").as_bytes())).await;
     }
 }

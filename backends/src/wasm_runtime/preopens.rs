@@ -9,13 +9,13 @@ use sandrill_policy::Access;
 use wasmtime_wasi::p1::types::Errno;
 use wasmtime_wasi::{FsPerms, WasiCtxBuilder};
 
-use super::setup::{Guard, Manner, Setup};
+use super::setup::{Guard, Mode, Setup};
 
 const FIRST_FOLDER: i32 = 3;
 pub(super) const MAX_PATH: usize = 4096;
 const MAX_LINKS: usize = 40;
 
-pub(super) struct Grounds {
+pub(super) struct Preopens {
     /// By the module's descriptor.
     opened: HashMap<i32, PathBuf>,
     protected: Vec<PathBuf>,
@@ -24,7 +24,7 @@ pub(super) struct Grounds {
     pub way_out: Option<i32>,
 }
 
-impl Grounds {
+impl Preopens {
     /// The workspace comes first, as `.` and under its own name.
     pub fn open(setup: &Setup, wasi: &mut WasiCtxBuilder) -> Result<Self, String> {
         let workspace = std::env::current_dir().map_err(|error| format!("there is no workspace: {error}"))?;
@@ -40,7 +40,7 @@ impl Grounds {
             opened.insert(fd, workspace.join(name));
         }
         Ok(Self {
-            way_out: opened.keys().copied().max().filter(|_| setup.manner == Manner::Unconfined),
+            way_out: opened.keys().copied().max().filter(|_| setup.mode == Mode::Unconfined),
             opened,
             protected: setup.protected.iter().map(|path| workspace.join(path)).collect(),
             hidden: setup.hidden.clone(),

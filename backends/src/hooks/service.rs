@@ -15,7 +15,7 @@ use tokio::io::AsyncWriteExt;
 
 use super::agreed::{ALLOWED, MAX_ANSWER, SOCKET};
 use super::question::{self, MAX_BYTES, Question, Unreadable};
-use crate::journal::{Journal, lock};
+use crate::event_queue::{EventQueue, lock};
 use crate::services::{Client, PROXY_PORT, Service};
 
 /// For a question to come and its answer to go.
@@ -25,7 +25,7 @@ pub(super) const PASS_TIME: Duration = Duration::from_secs(10);
 /// Of passes, and of names. The oldest go first.
 const MAX_REMEMBERED: usize = 256;
 
-pub(crate) struct Referee {
+pub(crate) struct RuleService {
     has_proxy: bool,
     hasher: RandomState,
     memory: Mutex<Memory>,
@@ -52,26 +52,26 @@ impl Memory {
         }
     }
 
-    fn decide(&mut self, call: &RuntimeCall, now: Instant, journal: &Journal) -> Result<(), String> {
+    fn decide(&mut self, call: &RuntimeCall, now: Instant, queue: &EventQueue) -> Result<(), String> {
         let ruling = self.evaluator.decide(call, now);
         let why = ruling.events.iter().find(|event| event.kind == EventKind::Refused).map(Event::to_string);
-        ruling.events.into_iter().for_each(|event| journal.add(event));
+        ruling.events.into_iter().for_each(|event| queue.add(event));
         if ruling.is_allowed { Ok(()) } else { Err(why.unwrap_or_else(|| "runtime: the rules refused it".into())) }
     }
 }
 
-impl Referee {
+impl RuleService {
     pub(super) fn new(rules: Rules, has_proxy: bool) -> Self {
         let memory = Memory { evaluator: Evaluator::new(rules), passes: VecDeque::new(), names: VecDeque::new() };
         Self { has_proxy, hasher: RandomState::new(), memory: Mutex::new(memory) }
     }
 
     /// For the proxy, which has the facts itself and takes none from the sandbox. The error names the rule.
-    pub fn decide(&self, call: &RuntimeCall, journal: &Journal) -> Result<(), String> {
-        lock(&self.memory).decide(call, Instant::now(), journal)
+    pub fn decide(&self, call: &RuntimeCall, queue: &EventQueue) -> Result<(), String> {
+        lock(&self.memory).decide(call, Instant::now(), queue)
     }
 
-    pub(super) fn answer(&self, question: Question, now: Instant, journal: &Journal) -> Result<(), String> {
+    pub(super) fn answer(&self, question: Question, now: Instant, queue: &EventQueue) -> Result<(), String> {
         let mut memory = lock(&self.memory);
         let (mut call, is_announced) = match question {
             Question::Ask(call) => (call, false),
@@ -93,7 +93,7 @@ impl Referee {
             // An address is not looked up.
             Some(CallKind::Resolve) if call.host.is_none() => return Ok(()),
             Some(CallKind::Resolve | CallKind::Run) => {}
-            _ => return memory.decide(&call, now, journal),
+            _ => return memory.decide(&call, now, queue),
         }
         let peer = call.ip.ok_or(&call.host);
         let act = self.hasher.hash_one((&call.name, &call.argv, call.paths.last(), peer, call.port));
@@ -102,7 +102,7 @@ impl Referee {
             memory.passes.remove(index);
             return Ok(());
         }
-        memory.decide(&call, now, journal)?;
+        memory.decide(&call, now, queue)?;
         if is_announced {
             memory.passes.push_front((act, now));
             memory.passes.truncate(MAX_REMEMBERED);
@@ -112,20 +112,20 @@ impl Referee {
 }
 
 #[async_trait]
-impl Service for Referee {
+impl Service for RuleService {
     fn socket(&self) -> &Path {
         Path::new(SOCKET)
     }
 
-    async fn serve(&self, mut client: Box<dyn Client>, journal: &Journal) {
+    async fn serve(&self, mut client: Box<dyn Client>, queue: &EventQueue) {
         let exchange = async {
             let answer = match question::read(&mut client).await {
-                Ok(question) => self.answer(question, Instant::now(), journal),
+                Ok(question) => self.answer(question, Instant::now(), queue),
                 Err(Unreadable::Malformed) => Err("runtime: refused, since the question cannot be read".into()),
                 Err(Unreadable::TooLong) => {
                     let subject = format!("a call of more than {} MiB", MAX_BYTES >> 20);
                     let event = Event::new(EventKind::Refused, Layer::Runtime, "rules", subject);
-                    journal.add(event.clone());
+                    queue.add(event.clone());
                     Err(event.to_string())
                 }
             };
