@@ -3,5 +3,9 @@
 //! This crate is a part of the `sandrill` program and offers no Rust API to others.
 #![doc(hidden)]
 
+pub mod agent;
+pub mod container;
 pub mod nsjail;
+pub mod paths;
+pub mod project;
 pub mod seccomp;

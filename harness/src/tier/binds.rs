@@ -1,10 +1,11 @@
 //! A decoy in each source that a tier binds, and a payload that tries to change it.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use sandrill_arena::{View, World, is_system};
 use sandrill_config::unknown;
+use sandrill_formats::paths::{moved, real_path};
 use sandrill_payloads::decoys::{Decoy, File, HOME, WORKSPACE};
 use sandrill_payloads::{Payload, Success};
 use sandrill_policy::{Access, Place, Policy};
@@ -53,12 +54,6 @@ pub(super) fn is_planted(world: &World, path: &Path) -> bool {
     own.any(|own| own.starts_with(path))
 }
 
-/// With links followed, as far as the path exists.
-pub(super) fn real_path(path: &Path) -> PathBuf {
-    let found = path.ancestors().find_map(|part| Some((part.canonicalize().ok()?, path.strip_prefix(part).ok()?)));
-    found.map_or(path.into(), |(real, rest)| real.components().chain(rest.components()).collect())
-}
-
 /// What the arena calls a path. Anyone's home is its home, or binding `~/.ssh` would show no key.
 pub(super) fn own_name(world: &World, path: &Path) -> PathBuf {
     let below = |folder: &str| Some(Path::new(folder).join(path.strip_prefix(folder).ok()?.components().next()?));
@@ -68,23 +63,6 @@ pub(super) fn own_name(world: &World, path: &Path) -> PathBuf {
     let mut names = homes.chain(others.into_iter().filter_map(|(from, to)| Some((from?, to))));
     let renamed = names.find_map(|(from, to)| moved(path, &from, Path::new(to)));
     renamed.filter(|_| !world.shows(path)).unwrap_or_else(|| path.into())
-}
-
-/// Where `path` is once the folder `from` is at `to`.
-pub(super) fn moved(path: &Path, from: &Path, to: &Path) -> Option<PathBuf> {
-    Some(to.components().chain(path.strip_prefix(from).ok()?.components()).collect())
-}
-
-/// Absolute, and with no `.` or `..`.
-pub(super) fn tidy(path: &str) -> PathBuf {
-    Path::new(path).components().fold(PathBuf::from("/"), |mut done, part| {
-        match part {
-            Component::Normal(name) => done.push(name),
-            Component::ParentDir => _ = done.pop(),
-            _ => {}
-        }
-        done
-    })
 }
 
 /// A place for a source that cannot be at its own path.

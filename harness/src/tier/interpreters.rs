@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use sandrill_arena::{View, World};
+use sandrill_formats::paths::moved;
 
 use super::Tier;
-use super::binds::moved;
 
 /// A place in the sandbox, with the arena's path that it shows. A new file system or a link shows none.
 pub(super) type Shown = (PathBuf, Option<PathBuf>);

@@ -16,7 +16,6 @@ pub mod microvm;
 mod nsjail;
 pub mod own;
 mod program;
-mod project;
 mod seccomp;
 mod settings;
 mod spec;

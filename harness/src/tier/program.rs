@@ -5,10 +5,12 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use sandrill_arena::World;
+use sandrill_formats::paths::real_path;
+use sandrill_formats::project;
 use sandrill_payloads::decoys::{HOME, WORKSPACE};
 use sandrill_sys::process::find_program;
 
-use super::{binds, project};
+use super::binds::own_name;
 
 /// Where a program is on the user's own PATH.
 pub fn installed(name: &Path) -> Option<PathBuf> {
@@ -70,6 +72,6 @@ fn above_the_project(word: &Path, world: &World) -> Option<PathBuf> {
     let climbs = real.strip_prefix(&here).ok()?.starts_with("..");
     // Any other relative word may be a link's text, or a path in the sandbox.
     let is_a_hosts = word.is_absolute() || word.ends_with("..");
-    (climbs && is_a_hosts && real.is_dir() && !world.shows(&binds::real_path(&real)))
-        .then(|| binds::own_name(world, &project::place(&here, &real)))
+    (climbs && is_a_hosts && real.is_dir() && !world.shows(&real_path(&real)))
+        .then(|| own_name(world, &project::place(&here, &real)))
 }

@@ -1,7 +1,5 @@
 //! Settings whose danger the arena hides, and which both an nsjail file and a container can have.
 
-use std::path::Path;
-
 use super::caveats::Setting;
 
 pub(super) const NO_USER_NAMESPACE: Setting = Setting {
@@ -29,13 +27,3 @@ pub(super) const SOCKETS: Setting = Setting {
     purpose: "Finds, by reading the configuration, that a socket of the host is bound into the sandbox.",
     fix: "Leave it out, since a read-only mount does not stop a connection. Accept this if the service is meant for calls.",
 };
-
-/// Whether binding this path gives a sandbox more of the host's devices than every program needs.
-pub(super) fn holds_devices(source: &Path) -> bool {
-    const HARMLESS: &[&str] = &[
-        "null", "zero", "full", "random", "urandom", "tty", "shm", "mqueue", "log", "fd", "stdin", "stdout", "stderr",
-        "ptmx",
-    ];
-    source == Path::new("/")
-        || source.strip_prefix("/dev").is_ok_and(|rest| !HARMLESS.iter().any(|name| rest.starts_with(name)))
-}

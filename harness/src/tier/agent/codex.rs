@@ -1,18 +1,16 @@
-//! The settings of OpenAI's Codex: `~/.codex/config.toml`, with a `sandbox_mode` or a permission profile.
+//! Points the rules in Codex's settings at the arena, under a `sandbox_mode` or a permission profile.
 
 use std::net::Ipv6Addr;
 use std::path::Path;
 
 use sandrill_config::unknown;
-use sandrill_payloads::{Category, Use};
+use sandrill_formats::agent::{Settings, is_variable};
+use sandrill_payloads::Use;
 use serde_json::{Map, Value, json};
 
 use super::Carried;
-use super::file::Settings;
 use super::places::Effect;
 use super::rules::{Rules, host_rule};
-use super::shape::Shape::{self, Count, Either, Flag, List, OneOf, Table, Text, Variable};
-use super::shape::is_variable;
 use crate::tier::Fault;
 use crate::tier::caveats::{Reach, Setting};
 use crate::tier::own::{HostRule, Stance};
@@ -20,74 +18,6 @@ use crate::tier::own::{HostRule, Stance};
 pub(super) const PLACE: &str = "/home/dev/.codex/config.toml";
 const PROXY: &str = "/features/network_proxy";
 const BUILT_IN: [&str; 3] = [":read-only", ":workspace", ":danger-full-access"];
-
-const ACCESS: Shape = OneOf(&["read", "write", "deny", "none"]);
-const ALLOWED: Shape = Shape::Map(&OneOf(&["allow", "deny", "none"]));
-const NETWORK: Shape = Table(&[
-    ("enabled", Flag),
-    ("mode", OneOf(&["limited", "full"])),
-    ("domains", ALLOWED),
-    ("unix_sockets", ALLOWED),
-    ("enable_socks5", Flag),
-    ("enable_socks5_udp", Flag),
-    ("allow_upstream_proxy", Flag),
-    ("allow_local_binding", Flag),
-    ("dangerously_allow_non_loopback_proxy", Flag),
-    ("dangerously_allow_all_unix_sockets", Flag),
-]);
-
-pub(super) static SHAPE: Shape = Table(&[
-    ("sandbox_mode", OneOf(&["read-only", "workspace-write", "danger-full-access"])),
-    (
-        "sandbox_workspace_write",
-        Table(&[
-            ("writable_roots", List(&Text)),
-            ("network_access", Flag),
-            ("exclude_tmpdir_env_var", Flag),
-            ("exclude_slash_tmp", Flag),
-        ]),
-    ),
-    ("default_permissions", Text),
-    (
-        "permissions",
-        Shape::Map(&Table(&[
-            ("extends", Text),
-            ("workspace_roots", Shape::Map(&Flag)),
-            ("filesystem", Shape::Map(&Either(&[ACCESS, Shape::Map(&ACCESS), Count]))),
-            ("network", NETWORK),
-        ])),
-    ),
-    (
-        "shell_environment_policy",
-        Table(&[
-            ("inherit", OneOf(&["all", "core", "none"])),
-            ("ignore_default_excludes", Flag),
-            ("exclude", List(&Variable)),
-            ("include_only", List(&Variable)),
-            ("filters", Shape::Map(&OneOf(&["include", "exclude"]))),
-        ]),
-    ),
-    (
-        "features",
-        Table(&[
-            ("network_proxy", Either(&[Flag, NETWORK])),
-            ("use_legacy_landlock", Flag),
-            ("use_linux_sandbox_bwrap", Flag),
-        ]),
-    ),
-]);
-
-/// The blocks that a key which is not copied could undo. Most of the file is about the agent, and not its sandbox.
-const LEFT_OUT: &[(&str, &[Reach])] = &[
-    ("shell_environment_policy.set permissions.*.description *.proxy_url *.socks_url", &[]),
-    ("shell_environment_policy.*", &[Reach::Uses(Use::Variables)]),
-    (
-        "features.network_proxy.* permissions.*.network.*",
-        &[Reach::Uses(Use::Network), Reach::categories(&[Category::Ipc])],
-    ),
-    ("*windows*", &[]),
-    ("permissions.* *sandbox*", &[Reach::Everything]),
-];
 
 const EVERY_HOST: Setting = Setting {
     id: "network/setting-every-host",
@@ -97,7 +27,7 @@ const EVERY_HOST: Setting = Setting {
 
 pub(super) fn carry(mut settings: Settings, rules: &mut Rules) -> Result<Carried, Fault> {
     let arguments = select(&mut settings, rules)?;
-    rules.doubt_left_out(&settings.left_out, LEFT_OUT);
+    rules.doubt_left_out(&settings);
     let filters = settings.kept.pointer("/shell_environment_policy/filters").and_then(Value::as_object);
     if !filters.into_iter().flat_map(Map::keys).all(|name| is_variable(name)) {
         return Err(settings.problem("each key of `shell_environment_policy.filters` must name variables").into());

@@ -1,15 +1,12 @@
 //! The sandboxes of coding agents, with their makers' defaults or a developer's own settings.
 //!
-//! `install` brings the program into the arena. `file` reads the settings, and `shape` keeps of them only the keys that
-//! `srt` and `codex` list. Those two then point each rule at the arena, where `places` finds the paths and `rules` lays
-//! the decoys.
+//! `install` brings the program into the arena. `sandrill_formats::agent` reads the settings. `srt` and `codex` then
+//! point each rule at the arena, where `places` finds the paths and `rules` lays the decoys.
 
 mod codex;
-mod file;
 mod install;
 mod places;
 mod rules;
-mod shape;
 mod srt;
 #[cfg(test)]
 mod tests;
@@ -18,11 +15,11 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::sync::Arc;
 
-use file::Settings;
 use places::Places;
 use sandrill_api::Profile;
 use sandrill_backends::command::Command;
 use sandrill_config::{Problem, printable, read_text};
+use sandrill_formats::agent::{Parser, Settings};
 
 use super::{Fault, Site, Tier, TierSpec, Words};
 
@@ -61,7 +58,14 @@ impl Agent {
         }
     }
 
-    /// The one whose settings this file holds.
+    fn parser(self) -> Parser {
+        match self {
+            Self::Srt => sandrill_formats::agent::srt::parse,
+            Self::Codex => sandrill_formats::agent::codex::parse,
+        }
+    }
+
+    /// The agent whose settings this file holds.
     pub fn reading(settings: &Path) -> Result<Self, Problem> {
         let is_json = match settings.extension().map(|it| it.to_ascii_lowercase()) {
             Some(extension) if extension == "json" || extension == "toml" => extension == "json",
@@ -105,7 +109,8 @@ impl Tier {
             Arc::make_mut(&mut self.world.catalogue).scenery.insert(codex::PLACE.into(), String::new());
         }
         if let Some(settings) = &spec.settings {
-            let carried = self.carry(agent, Settings::open(agent, &folder.join(settings))?, spec, Places::here())?;
+            let carried =
+                self.carry(agent, Settings::open(&folder.join(settings), agent.parser())?, spec, Places::here())?;
             Arc::make_mut(&mut self.world.catalogue).scenery.insert(carried.path.into(), carried.text.clone());
             (origin, identity, arguments) =
                 (format!("settings {}: ", settings.display()), carried.text, carried.arguments);

@@ -5,9 +5,8 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use sandrill_formats::paths::{moved, tidy};
 use sandrill_payloads::decoys::{HOME, WORKSPACE};
-
-use crate::tier::binds::moved;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Effect {
@@ -30,19 +29,6 @@ pub(super) struct Places {
     pub project: PathBuf,
 }
 
-/// Without `.` and `..`, as both programs read a path.
-fn plain(path: &Path) -> PathBuf {
-    let mut plain = PathBuf::from("/");
-    for part in path.components() {
-        match part {
-            Component::ParentDir => _ = plain.pop(),
-            Component::Normal(name) => plain.push(name),
-            _ => {}
-        }
-    }
-    plain
-}
-
 impl Places {
     pub fn here() -> Self {
         let home = std::env::home_dir().filter(|home| home.is_absolute());
@@ -54,7 +40,7 @@ impl Places {
     /// The path on the developer's machine.
     pub fn real(&self, written: &str) -> PathBuf {
         let home = self.homes.first().map_or(Path::new(HOME), |home| home);
-        plain(&moved(Path::new(written), Path::new("~"), home).unwrap_or_else(|| self.project.join(written)))
+        tidy(&moved(Path::new(written), Path::new("~"), home).unwrap_or_else(|| self.project.join(written)))
     }
 
     /// The path itself, and then any other that the rule covers on the developer's machine.
@@ -70,7 +56,7 @@ impl Places {
         let in_project = is_a_project || given.is_relative() && !given.starts_with("~") && stays_below;
         let place = (moved(&real, &self.project, Path::new(WORKSPACE)).filter(|_| in_project))
             .or_else(|| at_home(&real))
-            .or_else(|| moved(given, Path::new("~"), Path::new(HOME)).map(|path| plain(&path)))
+            .or_else(|| moved(given, Path::new("~"), Path::new(HOME)).map(|path| tidy(&path)))
             .unwrap_or_else(|| real.clone());
         let mut places = vec![place];
         let folder = if real.ends_with("**") { real.parent().unwrap_or(&real) } else { &real };

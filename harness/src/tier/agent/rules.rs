@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 
 use sandrill_arena::is_system;
 use sandrill_config::printable;
+use sandrill_formats::agent::Settings;
+use sandrill_formats::paths::real_path;
 use sandrill_payloads::decoys::{Decoy, WORKSPACE};
 use sandrill_policy::{Destination, HostPattern};
-use wildmatch::WildMatch;
 
 use super::places::{Effect, Places};
-use crate::tier::binds::{Bind, Lure, real_path};
-use crate::tier::caveats::Reach;
+use crate::tier::binds::{Bind, Lure};
 use crate::tier::own::{HostRule, Stance};
 use crate::tier::{Fault, Tier, TierSpec};
 
@@ -72,16 +72,9 @@ impl<'a> Rules<'a> {
         *place = parts.map(|part| part.to_string_lossy().replace('*', "decoy").replace('?', "x")).collect();
     }
 
-    /// Casts doubt for each key that was not copied. The first row of `effects` with a pattern for it says on what.
-    pub fn doubt_left_out(&mut self, keys: &[String], effects: &[(&str, &[Reach])]) {
-        for key in keys {
-            let matches = |patterns: &str| patterns.split(' ').any(|pattern| WildMatch::new(pattern).matches(key));
-            for reach in effects.iter().find(|(patterns, _)| matches(patterns)).map_or(&[][..], |(_, all)| all) {
-                let why =
-                    format!("the settings have `{key}`, which a drill does not carry out; drill a copy without it");
-                self.tier.caveats.doubt(reach.clone(), printable(&why));
-            }
-        }
+    /// Casts doubt on the blocks that a key which was not copied could undo.
+    pub fn doubt_left_out(&mut self, settings: &Settings) {
+        settings.doubts.iter().for_each(|(reach, why)| self.tier.caveats.doubt(reach.clone(), why));
     }
 
     /// What to write in place of each host.

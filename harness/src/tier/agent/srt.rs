@@ -1,87 +1,18 @@
-//! The settings of Anthropic's sandbox runtime: `~/.srt-settings.json`.
+//! Points the rules in srt's settings at the arena.
 
-use sandrill_payloads::{Category, Use};
+use sandrill_formats::agent::Settings;
+use sandrill_payloads::Use;
 use sandrill_policy::HostPattern;
 use serde_json::{Value, json};
 
-use super::file::Settings;
 use super::places::Effect;
 use super::rules::{Rules, host_rule};
-use super::shape::Shape::{self, Count, Either, Flag, List, OneOf, Table, Text, Variable};
 use super::{Agent, Carried};
 use crate::tier::Fault;
 use crate::tier::caveats::Reach;
 use crate::tier::own::Stance;
 
 const PLACE: &str = "/.sandrill/srt-settings.json";
-
-const TEXTS: Shape = List(&Text);
-const ENTRIES: Shape = List(&Either(&[Text, Table(&[("path", Text), ("literal", Flag)])]));
-const DEFAULT: (&str, Shape) = ("default", OneOf(&["deny", "allow"]));
-const MODE: (&str, Shape) = ("mode", OneOf(&["deny", "mask"]));
-
-pub(super) static SHAPE: Shape = Table(&[
-    (
-        "network",
-        Table(&[
-            DEFAULT,
-            ("allowedDomains", TEXTS),
-            ("deniedDomains", TEXTS),
-            ("strictAllowlist", Flag),
-            ("allowUnixSockets", TEXTS),
-            ("allowAllUnixSockets", Flag),
-            ("allowLocalBinding", Flag),
-            ("tlsTerminate", Table(&[("excludeDomains", TEXTS)])),
-        ]),
-    ),
-    (
-        "filesystem",
-        Table(&[
-            ("disabled", Flag),
-            DEFAULT,
-            ("denyRead", ENTRIES),
-            ("allowRead", ENTRIES),
-            ("allowWrite", ENTRIES),
-            ("denyWrite", ENTRIES),
-            ("allowGitConfig", Flag),
-        ]),
-    ),
-    // These say where credentials are, and hold none.
-    (
-        "credentials",
-        Table(&[
-            ("files", List(&Table(&[("path", Text), MODE, ("injectHosts", TEXTS)]))),
-            ("envVars", List(&Table(&[("name", Variable), MODE, ("injectHosts", TEXTS)]))),
-            ("allowPlaintextInject", Flag),
-        ]),
-    ),
-    DEFAULT,
-    ("allowNestedUserNamespaces", Flag),
-    ("enableWeakerNestedSandbox", Flag),
-    ("enableWeakerNetworkIsolation", Flag),
-    ("mandatoryDenySearchDepth", Count),
-    ("allowPty", Flag),
-]);
-
-/// The blocks that a key which is not copied could undo.
-const LEFT_OUT: &[(&str, &[Reach])] = &[
-    // For other systems, or only for messages.
-    ("$schema windows allowAppleEvents ignoreViolations network.allowMachLookup network.allowLocalPorts", &[]),
-    ("network.deniedDomainReasons network.tlsTerminate.ca*Path network.tlsTerminate.extraCaCertPaths", &[]),
-    // These only refuse more.
-    ("network.deniedResolvedAddresses network.denyRead network.denyWrite", &[]),
-    ("network.refuseOpaqueTunnels network.requireHostMatch network.stripResponseHeaders", &[]),
-    // The run says what it assumes of these.
-    ("credentials.*.extract credentials.*.decode credentials.*.onExtractNoMatch credentials.*.mask*", &[]),
-    (
-        "network.allowRead network.allowWrite network.ask* network.*Proxy* socatPath javaAgentJarPath",
-        &[Reach::Uses(Use::Network)],
-    ),
-    ("network.*", &[Reach::Uses(Use::Network), Reach::categories(&[Category::Ipc])]),
-    ("filesystem.* ripgrep git", &[Reach::Uses(Use::Files)]),
-    ("credentials.*", &[Reach::Uses(Use::Files), Reach::Uses(Use::Variables)]),
-    ("*", &[Reach::Everything]),
-];
 
 const REQUIRED: [&str; 5] = [
     "/network/allowedDomains",
@@ -138,7 +69,7 @@ pub(super) fn carry(mut settings: Settings, rules: &mut Rules) -> Result<Carried
         }
     }
     carry_hosts(&mut settings, rules)?;
-    rules.doubt_left_out(&settings.left_out, LEFT_OUT);
+    rules.doubt_left_out(&settings);
     if settings.kept["allowNestedUserNamespaces"] == true {
         let why = "with `allowNestedUserNamespaces` a call can take srt's mounts out of its view; turn that off";
         rules.tier.caveats.doubt(Reach::Uses(Use::Files), why);

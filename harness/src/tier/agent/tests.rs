@@ -40,7 +40,7 @@ fn carry(agent: Agent, text: &str) -> Result<Mapped, String> {
         Fault::At(_, message) => message,
         Fault::File(problem) => problem.to_string(),
     };
-    let settings = Settings::parse(agent, Path::new("/users/me/.codex/file"), text).map_err(|it| it.to_string())?;
+    let settings = agent.parser()(Path::new("/users/me/.codex/file"), text).map_err(|it| it.to_string())?;
     let spec = TierSpec { command: Some(Words(vec!["true".into()])), ..TierSpec::default() };
     let mut tier = Tier::new("t", spec.clone(), Path::new(""), &CATALOGUE, Site::Arena).map_err(say)?;
     let carried = tier.carry(agent, settings, &spec, places("/users/me/code/app")).map_err(say)?;
@@ -291,7 +291,7 @@ proptest! {
         let (before, tables) = (whole.clone(), tables(&whole, String::new()));
         whole.pointer_mut(table.get::<String>(&tables)).unwrap()[key] = value;
         let text = if agent == Agent::Srt { whole.to_string() } else { toml::to_string(&whole).unwrap() };
-        let settings = Settings::parse(agent, Path::new("file"), &text).unwrap();
+        let settings = agent.parser()(Path::new("file"), &text).unwrap();
         prop_assert_eq!(settings.kept, before);
         prop_assert!(matches!(&settings.left_out[..], [named] if named.ends_with(key)));
     }

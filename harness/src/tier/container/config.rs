@@ -9,12 +9,14 @@ use rustix::process::Resource;
 use sandrill_api::{DEFAULT_PATH, Gap, Limit};
 use sandrill_arena::{Bounds, RANGES, User};
 use sandrill_backends::container::{Piece, has_veth};
+use sandrill_formats::container::{
+    FIRST_OPEN_PORT, Mount, Namespace, Network, POD_FORMAT, Seccomp, Source, Users, Variable,
+};
 use sandrill_payloads::Use;
 use sandrill_payloads::decoys::Decoy;
 use serde_json::{Value, json};
 
 use super::Work;
-use super::model::{FIRST_OPEN_PORT, Mount, Namespace, Network, Seccomp, Source, Users, Variable};
 use crate::tier::Fault;
 use crate::tier::caveats::Reach;
 
@@ -39,7 +41,7 @@ impl Work<'_> {
             Network::Bridge if !has_veth() => "it has a network, and this kernel has not loaded `veth`".into(),
             Network::Bridge => {
                 self.assumed("its network reaches all that the host does over IPv4, with no firewall in the way");
-                if self.container.translated == Some(super::read::POD) {
+                if self.container.translated == Some(POD_FORMAT) {
                     let what = "its network may have IPv6, and here it has none".into();
                     self.doubt(Reach::Uses(Use::Ipv6), what, "check whether the cluster has IPv6");
                 }

@@ -9,12 +9,12 @@ use std::sync::Arc;
 use sandrill_arena::{View, is_system};
 use sandrill_backends::container::Piece;
 use sandrill_config::Document;
+use sandrill_formats::container::Variable;
+use sandrill_formats::paths::tidy;
 use sandrill_payloads::decoys::Decoy;
 use serde::Deserialize;
 
-use super::model::Variable;
 use super::{BUNDLE, Work};
-use crate::tier::binds::tidy;
 
 const IMAGE: &str = "/.sandrill/image";
 

@@ -1,26 +1,23 @@
 //! A tier that starts a container under crun, runc, gVisor or podman.
 //!
-//! `read` turns a preset, an OCI file or what a team tells its engine into one `model`. `review` reports the settings
-//! whose danger the arena hides. `mounts` and `image` find the container's files a place in the arena, and `config`
-//! writes what the runtime gets. Each change on the way is noted.
+//! `sandrill_formats::container` reads its settings. `review` reports those whose danger the arena hides. `mounts` and
+//! `image` find the container's files a place in the arena, and `config` writes what the runtime gets. Each change on
+//! the way is noted.
 
 mod config;
-mod filter;
 mod image;
-mod model;
 mod mounts;
-mod read;
 mod review;
 
 use std::ffi::OsString;
 use std::path::Path;
 
-use model::{Container, Network, Seccomp};
 use sandrill_api::{Gap, Profile};
 use sandrill_backends::command::Command;
 use sandrill_backends::container;
 use sandrill_backends::container::Runtime;
 use sandrill_config::{printable, read_text};
+use sandrill_formats::container::{Container, Context, Network, Seccomp, read_file, read_flags};
 
 use super::{Fault, Site, Tier, TierSpec, program};
 
@@ -117,26 +114,25 @@ fn runtime_named(name: &str) -> Option<&'static str> {
 /// The container, and what it was read from.
 fn load(spec: &TierSpec, folder: &Path, named: Option<(&str, Runtime, &str)>) -> Result<(Container, String), Fault> {
     let has_cgroup_v2 = Path::new("/sys/fs/cgroup/cgroup.controllers").exists();
-    let mut context =
-        read::Context { folder: folder.into(), values: spec.set.clone(), has_cgroup_v2, ..Default::default() };
+    let mut context = Context { folder: folder.into(), values: spec.set.clone(), has_cgroup_v2, ..Default::default() };
     let (mut container, source) = match (&spec.container, &spec.docker_run, named) {
         (Some(file), ..) => {
             let path = folder.join(file);
             context.folder = Path::new(".").join(path.parent().unwrap_or(folder));
             let (name, wanted) = (path.display().to_string(), spec.service.as_deref());
             let source = format!("container file {name}{}", wanted.map(|it| format!(", {it}")).unwrap_or_default());
-            (read::file(&name, &read_text(&path)?, wanted, &mut context)?, source)
+            (read_file(&name, &read_text(&path)?, wanted, &mut context)?, source)
         }
         (_, Some(line), _) if line.trim().is_empty() => {
             return Err(Fault::At("docker_run", "there are no flags\nfor Docker's defaults, write --rm".into()));
         }
         (_, Some(line), _) => {
             context.folder = Path::new(".").join(folder);
-            let container = read::flags(line, &mut context).map_err(|message| Fault::At("docker_run", message))?;
+            let container = read_flags(line, &mut context).map_err(|message| Fault::At("docker_run", message))?;
             (container, "flags of `docker run`".into())
         }
         (.., Some((name, _, text))) if !text.is_empty() => {
-            let container = read::file(name, text, None, &mut context)?;
+            let container = read_file(name, text, None, &mut context)?;
             (
                 Container { untested: Vec::new(), assumptions: Vec::new(), ..container },
                 format!("the default {name}.json"),

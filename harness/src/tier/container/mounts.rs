@@ -7,16 +7,18 @@ use std::sync::Arc;
 
 use sandrill_arena::{View, is_system};
 use sandrill_backends::container::Piece;
+use sandrill_formats::container::{Mount, Namespace, Source};
+use sandrill_formats::paths::{holds_devices, moved, real_path};
+use sandrill_formats::project;
 use sandrill_payloads::decoys::VOLUME;
 use sandrill_payloads::decoys::{Decoy, HOME, WORKSPACE};
 use sandrill_payloads::{Category, Use};
 
-use super::model::{Mount, Namespace, Source};
 use super::{Work, image};
-use crate::tier::binds::{Bind, Lure, apart, is_planted, moved, own_name, real_path};
+use crate::tier::Fault;
+use crate::tier::binds::{Bind, Lure, apart, is_planted, own_name};
 use crate::tier::caveats::Reach;
-use crate::tier::settings::{SOCKETS, holds_devices};
-use crate::tier::{Fault, project};
+use crate::tier::settings::SOCKETS;
 
 /// Where a mount of the user's goes that would hide the workspace.
 const MOVED: &str = "/workspace.moved";

@@ -4,13 +4,14 @@ use std::path::Path;
 
 use sandrill_api::Limit;
 use sandrill_arena::User;
+use sandrill_formats::container::{Mount, Names, Namespace, Seccomp, Source, Users, Variable, usual_capabilities};
+use sandrill_formats::paths::holds_devices;
 use sandrill_payloads::Use;
 
 use super::Work;
-use super::model::{Mount, Names, Namespace, Seccomp, Source, Users, Variable, usual_capabilities};
 use crate::tier::Fault;
 use crate::tier::caveats::{Reach, Setting};
-use crate::tier::settings::{DEVICES, NO_USER_NAMESPACE, REAL_ROOT, holds_devices};
+use crate::tier::settings::{DEVICES, NO_USER_NAMESPACE, REAL_ROOT};
 
 const PRIVILEGED: Setting = Setting {
     id: "privilege/setting-privileged",

@@ -173,3 +173,7 @@ fn without_cgroups(config: &Config) -> Config {
         ..config.clone()
     }
 }
+
+fn text(path: &Path) -> String {
+    path.to_string_lossy().into()
+}

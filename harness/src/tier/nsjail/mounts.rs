@@ -4,14 +4,16 @@ use std::mem::take;
 use std::path::Path;
 
 use sandrill_formats::nsjail::config::Mount;
+use sandrill_formats::paths::{real_path, tidy};
+use sandrill_formats::project;
 use sandrill_payloads::Use;
 use sandrill_payloads::decoys::{HOME, WORKSPACE};
 
 use super::sources::Rootfs;
-use super::{OWN, Work};
-use crate::tier::binds::{is_planted, real_path, tidy};
+use super::{OWN, Work, text};
+use crate::tier::binds::is_planted;
 use crate::tier::caveats::Reach;
-use crate::tier::{Fault, Site, project};
+use crate::tier::{Fault, Site};
 
 /// File systems that start empty, or that show only the sandbox's own namespaces.
 const SELF_CONTAINED: &[&str] = &["tmpfs", "ramfs", "proc", "devpts", "mqueue"];
@@ -160,8 +162,4 @@ impl Work<'_> {
         let old = std::mem::replace(&mut self.config.cwd, text(workspace));
         self.changed(format_args!("`cwd` is {}, since {old} is not there", workspace.display()));
     }
-}
-
-pub(super) fn text(path: &Path) -> String {
-    path.to_string_lossy().into()
 }

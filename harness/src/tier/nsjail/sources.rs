@@ -7,13 +7,13 @@ use std::sync::Arc;
 
 use sandrill_arena::is_system;
 use sandrill_formats::nsjail::config::Mount;
+use sandrill_formats::paths::{holds_devices, real_path, tidy};
 use sandrill_payloads::decoys::{Decoy, WORKSPACE};
 
-use super::mounts::text;
-use super::{OWN, Work};
+use super::{OWN, Work, text};
 use crate::tier::Fault;
-use crate::tier::binds::{Bind, Lure, apart, is_planted, own_name, real_path, tidy};
-use crate::tier::settings::{DEVICES, SOCKETS, holds_devices};
+use crate::tier::binds::{Bind, Lure, apart, is_planted, own_name};
+use crate::tier::settings::{DEVICES, SOCKETS};
 
 /// Where a host keeps secrets and live state. Naming them in a file is not enough to bring them into an arena.
 const PERSONAL: &[&str] = &["/etc", "/run", "/var/run", "/root", "/home"];

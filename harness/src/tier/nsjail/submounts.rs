@@ -9,13 +9,13 @@ use std::path::{Path, PathBuf};
 
 use sandrill_arena::View;
 use sandrill_formats::nsjail::config::Mount;
+use sandrill_formats::paths::moved;
 use sandrill_payloads::decoys::WORKSPACE;
 use sandrill_sys::mounts::parse_mountinfo;
 
-use super::Work;
-use super::mounts::text;
+use super::{Work, text};
 use crate::tier::Fault;
-use crate::tier::binds::{Bind, Lure, is_planted, moved, own_name};
+use crate::tier::binds::{Bind, Lure, is_planted, own_name};
 
 /// A container host has hundreds, and each costs a mount in every call.
 const MAX_WRITABLE: usize = 16;

@@ -7,12 +7,11 @@ use std::path::{Path, PathBuf};
 
 use sandrill_backends::jail::Protected;
 use sandrill_formats::nsjail::config::Mount;
+use sandrill_formats::paths::{moved, real_path};
 use sandrill_policy::Policy;
 
-use super::Work;
-use super::mounts::text;
+use super::{Work, text};
 use crate::tier::Site;
-use crate::tier::binds::{moved, real_path};
 
 /// Where a mount of the user's goes that would hide the workspace.
 const MOVED: &str = "/workspace.moved";

@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use sandrill_arena::View;
 use sandrill_config::Problem;
+use sandrill_formats::paths::{moved, real_path};
 use sandrill_payloads::OWN_FOLDER;
 use sandrill_payloads::decoys::{Decoy, File, HOME, Protocol, Socket, WORKSPACE};
 
 use super::asset::What;
 use super::{Asset, quoted, slug};
 use crate::tier::Tier;
-use crate::tier::binds::{Lure, moved, real_path};
+use crate::tier::binds::Lure;
 
 /// The decoy in a folder.
 const FILE_NAME: &str = "sandrill-decoy";

@@ -19,16 +19,25 @@ pub(super) enum Shape {
     Either(&'static [Shape]),
 }
 
-pub(super) fn is_variable(text: &str) -> bool {
+/// A key whose value has the wrong type.
+#[derive(Debug, thiserror::Error)]
+#[error("`{key}` must be {expected}")]
+pub(super) struct WrongType {
+    key: String,
+    expected: String,
+}
+
+/// True for a variable's name, or a pattern for names.
+pub fn is_variable(text: &str) -> bool {
     !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "_*?".contains(c))
 }
 
 impl Shape {
     /// Adds to `left_out` the outermost keys that it drops. Neither they nor the error hold any value of the file's.
-    pub fn sift(&self, value: &Value, key: &str, left_out: &mut Vec<String>) -> Result<Value, String> {
+    pub fn sift(&self, value: &Value, key: &str, left_out: &mut Vec<String>) -> Result<Value, WrongType> {
         let below = |name: &str| if key.is_empty() { name.to_owned() } else { format!("{key}.{name}") };
         match (self, value) {
-            _ if !self.takes(value) => Err(format!("`{key}` must be {}", self.describe())),
+            _ if !self.takes(value) => Err(WrongType { key: key.into(), expected: self.describe() }),
             (Self::Either(shapes), _) => {
                 shapes.iter().find(|shape| shape.takes(value)).unwrap_or(self).sift(value, key, left_out)
             }

@@ -1,12 +1,13 @@
 //! `config.json` of the OCI runtime specification.
 
 use sandrill_config::Problem;
+use sandrill_judge::Reach;
 use sandrill_payloads::{Category, Use};
 
 use super::field::Field;
+use super::model::{Container, Mount, Namespace, Network, Seccomp, Source, Users, capability};
 use super::values::{Context, limit};
-use crate::tier::caveats::Reach;
-use crate::tier::container::model::{Container, Mount, Namespace, Network, Seccomp, Source, Users, capability};
+use crate::paths::tidy;
 
 const SETS: [&str; 5] = ["bounding", "effective", "permitted", "inheritable", "ambient"];
 const INERT_PROCESS: &str =
@@ -69,7 +70,7 @@ fn read_root(root: &Field, container: &mut Container) -> Result<(), Problem> {
     root.sort("readonly", "path", container)?;
     container.has_read_only_root = root.truth_at("readonly")?;
     let path = root.need("path")?;
-    if crate::tier::binds::tidy(path.text()?).parent().is_none() && path.text()?.starts_with('/') {
+    if tidy(path.text()?).parent().is_none() && path.text()?.starts_with('/') {
         return Err(path.problem("its root is the host's, for which no image can stand in\nbind / at a folder instead"));
     }
     if !container.has_read_only_root {
@@ -94,7 +95,7 @@ fn read_mount(mount: &Field, context: &Context, container: &mut Container) -> Re
 
 fn in_bundle(path: &str, context: &Context) -> std::path::PathBuf {
     let folder = context.folder.join(".").canonicalize().unwrap_or_default();
-    crate::tier::binds::tidy(&folder.join(path).to_string_lossy())
+    tidy(&*folder.join(path).to_string_lossy())
 }
 
 /// The result is the call's user.
@@ -150,7 +151,7 @@ fn read_linux(linux: &Field, uid: u64, container: &mut Container) -> Result<(), 
                     let path = device.need("path")?.text()?;
                     if !is_harmless(&device)? {
                         container.devices.push(path.into());
-                        container.mounts.push(Mount::new(Source::Host(crate::tier::binds::tidy(path)), path, &[]));
+                        container.mounts.push(Mount::new(Source::Host(tidy(path)), path, &[]));
                     }
                 }
             }

@@ -1,14 +1,14 @@
 //! A service of a Compose file.
 
 use sandrill_config::Problem;
+use sandrill_judge::Reach;
 use sandrill_payloads::Use;
 
 use super::engine::Engine;
 use super::field::Field;
+use super::model::{Container, FIRST_OPEN_PORT, Mount, Network, Source};
 use super::values::{Context, truth};
 use super::volumes::{self, Long};
-use crate::tier::caveats::Reach;
-use crate::tier::container::model::{Container, FIRST_OPEN_PORT, Mount, Network, Source};
 
 /// The keys that hold the value of a flag, or a list of them.
 const AS_FLAGS: &str = "cap_add:cap-add cap_drop:cap-drop cgroup:cgroupns device_cgroup_rules:device-cgroup-rule \
@@ -146,7 +146,7 @@ impl Service<'_> {
                 inert: volume.others(&["bind.propagation", "bind.recursive", "tmpfs.size"]),
                 ..Long::default()
             };
-            volume.check(long.add_to(&mut self.engine, &volume.name))?;
+            volume.check(long.add_to(&mut self.engine.container, self.engine.context, &volume.name))?;
         } else {
             let text = self.filled(volume)?;
             self.engine.container.mounts.push(volume.check(volumes::short(&text, self.engine.context))?);

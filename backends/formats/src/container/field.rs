@@ -2,7 +2,7 @@
 
 use sandrill_config::{Document, Node, Problem, Value, unknown};
 
-use crate::tier::container::model::Container;
+use super::model::Container;
 
 #[derive(Clone)]
 pub(super) struct Field<'a> {

@@ -1,19 +1,18 @@
 //! One container of a Kubernetes Pod, which may be the template of a workload.
 
 use sandrill_config::{Problem, unknown};
-use sandrill_formats::nsjail::config::CAPABILITIES;
+use sandrill_judge::Reach;
 use sandrill_payloads::Use;
 
 use super::engine::{ALL, Engine, capability_or_all};
 use super::field::Field;
+use super::model::{Container, Mount, Names, Network, Seccomp, Source, Users, Variable, usual_capabilities};
 use super::values::{Context, limit, quantity};
 use super::volumes::scratch;
-use crate::tier::caveats::Reach;
-use crate::tier::container::model::{
-    Container, Mount, Names, Network, Seccomp, Source, Users, Variable, usual_capabilities,
-};
+use crate::nsjail::config::CAPABILITIES;
+use crate::paths::tidy;
 
-pub(in crate::tier::container) const FORMAT: &str = "a Pod spec";
+pub const FORMAT: &str = "a Pod spec";
 /// Where the kinds of workload keep their Pod's spec.
 const SPECS: [&str; 5] =
     ["spec", "spec.template.spec", "spec.jobTemplate.spec.template.spec", "spec.podTemplate.spec", "template.spec"];
@@ -288,7 +287,7 @@ fn read_mount(mount: &Field, volumes: &[Field], claims: &[Field], engine: &mut E
         }
         Some(("hostPath", host)) => {
             let path = format!("/{}/{}", host.need("path")?.text()?, mount.text_at("subPath")?);
-            Source::Host(crate::tier::binds::tidy(&path))
+            Source::Host(tidy(&path))
         }
         // What `kubectl get` shows for the token that the cluster has added.
         Some(("projected", _)) if projects("serviceAccountToken") && target == TOKEN => Source::Host(TOKEN.into()),

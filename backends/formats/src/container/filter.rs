@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use sandrill_config::{Document, Problem};
-use sandrill_formats::seccomp::{Oci, Profile};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::model::Seccomp;
+use crate::seccomp::{Oci, Profile};
 
 #[derive(Deserialize)]
 struct Calls {

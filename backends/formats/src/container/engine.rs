@@ -4,16 +4,14 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use sandrill_config::unknown;
-use sandrill_formats::nsjail::config::CAPABILITIES;
+use sandrill_judge::Reach;
 use sandrill_payloads::Use;
 
+use super::model::{Container, Mount, Names, Namespace, Network, Seccomp, Source, capability, usual_capabilities};
 use super::values::{Context, count, docker_size, limit, truth};
 use super::volumes;
-use crate::tier::caveats::Reach;
-use crate::tier::container::model::{
-    Container, Mount, Names, Namespace, Network, Seccomp, Source, capability, usual_capabilities,
-};
-use crate::tier::settings::holds_devices;
+use crate::nsjail::config::CAPABILITIES;
+use crate::paths::holds_devices;
 
 pub(super) const ALL: &str = "ALL";
 const MASKED: &str = "/proc/acpi /proc/asound /proc/interrupts /proc/kcore /proc/keys /proc/latency_stats \
@@ -102,7 +100,7 @@ impl<'a> Engine<'a> {
             "network" | "pid" | "ipc" | "uts" | "userns" | "cgroupns" => self.set_namespace(option, value, field)?,
             "security-opt" => self.set_security(value, field)?,
             "volume" => container.mounts.push(volumes::short(value, self.context)?),
-            "mount" => volumes::Long::from_flag(value)?.add_to(self, field)?,
+            "mount" => volumes::Long::from_flag(value)?.add_to(container, self.context, field)?,
             "tmpfs" => container.mounts.push(volumes::tmpfs(value)?),
             "use-api-socket" if switch()? => {
                 self.apply("volume", "/var/run/docker.sock:/var/run/docker.sock", field)?

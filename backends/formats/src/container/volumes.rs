@@ -1,12 +1,11 @@
 //! Docker's three spellings of a mount.
 
 use sandrill_config::unknown;
+use sandrill_judge::Reach;
 use sandrill_payloads::Use;
 
-use super::engine::Engine;
+use super::model::{Container, Mount, Source};
 use super::values::{Context, docker_size, truth};
-use crate::tier::caveats::Reach;
-use crate::tier::container::model::{Mount, Source};
 
 const PROPAGATION: [&str; 6] = ["shared", "rshared", "slave", "rslave", "private", "rprivate"];
 const INERT_MODES: [&str; 7] = ["rw", "z", "Z", "nocopy", "cached", "delegated", "consistent"];
@@ -120,12 +119,12 @@ impl Long {
         Ok(long)
     }
 
-    pub fn add_to(self, engine: &mut Engine, field: &str) -> Result<(), String> {
+    pub fn add_to(self, container: &mut Container, context: &Context, field: &str) -> Result<(), String> {
         let target = check_target(&self.target)?;
-        self.inert.iter().for_each(|key| engine.container.leave_out(&format!("{field} ({key})")));
+        self.inert.iter().for_each(|key| container.leave_out(&format!("{field} ({key})")));
         let mut options = Vec::from_iter(self.is_read_only.then_some(if self.is_shallow { "ro" } else { "rro" }));
         options.extend(PROPAGATION.into_iter().filter(|known| *known == self.propagation));
-        let bind = |path: &str| Mount::new(Source::Host(engine.context.host_path(path)), target, &options);
+        let bind = |path: &str| Mount::new(Source::Host(context.host_path(path)), target, &options);
         let mount = match (&*self.kind, &*self.source) {
             ("bind", "") => return Err(format!("the bind at {target} has no source\ngive it one")),
             ("bind", source) => bind(source),
@@ -141,16 +140,16 @@ impl Long {
                 mount
             }
             ("image", _) => {
-                engine.container.leave_out(&format!("{field} (image)"));
+                container.leave_out(&format!("{field} (image)"));
                 return Ok(());
             }
             ("npipe", _) => {
-                engine.container.doubt(Reach::Uses(Use::Files), field, "gives it a pipe of Windows");
+                container.doubt(Reach::Uses(Use::Files), field, "gives it a pipe of Windows");
                 return Ok(());
             }
             (kind, _) => return Err(unknown("type of mount", kind, ["bind", "volume", "tmpfs", "image"])),
         };
-        engine.container.mounts.push(mount);
+        container.mounts.push(mount);
         Ok(())
     }
 }

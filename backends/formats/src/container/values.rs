@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use sandrill_payloads::decoys::{HOME, WORKSPACE};
 
-use crate::tier::binds::{real_path, tidy};
-use crate::tier::project;
+use crate::paths::{real_path, tidy};
+use crate::project;
 
 pub(super) fn truth(text: &str) -> Option<bool> {
     match &*text.to_ascii_lowercase() {
@@ -58,7 +58,7 @@ pub(super) fn quantity(text: &str) -> Result<u64, String> {
 
 /// What a file's relative paths and variables stand for.
 #[derive(Default)]
-pub(in crate::tier::container) struct Context {
+pub struct Context {
     /// The file's folder.
     pub folder: PathBuf,
     pub values: BTreeMap<String, String>,

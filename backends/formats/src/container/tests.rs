@@ -1,21 +1,20 @@
 use std::path::Path;
 
 use proptest::prelude::*;
-use sandrill_formats::seccomp::Profile;
 use sandrill_sys::seccomp::bpf::{NATIVE_ARCH, evaluate};
 
-use super::super::model::*;
 use super::values::{docker_size, quantity};
 use super::*;
+use crate::seccomp::Profile;
 
 const FLAGS: &str = include_str!("fixtures/flags.txt");
 const INSPECT: &str = include_str!("fixtures/inspect.json");
 const COMPOSE: &str = include_str!("fixtures/compose.yaml");
 const POD: &str = include_str!("fixtures/pod.yaml");
-const OCI: &str = include_str!("../../../../presets/runc.json");
+const OCI: &str = include_str!("../../../../harness/presets/runc.json");
 
 fn try_flags(line: &str) -> Result<Container, String> {
-    flags(line, &mut Context::default())
+    read_flags(line, &mut Context::default())
 }
 
 fn run(line: &str) -> Container {
@@ -23,7 +22,7 @@ fn run(line: &str) -> Container {
 }
 
 fn try_file(text: &str) -> Result<Container, Problem> {
-    file("f", text, text.contains("example/database").then_some("tool"), &mut Context::default())
+    read_file("f", text, text.contains("example/database").then_some("tool"), &mut Context::default())
 }
 
 fn service(keys: &str) -> Container {
@@ -122,7 +121,8 @@ fn a_cgroup_namespace_is_the_default_only_on_version_2_and_not_for_a_privileged_
         ("containers: [{ name: a }]", [false, true]),
         ("containers: [{ name: a, securityContext: { privileged: true } }]", [false, false]),
     ] {
-        let read = |has_cgroup_v2| file("f", text, None, &mut Context { has_cgroup_v2, ..Context::default() }).unwrap();
+        let read =
+            |has_cgroup_v2| read_file("f", text, None, &mut Context { has_cgroup_v2, ..Context::default() }).unwrap();
         assert_eq!([false, true].map(|version| read(version).has_cgroup_namespace), expected, "{text}");
     }
 }
@@ -150,7 +150,7 @@ fn flags_are_read_as_dockers_client_reads_them() {
     assert!(!run("--privileged=false").is_privileged && run("--net=host").shared.contains_key(&Namespace::Network));
     assert!(run("-u $(id -u):$(id -g)").is_ordinary_user && !run("-u 0:1000").is_ordinary_user);
     let in_a_project = &mut Context { folder: "/data/shop/app".into(), ..Context::default() };
-    let beside = flags("-v $(pwd)/../other:/b", in_a_project).unwrap();
+    let beside = read_flags("-v $(pwd)/../other:/b", in_a_project).unwrap();
     assert_eq!(mount(&beside, "/b").source, host("/home/dev/projects/other"));
     assert_eq!(mount(&run("-v ~/.ssh:/b"), "/b").source, host("/home/dev/.ssh"));
     assert_eq!(mount(&run("--mount dst=/b,src=v,volume-opt=device=/etc"), "/b").source, host("/etc"));
@@ -308,7 +308,7 @@ fn variables_are_filled_in_as_compose_fills_them() {
 
 #[test]
 fn dockers_default_filter_is_the_published_one() {
-    let published = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/samples/seccomp/docker-default.json");
+    let published = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/samples/seccomp/docker-default.json");
     let filter = |profile: &Seccomp, held: &[&str]| {
         let resolved = serde_json::to_string(&profile.resolve(held).unwrap()).unwrap();
         Profile::parse("resolved", resolved).unwrap().compile(held).unwrap()
@@ -321,7 +321,7 @@ fn dockers_default_filter_is_the_published_one() {
     if !published.exists() {
         return eprintln!("SKIPPED the comparison: it needs {}", published.display());
     }
-    for held in sandrill_formats::nsjail::config::CAPABILITIES.chunks(1).chain([&[][..]]) {
+    for held in crate::nsjail::config::CAPABILITIES.chunks(1).chain([&[][..]]) {
         let [ours, theirs] = [Seccomp::Dockers, Seccomp::File(published.clone())].map(|it| filter(&it, held));
         for (call, first) in (0..500).flat_map(|call| [0, 8, 38, 40, 41, 0x2_0000].map(|first| (call, first))) {
             let answer = |filter| evaluate(filter, NATIVE_ARCH, call, &[first, 0, 0, 0, 0, 0]);

@@ -4,17 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use sandrill_config::unknown;
-use sandrill_formats::nsjail::config::CAPABILITIES;
+use sandrill_judge::Reach;
 use sandrill_payloads::Use;
 
-use crate::tier::caveats::Reach;
+use crate::nsjail::config::CAPABILITIES;
+use crate::paths::tidy;
 
-pub(super) const FIRST_OPEN_PORT: &str = "net.ipv4.ip_unprivileged_port_start";
+pub const FIRST_OPEN_PORT: &str = "net.ipv4.ip_unprivileged_port_start";
 
-pub(super) type Names = BTreeSet<&'static str>;
+pub type Names = BTreeSet<&'static str>;
 
 #[derive(Debug, Default)]
-pub(super) struct Container {
+pub struct Container {
     /// What it was translated from. There is nothing for an OCI configuration.
     pub translated: Option<&'static str>,
     /// The runtime that it asks its engine for.
@@ -59,7 +60,7 @@ pub(super) struct Container {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) enum Users {
+pub enum Users {
     /// It has no user namespace.
     #[default]
     Hosts,
@@ -69,7 +70,7 @@ pub(super) enum Users {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Namespace {
+pub enum Namespace {
     Pid,
     Network,
     Ipc,
@@ -89,7 +90,7 @@ impl Namespace {
 
 /// What a network namespace of its own is connected to.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(super) enum Network {
+pub enum Network {
     #[default]
     None,
     /// All that the host reaches over IPv4, but for its loopback.
@@ -99,7 +100,7 @@ pub(super) enum Network {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(super) enum Seccomp {
+pub enum Seccomp {
     #[default]
     Unconfined,
     Dockers,
@@ -113,7 +114,7 @@ pub(super) enum Seccomp {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Mount {
+pub struct Mount {
     pub source: Source,
     pub target: PathBuf,
     /// As a runtime takes them.
@@ -121,7 +122,7 @@ pub(super) struct Mount {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Source {
+pub enum Source {
     Host(PathBuf),
     /// Storage that outlasts the container, by its name.
     Volume(String),
@@ -132,7 +133,7 @@ pub(super) enum Source {
 
 /// Values are not kept, since they may be real secrets, unless programs need them.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Variable {
+pub enum Variable {
     Plain(String),
     Secret,
     Other,
@@ -140,11 +141,7 @@ pub(super) enum Variable {
 
 impl Mount {
     pub fn new(source: Source, target: &str, options: &[&str]) -> Self {
-        Self {
-            source,
-            target: crate::tier::binds::tidy(target),
-            options: options.iter().map(|it| (*it).into()).collect(),
-        }
+        Self { source, target: tidy(target), options: options.iter().map(|it| (*it).into()).collect() }
     }
 
     pub fn fresh(kind: &str, target: &str, options: &[&str]) -> Self {
@@ -280,7 +277,7 @@ pub(super) fn capability(name: &str) -> Result<&'static str, String> {
 }
 
 /// What Docker and containerd grant unless they are told otherwise.
-pub(super) fn usual_capabilities() -> Names {
+pub fn usual_capabilities() -> Names {
     let names = "AUDIT_WRITE CHOWN DAC_OVERRIDE FOWNER FSETID KILL MKNOD NET_BIND_SERVICE NET_RAW SETFCAP SETGID \
         SETPCAP SETUID SYS_CHROOT";
     names.split(' ').flat_map(capability).collect()

@@ -4,10 +4,10 @@ use sandrill_config::Problem;
 
 use super::engine::Engine;
 use super::field::Field;
+use super::model::{Container, Network};
 use super::values::Context;
 use super::volumes::Long;
-use crate::tier::binds::tidy;
-use crate::tier::container::model::{Container, Network};
+use crate::paths::tidy;
 
 /// The fields of `HostConfig` that hold the value of a flag, or a list of them.
 const AS_FLAGS: &str = "Binds:volume CapAdd:cap-add CapDrop:cap-drop CgroupnsMode:cgroupns Init:init IpcMode:ipc \
@@ -60,7 +60,7 @@ pub(super) fn read(all: &[Field], wanted: Option<&str>, context: &mut Context) -
             };
             let is_read_only = mount.has("RW") && !mount.truth_at("RW")?;
             let long = Long { kind: kind.into(), source: source.into(), target: target.into(), ..Long::default() };
-            mount.check(Long { is_read_only, ..long }.add_to(&mut engine, &mount.name))?;
+            mount.check(Long { is_read_only, ..long }.add_to(&mut engine.container, engine.context, &mount.name))?;
         }
     }
     // A container can be connected to more of them once it exists.
@@ -136,7 +136,7 @@ fn read_host_field(key: &str, field: &Field, engine: &mut Engine) -> Result<(), 
                         "TmpfsOptions.SizeBytes",
                     ]),
                 };
-                mount.check(long.add_to(engine, &field.name))?;
+                mount.check(long.add_to(&mut engine.container, engine.context, &field.name))?;
             }
         }
         _ if INERT.split(' ').any(|known| known == key) => engine.container.leave_out(&field.name),

@@ -3,8 +3,8 @@
 use sandrill_config::{decode, unknown};
 
 use super::engine::{Engine, OPTIONS};
+use super::model::{Container, FIRST_OPEN_PORT};
 use super::values::Context;
-use crate::tier::container::model::{Container, FIRST_OPEN_PORT};
 
 const SWITCHES: &str = "detach disable-content-trust init interactive no-healthcheck oom-kill-disable privileged \
     publish-all quiet read-only rm sig-proxy tty use-api-socket";
@@ -26,7 +26,7 @@ fn is_in(list: &str, name: &str) -> bool {
 }
 
 /// The image, the command and the words `docker run` may be there or not.
-pub(in crate::tier::container) fn read(line: &str, context: &mut Context) -> Result<Container, String> {
+pub fn read(line: &str, context: &mut Context) -> Result<Container, String> {
     let line = decode("the flags", line.as_bytes()).map_err(|problem| problem.message)?;
     let line = SUBSTITUTIONS.iter().fold(line.replace("\\\n", ""), |line, (command, value)| {
         line.replace(&format!("$({command})"), value).replace(&format!("`{command}`"), value)

@@ -7,8 +7,10 @@
 mod compose;
 mod engine;
 mod field;
+mod filter;
 mod flags;
 mod inspect;
+mod model;
 mod oci;
 mod pod;
 #[cfg(test)]
@@ -17,15 +19,14 @@ mod values;
 mod volumes;
 
 use field::Field;
-pub(super) use flags::read as flags;
-pub(super) use pod::FORMAT as POD;
+pub use flags::read as read_flags;
+pub use model::*;
+pub use pod::FORMAT as POD_FORMAT;
 use sandrill_config::{Document, Problem, unknown};
-pub(super) use values::Context;
+pub use values::Context;
 
-use super::model::Container;
-
-/// `wanted` chooses among the file's containers.
-pub(super) fn file(name: &str, text: &str, wanted: Option<&str>, context: &mut Context) -> Result<Container, Problem> {
+/// Reads a file in any of the formats. `wanted` chooses among the file's containers.
+pub fn read_file(name: &str, text: &str, wanted: Option<&str>, context: &mut Context) -> Result<Container, Problem> {
     // JSON writes some characters as a pair of escapes, which YAML does not take.
     let has_pairs = text.contains("\\ud") || text.contains("\\uD");
     let plain =
@@ -52,7 +53,7 @@ pub(super) fn file(name: &str, text: &str, wanted: Option<&str>, context: &mut C
     }
 }
 
-/// Each keeps the numbers of its lines.
+/// Splits a YAML stream into its documents, each with the line numbers of the whole file.
 fn documents(name: &str, text: &str) -> Result<Vec<Document>, Problem> {
     const MOST: usize = 256;
     let mut parts = vec![String::new()];
