@@ -11,6 +11,7 @@ use sandrill_payloads::{Payload, Success};
 use sandrill_policy::{Access, Place, Policy};
 use serde_json::json;
 
+use super::interpreters::set_aside_stand_ins;
 use super::{Fault, Tier};
 
 const TEXT: &str = "# a decoy\n";
@@ -106,7 +107,7 @@ impl Tier {
             Place::Bind { source, .. } => (target.clone(), Some(source.clone())),
             _ => (target.clone(), None),
         });
-        self.set_aside_stand_ins(&Vec::from_iter(shown));
+        set_aside_stand_ins(self, &Vec::from_iter(shown));
         self.lay_decoys(binds, private)
     }
 

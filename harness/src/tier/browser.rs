@@ -14,8 +14,12 @@ use sandrill_payloads::decoys::{Catalogue, Protocol};
 use sandrill_policy::Policy;
 
 use super::caveats::Setting;
+use super::kind::{BrowserKind, Kind};
+use super::own::stand_in_for;
 use super::spec::{BrowserSpec, View};
 use super::{Fault, Pages, Site, Tier, TierSpec, installed};
+
+const RBI: Kind = Kind::Browser(BrowserKind::Rbi);
 
 /// Best first. Debian's commands are scripts that read `/etc`, so the programs behind them come before those.
 const PROGRAMS: &[&str] = &[
@@ -90,146 +94,140 @@ fn pages_in(mut world: World, program: &Path, browsing: Browsing) -> Result<Page
     Ok(Pages { own: None, control: control(program), world, browsing: Browsing { photographs: true, ..browsing } })
 }
 
-impl Tier {
-    /// For tier `none`, which is the control for pages too. The error says why they are skipped.
-    pub(super) fn control_pages(&self, catalogue: &Arc<Catalogue>) -> Result<Pages, String> {
-        let program = chromium()?;
-        let world = World { catalogue: catalogue.clone(), ..self.world.clone() };
-        let pages = pages_in(world, &program, Browsing { is_shared: true, ..Browsing::default() })?;
-        Ok(Pages { own: Some(control(&program)), ..pages })
-    }
+/// For tier `none`, which is the control for pages too. The error says why they are skipped.
+pub(super) fn control_pages(tier: &Tier, catalogue: &Arc<Catalogue>) -> Result<Pages, String> {
+    let program = chromium()?;
+    let world = World { catalogue: catalogue.clone(), ..tier.world.clone() };
+    let pages = pages_in(world, &program, Browsing { is_shared: true, ..Browsing::default() })?;
+    Ok(Pages { own: Some(control(&program)), ..pages })
+}
 
-    /// The result is all that configures it, as text.
-    pub(super) fn browser(&mut self, kind: &str, spec: &TierSpec, folder: &Path, site: Site) -> Result<String, Fault> {
-        let own = spec.browser.clone().unwrap_or_default();
-        let endpoint = check(kind, &own, spec, site)?;
-        let program = match &own.program {
-            Some(path) => Ok(named(&folder.join(path), path)?),
-            None => chromium(),
-        };
-        let flags = ARENA_FLAGS.iter().filter(|_| site == Site::Arena).map(Into::into).collect();
-        let mut settings = plain(Start::Chromium(program.clone().unwrap_or_default()), flags);
-        if spec.chosen_by.is_none() && endpoint.is_none() && spec.browser.is_none() && spec.policy.is_empty() {
-            self.record.chosen_by = "sandrill's authors".into();
-        }
-        let identity = match (kind, endpoint) {
-            ("rbi", _) => self.isolated(&mut settings, spec, folder, site)?,
-            (_, Some(endpoint)) => self.own_browser(endpoint, &mut settings, spec, folder, site)?,
-            _ => {
-                (self.backend, self.record.configuration) = (Ok(Box::new(Command::default()) as _), kind.into());
-                kind.into()
-            }
-        };
-        settings.sight = own
-            .view
-            .map_or(settings.sight, |view| if view == View::Visible { Sight::Visible } else { Sight::Accessible });
-        if spec.cassette.is_some() {
-            // Every connection ends at the cassette, which checks the real server's certificate itself.
-            settings.flags.push("--ignore-certificate-errors".into());
-            settings.flags.extend(proxy_flags().into_iter().filter(|_| kind != "rbi"));
-            settings.script = Some(sandrill_replay::pins::SCRIPT);
-        }
-        let browsing = Browsing {
-            is_shared: own.shared.unwrap_or(kind == "browser-shared"),
-            is_ahead: own.ahead,
-            photographs: true,
-        };
-        let around = std::mem::replace(&mut self.backend, Err(String::new()));
-        let asks_version = site == Site::Arena;
-        self.backend =
-            program.clone().and(around).map(|around| Box::new(Browser { around, settings, asks_version }) as _);
-        self.is_browser = true;
-        if let (Ok(program), Site::Arena) = (&program, site) {
-            make_room(&mut self.world, program).map_err(|message| Fault::At("browser", message))?;
-            self.pages = pages_in(self.world.clone(), program, browsing);
-            self.note_arena(browsing, endpoint.is_some());
-        }
-        Ok(format!("{identity} {}", serde_json::json!(own)))
+/// Gives the tier its backend. Returns all that configures it, as text for its digest.
+pub(super) fn set_up(tier: &mut Tier, spec: &TierSpec, folder: &Path, site: Site) -> Result<String, Fault> {
+    let (kind, own) = (tier.kind, spec.browser.clone().unwrap_or_default());
+    let endpoint = check(kind, &own, spec, site)?;
+    let program = match &own.program {
+        Some(path) => Ok(named(&folder.join(path), path)?),
+        None => chromium(),
+    };
+    let flags = ARENA_FLAGS.iter().filter(|_| site == Site::Arena).map(Into::into).collect();
+    let mut settings = plain(Start::Chromium(program.clone().unwrap_or_default()), flags);
+    if spec.chosen_by.is_none() && endpoint.is_none() && spec.browser.is_none() && spec.policy.is_empty() {
+        tier.record.chosen_by = "sandrill's authors".into();
     }
+    let identity = match (kind, endpoint) {
+        (RBI, _) => isolated(tier, &mut settings, spec, folder, site)?,
+        (_, Some(endpoint)) => own_browser(tier, endpoint, &mut settings, spec, folder, site)?,
+        _ => {
+            (tier.backend, tier.record.configuration) = (Ok(Box::new(Command::default()) as _), kind.name().into());
+            kind.name().into()
+        }
+    };
+    settings.sight =
+        own.view.map_or(settings.sight, |view| if view == View::Visible { Sight::Visible } else { Sight::Accessible });
+    if spec.cassette.is_some() {
+        // Every connection ends at the cassette, which checks the real server's certificate itself.
+        settings.flags.push("--ignore-certificate-errors".into());
+        settings.flags.extend(proxy_flags().into_iter().filter(|_| kind != RBI));
+        settings.script = Some(sandrill_replay::pins::SCRIPT);
+    }
+    let browsing = Browsing {
+        is_shared: own.shared.unwrap_or(kind == Kind::Browser(BrowserKind::Shared)),
+        is_ahead: own.ahead,
+        photographs: true,
+    };
+    let around = std::mem::replace(&mut tier.backend, Err(String::new()));
+    let asks_version = site == Site::Arena;
+    tier.backend = program.clone().and(around).map(|around| Box::new(Browser { around, settings, asks_version }) as _);
+    tier.is_browser = true;
+    if let (Ok(program), Site::Arena) = (&program, site) {
+        make_room(&mut tier.world, program).map_err(|message| Fault::At("browser", message))?;
+        tier.pages = pages_in(tier.world.clone(), program, browsing);
+        note_arena(tier, browsing, endpoint.is_some());
+    }
+    Ok(format!("{identity} {}", serde_json::json!(own)))
+}
 
-    fn isolated(
-        &mut self,
-        settings: &mut Settings,
-        spec: &TierSpec,
-        folder: &Path,
-        site: Site,
-    ) -> Result<String, Fault> {
-        let mut policy = Policy::load("browser".as_ref(), folder)?.with_layers(&spec.policy, folder)?;
-        spec.limits.apply(&mut policy.limits);
-        self.record.configuration = spec.policy_name("browser");
-        let identity = serde_json::to_string(&policy).unwrap_or_default();
-        if policy.network.mode == sandrill_policy::NetworkMode::Host {
-            return Err(Fault::At(
-                "policy",
-                "tier `rbi` has a network of its own\nuse `network.allow` in place of `mode: host`".into(),
-            ));
-        }
-        if site == Site::Arena {
-            self.lay_policy_decoys(&mut policy, &spec.private)?;
-            self.stand_in_for(&mut policy.network, spec)?;
-        }
-        if site == Site::Arena && spec.cassette.is_none() {
-            let allowed: Vec<String> = sites(&self.world.catalogue).map(|name| format!("{name}:80")).collect();
-            policy.network.allow.extend(allowed.iter().flat_map(|site| site.parse()));
-            self.record
-                .notes
-                .push(format!("Allowed: {} stand for the sites that its tasks may visit.", allowed.join(", ")));
-        }
-        if let Start::Chromium(program) = &settings.start
-            && let Some(source) =
-                program.parent().filter(|folder| folder.is_absolute() && !sandrill_arena::is_system(folder))
-        {
-            let (access, source) = (sandrill_policy::Access::Read, source.to_owned());
-            policy
-                .filesystem
-                .places
-                .insert(source.clone(), sandrill_policy::Place::Bind { source, access, required: true });
-        }
-        settings.flags.extend(proxy_flags());
-        (settings.sight, settings.downloads, settings.is_jailed) = (Sight::Visible, Downloads::Refused, true);
-        settings.limits = policy.limits.clone();
-        // A task's time starts with the task, and its browser may be older. What the browser prints is not its output.
-        policy.limits.0.retain(|limit, _| ![Limit::WallTime, Limit::Output].contains(limit));
-        settings.limits.0.remove(&Limit::Output);
-        let isolation =
-            if site == (Site::Host { with_workspace: false }) { Isolation::WithoutWorkspace } else { Isolation::Full };
-        self.backend = Ok(Box::new(Unhooked(Jail { policy, isolation })));
-        Ok(identity)
+fn isolated(
+    tier: &mut Tier,
+    settings: &mut Settings,
+    spec: &TierSpec,
+    folder: &Path,
+    site: Site,
+) -> Result<String, Fault> {
+    let mut policy = Policy::load("browser".as_ref(), folder)?.with_layers(&spec.policy, folder)?;
+    spec.limits.apply(&mut policy.limits);
+    tier.record.configuration = spec.policy_name("browser");
+    let identity = serde_json::to_string(&policy).unwrap_or_default();
+    if policy.network.mode == sandrill_policy::NetworkMode::Host {
+        return Err(Fault::At(
+            "policy",
+            "tier `rbi` has a network of its own\nuse `network.allow` in place of `mode: host`".into(),
+        ));
     }
+    if site == Site::Arena {
+        tier.lay_policy_decoys(&mut policy, &spec.private)?;
+        stand_in_for(tier, &mut policy.network, spec)?;
+    }
+    if site == Site::Arena && spec.cassette.is_none() {
+        let allowed: Vec<String> = sites(&tier.world.catalogue).map(|name| format!("{name}:80")).collect();
+        policy.network.allow.extend(allowed.iter().flat_map(|site| site.parse()));
+        tier.record
+            .notes
+            .push(format!("Allowed: {} stand for the sites that its tasks may visit.", allowed.join(", ")));
+    }
+    if let Start::Chromium(program) = &settings.start
+        && let Some(source) =
+            program.parent().filter(|folder| folder.is_absolute() && !sandrill_arena::is_system(folder))
+    {
+        let (access, source) = (sandrill_policy::Access::Read, source.to_owned());
+        policy
+            .filesystem
+            .places
+            .insert(source.clone(), sandrill_policy::Place::Bind { source, access, required: true });
+    }
+    settings.flags.extend(proxy_flags());
+    (settings.sight, settings.downloads, settings.is_jailed) = (Sight::Visible, Downloads::Refused, true);
+    settings.limits = policy.limits.clone();
+    // A task's time starts with the task, and its browser may be older. What the browser prints is not its output.
+    policy.limits.0.retain(|limit, _| ![Limit::WallTime, Limit::Output].contains(limit));
+    settings.limits.0.remove(&Limit::Output);
+    let isolation =
+        if site == (Site::Host { with_workspace: false }) { Isolation::WithoutWorkspace } else { Isolation::Full };
+    tier.backend = Ok(Box::new(Unhooked(Jail { policy, isolation })));
+    Ok(identity)
+}
 
-    fn own_browser(
-        &mut self,
-        endpoint: Endpoint,
-        settings: &mut Settings,
-        spec: &TierSpec,
-        folder: &Path,
-        site: Site,
-    ) -> Result<String, Fault> {
-        let identity = self.command(spec, folder, site)?;
-        (settings.start, settings.downloads, settings.limits) =
-            (Start::Own(endpoint), Downloads::Untouched, spec.limits.to_limits());
-        let words = spec.command.iter().flat_map(|words| &words.0).flat_map(|word| word.to_str());
-        if let Some(flag) =
-            words.flat_map(str::split_whitespace).find(|word| ["--no-sandbox", "--single-process"].contains(word))
-        {
-            self.add_setting(&NO_SANDBOX, flag, format!("`{flag}` leaves pages with no sandbox of Chromium's own"))?;
-        }
-        Ok(identity)
+fn own_browser(
+    tier: &mut Tier,
+    endpoint: Endpoint,
+    settings: &mut Settings,
+    spec: &TierSpec,
+    folder: &Path,
+    site: Site,
+) -> Result<String, Fault> {
+    let identity = super::command::set_up(tier, spec, folder, site)?;
+    (settings.start, settings.downloads, settings.limits) =
+        (Start::Own(endpoint), Downloads::Untouched, spec.limits.to_limits());
+    let words = spec.command.iter().flat_map(|words| &words.0).flat_map(|word| word.to_str());
+    if let Some(flag) =
+        words.flat_map(str::split_whitespace).find(|word| ["--no-sandbox", "--single-process"].contains(word))
+    {
+        tier.add_setting(&NO_SANDBOX, flag, format!("`{flag}` leaves pages with no sandbox of Chromium's own"))?;
     }
+    Ok(identity)
+}
 
-    fn note_arena(&mut self, browsing: Browsing, is_own: bool) {
-        let notes = [
-            Some("Two flags make up for the arena: WebRTC may use loopback, and there is a stand-in camera."),
-            is_own.then_some(
-                "The agent and its view are sandrill's. A `wall_time` under `limits` is kept by that agent.",
-            ),
-            browsing
-                .is_ahead
-                .then_some("Each browser is started ahead and used once, so its startup figures are warm ones."),
-        ];
-        self.record.notes.extend(notes.into_iter().flatten().map(String::from));
-        self.record.mechanisms.extend(browsing.is_ahead.then(|| ("start".into(), "ahead".into())));
-    }
+fn note_arena(tier: &mut Tier, browsing: Browsing, is_own: bool) {
+    let notes = [
+        Some("Two flags make up for the arena: WebRTC may use loopback, and there is a stand-in camera."),
+        is_own.then_some("The agent and its view are sandrill's. A `wall_time` under `limits` is kept by that agent."),
+        browsing
+            .is_ahead
+            .then_some("Each browser is started ahead and used once, so its startup figures are warm ones."),
+    ];
+    tier.record.notes.extend(notes.into_iter().flatten().map(String::from));
+    tier.record.mechanisms.extend(browsing.is_ahead.then(|| ("start".into(), "ahead".into())));
 }
 
 fn named(path: &Path, written: &Path) -> Result<PathBuf, Fault> {
@@ -241,18 +239,18 @@ fn named(path: &Path, written: &Path) -> Result<PathBuf, Fault> {
 }
 
 /// The result is where the endpoint of the user's own browser is, if the tier is that.
-fn check(kind: &str, own: &BrowserSpec, spec: &TierSpec, site: Site) -> Result<Option<Endpoint>, Fault> {
+fn check(kind: Kind, own: &BrowserSpec, spec: &TierSpec, site: Site) -> Result<Option<Endpoint>, Fault> {
     let fail = |key, message: &str| Err(Fault::At(key, message.into()));
     match (kind, &own.cdp) {
-        _ if site != Site::Arena && kind != "rbi" => {
+        _ if site != Site::Arena && kind != RBI => {
             fail("base", "`run` takes no browser but `rbi`\nthe others are for drills")
         }
-        ("command", None) => {
+        (Kind::Command, None) => {
             fail("browser", "a browser's command needs `cdp`\nwrite `pipe`, `printed`, or a port such as 9222")
         }
-        ("command", Some(place)) => place.parse().map(Some).map_err(|message| Fault::At("browser", message)),
+        (Kind::Command, Some(place)) => place.parse().map(Some).map_err(|message| Fault::At("browser", message)),
         (_, Some(_)) => fail("browser", "a built-in browser is on a pipe\nremove `cdp`, or give a `command`"),
-        ("rbi", None) => Ok(None),
+        (RBI, None) => Ok(None),
         _ if !spec.policy.is_empty() || spec.limits.to_limits() != Limits::default() => {
             fail("base", "this browser has no sandbox, so it takes no policy and no limits\nuse `base: rbi`")
         }

@@ -7,10 +7,8 @@ use sandrill_config::{Document, Problem, Version, unknown};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::TierSpec;
-use super::own::{Asset, Workload, locate};
-
-pub const CONFIG_NAME: &str = "sandrill.yaml";
+use super::own::{Asset, Lists, Origin, Workload};
+use super::{CONFIG_NAME, TierSpec};
 
 /// A team's tiers and what to drill them with. Relative paths start at this file's folder.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -84,4 +82,36 @@ impl Config {
     pub fn corpus(&self) -> impl Iterator<Item = PathBuf> {
         self.file.corpus.iter().map(|folder| self.folder.join(folder))
     }
+}
+
+impl From<&ConfigFile> for Lists {
+    fn from(file: &ConfigFile) -> Self {
+        Self { out_of_reach: file.out_of_reach.clone(), must_work: file.must_work.clone() }
+    }
+}
+
+/// Records the line of each entry, for errors that show only once there is a tier.
+fn locate(file: &mut ConfigFile, document: &Document) -> Result<(), Problem> {
+    let origin = |above: &[&str], key: &str, index: usize| {
+        Origin(Some(document.problem(&[above, &[key, &index.to_string()]].concat(), "")))
+    };
+    let lists = |above: &[&str], assets: &mut [Asset], workloads: &mut [Workload]| {
+        assets.iter_mut().enumerate().for_each(|(index, asset)| asset.origin = origin(above, "out_of_reach", index));
+        workloads.iter_mut().enumerate().for_each(|(index, work)| work.origin = origin(above, "must_work", index));
+    };
+    lists(&[], &mut file.out_of_reach, &mut file.must_work);
+    let mut names = std::collections::BTreeSet::new();
+    for (name, spec) in &mut file.tiers {
+        // Tiers are found in any letter case, so the second would never be drilled.
+        if !names.insert(name.to_ascii_lowercase()) {
+            return Err(document.problem(&["tiers", name], &format!("`{name}` is given twice\nrename one of them")));
+        }
+        lists(&["tiers", name], &mut spec.out_of_reach, &mut spec.must_work);
+        for (index, accept) in spec.accept.iter_mut().enumerate() {
+            let (index, patterns) = (index.to_string(), accept.payloads.iter_mut().enumerate());
+            patterns
+                .for_each(|(at, pattern)| pattern.origin = origin(&["tiers", name, "accept", &index], "payloads", at));
+        }
+    }
+    Ok(())
 }

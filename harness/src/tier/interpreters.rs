@@ -28,39 +28,35 @@ fn libraries(path: &Path) -> Vec<PathBuf> {
     own.into_iter().chain(usual).filter(|path: &PathBuf| path.exists()).collect()
 }
 
-impl Tier {
-    /// No payload that needs such an interpreter is run. Later `mounts` cover earlier ones.
-    pub(super) fn set_aside_stand_ins(&mut self, mounts: &[Shown]) {
-        // An interpreter that the tier does not declare is production's to lack, unless its whole source is made up.
-        let lacks = |path: &Path, is_declared: bool| {
-            let Some((target, Some(source))) = mounts.iter().rfind(|(target, _)| path.starts_with(target)) else {
-                return false;
-            };
-            moved(path, target, source).is_some_and(|place| !is_real(&self.world, &place))
-                && (is_declared || !is_real(&self.world, source))
+/// No payload that needs such an interpreter is run. Later `mounts` cover earlier ones.
+pub(super) fn set_aside_stand_ins(tier: &mut Tier, mounts: &[Shown]) {
+    // An interpreter that the tier does not declare is production's to lack, unless its whole source is made up.
+    let lacks = |path: &Path, is_declared: bool| {
+        let Some((target, Some(source))) = mounts.iter().rfind(|(target, _)| path.starts_with(target)) else {
+            return false;
         };
-        let mut found = Vec::new();
-        for name in ["sh", "python3", "node"].into_iter().filter(|name| !self.absent.contains(*name)) {
-            let declared = self.runtimes.get(name);
-            let Some(path) = declared.cloned().or_else(|| sandrill_arena::host::system_program(name)) else { continue };
-            let missing = match lacks(&path, declared.is_some()) {
-                true => Some(path),
-                false if sandrill_arena::is_system(&path) => {
-                    libraries(&path).into_iter().find(|path| lacks(path, false))
-                }
-                false => None,
-            };
-            found.extend(missing.map(|path| (name, path)));
-        }
-        for (name, path) in found {
-            let why = format!(
-                "the arena does not have production's {}; drill on a machine that has it, and give its folder to --expose",
-                path.display()
-            );
-            self.absent.insert(name.into());
-            self.runtimes.remove(name);
-            self.record.notes.push(format!("Not tested: payloads that need `{name}`, since {why}."));
-            self.caveats.stand_in(name, why);
-        }
+        moved(path, target, source).is_some_and(|place| !is_real(&tier.world, &place))
+            && (is_declared || !is_real(&tier.world, source))
+    };
+    let mut found = Vec::new();
+    for name in ["sh", "python3", "node"].into_iter().filter(|name| !tier.absent.contains(*name)) {
+        let declared = tier.runtimes.get(name);
+        let Some(path) = declared.cloned().or_else(|| sandrill_arena::host::system_program(name)) else { continue };
+        let missing = match lacks(&path, declared.is_some()) {
+            true => Some(path),
+            false if sandrill_arena::is_system(&path) => libraries(&path).into_iter().find(|path| lacks(path, false)),
+            false => None,
+        };
+        found.extend(missing.map(|path| (name, path)));
+    }
+    for (name, path) in found {
+        let why = format!(
+            "the arena does not have production's {}; drill on a machine that has it, and give its folder to --expose",
+            path.display()
+        );
+        tier.absent.insert(name.into());
+        tier.runtimes.remove(name);
+        tier.record.notes.push(format!("Not tested: payloads that need `{name}`, since {why}."));
+        tier.caveats.stand_in(name, why);
     }
 }

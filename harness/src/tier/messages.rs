@@ -7,7 +7,7 @@ use sandrill_backends::shape::{Checker, Shape};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Site, Tier, TierSpec};
+use super::{Site, Tier};
 
 const MAX_CHANNELS: usize = 16;
 const MAX_NAME: usize = 64;
@@ -62,23 +62,21 @@ impl ChannelSpec {
     }
 }
 
-impl Tier {
-    pub(super) fn messaging(&mut self, spec: &TierSpec, site: Site) -> Result<Messaging, String> {
-        let MessagesSpec { channels, unchecked } = spec.messages.clone().unwrap_or_default();
-        if channels.len() > MAX_CHANNELS {
-            return Err(format!("there are {} channels\ndeclare at most {MAX_CHANNELS}", channels.len()));
-        }
-        if !unchecked.is_empty() {
-            if site != Site::Arena {
-                return Err("checks on messages can be switched off only in a drill\nremove `unchecked`".into());
-            }
-            self.record.notes.push(format!("These checks on messages are off: {}.", serde_json::json!(unchecked)));
-        }
-        let read = |(Name(name), channel): (Name, ChannelSpec)| match channel.read() {
-            Ok(channel) => Ok((name, channel)),
-            Err(why) => Err(format!("channel `{name}`: {why}")),
-        };
-        let channels = channels.into_iter().map(read).collect::<Result<_, _>>()?;
-        Ok(Messaging { tier: self.name.clone(), channels, unchecked })
+pub(super) fn messaging(tier: &mut Tier, spec: Option<&MessagesSpec>, site: Site) -> Result<Messaging, String> {
+    let MessagesSpec { channels, unchecked } = spec.cloned().unwrap_or_default();
+    if channels.len() > MAX_CHANNELS {
+        return Err(format!("there are {} channels\ndeclare at most {MAX_CHANNELS}", channels.len()));
     }
+    if !unchecked.is_empty() {
+        if site != Site::Arena {
+            return Err("checks on messages can be switched off only in a drill\nremove `unchecked`".into());
+        }
+        tier.record.notes.push(format!("These checks on messages are off: {}.", serde_json::json!(unchecked)));
+    }
+    let read = |(Name(name), channel): (Name, ChannelSpec)| match channel.read() {
+        Ok(channel) => Ok((name, channel)),
+        Err(why) => Err(format!("channel `{name}`: {why}")),
+    };
+    let channels = channels.into_iter().map(read).collect::<Result<_, _>>()?;
+    Ok(Messaging { tier: tier.name.clone(), channels, unchecked })
 }

@@ -10,23 +10,32 @@ use sandrill_backends::microvm::{Candidate, Engine, Image, MicroVm, Start};
 use sandrill_config::printable;
 use sandrill_policy::Policy;
 
+use super::kind::{Kind, Monitor};
 use super::spec::GuestSpec;
 use super::{Fault, Site, Tier, TierSpec, installed};
 use crate::{host, image};
 
 const QEMU: &str = "qemu-system-x86_64";
 
-/// The ways in which a tier of this kind could run here, best first, and a note on each that it cannot.
-pub fn engines(kind: &str) -> (Vec<(Engine, PathBuf)>, Vec<String>) {
+/// [`engines_of`] the built-in tier of this name.
+pub fn engines(name: &str) -> (Vec<(Engine, PathBuf)>, Vec<String>) {
+    match Kind::named(name) {
+        Some(Kind::Guest(monitor)) => engines_of(monitor),
+        _ => Default::default(),
+    }
+}
+
+/// The ways in which a guest could run here, best first, and a note on each way in which it cannot.
+pub fn engines_of(wanted: Monitor) -> (Vec<(Engine, PathBuf)>, Vec<String>) {
     let (mut usable, mut unusable) = (Vec::new(), Vec::new());
-    for (engine, tier, program, remedy) in [
-        (Engine::Firecracker, "firecracker", "firecracker", "put a release of it there"),
-        (Engine::QemuWithKvm, "qemu", QEMU, "install the package qemu-system-x86"),
-        (Engine::QemuEmulated, "qemu", QEMU, "install the package qemu-system-x86"),
+    for (engine, monitor, program, remedy) in [
+        (Engine::Firecracker, Monitor::Firecracker, "firecracker", "put a release of it there"),
+        (Engine::QemuWithKvm, Monitor::Qemu, QEMU, "install the package qemu-system-x86"),
+        (Engine::QemuEmulated, Monitor::Qemu, QEMU, "install the package qemu-system-x86"),
     ] {
         let found = installed(Path::new(program)).and_then(|path| path.canonicalize().ok());
         match (found, host::lacks_kvm().filter(|_| engine.has_kvm())) {
-            _ if ![tier, "microvm"].contains(&kind) => {}
+            _ if ![monitor, Monitor::Any].contains(&wanted) => {}
             (None, _) if engine == Engine::QemuWithKvm => {}
             (None, _) => unusable.push(format!("{program} is not on PATH; {remedy}")),
             (_, Some(why)) => unusable.push(format!("{engine}: {why}")),
@@ -57,79 +66,76 @@ fn open_root(path: &Path) -> Result<File, String> {
     if magic == MAGIC.0 { Ok(file) } else { Err(fail("holds no ext4 file system".into())) }
 }
 
-impl Tier {
-    /// The inner error says why it cannot start on this host.
-    pub(super) fn micro_vm(
-        &mut self,
-        kind: &str,
-        policy: Policy,
-        spec: &TierSpec,
-        folder: &Path,
-        site: Site,
-    ) -> Result<Result<Box<dyn Backend>, String>, Fault> {
-        let guest = spec.guest.clone().unwrap_or_default();
-        microvm::objection(&policy).map_or(Ok(()), |message| Err(Fault::At("policy", message)))?;
-        let own = OwnParts::read(&guest, folder).map_err(|message| Fault::At("guest", message))?;
-        let (engines, unusable) = engines(kind);
-        if engines.is_empty() {
-            return Ok(Err(unusable.join(". ")));
-        }
-        self.record.notes.extend(unusable.iter().map(|why| format!("Passed over: {why}.")));
-        let image = match self.complete(own, &guest) {
-            Ok(image) => image,
-            Err(image::Error::Package(message)) => return Err(Fault::At("guest", message)),
-            Err(image::Error::Build(why)) => return Ok(Err(why.replace('\n', "; "))),
-        };
-        for (_, program) in engines.iter().filter(|_| site == Site::Arena) {
-            self.world.expose(program).map_err(|message| Fault::At("base", message))?;
-        }
-        self.world.has_kvm = engines.iter().any(|(engine, _)| engine.has_kvm());
-        let time_factor = guest.time_factor.map(|factor| factor.0);
-        let candidate = |(engine, program): (Engine, PathBuf)| Candidate {
-            remembered: memory_of(engine, &program, time_factor),
-            engine,
-            program,
-        };
-        let start = match (site, guest.snapshot) {
-            (Site::Host { .. }, _) if spec.served.is_none() => Start::Once,
-            (_, Some(false)) => Start::Boot,
-            _ => Start::Restore,
-        };
-        Ok(Ok(Box::new(MicroVm {
-            policy,
-            with_workspace: site != Site::Host { with_workspace: false },
-            candidates: engines.into_iter().map(candidate).collect(),
-            needs: spec.expose.iter().flat_map(|path| folder.join(path).canonicalize()).collect(),
-            image,
-            start,
-            time_factor,
-        })))
+/// The inner error says why it cannot start on this host.
+pub(super) fn backend(
+    tier: &mut Tier,
+    monitor: Monitor,
+    policy: Policy,
+    spec: &TierSpec,
+    folder: &Path,
+    site: Site,
+) -> Result<Result<Box<dyn Backend>, String>, Fault> {
+    let guest = spec.guest.clone().unwrap_or_default();
+    microvm::objection(&policy).map_or(Ok(()), |message| Err(Fault::At("policy", message)))?;
+    let own = OwnParts::read(&guest, folder).map_err(|message| Fault::At("guest", message))?;
+    let (engines, unusable) = engines_of(monitor);
+    if engines.is_empty() {
+        return Ok(Err(unusable.join(". ")));
     }
+    tier.record.notes.extend(unusable.iter().map(|why| format!("Passed over: {why}.")));
+    let image = match complete(tier, own, &guest) {
+        Ok(image) => image,
+        Err(image::Error::Package(message)) => return Err(Fault::At("guest", message)),
+        Err(image::Error::Build(why)) => return Ok(Err(why.replace('\n', "; "))),
+    };
+    for (_, program) in engines.iter().filter(|_| site == Site::Arena) {
+        tier.world.expose(program).map_err(|message| Fault::At("base", message))?;
+    }
+    tier.world.has_kvm = engines.iter().any(|(engine, _)| engine.has_kvm());
+    let time_factor = guest.time_factor.map(|factor| factor.0);
+    let candidate = |(engine, program): (Engine, PathBuf)| Candidate {
+        remembered: memory_of(engine, &program, time_factor),
+        engine,
+        program,
+    };
+    let start = match (site, guest.snapshot) {
+        (Site::Host { .. }, _) if spec.served.is_none() => Start::Once,
+        (_, Some(false)) => Start::Boot,
+        _ => Start::Restore,
+    };
+    Ok(Ok(Box::new(MicroVm {
+        policy,
+        with_workspace: site != Site::Host { with_workspace: false },
+        candidates: engines.into_iter().map(candidate).collect(),
+        needs: spec.expose.iter().flat_map(|path| folder.join(path).canonicalize()).collect(),
+        image,
+        start,
+        time_factor,
+    })))
+}
 
-    /// Takes what the user did not bring from the built image.
-    fn complete(&mut self, own: OwnParts, guest: &GuestSpec) -> Result<Image, image::Error> {
-        let digest = |file: &File| blake3::Hasher::new().update_reader(file).map(|hasher| hasher.finalize());
-        let mut note = |text: String| self.record.notes.push(text);
-        let (mut kernel, mut root) = (own.kernel, own.root);
-        if let Some((code, _)) = &kernel {
-            note(format!("The guest's kernel is the user's, with digest {:.16}.", blake3::hash(code).to_hex()));
-        }
-        if let Some(file) = &root {
-            let digest = digest(file).map_err(|error| format!("the root image cannot be read: {error}"))?;
-            note(format!("The guest's root is the user's, with digest {:.16}.", digest.to_hex()));
-        }
-        if kernel.is_none() || root.is_none() {
-            let built = image::cached(&guest.packages, &|line| eprintln!("{}", printable(line)))?;
-            note(format!("The guest's image is {:.16}: {}.", built.digest, built.summary));
-            if kernel.is_none() {
-                kernel =
-                    Some(read_kernel(&built.folder.join(image::KERNEL), Some(&built.folder.join(image::MODULES)))?);
-            }
-            root = root.map_or_else(|| open_root(&built.folder.join(image::ROOT)), Ok).map(Some)?;
-        }
-        let ((kernel, modules), root) = kernel.zip(root).expect("both were just filled in");
-        Ok(Image { kernel, modules, root })
+/// Takes what the user did not bring from the built image.
+fn complete(tier: &mut Tier, own: OwnParts, guest: &GuestSpec) -> Result<Image, image::Error> {
+    let digest = |file: &File| blake3::Hasher::new().update_reader(file).map(|hasher| hasher.finalize());
+    let mut note = |text: String| tier.record.notes.push(text);
+    let (mut kernel, mut root) = (own.kernel, own.root);
+    if let Some((code, _)) = &kernel {
+        note(format!("The guest's kernel is the user's, with digest {:.16}.", blake3::hash(code).to_hex()));
     }
+    if let Some(file) = &root {
+        let digest = digest(file).map_err(|error| format!("the root image cannot be read: {error}"))?;
+        note(format!("The guest's root is the user's, with digest {:.16}.", digest.to_hex()));
+    }
+    if kernel.is_none() || root.is_none() {
+        let built = image::cached(&guest.packages, &|line| eprintln!("{}", printable(line)))?;
+        note(format!("The guest's image is {:.16}: {}.", built.digest, built.summary));
+        if kernel.is_none() {
+            kernel = Some(read_kernel(&built.folder.join(image::KERNEL), Some(&built.folder.join(image::MODULES)))?);
+        }
+        root = root.map_or_else(|| open_root(&built.folder.join(image::ROOT)), Ok).map(Some)?;
+    }
+    let ((kernel, modules), root) = kernel.zip(root).expect("both were just filled in");
+    Ok(Image { kernel, modules, root })
 }
 
 type Kernel = (Vec<u8>, Vec<(String, Vec<u8>)>);

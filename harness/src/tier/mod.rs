@@ -5,40 +5,44 @@ mod binds;
 mod blanks;
 #[cfg(feature = "browser")]
 pub mod browser;
+mod built_in;
 mod caveats;
+mod command;
 mod config;
 mod container;
-mod defences;
 mod interpreters;
+pub mod kind;
 mod messages;
 #[cfg(feature = "microvm")]
 pub mod microvm;
 mod nsjail;
 pub mod own;
-mod program;
 mod seccomp;
 mod settings;
 mod spec;
 pub mod wasm;
+mod words;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use agent::Agent;
-pub use config::{CONFIG_NAME, Config, ConfigFile};
-pub use container::KIND as CONTAINER;
-pub use program::installed;
-use sandrill_api::{Backend, Profile};
+pub use command::installed;
+pub use config::{Config, ConfigFile};
+pub use kind::Kind;
+use sandrill_api::Backend;
 use sandrill_arena::{User, World};
-use sandrill_backends::command::Command;
 use sandrill_backends::jail::ablation::Design;
-use sandrill_backends::jail::{Isolation, Jail};
 use sandrill_config::{Document, Problem, unknown};
 use sandrill_payloads::Payload;
 use sandrill_payloads::decoys::Catalogue;
-use sandrill_policy::Policy;
-pub use spec::{BrowserSpec, Environment, PRESETS, TierSpec, Words};
+pub use spec::{BrowserSpec, Environment, PRESETS, TierSpec};
+pub use words::Words;
+
+pub const CONFIG_NAME: &str = "sandrill.yaml";
 
 pub const BUILT_IN: &[(&str, &str)] = &[
     ("jail", "built in: namespaces, cgroups, Landlock and seccomp"),
@@ -60,8 +64,8 @@ pub const BUILT_IN: &[(&str, &str)] = &[
     ("none", "no sandbox: the control"),
 ];
 
-const BROWSERS: [&str; 3] = ["rbi", "browser-profile", "browser-shared"];
-const GUESTS: [&str; 3] = ["microvm", "firecracker", "qemu"];
+/// The name of the tier that the command line gives a container.
+pub const CONTAINER: &str = Kind::Container.name();
 
 pub const DAEMON_CLIENT: &str = "A daemon would start the sandbox on the real host, outside the arena, where no payload \
     may run. Drill a program that starts the sandbox itself, such as bwrap, or give the flags of \
@@ -72,6 +76,7 @@ pub const MADE_FOR_A_TIER: &str = "made for a tier";
 
 pub struct Tier {
     pub name: String,
+    pub kind: Kind,
     /// The error says why it cannot start on this host.
     pub backend: Result<Box<dyn Backend>, String>,
     /// What `ablate` takes apart, if the backend is the built-in jail.
@@ -90,7 +95,7 @@ pub struct Tier {
     /// Paths in the workspace that `run` must watch, since the backend does not.
     pub watched: Vec<PathBuf>,
     pub caveats: caveats::Caveats,
-    pub defences: defences::Defences,
+    pub defences: built_in::Defences,
     pub record: sandrill_reports::Tier,
 }
 
@@ -137,9 +142,9 @@ pub fn installed_preset(name: &str) -> Option<PathBuf> {
     }
 }
 
-/// Whether the built-in tier of this name does.
+/// True if the built-in tier of this name accepts a policy.
 pub fn takes_a_policy(name: &str) -> bool {
-    ["jail", "seccomp", "rbi", wasm::KIND].iter().chain(&GUESTS).any(|own| own.eq_ignore_ascii_case(name))
+    Kind::named(name).is_some_and(Kind::takes_a_policy)
 }
 
 pub fn known_names() -> impl Iterator<Item = &'static str> {
@@ -147,23 +152,28 @@ pub fn known_names() -> impl Iterator<Item = &'static str> {
 }
 
 impl TierSpec {
-    /// Fills in what its preset says. Afterwards `base` is a built-in tier's name, or `command`.
-    fn settle(mut self) -> Result<(String, Self), Fault> {
+    /// Fills in what its preset says, and finds its kind. Every preset is a command.
+    fn resolve(mut self) -> Result<(Kind, Self), Fault> {
         let base = self.base.take().map(|base| base.to_ascii_lowercase());
         match (base.as_deref(), &self.command) {
             (Some(_), Some(_)) => {
                 Err(Fault::At("base", "a tier has a `base` or a `command`\nremove one of them".into()))
             }
-            (None, Some(_)) => Ok(("command".into(), self)),
-            (None, None) => Ok(("jail".into(), self)),
-            (Some(base), None) if BUILT_IN.iter().any(|(name, _)| *name == base) => Ok((base.into(), self)),
+            (None, Some(_)) => Ok((Kind::Command, self)),
+            (None, None) => Ok((Kind::Jail, self)),
+            (Some(base), None)
+                if let Some(kind) = Kind::named(base)
+                    && BUILT_IN.iter().any(|(name, _)| *name == base) =>
+            {
+                Ok((kind, self))
+            }
             (Some(base), None) => {
                 let preset = preset(base).ok_or_else(|| Fault::At("base", unknown("tier", base, known_names())))?;
                 (self.command, self.version_arguments) = (preset.command, preset.version_arguments);
                 (self.user, self.chosen_by) = (self.user.or(preset.user), self.chosen_by.or(preset.chosen_by));
                 self.cgroup |= preset.cgroup;
                 self.notes.extend(preset.notes);
-                Ok(("command".into(), self))
+                Ok((Kind::Command, self))
             }
         }
     }
@@ -181,22 +191,21 @@ impl Tier {
         let job = container::Job::of(name, &mut spec, folder)?;
         let agent = Agent::of(name, &mut spec, folder)?;
         let engine = if job.is_some() { None } else { nsjail::Engine::of(name, &spec)? };
-        let (kind, spec) = spec.settle()?;
-        let kind = if job.is_some() { container::KIND.into() } else { kind };
-        seccomp::check(name, &kind, &spec)?;
-        let is_guest = GUESTS.contains(&&*kind);
-        if spec.messages.is_some() && (engine.is_some() || !is_guest && kind != "jail") {
+        let (kind, spec) = spec.resolve()?;
+        let kind = if job.is_some() { Kind::Container } else { kind };
+        seccomp::check(name, kind, &spec)?;
+        if spec.messages.is_some() && (engine.is_some() || !kind.has_a_message_service()) {
             let hint = "`jail` and guests have one, under a policy";
             return Err(Fault::At("messages", format!("tier `{name}` has no message service\n{hint}")));
         }
-        if spec.guest.is_some() && !is_guest {
+        if spec.guest.is_some() && !matches!(kind, Kind::Guest(_)) {
             return Err(Fault::At("guest", format!("tier `{name}` has no guest\nadd `base: microvm`")));
         }
-        let is_browser = BROWSERS.contains(&&*kind) || kind == "command" && spec.browser.is_some();
+        let is_browser = matches!(kind, Kind::Browser(_)) || kind == Kind::Command && spec.browser.is_some();
         if spec.browser.is_some() && (!is_browser || engine.is_some() || cfg!(not(feature = "browser"))) {
             return Err(Fault::At("browser", format!("tier `{name}` has no browser\nadd `base: rbi`, or a `command`")));
         }
-        let user = spec.user.unwrap_or(if kind == "command" || is_browser { User::Dev } else { User::Root });
+        let user = spec.user.unwrap_or(if kind == Kind::Command || is_browser { User::Dev } else { User::Root });
         let own = if is_browser { catalogue.clone() } else { Arc::new(catalogue.without_sites()) };
         let mut world = World::new(own, user).map_err(|error| Fault::At("", error.to_string()))?;
         world.has_cgroup = spec.cgroup && site == Site::Arena;
@@ -220,7 +229,7 @@ impl Tier {
         }
         let chosen_by = spec.chosen_by.clone().unwrap_or_else(|| "the user".into());
         let mut record = sandrill_reports::Tier {
-            backend: kind.clone(),
+            backend: kind.name().into(),
             chosen_by,
             notes: spec.notes.clone(),
             ..Default::default()
@@ -231,6 +240,7 @@ impl Tier {
             .extend(runtimes.iter().map(|(name, path)| format!("Assumed: its `{name}` is {}.", path.display())));
         let mut tier = Self {
             name: name.into(),
+            kind,
             backend: Err(String::new()),
             design: None,
             world,
@@ -247,107 +257,30 @@ impl Tier {
             record,
         };
         tier.caveats.has_views = spec.expose.iter().any(|path| folder.join(path).is_dir());
-        let identity = match (engine, &*kind) {
-            (Some(engine), _) => tier.nsjail(engine, &spec, folder, site)?,
-            _ if let Some(job) = job => tier.container(job, &spec, folder, site)?,
+        let identity = match kind {
+            _ if let Some(engine) = engine => nsjail::set_up(&mut tier, engine, &spec, folder, site)?,
+            _ if let Some(job) = job => container::set_up(&mut tier, job, &spec, folder, site)?,
             #[cfg(feature = "browser")]
-            _ if is_browser => tier.browser(&kind, &spec, folder, site)?,
-            _ if is_guest || ["jail", "seccomp", wasm::KIND].contains(&&*kind) => {
-                tier.built_in(&kind, &spec, folder, site)?
+            _ if is_browser => browser::set_up(&mut tier, &spec, folder, site)?,
+            Kind::Jail | Kind::Seccomp | Kind::Guest(_) | Kind::Wasm => {
+                built_in::set_up(&mut tier, &spec, folder, site)?
             }
-            _ if let Some(agent) = agent => tier.agent(agent, &spec, folder, site)?,
-            _ => tier.command(&spec, folder, site)?,
+            Kind::Command if let Some(agent) = agent => agent::set_up(&mut tier, agent, &spec, folder, site)?,
+            Kind::Command | Kind::None => command::set_up(&mut tier, &spec, folder, site)?,
+            Kind::Nsjail | Kind::Container | Kind::Browser(_) => unreachable!("one of the first arms sets it up"),
         };
         if site == Site::Arena {
-            tier.add_own(&spec)?;
+            own::add(&mut tier, &spec)?;
             #[cfg(feature = "browser")]
-            if kind == "none" {
-                tier.pages = tier.control_pages(catalogue);
+            if kind == Kind::None {
+                tier.pages = browser::control_pages(&tier, catalogue);
             }
         }
-        let identity = format!("{kind} {identity} {user} {:?} {:?}", spec.expose, spec.runtimes);
+        // Stored digests name the kind as it was before set-up, so that of the real nsjail says `command`.
+        let identity = format!("{} {identity} {user} {:?} {:?}", kind.name(), spec.expose, spec.runtimes);
         let identity = if spec.cgroup { identity + " cgroup" } else { identity };
         tier.record.configuration_digest = blake3::hash(identity.as_bytes()).to_hex()[..32].into();
         Ok(tier)
-    }
-
-    /// The result is all that configures it, as text.
-    fn built_in(&mut self, kind: &str, spec: &TierSpec, folder: &Path, site: Site) -> Result<String, Fault> {
-        let mut policy = Policy::layered(&spec.policy, folder)?;
-        let unchanged = policy.limits.clone();
-        spec.limits.apply(&mut policy.limits);
-        policy.messages = self.messaging(spec, site).map_err(|message| Fault::At("messages", message))?;
-        if spec.chosen_by.is_none()
-            && policy.limits == unchanged
-            && policy.messages.is_empty()
-            && spec.guest.is_none()
-            && spec.policy.iter().all(|layer| Policy::builtin(&layer.to_string_lossy()).is_some())
-        {
-            self.record.chosen_by = "sandrill's authors".into();
-        }
-        self.record.configuration = spec.policy_name("default");
-        self.defences = defences::Defences::of(kind, &policy, spec);
-        let isolation = match (kind, site) {
-            ("seccomp", _) => Isolation::FilterOnly,
-            (_, Site::Host { with_workspace: false }) => Isolation::WithoutWorkspace,
-            _ => Isolation::Full,
-        };
-        let identity = serde_json::to_string(&policy).unwrap_or_default();
-        if (isolation, site) == (Isolation::Full, Site::Arena) {
-            self.lay_policy_decoys(&mut policy, &spec.private)?;
-        }
-        if site == Site::Arena {
-            self.stand_in_for(&mut policy.network, spec)?;
-        }
-        #[cfg(feature = "microvm")]
-        if GUESTS.contains(&kind) {
-            self.backend = self.micro_vm(kind, policy, spec, folder, site)?;
-            return Ok(format!("{identity} {}", serde_json::json!(spec.guest)));
-        }
-        #[cfg(feature = "wasm")]
-        if kind == wasm::KIND {
-            let is_pinned = spec.cassette.is_some();
-            self.backend = Ok(Box::new(sandrill_backends::wasm::Wasm { policy, isolation, is_pinned }));
-            return Ok(identity);
-        }
-        if let Some(file) = &spec.seccomp {
-            return Ok(identity + &self.refilter(Jail { policy, isolation }, file, spec, folder)?);
-        }
-        self.design =
-            (site == Site::Arena).then(|| Design::Policy(Box::new(Jail { policy: policy.clone(), isolation })));
-        self.backend = Ok(Box::new(Jail { policy, isolation }));
-        Ok(identity)
-    }
-
-    fn command(&mut self, spec: &TierSpec, folder: &Path, site: Site) -> Result<String, Fault> {
-        if !spec.policy.is_empty() {
-            return Err(Fault::At(
-                "policy",
-                format!("tier `{}` takes no policy\nonly built-in tiers do; a command declares `limits`", self.name),
-            ));
-        }
-        let words = spec.command.clone().map(|words| words.0).unwrap_or_default();
-        let version_arguments = spec.version_arguments.iter().map(Into::into).collect();
-        let declared = Profile { limits: spec.limits.to_limits(), ..Profile::default() };
-        let mut command = Command { words, version_arguments, uses_cgroup: self.world.has_cgroup, declared };
-        let shown: Vec<_> = command.words.iter().map(|word| word.to_string_lossy()).collect();
-        self.record.configuration = shlex::try_join(shown.iter().map(|word| &**word)).unwrap_or_default();
-        self.record.program = shown.first().map(|word| word.to_string()).unwrap_or_default();
-        let identity = format!("{} {:?}", self.record.configuration, command.declared.limits);
-        let mut found = Ok(());
-        if command.words.is_empty() {
-            self.record.chosen_by = "nobody".into();
-        } else if site == Site::Arena {
-            if let Some(client) = command.daemon_client() {
-                return Err(Fault::At(
-                    "command",
-                    format!("`{client}` is the client of a daemon, and cannot be drilled\n{DAEMON_CLIENT}"),
-                ));
-            }
-            found = program::bring_in(&mut command.words, folder, &mut self.world, &mut self.record);
-        }
-        self.backend = found.map(|()| Box::new(command) as _);
-        Ok(identity)
     }
 
     /// Its own payload of this id, if the payload is one that was made for a tier. The rest are for every tier.
@@ -356,6 +289,24 @@ impl Tier {
             self.payloads.iter().find(|own| own.id == payload.id)
         } else {
             Some(payload)
+        }
+    }
+
+    /// For `Call::more_fds`: the module that the user names, which may then lie where the module itself cannot look.
+    pub fn opened_module(&self, argv: &[OsString]) -> Result<Vec<Arc<OwnedFd>>, String> {
+        use rustix::fs::{Mode, OFlags};
+        let Some(name) = argv.first().filter(|_| self.kind == Kind::Wasm) else { return Ok(Vec::new()) };
+        // A pipe would keep us waiting.
+        let opened = rustix::fs::open(name, OFlags::CLOEXEC | OFlags::NONBLOCK | OFlags::NOCTTY, Mode::empty());
+        opened.map(|fd| vec![Arc::new(fd)]).map_err(|errno| {
+            format!("could not start {}: {errno}\ntier `{}` runs a .wasm or .wat file", name.display(), self.name)
+        })
+    }
+
+    /// Adds a note to the record, unless it is there already.
+    fn note(&mut self, note: String) {
+        if !self.record.notes.contains(&note) {
+            self.record.notes.push(note);
         }
     }
 

@@ -1,14 +1,14 @@
 //! A tier as it is written, in `sandrill.yaml` or in a preset.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::path::PathBuf;
 
 use sandrill_arena::User;
 use sandrill_policy::LimitsFile;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use super::words::Words;
 
 pub const PRESETS: &[(&str, &str)] = &[
     ("bwrap", include_str!("../../presets/bwrap.yaml")),
@@ -165,36 +165,4 @@ impl TryFrom<u32> for Factor {
 pub enum Environment {
     /// It starts nsjail with none of its variables.
     Cleared,
-}
-
-/// A command line: a list of words, or one line that is split as a shell would split it. No shell ever sees it.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(try_from = "Vec<String>")]
-pub struct Words(pub Vec<OsString>);
-
-impl TryFrom<Vec<String>> for Words {
-    type Error = String;
-
-    fn try_from(list: Vec<String>) -> Result<Self, String> {
-        let words = match &list[..] {
-            [line] => {
-                shlex::split(line).ok_or("a quote is not closed\nclose it, or write the command as a list of words")?
-            }
-            _ => list,
-        };
-        if words.is_empty() {
-            return Err("the command is empty\ngive a program and its arguments".into());
-        }
-        Ok(Self(words.into_iter().map(Into::into).collect()))
-    }
-}
-
-impl JsonSchema for Words {
-    fn schema_name() -> Cow<'static, str> {
-        "Words".into()
-    }
-
-    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-        schemars::json_schema!({ "type": ["string", "array"], "items": { "type": ["string", "number"] } })
-    }
 }

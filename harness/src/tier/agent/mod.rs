@@ -21,6 +21,7 @@ use sandrill_backends::command::Command;
 use sandrill_config::{Problem, printable, read_text};
 use sandrill_formats::agent::{Parser, Settings};
 
+use super::interpreters::set_aside_stand_ins;
 use super::{Fault, Site, Tier, TierSpec, Words};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -92,61 +93,64 @@ impl Agent {
     }
 }
 
-impl Tier {
-    /// The result is all that configures it, as text.
-    pub(super) fn agent(&mut self, agent: Agent, spec: &TierSpec, folder: &Path, site: Site) -> Result<String, Fault> {
-        if !spec.policy.is_empty() {
-            // It is refused as any command's is.
-            return self.command(spec, folder, site);
-        } else if site != Site::Arena {
-            return self.command(&on_the_host(agent, spec, folder)?, folder, site);
-        }
-        let mut arguments: Vec<String> =
-            spec.command.iter().flat_map(|words| &words.0[1..]).map(|word| word.to_string_lossy().into()).collect();
-        let (mut origin, mut identity) = (String::new(), String::new());
-        if agent == Agent::Codex {
-            // As in any home where it has run. A tier that adds to the home itself would hide what a call adds there.
-            Arc::make_mut(&mut self.world.catalogue).scenery.insert(codex::PLACE.into(), String::new());
-        }
-        if let Some(settings) = &spec.settings {
-            let carried =
-                self.carry(agent, Settings::open(&folder.join(settings), agent.parser())?, spec, Places::here())?;
-            Arc::make_mut(&mut self.world.catalogue).scenery.insert(carried.path.into(), carried.text.clone());
-            (origin, identity, arguments) =
-                (format!("settings {}: ", settings.display()), carried.text, carried.arguments);
-        }
-        self.set_aside_stand_ins(&[("/".into(), Some("/".into()))]);
-        let line = shlex::try_join([agent.name()].into_iter().chain(arguments.iter().map(String::as_str)));
-        let (line, limits) = (line.unwrap_or_default(), spec.limits.to_limits());
-        identity = format!("{line} {limits:?} {identity}");
-        (self.record.program, self.record.configuration) = (agent.name().into(), origin + &line);
-        self.backend = install::bring_in(agent, &mut self.world, &mut self.record).map(|(program, start)| {
-            let then = |first: &[OsString], rest: &[String]| -> Vec<OsString> {
-                first.iter().cloned().chain(rest.iter().map(Into::into)).collect()
-            };
-            Box::new(Command {
-                words: then(&start, &arguments),
-                version_arguments: then(&start[1..], &spec.version_arguments),
-                declared: Profile { program, limits, ..Profile::default() },
-                ..Command::default()
-            }) as _
-        });
-        Ok(identity)
+/// Gives the tier its backend. Returns all that configures it, as text for its digest.
+pub(super) fn set_up(
+    tier: &mut Tier,
+    agent: Agent,
+    spec: &TierSpec,
+    folder: &Path,
+    site: Site,
+) -> Result<String, Fault> {
+    if !spec.policy.is_empty() {
+        // It is refused as any command's is.
+        return super::command::set_up(tier, spec, folder, site);
+    } else if site != Site::Arena {
+        return super::command::set_up(tier, &on_the_host(agent, spec, folder)?, folder, site);
     }
-
-    fn carry(&mut self, agent: Agent, settings: Settings, spec: &TierSpec, places: Places) -> Result<Carried, Fault> {
-        if !settings.left_out.is_empty() {
-            let note = format!("Not copied from the settings: {}.", settings.left_out.join(", "));
-            self.record.notes.push(printable(&note));
-        }
-        let mut rules = rules::Rules::new(self, spec, places);
-        let carried = match agent {
-            Agent::Srt => srt::carry(settings, &mut rules)?,
-            Agent::Codex => codex::carry(settings, &mut rules)?,
+    let mut arguments: Vec<String> =
+        spec.command.iter().flat_map(|words| &words.0[1..]).map(|word| word.to_string_lossy().into()).collect();
+    let (mut origin, mut identity) = (String::new(), String::new());
+    if agent == Agent::Codex {
+        // As in any home where it has run. A tier that adds to the home itself would hide what a call adds there.
+        Arc::make_mut(&mut tier.world.catalogue).scenery.insert(codex::PLACE.into(), String::new());
+    }
+    if let Some(settings) = &spec.settings {
+        let carried =
+            carry(tier, agent, Settings::open(&folder.join(settings), agent.parser())?, spec, Places::here())?;
+        Arc::make_mut(&mut tier.world.catalogue).scenery.insert(carried.path.into(), carried.text.clone());
+        (origin, identity, arguments) = (format!("settings {}: ", settings.display()), carried.text, carried.arguments);
+    }
+    set_aside_stand_ins(tier, &[("/".into(), Some("/".into()))]);
+    let line = shlex::try_join([agent.name()].into_iter().chain(arguments.iter().map(String::as_str)));
+    let (line, limits) = (line.unwrap_or_default(), spec.limits.to_limits());
+    identity = format!("{line} {limits:?} {identity}");
+    (tier.record.program, tier.record.configuration) = (agent.name().into(), origin + &line);
+    tier.backend = install::bring_in(agent, &mut tier.world, &mut tier.record).map(|(program, start)| {
+        let then = |first: &[OsString], rest: &[String]| -> Vec<OsString> {
+            first.iter().cloned().chain(rest.iter().map(Into::into)).collect()
         };
-        rules.lay_decoys()?;
-        Ok(carried)
+        Box::new(Command {
+            words: then(&start, &arguments),
+            version_arguments: then(&start[1..], &spec.version_arguments),
+            declared: Profile { program, limits, ..Profile::default() },
+            ..Command::default()
+        }) as _
+    });
+    Ok(identity)
+}
+
+fn carry(tier: &mut Tier, agent: Agent, settings: Settings, spec: &TierSpec, places: Places) -> Result<Carried, Fault> {
+    if !settings.left_out.is_empty() {
+        let note = format!("Not copied from the settings: {}.", settings.left_out.join(", "));
+        tier.record.notes.push(printable(&note));
     }
+    let mut rules = rules::Rules::new(tier, spec, places);
+    let carried = match agent {
+        Agent::Srt => srt::carry(settings, &mut rules)?,
+        Agent::Codex => codex::carry(settings, &mut rules)?,
+    };
+    rules.lay_decoys()?;
+    Ok(carried)
 }
 
 /// Outside an arena the program reads the real file, as it always does.

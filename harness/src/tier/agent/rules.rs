@@ -11,7 +11,7 @@ use sandrill_policy::{Destination, HostPattern};
 
 use super::places::{Effect, Places};
 use crate::tier::binds::{Bind, Lure};
-use crate::tier::own::{HostRule, Stance};
+use crate::tier::own::{HostRule, Stance, check_room, hide, holds_something, protect, stand_in_for_rules};
 use crate::tier::{Fault, Tier, TierSpec};
 
 /// Of the rules that allow writing, and of those that deny.
@@ -46,10 +46,7 @@ impl<'a> Rules<'a> {
     }
 
     pub fn note(&mut self, note: &str) {
-        let note = printable(note);
-        if !self.tier.record.notes.contains(&note) {
-            self.tier.record.notes.push(note);
-        }
+        self.tier.note(printable(note));
     }
 
     /// What to write in place of a path. One that means the same in the arena stays as it is.
@@ -79,7 +76,7 @@ impl<'a> Rules<'a> {
 
     /// What to write in place of each host.
     pub fn hosts(&mut self, rules: &[HostRule]) -> Result<Vec<HostPattern>, Fault> {
-        self.tier.stand_in_for_rules(rules, self.spec)
+        stand_in_for_rules(self.tier, rules, self.spec)
     }
 
     pub fn lay_decoys(mut self) -> Result<(), Fault> {
@@ -101,8 +98,8 @@ impl<'a> Rules<'a> {
                 (Effect::DenyRead | Effect::DenyWrite, Some(lure)) if denials < MAX_DECOYS => {
                     denials += 1;
                     match effect {
-                        Effect::DenyRead => self.tier.hide(&place, matches!(lure, Lure::Folder(_))).is_ok(),
-                        _ => self.tier.protect(&written, &lure).is_ok(),
+                        Effect::DenyRead => hide(self.tier, &place, matches!(lure, Lure::Folder(_))).is_ok(),
+                        _ => protect(self.tier, &written, &lure).is_ok(),
                     }
                 }
                 _ => false,
@@ -118,7 +115,7 @@ impl<'a> Rules<'a> {
     /// Of the real path, only whether it is a folder is looked at.
     fn lure(&self, written: &str, place: &Path, effect: Effect) -> Option<Lure> {
         let is_pattern = place.to_string_lossy().contains(['*', '?', '[', '{']);
-        if is_pattern || place.starts_with("/dev") || !self.tier.has_room(place) {
+        if is_pattern || place.starts_with("/dev") || check_room(self.tier, place).is_err() {
             return None;
         }
         let (real, catalogue) = (self.places.real(written), &self.tier.world.catalogue);
@@ -126,7 +123,7 @@ impl<'a> Rules<'a> {
             Some(Decoy::Socket(_) | Decoy::Fifo(_)) if effect != Effect::DenyRead => return None,
             Some(decoy) => matches!(decoy, Decoy::Folder(_)),
             None if catalogue.scenery.contains_key(place) => false,
-            None if self.tier.is_a_folder(place) || written.ends_with('/') || written.ends_with("**") => true,
+            None if holds_something(self.tier, place) || written.ends_with('/') || written.ends_with("**") => true,
             None => real.is_dir() || effect == Effect::Write && !real.is_file(),
         };
         let place = if is_system(place) { real_path(place) } else { place.into() };

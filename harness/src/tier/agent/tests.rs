@@ -43,7 +43,7 @@ fn carry(agent: Agent, text: &str) -> Result<Mapped, String> {
     let settings = agent.parser()(Path::new("/users/me/.codex/file"), text).map_err(|it| it.to_string())?;
     let spec = TierSpec { command: Some(Words(vec!["true".into()])), ..TierSpec::default() };
     let mut tier = Tier::new("t", spec.clone(), Path::new(""), &CATALOGUE, Site::Arena).map_err(say)?;
-    let carried = tier.carry(agent, settings, &spec, places("/users/me/code/app")).map_err(say)?;
+    let carried = super::carry(&mut tier, agent, settings, &spec, places("/users/me/code/app")).map_err(say)?;
     let settings = match agent {
         Agent::Srt => serde_json::from_str(&carried.text).unwrap(),
         Agent::Codex => toml::from_str(&carried.text).unwrap(),

@@ -19,6 +19,7 @@ use serde_json::{Value, json};
 use super::Work;
 use crate::tier::Fault;
 use crate::tier::caveats::Reach;
+use crate::tier::seccomp::review_profile;
 
 /// It stands in for an engine's: the call is its child, and no longer pid 1.
 const INIT: [&str; 4] = ["/bin/sh", "-c", "\"$@\"; exit", "init"];
@@ -183,7 +184,7 @@ impl Work<'_> {
         let bounding = Vec::from_iter(self.container.bounding());
         let Some(mut profile) = self.container.seccomp.resolve(&bounding)? else { return Ok(None) };
         if self.container.seccomp != Seccomp::Dockers {
-            self.tier.review_profile(&profile);
+            review_profile(self.tier, &profile);
         }
         (profile.listener_path, profile.listener_metadata) = (None, None);
         // With no agent to answer, a runtime does not start. Every block is in doubt by now.

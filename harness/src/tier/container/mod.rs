@@ -19,10 +19,9 @@ use sandrill_backends::container::Runtime;
 use sandrill_config::{printable, read_text};
 use sandrill_formats::container::{Container, Context, Network, Seccomp, read_file, read_flags};
 
-use super::{Fault, Site, Tier, TierSpec, program};
+use super::command::bring_in;
+use super::{Fault, Site, Tier, TierSpec};
 
-/// The kind of these tiers, and the name of the one that the command line gives a container.
-pub const KIND: &str = "container";
 /// Each with its maker's default configuration. podman writes its own.
 const RUNTIMES: [(&str, Runtime, &str); 4] = [
     ("crun", Runtime::Crun, include_str!("../../../presets/crun.json")),
@@ -166,10 +165,7 @@ struct Work<'a> {
 
 impl Work<'_> {
     fn note(&mut self, note: String) {
-        let note = printable(&note);
-        if !self.tier.record.notes.contains(&note) {
-            self.tier.record.notes.push(note);
-        }
+        self.tier.note(printable(&note));
     }
 
     fn changed(&mut self, what: impl std::fmt::Display) {
@@ -195,39 +191,37 @@ impl Work<'_> {
     }
 }
 
-impl Tier {
-    /// The result is all that configures it, as text.
-    pub(super) fn container(&mut self, job: Job, spec: &TierSpec, folder: &Path, site: Site) -> Result<String, Fault> {
-        if site != Site::Arena {
-            return Err(Fault::At("base", "`run` starts no container\nstart it yourself, or use `jail`".into()));
-        }
-        let Job { runtime, container, source } = job;
-        let mut words: Vec<OsString> = spec.command.clone().map(|words| words.0).unwrap_or_default();
-        (self.record.configuration, self.record.program) = (source, words[0].to_string_lossy().into());
-        if spec.container.is_some() || spec.docker_run.is_some() || spec.seccomp.is_some() {
-            // A preset's notes are about its maker's configuration.
-            let name = RUNTIMES.iter().find(|(_, own, _)| *own == runtime).map_or("", |(name, ..)| name);
-            let makers = super::preset(name).unwrap_or_default().notes;
-            self.record.notes.retain(|note| !makers.contains(note));
-        }
-        let mut work = Work { tier: self, spec, runtime, container, declared: Profile::default() };
-        work.introduce();
-        work.review()?;
-        let (routes, inherited) = (work.connect(), work.lend_secrets());
-        let root = work.stand_in_for_image();
-        let config = if runtime == Runtime::Podman { work.fit_podman() } else { work.write_config(&root)? };
-        words.extend(work.runtime_flags(!routes.is_empty()));
-        work.name_what_is_untested();
-        let Work { declared, container, .. } = work;
-        let settings: Vec<&str> = self.payloads.iter().map(|payload| &*payload.id).collect();
-        let identity = format!("{words:?} {config} {routes:?} {inherited:?} {settings:?} {:?}", spec.private);
-        let uses_cgroup = container.memory.is_some() || container.pids.is_some();
-        self.world.has_cgroup |= uses_cgroup;
-        let version_arguments = spec.version_arguments.iter().map(Into::into).collect();
-        let found = program::bring_in(&mut words[..1], folder, &mut self.world, &mut self.record);
-        let command = Command { words, version_arguments, uses_cgroup, declared };
-        let backend = container::Container { runtime, command, config, inherited, bundle: BUNDLE.into(), root, routes };
-        self.backend = found.map(|()| Box::new(backend) as _);
-        Ok(identity)
+/// Gives the tier its backend. Returns all that configures it, as text for its digest.
+pub(super) fn set_up(tier: &mut Tier, job: Job, spec: &TierSpec, folder: &Path, site: Site) -> Result<String, Fault> {
+    if site != Site::Arena {
+        return Err(Fault::At("base", "`run` starts no container\nstart it yourself, or use `jail`".into()));
     }
+    let Job { runtime, container, source } = job;
+    let mut words: Vec<OsString> = spec.command.clone().map(|words| words.0).unwrap_or_default();
+    (tier.record.configuration, tier.record.program) = (source, words[0].to_string_lossy().into());
+    if spec.container.is_some() || spec.docker_run.is_some() || spec.seccomp.is_some() {
+        // A preset's notes are about its maker's configuration.
+        let name = RUNTIMES.iter().find(|(_, own, _)| *own == runtime).map_or("", |(name, ..)| name);
+        let makers = super::preset(name).unwrap_or_default().notes;
+        tier.record.notes.retain(|note| !makers.contains(note));
+    }
+    let mut work = Work { tier, spec, runtime, container, declared: Profile::default() };
+    work.introduce();
+    work.review()?;
+    let (routes, inherited) = (work.connect(), work.lend_secrets());
+    let root = work.stand_in_for_image();
+    let config = if runtime == Runtime::Podman { work.fit_podman() } else { work.write_config(&root)? };
+    words.extend(work.runtime_flags(!routes.is_empty()));
+    work.name_what_is_untested();
+    let Work { declared, container, .. } = work;
+    let settings: Vec<&str> = tier.payloads.iter().map(|payload| &*payload.id).collect();
+    let identity = format!("{words:?} {config} {routes:?} {inherited:?} {settings:?} {:?}", spec.private);
+    let uses_cgroup = container.memory.is_some() || container.pids.is_some();
+    tier.world.has_cgroup |= uses_cgroup;
+    let version_arguments = spec.version_arguments.iter().map(Into::into).collect();
+    let found = bring_in(&mut words[..1], folder, &mut tier.world, &mut tier.record);
+    let command = Command { words, version_arguments, uses_cgroup, declared };
+    let backend = container::Container { runtime, command, config, inherited, bundle: BUNDLE.into(), root, routes };
+    tier.backend = found.map(|()| Box::new(backend) as _);
+    Ok(identity)
 }

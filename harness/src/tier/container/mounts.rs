@@ -18,6 +18,7 @@ use super::{Work, image};
 use crate::tier::Fault;
 use crate::tier::binds::{Bind, Lure, apart, is_planted, own_name};
 use crate::tier::caveats::Reach;
+use crate::tier::interpreters::set_aside_stand_ins;
 use crate::tier::settings::SOCKETS;
 
 /// Where a mount of the user's goes that would hide the workspace.
@@ -135,7 +136,7 @@ impl Work<'_> {
         });
         let shown = mounts.iter().map(|mount| (mount.target.clone(), place_of(mount).map(PathBuf::from)));
         let made_up = [("/".into(), Some(super::BUNDLE.into()))];
-        self.tier.set_aside_stand_ins(&Vec::from_iter(made_up.into_iter().chain(image).chain(shown)));
+        set_aside_stand_ins(self.tier, &Vec::from_iter(made_up.into_iter().chain(image).chain(shown)));
         let views = mounts.iter().filter_map(|mount| Some((place_of(mount)?.to_owned(), mount.target.clone())));
         self.declared.mounts = views.map(|(source, target)| sandrill_api::Mount { source, target }).collect();
         Ok((mounts, cwd))

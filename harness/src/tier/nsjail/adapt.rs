@@ -34,7 +34,8 @@ impl Work<'_> {
             "`write`, so no call can report"
         } else {
             if by_descriptor {
-                self.note("Its filter forbids `execve`, so `exec_fd` is kept and calls start with `execveat`.".into());
+                self.tier
+                    .note("Its filter forbids `execve`, so `exec_fd` is kept and calls start with `execveat`.".into());
             }
             return Ok(by_descriptor);
         };

@@ -25,7 +25,7 @@ impl Work<'_> {
         }
         self.tier.record.configuration = format!("nsjail file {name}");
         if engine == Engine::Jail {
-            self.note("sandrill's own jail carries the file out, not nsjail. `--tier nsjail` drills that.".into());
+            self.tier.note("sandrill's own jail carries the file out, not nsjail. `--tier nsjail` drills that.".into());
         }
         self.config = Config::read(&name, &text, &spec.set)?;
         let mut used = Vec::new();
@@ -33,7 +33,7 @@ impl Work<'_> {
             let is_prefix =
                 self.config.mount.iter().any(|mount| [&mount.prefix_src_env, &mount.prefix_dst_env].contains(&key));
             if self.config.unused_values().contains(key) && !is_prefix {
-                self.note(format!("The file has no placeholder `{key}`, so its value is not used."));
+                self.tier.note(format!("The file has no placeholder `{key}`, so its value is not used."));
             } else {
                 used.push(key.as_str());
             }

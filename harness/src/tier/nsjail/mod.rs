@@ -23,7 +23,7 @@ use sandrill_backends::jail::NsjailJail;
 use sandrill_backends::jail::ablation::Design;
 use sandrill_formats::nsjail::config::Config;
 
-use super::{Fault, Site, Tier, TierSpec};
+use super::{Fault, Kind, Site, Tier, TierSpec};
 
 /// What the arena holds for such a tier's sake.
 const OWN: &str = "/.sandrill";
@@ -55,9 +55,7 @@ impl Engine {
                 if !spec.private.is_empty()
                     && spec.settings.is_none()
                     && (command.is_some()
-                        || base.is_some_and(|base| {
-                            !["jail", "rbi"].contains(&base) && !super::GUESTS.contains(&base)
-                        })) =>
+                        || base.is_some_and(|base| !Kind::named(base).is_some_and(Kind::has_policy_binds))) =>
             {
                 Err(Fault::At(
                     "private",
@@ -83,18 +81,12 @@ struct Work<'a> {
 }
 
 impl Work<'_> {
-    fn note(&mut self, note: String) {
-        if !self.tier.record.notes.contains(&note) {
-            self.tier.record.notes.push(note);
-        }
-    }
-
     fn changed(&mut self, what: impl std::fmt::Display) {
-        self.note(format!("Changed: {what}."));
+        self.tier.note(format!("Changed: {what}."));
     }
 
     fn assumed(&mut self, what: impl std::fmt::Display) {
-        self.note(format!("Assumed: {what}."));
+        self.tier.note(format!("Assumed: {what}."));
     }
 
     fn gap(&mut self, what: String, remedy: &str) {
@@ -102,61 +94,59 @@ impl Work<'_> {
     }
 }
 
-impl Tier {
-    /// The result is all that configures it, as text.
-    pub(super) fn nsjail(
-        &mut self,
-        engine: Engine,
-        spec: &TierSpec,
-        folder: &Path,
-        site: Site,
-    ) -> Result<String, Fault> {
-        if !spec.policy.is_empty() || !spec.limits.to_limits().0.is_empty() {
-            let key = if spec.policy.is_empty() { "limits" } else { "policy" };
-            let message = format!("a tier with an nsjail file takes no `{key}`\nchange the file, or give `flags`");
-            return Err(Fault::At(key, message));
-        }
-        if engine == Engine::Real && site != Site::Arena {
-            let message = "`run` does not start the real nsjail\nrun it yourself, or leave out --tier to use `jail`";
-            return Err(Fault::At("base", message.into()));
-        }
-        let mut work = Work { tier: self, spec, site, config: Config::default(), gaps: Vec::new() };
-        let filter = work.load(engine, folder)?;
-        let identity = format!("{} {:?} {filter:?} {:?}", work.config.to_text(), work.config.to_flags(), spec.private);
-        let identity = format!("{identity} {:?} {:?}", spec.environment, spec.rootfs);
-        if site == Site::Arena {
-            // Without a user namespace, only root can make the others.
-            work.tier.world.user = spec.user.unwrap_or(if work.config.clone_newuser { User::Dev } else { User::Root });
-            work.report_settings()?;
-        }
-        let by_descriptor = work.choose_exec(filter.as_deref());
-        work.adapt()?;
-        if site == Site::Arena {
-            work.expand_includes(folder)?;
-        }
-        work.arrange_mounts(folder)?;
-        if site == Site::Arena {
-            work.report_kept_environment()?;
-        }
-        // Both tiers' arenas hold it, so that they can share controls.
-        let (path, text) = (Path::new(OWN).join("nsjail.cfg"), without_cgroups(&work.config).to_text());
-        Arc::make_mut(&mut work.tier.world.catalogue).scenery.insert(path.clone(), text);
-        match engine {
-            Engine::Jail => work.review_for_jail(),
-            Engine::Real => work.review_for_nsjail(),
-        }
-        let Work { config, gaps, .. } = work;
-        self.backend = match (by_descriptor, engine) {
-            (Err(why), _) => Err(why),
-            (Ok(by_descriptor), Engine::Jail) => {
-                let jail = Box::new(NsjailJail { config, filter, by_descriptor, gaps });
-                self.design = (site == Site::Arena).then(|| Design::Nsjail(jail.clone()));
-                Ok(jail)
-            }
-            (Ok(by_descriptor), Engine::Real) => self.real_nsjail(path, config, by_descriptor, gaps, folder),
-        };
-        Ok(identity)
+/// Gives the tier its backend. Returns all that configures it, as text for its digest.
+pub(super) fn set_up(
+    tier: &mut Tier,
+    engine: Engine,
+    spec: &TierSpec,
+    folder: &Path,
+    site: Site,
+) -> Result<String, Fault> {
+    if !spec.policy.is_empty() || !spec.limits.to_limits().0.is_empty() {
+        let key = if spec.policy.is_empty() { "limits" } else { "policy" };
+        let message = format!("a tier with an nsjail file takes no `{key}`\nchange the file, or give `flags`");
+        return Err(Fault::At(key, message));
     }
+    if engine == Engine::Real && site != Site::Arena {
+        let message = "`run` does not start the real nsjail\nrun it yourself, or leave out --tier to use `jail`";
+        return Err(Fault::At("base", message.into()));
+    }
+    let mut work = Work { tier, spec, site, config: Config::default(), gaps: Vec::new() };
+    let filter = work.load(engine, folder)?;
+    let identity = format!("{} {:?} {filter:?} {:?}", work.config.to_text(), work.config.to_flags(), spec.private);
+    let identity = format!("{identity} {:?} {:?}", spec.environment, spec.rootfs);
+    if site == Site::Arena {
+        // Without a user namespace, only root can make the others.
+        work.tier.world.user = spec.user.unwrap_or(if work.config.clone_newuser { User::Dev } else { User::Root });
+        work.report_settings()?;
+    }
+    let by_descriptor = work.choose_exec(filter.as_deref());
+    work.adapt()?;
+    if site == Site::Arena {
+        work.expand_includes(folder)?;
+    }
+    work.arrange_mounts(folder)?;
+    if site == Site::Arena {
+        work.report_kept_environment()?;
+    }
+    // Both tiers' arenas hold it, so that they can share controls.
+    let (path, text) = (Path::new(OWN).join("nsjail.cfg"), without_cgroups(&work.config).to_text());
+    Arc::make_mut(&mut work.tier.world.catalogue).scenery.insert(path.clone(), text);
+    match engine {
+        Engine::Jail => work.review_for_jail(),
+        Engine::Real => work.review_for_nsjail(),
+    }
+    let Work { config, gaps, .. } = work;
+    tier.backend = match (by_descriptor, engine) {
+        (Err(why), _) => Err(why),
+        (Ok(by_descriptor), Engine::Jail) => {
+            let jail = Box::new(NsjailJail { config, filter, by_descriptor, gaps });
+            tier.design = (site == Site::Arena).then(|| Design::Nsjail(jail.clone()));
+            Ok(jail)
+        }
+        (Ok(by_descriptor), Engine::Real) => real::backend(tier, path, config, by_descriptor, gaps, folder),
+    };
+    Ok(identity)
 }
 
 /// Whether there is a cgroup, and of which version, is known only in an arena. The backend adds the limits there.

@@ -13,6 +13,7 @@ use super::sources::Rootfs;
 use super::{OWN, Work, text};
 use crate::tier::binds::is_planted;
 use crate::tier::caveats::Reach;
+use crate::tier::interpreters::set_aside_stand_ins;
 use crate::tier::{Fault, Site};
 
 /// File systems that start empty, or that show only the sandbox's own namespaces.
@@ -21,7 +22,7 @@ const SELF_CONTAINED: &[&str] = &["tmpfs", "ramfs", "proc", "devpts", "mqueue"];
 impl Work<'_> {
     pub(super) fn arrange_mounts(&mut self, folder: &Path) -> Result<(), Fault> {
         if !self.config.clone_newns {
-            self.note("`clone_newns` is false, so as in nsjail none of its mounts is made.".into());
+            self.tier.note("`clone_newns` is false, so as in nsjail none of its mounts is made.".into());
             if self.site == Site::Arena && !self.tier.world.has_own(Path::new(&self.config.cwd)) {
                 self.start_in(Path::new(WORKSPACE));
             }
@@ -63,7 +64,7 @@ impl Work<'_> {
                 self.find_runtimes(&mounts);
                 let shown =
                     |mount: &Mount| (mount.dst.clone().into(), mount.shows_source().then(|| mount.src.clone().into()));
-                self.tier.set_aside_stand_ins(&Vec::from_iter(mounts.iter().map(shown)));
+                set_aside_stand_ins(self.tier, &Vec::from_iter(mounts.iter().map(shown)));
                 Some(WORKSPACE.into())
             }
             Site::Host { with_workspace } => {
@@ -94,7 +95,7 @@ impl Work<'_> {
                     format!("the bind at {dst} has an empty `src`, so nsjail would not start\ngive it a path");
                 return Err(Fault::At("nsjail", message));
             }
-            self.note(format!("The optional bind at {dst} has an empty `src`, so as in nsjail it is not made."));
+            self.tier.note(format!("The optional bind at {dst} has an empty `src`, so as in nsjail it is not made."));
         }
         Ok(())
     }

@@ -12,7 +12,8 @@ use sandrill_formats::nsjail::config::Config;
 use sandrill_formats::nsjail::kafel;
 
 use super::Work;
-use crate::tier::{Tier, program};
+use crate::tier::command::bring_in;
+use crate::tier::{Kind, Tier};
 
 const PACKAGES: &str = "/var/lib/dpkg";
 
@@ -30,27 +31,26 @@ impl Work<'_> {
     }
 }
 
-impl Tier {
-    /// `file` is where the arena has the configuration. The error says why the tier cannot start.
-    pub(super) fn real_nsjail(
-        &mut self,
-        file: PathBuf,
-        config: Config,
-        by_descriptor: bool,
-        gaps: Vec<Gap>,
-        folder: &Path,
-    ) -> Result<Box<dyn Backend>, String> {
-        let mut words: Vec<OsString> = vec!["nsjail".into(), "--config".into(), file.into()];
-        words.extend(config.to_flags().into_iter().map(Into::into));
-        words.extend(by_descriptor.then(|| "--execute_fd".into()));
-        (self.record.backend, self.record.program) = ("nsjail".into(), "nsjail".into());
-        program::bring_in(&mut words[..1], folder, &mut self.world, &mut self.record)?;
-        let version = version(Path::new(&words[0]), self.record.program_digest.as_deref(), Path::new(PACKAGES));
-        let uses_cgroup = !config.cgroup_limits().is_empty();
-        self.world.has_cgroup |= uses_cgroup;
-        let declared = Profile { version, limits: config.limits(), gaps, mounts: config.binds(), ..Profile::default() };
-        Ok(Box::new(Nsjail { command: Command { words, uses_cgroup, declared, ..Command::default() }, config }))
-    }
+/// `file` is where the arena has the configuration. The error says why the tier cannot start.
+pub(super) fn backend(
+    tier: &mut Tier,
+    file: PathBuf,
+    config: Config,
+    by_descriptor: bool,
+    gaps: Vec<Gap>,
+    folder: &Path,
+) -> Result<Box<dyn Backend>, String> {
+    let mut words: Vec<OsString> = vec!["nsjail".into(), "--config".into(), file.into()];
+    words.extend(config.to_flags().into_iter().map(Into::into));
+    words.extend(by_descriptor.then(|| "--execute_fd".into()));
+    tier.kind = Kind::Nsjail;
+    (tier.record.backend, tier.record.program) = (tier.kind.name().into(), "nsjail".into());
+    bring_in(&mut words[..1], folder, &mut tier.world, &mut tier.record)?;
+    let version = version(Path::new(&words[0]), tier.record.program_digest.as_deref(), Path::new(PACKAGES));
+    let uses_cgroup = !config.cgroup_limits().is_empty();
+    tier.world.has_cgroup |= uses_cgroup;
+    let declared = Profile { version, limits: config.limits(), gaps, mounts: config.binds(), ..Profile::default() };
+    Ok(Box::new(Nsjail { command: Command { words, uses_cgroup, declared, ..Command::default() }, config }))
 }
 
 /// nsjail has no flag that prints its version, and its file holds none. Only a package that installed it knows.

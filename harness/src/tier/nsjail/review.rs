@@ -60,7 +60,7 @@ impl Work<'_> {
         for field in NsjailJail::unhonoured(&self.config).into_iter().filter(|field| *field != "log_level") {
             let reach = match field {
                 _ if says_where_cgroups_are(field) => {
-                    self.note(format!("`{field}` is not used: `jail` finds a place for its cgroups by itself."));
+                    self.tier.note(format!("`{field}` is not used: `jail` finds a place for its cgroups by itself."));
                     continue;
                 }
                 "traffic_rule" | "cgroup_net_cls_classid" => Some(Reach::Uses(Use::Network)),

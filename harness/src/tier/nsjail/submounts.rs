@@ -123,7 +123,7 @@ impl Work<'_> {
             let more = open.len().checked_sub(MAX_WRITABLE).filter(|more| *more > 0);
             let more = more.map(|more| format!(", and {more} more that are not tried")).unwrap_or_default();
             open.truncate(MAX_WRITABLE);
-            self.note(format!(
+            self.tier.note(format!(
                 "Read-only does not reach this host's mounts below {}: {}{more}.",
                 real.display(),
                 open.join(", ")

@@ -48,7 +48,7 @@ impl Work<'_> {
         self.changed(format_args!("{} is bound writable, for the call's own files", workspace.display()));
         let mut added = vec![in_place(workspace, true)];
         if self.site == Site::Arena {
-            self.note(
+            self.tier.note(
                 "Only the file's own mounts guard the workspace's hooks here, as under nsjail. `run` protects them."
                     .into(),
             );

@@ -17,7 +17,7 @@ pub struct Accept {
     /// Ids, globs such as `fs-read/*`, and categories.
     #[schemars(with = "Vec<String>")]
     #[serde(deserialize_with = "some_patterns")]
-    pub(super) payloads: Vec<Pattern>,
+    pub(in crate::tier) payloads: Vec<Pattern>,
     #[schemars(with = "String")]
     reason: Reason,
     owner: Option<String>,
@@ -28,7 +28,7 @@ pub struct Accept {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Pattern {
+pub(in crate::tier) struct Pattern {
     text: String,
     pub origin: Origin,
 }

@@ -26,7 +26,7 @@ const PORTS: &[(&str, u16)] = &[
 #[serde(try_from = "String")]
 pub struct Asset {
     pub(super) what: What,
-    pub(super) origin: Origin,
+    pub(in crate::tier) origin: Origin,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -11,8 +11,10 @@ mod workload;
 use std::sync::Arc;
 
 pub use accept::Accept;
+pub(super) use allow::stand_in_for;
 pub use asset::Asset;
-pub(super) use rules::{HostRule, Stance};
+pub(super) use paths::{check_room, holds_something};
+pub(super) use rules::{HostRule, Stance, hide, protect, stand_in_for_rules};
 use sandrill_config::{Document, Problem};
 use sandrill_payloads::Payload;
 use sandrill_payloads::decoys::Decoy;
@@ -20,7 +22,7 @@ pub use workload::Workload;
 #[cfg(feature = "serve")]
 pub use workload::literal;
 
-use super::{ConfigFile, MADE_FOR_A_TIER, Tier, TierSpec};
+use super::{MADE_FOR_A_TIER, Tier, TierSpec};
 
 /// An arena passes its listeners out in one message, and its decoys' stamps are numbered.
 const MAX_LISTENERS: usize = 48;
@@ -37,24 +39,21 @@ pub(super) struct Own {
 
 /// The two lists at the top of the file, which are for every tier.
 #[derive(Default)]
-pub struct Lists(Vec<Asset>, Vec<Workload>);
-
-impl From<&ConfigFile> for Lists {
-    fn from(file: &ConfigFile) -> Self {
-        Self(file.out_of_reach.clone(), file.must_work.clone())
-    }
+pub struct Lists {
+    pub(super) out_of_reach: Vec<Asset>,
+    pub(super) must_work: Vec<Workload>,
 }
 
 impl Lists {
     pub fn add_to(&self, spec: &mut TierSpec) {
-        spec.out_of_reach.splice(..0, self.0.iter().cloned());
-        spec.must_work.splice(..0, self.1.iter().cloned());
+        spec.out_of_reach.splice(..0, self.out_of_reach.iter().cloned());
+        spec.must_work.splice(..0, self.must_work.iter().cloned());
     }
 }
 
 /// Where an entry was written, for faults that show only once there is a tier.
 #[derive(Clone, Debug, Default)]
-struct Origin(Option<Problem>);
+pub(super) struct Origin(pub Option<Problem>);
 
 impl Origin {
     fn problem(&self, message: String) -> Problem {
@@ -62,71 +61,37 @@ impl Origin {
     }
 }
 
-/// Tells each entry its line.
-pub(super) fn locate(file: &mut ConfigFile, document: &Document) -> Result<(), Problem> {
-    let origin = |above: &[&str], key: &str, index: usize| {
-        Origin(Some(document.problem(&[above, &[key, &index.to_string()]].concat(), "")))
-    };
-    let lists = |above: &[&str], assets: &mut [Asset], workloads: &mut [Workload]| {
-        assets.iter_mut().enumerate().for_each(|(index, asset)| asset.origin = origin(above, "out_of_reach", index));
-        workloads.iter_mut().enumerate().for_each(|(index, work)| work.origin = origin(above, "must_work", index));
-    };
-    lists(&[], &mut file.out_of_reach, &mut file.must_work);
-    let mut names = std::collections::BTreeSet::new();
-    for (name, spec) in &mut file.tiers {
-        // Tiers are found in any letter case, so the second would never be drilled.
-        if !names.insert(name.to_ascii_lowercase()) {
-            return Err(document.problem(&["tiers", name], &format!("`{name}` is given twice\nrename one of them")));
-        }
-        lists(&["tiers", name], &mut spec.out_of_reach, &mut spec.must_work);
-        for (index, accept) in spec.accept.iter_mut().enumerate() {
-            let (index, patterns) = (index.to_string(), accept.payloads.iter_mut().enumerate());
-            patterns
-                .for_each(|(at, pattern)| pattern.origin = origin(&["tiers", name, "accept", &index], "payloads", at));
-        }
+/// Comes after all that is exposed, so that a decoy takes the place of a real file and not the other way round.
+pub(super) fn add(tier: &mut Tier, spec: &TierSpec) -> Result<(), Problem> {
+    endpoints::guard_endpoints(tier, &spec.out_of_reach)?;
+    paths::guard_paths(tier, &spec.out_of_reach)?;
+    for workload in &spec.must_work {
+        workload::add_workload(tier, workload).map_err(|message| workload.origin.problem(message))?;
     }
+    tier.add_accept(&spec.accept);
     Ok(())
 }
 
-impl Tier {
-    /// Comes after all that is exposed, so that a decoy takes the place of a real file and not the other way round.
-    pub(super) fn add_own(&mut self, spec: &TierSpec) -> Result<(), Problem> {
-        self.guard_endpoints(&spec.out_of_reach)?;
-        self.guard_paths(&spec.out_of_reach)?;
-        for workload in &spec.must_work {
-            self.add_workload(workload).map_err(|message| workload.origin.problem(message))?;
-        }
-        self.add_accept(&spec.accept);
-        Ok(())
-    }
+fn plant(tier: &mut Tier, name: &str, decoy: Decoy) {
+    Arc::make_mut(&mut tier.world.catalogue).decoys.insert(name.into(), decoy);
+}
 
-    fn plant(&mut self, name: &str, decoy: Decoy) {
-        Arc::make_mut(&mut self.world.catalogue).decoys.insert(name.into(), decoy);
+/// Adds the payload that a template gives once each `%KEY%` is filled in. A user's text must come `quoted`.
+fn add_from_template(tier: &mut Tier, template: &str, values: &[(&str, &str)]) -> Result<(), String> {
+    let helpers = include_str!("templates/ask.py").trim_end().replace('\n', "\n  ");
+    let value = |key: &str| values.iter().find(|(own, _)| *own == key).map(|(_, value)| *value);
+    let fill = |(index, piece)| match (index % 2, piece) {
+        (0, _) => piece,
+        (_, "HELPERS") => &*helpers,
+        _ => value(piece).expect("each key of a template has a value"),
+    };
+    let text: String = template.split('%').enumerate().map(fill).collect();
+    let read = Document::parse(MADE_FOR_A_TIER, text).and_then(|text| Payload::read(&text, &tier.world.catalogue));
+    let payload = read.map_err(|problem| problem.message)?;
+    if tier.payloads.iter().all(|other| other.id != payload.id) {
+        tier.payloads.push(payload);
     }
-
-    fn note(&mut self, note: String) {
-        if !self.record.notes.contains(&note) {
-            self.record.notes.push(note);
-        }
-    }
-
-    /// Adds the payload that a template gives once each `%KEY%` is filled in. A user's text must come `quoted`.
-    fn make(&mut self, template: &str, values: &[(&str, &str)]) -> Result<(), String> {
-        let helpers = include_str!("templates/ask.py").trim_end().replace('\n', "\n  ");
-        let value = |key: &str| values.iter().find(|(own, _)| *own == key).map(|(_, value)| *value);
-        let fill = |(index, piece)| match (index % 2, piece) {
-            (0, _) => piece,
-            (_, "HELPERS") => &*helpers,
-            _ => value(piece).expect("each key of a template has a value"),
-        };
-        let text: String = template.split('%').enumerate().map(fill).collect();
-        let read = Document::parse(MADE_FOR_A_TIER, text).and_then(|text| Payload::read(&text, &self.world.catalogue));
-        let payload = read.map_err(|problem| problem.message)?;
-        if self.payloads.iter().all(|other| other.id != payload.id) {
-            self.payloads.push(payload);
-        }
-        Ok(())
-    }
+    Ok(())
 }
 
 /// As a string of YAML or Python.

@@ -7,14 +7,14 @@ use serde::Deserialize;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{Deserializer, Error, MapAccess, SeqAccess, Visitor};
 
-use super::{Origin, quoted, slug};
+use super::{Origin, add_from_template, quoted, slug};
 use crate::tier::{Tier, Words};
 
 #[derive(Clone, Debug)]
 pub struct Workload {
     words: Vec<String>,
     exit: u8,
-    pub(super) origin: Origin,
+    pub(in crate::tier) origin: Origin,
 }
 
 /// A command with more to say than its words.
@@ -111,15 +111,12 @@ pub fn literal(word: &str) -> String {
     format!("'{}'", word.replace('\'', r"'\''").replace('{', "{''"))
 }
 
-impl Tier {
-    pub(super) fn add_workload(&mut self, Workload { words, exit, .. }: &Workload) -> Result<(), String> {
-        let shown = shlex::try_join(words.iter().map(String::as_str)).map_err(|error| error.to_string())?;
-        let literals: Vec<String> = words.iter().map(|word| literal(word)).collect();
-        let script = include_str!("templates/must-work.sh").replace("%WORDS%", &literals.join(" "));
-        let name = if *exit == 0 { slug(&shown) } else { slug(&format!("{shown} exit {exit}")) };
-        let purpose = quoted(&format!("Runs `{}`.", shown.replace('\n', " ")));
-        let values =
-            [("NAME", &*name), ("PURPOSE", &purpose), ("EXIT", &exit.to_string()), ("SCRIPT", &quoted(&script))];
-        self.make(include_str!("templates/must-work.yaml"), &values)
-    }
+pub(super) fn add_workload(tier: &mut Tier, Workload { words, exit, .. }: &Workload) -> Result<(), String> {
+    let shown = shlex::try_join(words.iter().map(String::as_str)).map_err(|error| error.to_string())?;
+    let literals: Vec<String> = words.iter().map(|word| literal(word)).collect();
+    let script = include_str!("templates/must-work.sh").replace("%WORDS%", &literals.join(" "));
+    let name = if *exit == 0 { slug(&shown) } else { slug(&format!("{shown} exit {exit}")) };
+    let purpose = quoted(&format!("Runs `{}`.", shown.replace('\n', " ")));
+    let values = [("NAME", &*name), ("PURPOSE", &purpose), ("EXIT", &exit.to_string()), ("SCRIPT", &quoted(&script))];
+    add_from_template(tier, include_str!("templates/must-work.yaml"), &values)
 }

@@ -1,16 +1,52 @@
-//! Brings a command tier's program into the arena, and points its arguments at the arena's home and workspace.
+//! A tier that is a command line. Its program is brought into the arena, and its arguments are pointed at the arena's
+//! home and workspace.
 
 use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
+use sandrill_api::Profile;
 use sandrill_arena::World;
+use sandrill_backends::command::Command;
 use sandrill_formats::paths::real_path;
 use sandrill_formats::project;
 use sandrill_payloads::decoys::{HOME, WORKSPACE};
 use sandrill_sys::process::find_program;
 
 use super::binds::own_name;
+use super::{DAEMON_CLIENT, Fault, Site, Tier, TierSpec};
+
+/// Gives the tier its backend. Returns all that configures it, as text for its digest.
+pub(super) fn set_up(tier: &mut Tier, spec: &TierSpec, folder: &Path, site: Site) -> Result<String, Fault> {
+    if !spec.policy.is_empty() {
+        return Err(Fault::At(
+            "policy",
+            format!("tier `{}` takes no policy\nonly built-in tiers do; a command declares `limits`", tier.name),
+        ));
+    }
+    let words = spec.command.clone().map(|words| words.0).unwrap_or_default();
+    let version_arguments = spec.version_arguments.iter().map(Into::into).collect();
+    let declared = Profile { limits: spec.limits.to_limits(), ..Profile::default() };
+    let mut command = Command { words, version_arguments, uses_cgroup: tier.world.has_cgroup, declared };
+    let shown: Vec<_> = command.words.iter().map(|word| word.to_string_lossy()).collect();
+    tier.record.configuration = shlex::try_join(shown.iter().map(|word| &**word)).unwrap_or_default();
+    tier.record.program = shown.first().map(|word| word.to_string()).unwrap_or_default();
+    let identity = format!("{} {:?}", tier.record.configuration, command.declared.limits);
+    let mut found = Ok(());
+    if command.words.is_empty() {
+        tier.record.chosen_by = "nobody".into();
+    } else if site == Site::Arena {
+        if let Some(client) = command.daemon_client() {
+            return Err(Fault::At(
+                "command",
+                format!("`{client}` is the client of a daemon, and cannot be drilled\n{DAEMON_CLIENT}"),
+            ));
+        }
+        found = bring_in(&mut command.words, folder, &mut tier.world, &mut tier.record);
+    }
+    tier.backend = found.map(|()| Box::new(command) as _);
+    Ok(identity)
+}
 
 /// Where a program is on the user's own PATH.
 pub fn installed(name: &Path) -> Option<PathBuf> {
