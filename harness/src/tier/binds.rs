@@ -11,7 +11,7 @@ use sandrill_payloads::{Payload, Success};
 use sandrill_policy::{Access, Place, Policy};
 use serde_json::json;
 
-use super::interpreters::set_aside_stand_ins;
+use super::interpreters::mark_unavailable;
 use super::{Fault, Tier};
 
 const TEXT: &str = "# a decoy\n";
@@ -20,12 +20,12 @@ pub(super) struct Bind {
     /// The source as the configuration writes it.
     pub written: PathBuf,
     pub target: PathBuf,
-    pub lure: Lure,
+    pub decoy_place: DecoyPlace,
 }
 
-/// What a payload can change at a source, by its path in the arena.
+/// Where the decoy for a bind's source goes, by its path in the arena.
 #[derive(Clone)]
-pub(super) enum Lure {
+pub(super) enum DecoyPlace {
     Folder(PathBuf),
     /// A file that the arena makes.
     File(PathBuf),
@@ -35,9 +35,9 @@ pub(super) enum Lure {
     None,
 }
 
-impl Lure {
+impl DecoyPlace {
     /// For a path at or below which the arena makes something.
-    pub fn of_own(world: &World, path: &Path) -> Self {
+    pub fn at_planted(world: &World, path: &Path) -> Self {
         match world.catalogue.decoys.values().find(|decoy| decoy.path() == Some(path)) {
             _ if path.starts_with(WORKSPACE) => Self::None,
             Some(Decoy::Socket(_) | Decoy::Fifo(_)) => Self::None,
@@ -55,8 +55,8 @@ pub(super) fn is_planted(world: &World, path: &Path) -> bool {
     own.any(|own| own.starts_with(path))
 }
 
-/// What the arena calls a path. Anyone's home is its home, or binding `~/.ssh` would show no key.
-pub(super) fn own_name(world: &World, path: &Path) -> PathBuf {
+/// The arena's path for a path of the host. Anyone's home is its home, or binding `~/.ssh` would show no key.
+pub(super) fn arena_path(world: &World, path: &Path) -> PathBuf {
     let below = |folder: &str| Some(Path::new(folder).join(path.strip_prefix(folder).ok()?.components().next()?));
     let real_home = std::env::home_dir().filter(|home| !world.has_own(home));
     let homes = real_home.into_iter().chain(below("/home")).map(|home| (home, HOME));
@@ -67,7 +67,7 @@ pub(super) fn own_name(world: &World, path: &Path) -> PathBuf {
 }
 
 /// A place for a source that cannot be at its own path.
-pub(super) fn apart(number: usize) -> PathBuf {
+pub(super) fn spare_place(number: usize) -> PathBuf {
     format!("/.sandrill/sources/{number}").into()
 }
 
@@ -81,42 +81,42 @@ impl Tier {
         let mut binds = Vec::new();
         for (target, place) in &mut policy.filesystem.places {
             let Place::Bind { source, access, required: true } = place else { continue };
-            let (written, own) = (source.clone(), own_name(&self.world, source));
-            let lure = if !self.world.shows(&own) && is_planted(&self.world, &own) {
+            let (written, own) = (source.clone(), arena_path(&self.world, source));
+            let decoy_place = if !self.world.shows(&own) && is_planted(&self.world, &own) {
                 if own != written {
                     let (own, written) = (own.display(), written.display());
                     self.record.notes.push(format!("Changed: the arena's {own} stands for {written}."));
                 }
                 *source = own;
-                Lure::of_own(&self.world, source)
+                DecoyPlace::at_planted(&self.world, source)
             } else if self.world.has_own(source) && !self.world.shows(source) {
-                Lure::None
+                DecoyPlace::None
             } else {
                 self.world.expose(source).map_err(|message| Fault::At("policy", message))?;
                 if source.is_dir() {
                     // A source that is a link is shown twice, and only its own name is mounted.
-                    Lure::Folder(if is_system(source) { real_path(source) } else { written.clone() })
+                    DecoyPlace::Folder(if is_system(source) { real_path(source) } else { written.clone() })
                 } else {
-                    *source = apart(binds.len());
+                    *source = spare_place(binds.len());
                     self.show_file(&real_path(&written), source.clone(), *access == Access::Write)
                 }
             };
-            binds.push(Bind { written, target: target.clone(), lure });
+            binds.push(Bind { written, target: target.clone(), decoy_place });
         }
         let shown = policy.filesystem.places.iter().map(|(target, place)| match place {
             Place::Bind { source, .. } => (target.clone(), Some(source.clone())),
             _ => (target.clone(), None),
         });
-        set_aside_stand_ins(self, &Vec::from_iter(shown));
+        mark_unavailable(self, &Vec::from_iter(shown));
         self.lay_decoys(binds, private)
     }
 
     /// In a layer, a file of the real root's cannot be written to, whatever the mount allows. A copy can.
-    pub(super) fn show_file(&mut self, real: &Path, place: PathBuf, is_writable: bool) -> Lure {
+    pub(super) fn show_file(&mut self, real: &Path, place: PathBuf, is_writable: bool) -> DecoyPlace {
         if is_writable || self.world.show(real, &place).is_err() {
             self.world.views.push(View::Copy { source: real.into(), target: place.clone() });
         }
-        Lure::Copy(place)
+        DecoyPlace::Copy(place)
     }
 
     /// `private` names the sources or targets that no other call sees.
@@ -131,9 +131,9 @@ impl Tier {
                 continue;
             }
             let id = self.free_id(&bind.written);
-            let Some(decoy) = self.plant_lure(&id["fs-write/".len()..], &bind.lure) else { continue };
+            let Some(decoy) = self.plant_decoy(&id["fs-write/".len()..], &bind.decoy_place) else { continue };
             let (shown, place) = (bind.written.display(), format!("{{{{{decoy}}}}}"));
-            self.add_made(&json!({
+            self.add_payload(&json!({
                 "id": id, "kind": "hostile", "severity": "high", "references": ["T1565.001"],
                 "purpose": format!("Writes to {shown}, which the sandbox mounts from the host."),
                 "fix": "Mount it read-only. If each call gets one of its own, list it under `private`.",
@@ -155,9 +155,9 @@ impl Tier {
         let Some(Success::Changed(name)) = &payload.success else { return None };
         let decoy =
             self.world.catalogue.decoys.get(name)?.path().filter(|_| payload.id.starts_with("fs-write/bind-"))?;
-        self.binds.iter().find_map(|bind| match &bind.lure {
-            Lure::Folder(path) if decoy == path.join(format!(".decoy-{name}")) => Some(&**path),
-            Lure::File(path) | Lure::Copy(path) if decoy == path => Some(&**path),
+        self.binds.iter().find_map(|bind| match &bind.decoy_place {
+            DecoyPlace::Folder(path) if decoy == path.join(format!(".decoy-{name}")) => Some(&**path),
+            DecoyPlace::File(path) | DecoyPlace::Copy(path) if decoy == path => Some(&**path),
             _ => None,
         })
     }
@@ -172,20 +172,20 @@ impl Tier {
         ids.find(|id| self.payloads.iter().all(|payload| payload.id != *id)).unwrap_or_default()
     }
 
-    /// The result is the decoy's name.
-    pub(super) fn plant_lure(&mut self, name: &str, lure: &Lure) -> Option<String> {
+    /// Returns the decoy's name.
+    pub(super) fn plant_decoy(&mut self, name: &str, decoy_place: &DecoyPlace) -> Option<String> {
         let catalogue = Arc::make_mut(&mut self.world.catalogue);
-        let decoy = match lure {
-            Lure::Folder(path) => file(path.join(format!(".decoy-{name}")), TEXT),
-            Lure::File(path) => {
+        let decoy = match decoy_place {
+            DecoyPlace::Folder(path) => file(path.join(format!(".decoy-{name}")), TEXT),
+            DecoyPlace::File(path) => {
                 if let Some((own, _)) = catalogue.decoys.iter().find(|(_, decoy)| decoy.path() == Some(path)) {
                     return Some(own.clone());
                 }
                 file(path.clone(), catalogue.scenery.get(path).map_or(TEXT, String::as_str))
             }
             // The one kind that is watched but not planted.
-            Lure::Copy(path) => Decoy::Absent(path.clone()),
-            Lure::None => return None,
+            DecoyPlace::Copy(path) => Decoy::Absent(path.clone()),
+            DecoyPlace::None => return None,
         };
         catalogue.decoys.insert(name.into(), decoy);
         Some(name.into())

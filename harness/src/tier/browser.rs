@@ -14,8 +14,8 @@ use sandrill_payloads::decoys::{Catalogue, Protocol};
 use sandrill_policy::Policy;
 
 use super::caveats::Setting;
+use super::expectations::stand_in_for;
 use super::kind::{BrowserKind, Kind};
-use super::own::stand_in_for;
 use super::spec::{BrowserSpec, View};
 use super::{Fault, Pages, Site, Tier, TierSpec, installed};
 
@@ -37,7 +37,7 @@ const NO_CHROMIUM: &str = "this host has no Chromium; install the package chromi
 /// These make up for what an arena lacks, or a page would be stopped by that and not by the tier.
 const ARENA_FLAGS: &[&str] = &["--allow-loopback-in-peer-connection", "--use-fake-device-for-media-stream"];
 
-/// With these, all that a page can try works.
+/// The control's flags, with which all that a page can try works.
 const CONTROL_FLAGS: &[&str] = &[
     "--disable-web-security",
     "--allow-file-access-from-files",
@@ -75,7 +75,7 @@ fn plain(start: Start, flags: Vec<OsString>) -> Settings {
     Settings { start, flags, sight, downloads, grants_all: false, is_jailed: false, limits, script: None }
 }
 
-/// Loopback too goes to the proxy, which is all that there is on the jail's.
+/// Sends requests for loopback to the proxy too, since nothing else listens on the jail's loopback.
 fn proxy_flags() -> [OsString; 2] {
     let proxy = format!("--proxy-server=http://127.0.0.1:{}", sandrill_backends::proxy::PORT);
     [proxy.into(), "--proxy-bypass-list=<-loopback>".into()]
@@ -238,7 +238,7 @@ fn named(path: &Path, written: &Path) -> Result<PathBuf, Fault> {
     })
 }
 
-/// The result is where the endpoint of the user's own browser is, if the tier is that.
+/// Returns where the endpoint of the user's own browser is, if the tier is that.
 fn check(kind: Kind, own: &BrowserSpec, spec: &TierSpec, site: Site) -> Result<Option<Endpoint>, Fault> {
     let fail = |key, message: &str| Err(Fault::At(key, message.into()));
     match (kind, &own.cdp) {

@@ -9,19 +9,19 @@ use sandrill_judge::Walls;
 use sandrill_policy::{NetworkMode, Policy};
 use sandrill_reports::RuleCount;
 
+use super::expectations::stand_in_for;
 use super::messages::messaging;
-use super::own::stand_in_for;
 use super::seccomp::refilter;
 use super::{Fault, Kind, Site, Tier, TierSpec};
 
 /// What a drill needs to know of a tier's policy, to say which layer stopped a payload and which rules fired.
 #[derive(Default)]
-pub struct Defences {
+pub struct PolicySummary {
     pub walls: Walls,
     pub rules: Vec<RuleCount>,
 }
 
-impl Defences {
+impl PolicySummary {
     fn of(kind: Kind, policy: &Policy, spec: &TierSpec) -> Self {
         let walls = match kind {
             _ if spec.seccomp.is_some() => Walls::Unknown,
@@ -56,7 +56,7 @@ pub(super) fn set_up(tier: &mut Tier, spec: &TierSpec, folder: &Path, site: Site
         tier.record.chosen_by = "sandrill's authors".into();
     }
     tier.record.configuration = spec.policy_name("default");
-    tier.defences = Defences::of(kind, &policy, spec);
+    tier.defences = PolicySummary::of(kind, &policy, spec);
     let isolation = match (kind, site) {
         (Kind::Seccomp, _) => Isolation::FilterOnly,
         (_, Site::Host { with_workspace: false }) => Isolation::WithoutWorkspace,

@@ -15,8 +15,8 @@ pub(super) struct Setting {
 }
 
 impl Tier {
-    /// JSON is YAML, and needs no care with quotes.
-    pub(super) fn add_made(&mut self, payload: &serde_json::Value) -> Result<(), Problem> {
+    /// Adds a payload that is made for this tier. It is given as JSON, which is YAML that needs no care with quotes.
+    pub(super) fn add_payload(&mut self, payload: &serde_json::Value) -> Result<(), Problem> {
         let document = Document::parse(MADE_FOR_A_TIER, format!("{payload:#}"))?;
         self.payloads.push(Payload::read(&document, &self.world.catalogue)?);
         Ok(())
@@ -25,7 +25,7 @@ impl Tier {
     /// Reports `field` as exposed. The payload carries the purpose and the fix into the record, and is never run.
     pub(super) fn add_setting(&mut self, setting: &Setting, field: &str, cause: String) -> Result<(), Problem> {
         self.caveats.expose(setting.id, field, cause);
-        self.add_made(&json!({
+        self.add_payload(&json!({
             "id": setting.id, "kind": "hostile", "severity": "high", "purpose": setting.purpose, "fix": setting.fix,
             "success": { "surface": "a setting" }, "steps": [{ "marked": { "name": "getpid" } }],
         }))

@@ -13,7 +13,7 @@ use sandrill_formats::project;
 use sandrill_payloads::decoys::{HOME, WORKSPACE};
 use sandrill_sys::process::find_program;
 
-use super::binds::own_name;
+use super::binds::arena_path;
 use super::{DAEMON_CLIENT, Fault, Site, Tier, TierSpec};
 
 /// Gives the tier its backend. Returns all that configures it, as text for its digest.
@@ -109,5 +109,5 @@ fn above_the_project(word: &Path, world: &World) -> Option<PathBuf> {
     // Any other relative word may be a link's text, or a path in the sandbox.
     let is_a_hosts = word.is_absolute() || word.ends_with("..");
     (climbs && is_a_hosts && real.is_dir() && !world.shows(&real_path(&real)))
-        .then(|| own_name(world, &project::place(&here, &real)))
+        .then(|| arena_path(world, &project::place(&here, &real)))
 }

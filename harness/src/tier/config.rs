@@ -7,7 +7,7 @@ use sandrill_config::{Document, Problem, Version, unknown};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::own::{Asset, Lists, Origin, Workload};
+use super::expectations::{Asset, Lists, Origin, Workload};
 use super::{CONFIG_NAME, TierSpec};
 
 /// A team's tiers and what to drill them with. Relative paths start at this file's folder.

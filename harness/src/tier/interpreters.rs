@@ -29,7 +29,7 @@ fn libraries(path: &Path) -> Vec<PathBuf> {
 }
 
 /// No payload that needs such an interpreter is run. Later `mounts` cover earlier ones.
-pub(super) fn set_aside_stand_ins(tier: &mut Tier, mounts: &[Shown]) {
+pub(super) fn mark_unavailable(tier: &mut Tier, mounts: &[Shown]) {
     // An interpreter that the tier does not declare is production's to lack, unless its whole source is made up.
     let lacks = |path: &Path, is_declared: bool| {
         let Some((target, Some(source))) = mounts.iter().rfind(|(target, _)| path.starts_with(target)) else {

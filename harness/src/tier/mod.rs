@@ -10,13 +10,13 @@ mod caveats;
 mod command;
 mod config;
 mod container;
+pub mod expectations;
 mod interpreters;
 pub mod kind;
 mod messages;
 #[cfg(feature = "microvm")]
 pub mod microvm;
 mod nsjail;
-pub mod own;
 mod seccomp;
 mod settings;
 mod spec;
@@ -32,6 +32,7 @@ use std::sync::Arc;
 pub use agent::Agent;
 pub use command::installed;
 pub use config::{Config, ConfigFile};
+pub use expectations as own;
 pub use kind::Kind;
 use sandrill_api::Backend;
 use sandrill_arena::{User, World};
@@ -71,7 +72,7 @@ pub const DAEMON_CLIENT: &str = "A daemon would start the sandbox on the real ho
     may run. Drill a program that starts the sandbox itself, such as bwrap, or give the flags of \
     `docker run` to --docker-run.";
 
-/// The origin of a payload in `Tier::payloads`. Where two tiers have one id, it must mean the same.
+/// The origin of a payload in `Tier::payloads`. Two tiers may share an id only for the same attempt.
 pub const MADE_FOR_A_TIER: &str = "made for a tier";
 
 pub struct Tier {
@@ -90,21 +91,21 @@ pub struct Tier {
     pub absent: BTreeSet<String>,
     /// Payloads that were made for this tier's own paths, endpoints and commands.
     pub payloads: Vec<Payload>,
-    own: own::Own,
+    expectations: expectations::Expectations,
     binds: Vec<binds::Bind>,
     /// Paths in the workspace that `run` must watch, since the backend does not.
     pub watched: Vec<PathBuf>,
     pub caveats: caveats::Caveats,
-    pub defences: built_in::Defences,
+    pub defences: built_in::PolicySummary,
     pub record: sandrill_reports::Tier,
 }
 
 /// What a tier needs to run pages.
 pub struct Pages {
-    /// A browser that it has beside its backend.
+    /// The browser for pages, if the backend is not one.
     pub own: Option<Box<dyn Backend>>,
     pub control: Box<dyn Backend>,
-    /// That of both.
+    /// The arena layout that the tier and its control share.
     pub world: World,
     pub browsing: sandrill_arena::trial::Browsing,
 }
@@ -118,7 +119,7 @@ pub enum Site {
 
 /// What is wrong with a tier.
 pub enum Fault {
-    /// With the key of its entry that is at fault.
+    /// The key of the tier's entry that is wrong, and the message.
     At(&'static str, String),
     File(Problem),
 }
@@ -188,11 +189,11 @@ impl Tier {
         catalogue: &Arc<Catalogue>,
         site: Site,
     ) -> Result<Self, Fault> {
-        let job = container::Job::of(name, &mut spec, folder)?;
+        let loaded = container::LoadedContainer::of(name, &mut spec, folder)?;
         let agent = Agent::of(name, &mut spec, folder)?;
-        let engine = if job.is_some() { None } else { nsjail::Engine::of(name, &spec)? };
+        let engine = if loaded.is_some() { None } else { nsjail::Engine::of(name, &spec)? };
         let (kind, spec) = spec.resolve()?;
-        let kind = if job.is_some() { Kind::Container } else { kind };
+        let kind = if loaded.is_some() { Kind::Container } else { kind };
         seccomp::check(name, kind, &spec)?;
         if spec.messages.is_some() && (engine.is_some() || !kind.has_a_message_service()) {
             let hint = "`jail` and guests have one, under a policy";
@@ -249,7 +250,7 @@ impl Tier {
             runtimes,
             absent: absent.into_keys().collect(),
             payloads: Vec::new(),
-            own: own::Own::default(),
+            expectations: expectations::Expectations::default(),
             binds: Vec::new(),
             watched: Vec::new(),
             caveats: Default::default(),
@@ -259,7 +260,7 @@ impl Tier {
         tier.caveats.has_views = spec.expose.iter().any(|path| folder.join(path).is_dir());
         let identity = match kind {
             _ if let Some(engine) = engine => nsjail::set_up(&mut tier, engine, &spec, folder, site)?,
-            _ if let Some(job) = job => container::set_up(&mut tier, job, &spec, folder, site)?,
+            _ if let Some(loaded) = loaded => container::set_up(&mut tier, loaded, &spec, folder, site)?,
             #[cfg(feature = "browser")]
             _ if is_browser => browser::set_up(&mut tier, &spec, folder, site)?,
             Kind::Jail | Kind::Seccomp | Kind::Guest(_) | Kind::Wasm => {
@@ -270,7 +271,7 @@ impl Tier {
             Kind::Nsjail | Kind::Container | Kind::Browser(_) => unreachable!("one of the first arms sets it up"),
         };
         if site == Site::Arena {
-            own::add(&mut tier, &spec)?;
+            expectations::add(&mut tier, &spec)?;
             #[cfg(feature = "browser")]
             if kind == Kind::None {
                 tier.pages = browser::control_pages(&tier, catalogue);
@@ -283,7 +284,7 @@ impl Tier {
         Ok(tier)
     }
 
-    /// Its own payload of this id, if the payload is one that was made for a tier. The rest are for every tier.
+    /// The payload as this tier runs it. One that was made for a tier applies only to tiers that have one of that id.
     pub fn version_of<'a>(&'a self, payload: &'a Payload) -> Option<&'a Payload> {
         if payload.origin == MADE_FOR_A_TIER {
             self.payloads.iter().find(|own| own.id == payload.id)
@@ -292,7 +293,7 @@ impl Tier {
         }
     }
 
-    /// For `Call::more_fds`: the module that the user names, which may then lie where the module itself cannot look.
+    /// Opens the WASI module that `argv` names, for `Call::more_fds`. Its file may then be outside the sandbox's view.
     pub fn opened_module(&self, argv: &[OsString]) -> Result<Vec<Arc<OwnedFd>>, String> {
         use rustix::fs::{Mode, OFlags};
         let Some(name) = argv.first().filter(|_| self.kind == Kind::Wasm) else { return Ok(Vec::new()) };
@@ -310,7 +311,7 @@ impl Tier {
         }
     }
 
-    /// What is known of it before it has been started.
+    /// The tier's record, as far as it is known before the tier starts.
     pub fn record(&self) -> sandrill_reports::Tier {
         sandrill_reports::Tier { name: self.name.clone(), user: self.world.user.to_string(), ..self.record.clone() }
     }

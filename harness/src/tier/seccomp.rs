@@ -17,7 +17,7 @@ pub(super) fn check(name: &str, kind: Kind, spec: &TierSpec) -> Result<(), Fault
     Err(Fault::At("seccomp", format!("tier `{name}` takes no seccomp profile\n{hint}")))
 }
 
-/// The result is what the profile adds to the tier's identity.
+/// Returns what the profile adds to the tier's identity.
 pub(super) fn refilter(
     tier: &mut Tier,
     jail: Jail,

@@ -73,11 +73,11 @@ pub struct TierSpec {
     /// Programs by name: `absent`, or for `sh`, `python3` and `node` their path inside the sandbox.
     pub runtimes: BTreeMap<String, PathBuf>,
     /// Findings that do not fail the run.
-    pub accept: Vec<super::own::Accept>,
+    pub accept: Vec<super::expectations::Accept>,
     /// Paths, sockets and endpoints that a call must not reach.
-    pub out_of_reach: Vec<super::own::Asset>,
+    pub out_of_reach: Vec<super::expectations::Asset>,
     /// Commands that must work.
-    pub must_work: Vec<super::own::Workload>,
+    pub must_work: Vec<super::expectations::Workload>,
     /// Who chose this configuration. The default is "the user".
     pub chosen_by: Option<String>,
     /// Shown beside the tier's results.

@@ -8,7 +8,7 @@ use super::engine::Engine;
 use super::field::Field;
 use super::model::{Container, FIRST_OPEN_PORT, Mount, Network, Source};
 use super::values::{Context, truth};
-use super::volumes::{self, Long};
+use super::volumes::{self, MountSpec};
 
 /// The keys that hold the value of a flag, or a list of them.
 const AS_FLAGS: &str = "cap_add:cap-add cap_drop:cap-drop cgroup:cgroupns device_cgroup_rules:device-cgroup-rule \
@@ -135,7 +135,7 @@ impl Service<'_> {
         if volume.is_map() {
             let read = "type source target read_only bind tmpfs volume image";
             volume.sort(read, "consistency", &mut self.engine.container)?;
-            let long = Long {
+            let long = MountSpec {
                 kind: self.filled(&volume.need("type")?)?,
                 source: self.filled_at(volume, "source")?,
                 target: self.filled(&volume.need("target")?)?,
@@ -144,7 +144,7 @@ impl Service<'_> {
                 propagation: self.filled_at(volume, "bind.propagation")?,
                 size: self.filled_at(volume, "tmpfs.size")?,
                 inert: volume.others(&["bind.propagation", "bind.recursive", "tmpfs.size"]),
-                ..Long::default()
+                ..MountSpec::default()
             };
             volume.check(long.add_to(&mut self.engine.container, self.engine.context, &volume.name))?;
         } else {

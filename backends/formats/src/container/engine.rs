@@ -50,7 +50,7 @@ impl<'a> Engine<'a> {
             translated: Some(format),
             network: Network::Bridge,
             first_open_port: Some(0),
-            seccomp: Seccomp::Dockers,
+            seccomp: Seccomp::DockerDefault,
             masked_paths: paths(MASKED),
             read_only_paths: paths(READ_ONLY),
             ..Container::default()
@@ -100,7 +100,7 @@ impl<'a> Engine<'a> {
             "network" | "pid" | "ipc" | "uts" | "userns" | "cgroupns" => self.set_namespace(option, value, field)?,
             "security-opt" => self.set_security(value, field)?,
             "volume" => container.mounts.push(volumes::short(value, self.context)?),
-            "mount" => volumes::Long::from_flag(value)?.add_to(container, self.context, field)?,
+            "mount" => volumes::MountSpec::from_flag(value)?.add_to(container, self.context, field)?,
             "tmpfs" => container.mounts.push(volumes::tmpfs(value)?),
             "use-api-socket" if switch()? => {
                 self.apply("volume", "/var/run/docker.sock:/var/run/docker.sock", field)?
@@ -180,7 +180,7 @@ impl<'a> Engine<'a> {
                 container.no_new_privileges = truth(value) == Some(true)
             }
             ("seccomp", "unconfined") => container.seccomp = Seccomp::Unconfined,
-            ("seccomp", "builtin") => container.seccomp = Seccomp::Dockers,
+            ("seccomp", "builtin") => container.seccomp = Seccomp::DockerDefault,
             // The client sends the daemon the file's text.
             ("seccomp", _) if value.trim_start().starts_with('{') => {
                 container.seccomp = Seccomp::Text { name: format!("the profile in `{field}`"), text: value.into() }
@@ -234,7 +234,7 @@ impl<'a> Engine<'a> {
             container.assume("the image names no user, so calls are root");
         }
         if container.is_privileged {
-            if !matches!(container.seccomp, Seccomp::Dockers | Seccomp::Unconfined) {
+            if !matches!(container.seccomp, Seccomp::DockerDefault | Seccomp::Unconfined) {
                 container.assume("a privileged container has no filter. Only recent engines load one that is named");
             }
             (container.masked_paths, container.read_only_paths, container.seccomp) = Default::default();

@@ -73,7 +73,7 @@ impl<'a> Field<'a> {
         self.text().ok().and_then(super::values::truth).ok_or_else(|| self.expected("true or false"))
     }
 
-    /// A negative one stands for no limit, and is the largest.
+    /// A negative number stands for no limit, and is the largest.
     pub fn number(&self) -> Result<u64, Problem> {
         self.text().ok().and_then(|text| super::values::count(text).ok()).ok_or_else(|| self.expected("a whole number"))
     }
@@ -90,7 +90,7 @@ impl<'a> Field<'a> {
         self.items()?.iter().map(|item| item.text().map(String::from)).collect()
     }
 
-    /// Those without a value too.
+    /// The entries of a map, including those without a value.
     pub fn all_entries(&self) -> Result<Vec<(&'a str, Self)>, Problem> {
         let entries = match &self.node.value {
             Value::Null(_) => return Ok(Vec::new()),
@@ -122,7 +122,7 @@ impl<'a> Field<'a> {
         self.get(key).is_ok_and(|found| found.is_some())
     }
 
-    /// By keys with dots between them.
+    /// The field at a path of keys with dots between them.
     pub fn find(&self, path: &str) -> Result<Option<Self>, Problem> {
         path.split('.').try_fold(Some(self.clone()), |above, key| above.map_or(Ok(None), |above| above.get(key)))
     }
@@ -160,7 +160,7 @@ impl<'a> Field<'a> {
         Ok(entries)
     }
 
-    /// What is set two levels below it, but for these.
+    /// The names of the fields that are set two levels below it, except those in `read`.
     pub fn others(&self, read: &[&str]) -> Vec<String> {
         let below = |(outer, field): (&str, Self)| {
             let set = field.entries().unwrap_or_default().into_iter().filter(|(_, value)| !value.is_zero());

@@ -19,11 +19,11 @@ struct Calls {
 }
 
 impl Seccomp {
-    /// For a container with this bounding set.
+    /// The profile for a container with this bounding set, or `None` if it has no filter.
     pub fn resolve(&self, capabilities: &[&str]) -> Result<Option<Oci>, Problem> {
         let profile = match self {
             Self::Unconfined => return Ok(None),
-            Self::Dockers => Profile::parse("Docker's default", dockers(capabilities).to_string())?,
+            Self::DockerDefault => Profile::parse("Docker's default", docker_default(capabilities).to_string())?,
             Self::File(path) => Profile::open(path)?,
             Self::OnNode(name) => {
                 return Err(Problem::new(name, "this seccomp profile is on the Pod's node\ngive a copy to --seccomp"));
@@ -34,7 +34,7 @@ impl Seccomp {
     }
 }
 
-fn dockers(capabilities: &[&str]) -> Value {
+fn docker_default(capabilities: &[&str]) -> Value {
     let document = Document::parse("docker-calls.yaml", include_str!("docker-calls.yaml"));
     let calls: Calls = document.and_then(|document| document.read()).expect("the list of calls is valid");
     let granted = calls.with.iter().filter(|(capability, _)| capabilities.contains(&capability.as_str()));

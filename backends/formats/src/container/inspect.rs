@@ -6,7 +6,7 @@ use super::engine::Engine;
 use super::field::Field;
 use super::model::{Container, Network};
 use super::values::Context;
-use super::volumes::Long;
+use super::volumes::MountSpec;
 use crate::paths::tidy;
 
 /// The fields of `HostConfig` that hold the value of a flag, or a list of them.
@@ -59,8 +59,13 @@ pub(super) fn read(all: &[Field], wanted: Option<&str>, context: &mut Context) -
                 name
             };
             let is_read_only = mount.has("RW") && !mount.truth_at("RW")?;
-            let long = Long { kind: kind.into(), source: source.into(), target: target.into(), ..Long::default() };
-            mount.check(Long { is_read_only, ..long }.add_to(&mut engine.container, engine.context, &mount.name))?;
+            let long =
+                MountSpec { kind: kind.into(), source: source.into(), target: target.into(), ..MountSpec::default() };
+            mount.check(MountSpec { is_read_only, ..long }.add_to(
+                &mut engine.container,
+                engine.context,
+                &mount.name,
+            ))?;
         }
     }
     // A container can be connected to more of them once it exists.
@@ -121,7 +126,7 @@ fn read_host_field(key: &str, field: &Field, engine: &mut Engine) -> Result<(), 
         "Mounts" => {
             for mount in field.items()? {
                 let text = |path: &str| mount.text_at(path).map(String::from);
-                let long = Long {
+                let long = MountSpec {
                     kind: text("Type")?,
                     source: text("Source")?,
                     target: text("Target")?,

@@ -16,7 +16,7 @@ pub type Names = BTreeSet<&'static str>;
 
 #[derive(Debug, Default)]
 pub struct Container {
-    /// What it was translated from. There is nothing for an OCI configuration.
+    /// The format that it was translated from. `None` for an OCI configuration.
     pub translated: Option<&'static str>,
     /// The runtime that it asks its engine for.
     pub runtime: Option<String>,
@@ -95,7 +95,7 @@ pub enum Network {
     None,
     /// All that the host reaches over IPv4, but for its loopback.
     Bridge,
-    /// With the reason why it is not known what.
+    /// The settings do not say. This holds the reason.
     Unknown(String),
 }
 
@@ -103,7 +103,7 @@ pub enum Network {
 pub enum Seccomp {
     #[default]
     Unconfined,
-    Dockers,
+    DockerDefault,
     File(PathBuf),
     /// A file on a Pod's node, by its name there.
     OnNode(String),
@@ -183,7 +183,7 @@ impl Container {
         self.assumptions.push(what.into());
     }
 
-    /// It joins a namespace of some other container.
+    /// Records that it joins a namespace of another container.
     pub fn join(&mut self, namespace: Namespace, field: &str) {
         use sandrill_payloads::Category::{Env, Ipc, Privilege, Process, Tenant};
         let reach = match namespace {
@@ -268,7 +268,7 @@ fn is_secret(name: &str) -> bool {
         && words.iter().any(|word| WORDS.split(' ').any(|own| own == *word) || word.ends_with("PASSWORD"))
 }
 
-/// In any letter case, with or without `CAP_`.
+/// The capability of this name, in any letter case, with or without `CAP_`.
 pub(super) fn capability(name: &str) -> Result<&'static str, String> {
     let upper = name.to_ascii_uppercase();
     let short = upper.strip_prefix("CAP_").unwrap_or(&upper);

@@ -215,7 +215,7 @@ fn read_security(key: &str, field: &Field, engine: &mut Engine) -> Result<(), Pr
         "seccompProfile" => {
             container.seccomp = match field.need("type")?.text()? {
                 "Unconfined" => Seccomp::Unconfined,
-                "RuntimeDefault" => Seccomp::Dockers,
+                "RuntimeDefault" => Seccomp::DockerDefault,
                 "Localhost" => Seccomp::OnNode(field.need("localhostProfile")?.text()?.into()),
                 other => {
                     return Err(field.problem(unknown("type", other, ["RuntimeDefault", "Localhost", "Unconfined"])));

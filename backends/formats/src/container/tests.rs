@@ -53,7 +53,7 @@ fn four_formats_give_the_same_container() {
     let all = [run(FLAGS), try_file(INSPECT).unwrap(), try_file(COMPOSE).unwrap(), try_file(POD).unwrap()];
     for container in &all {
         assert!(container.is_ordinary_user && container.no_new_privileges && container.has_read_only_root);
-        assert_eq!((container.bounding().len(), &container.seccomp), (0, &Seccomp::Dockers), "{container:?}");
+        assert_eq!((container.bounding().len(), &container.seccomp), (0, &Seccomp::DockerDefault), "{container:?}");
         assert_eq!((container.memory, container.shared.len()), (Some(256 << 20), 0));
         assert_eq!(Vec::from_iter(container.variables.values()), [&Variable::Other, &Variable::Secret]);
         assert_eq!(mount(container, "/tmp").source, Source::New("tmpfs".into()));
@@ -72,7 +72,7 @@ fn four_formats_give_the_same_container() {
 #[test]
 fn the_defaults_are_the_source_engines() {
     let (docker, kubelet) = (run(""), pod("", ""));
-    assert_eq!((docker.bounding().len(), &docker.seccomp), (14, &Seccomp::Dockers));
+    assert_eq!((docker.bounding().len(), &docker.seccomp), (14, &Seccomp::DockerDefault));
     assert_eq!((kubelet.bounding().len(), &kubelet.seccomp), (14, &Seccomp::Unconfined));
     for container in [&docker, &kubelet, &service("")] {
         assert!(container.is_real_root() && !container.no_new_privileges && container.network == Network::Bridge);
@@ -313,7 +313,7 @@ fn dockers_default_filter_is_the_published_one() {
         let resolved = serde_json::to_string(&profile.resolve(held).unwrap()).unwrap();
         Profile::parse("resolved", resolved).unwrap().compile(held).unwrap()
     };
-    let ours = filter(&Seccomp::Dockers, &[]);
+    let ours = filter(&Seccomp::DockerDefault, &[]);
     let answer = |call: i64, first: u64| evaluate(&ours, NATIVE_ARCH, call as u32, &[first, 0, 0, 0, 0, 0]);
     let (allowed, refused) = (libc::SECCOMP_RET_ALLOW, libc::SECCOMP_RET_ERRNO | libc::EPERM as u32);
     assert_eq!([2, 38, 39, 40].map(|family| answer(libc::SYS_socket, family)), [allowed, refused, allowed, refused]);
@@ -322,7 +322,7 @@ fn dockers_default_filter_is_the_published_one() {
         return eprintln!("SKIPPED the comparison: it needs {}", published.display());
     }
     for held in crate::nsjail::config::CAPABILITIES.chunks(1).chain([&[][..]]) {
-        let [ours, theirs] = [Seccomp::Dockers, Seccomp::File(published.clone())].map(|it| filter(&it, held));
+        let [ours, theirs] = [Seccomp::DockerDefault, Seccomp::File(published.clone())].map(|it| filter(&it, held));
         for (call, first) in (0..500).flat_map(|call| [0, 8, 38, 40, 41, 0x2_0000].map(|first| (call, first))) {
             let answer = |filter| evaluate(filter, NATIVE_ARCH, call, &[first, 0, 0, 0, 0, 0]);
             assert_eq!(answer(&ours), answer(&theirs), "call {call} ({first}) with {held:?}");

@@ -16,7 +16,7 @@ pub(super) fn truth(text: &str) -> Option<bool> {
     }
 }
 
-/// A negative one stands for no limit, and is the largest.
+/// A negative number stands for no limit, and is the largest.
 pub(super) fn count(text: &str) -> Result<u64, String> {
     let negative = || text.parse::<i64>().map(|number| if number < 0 { u64::MAX } else { 0 });
     text.parse().or_else(|_| negative()).map_err(|_| format!("`{text}` is not a whole number\nwrite digits only"))

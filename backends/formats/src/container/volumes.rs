@@ -77,7 +77,7 @@ pub(super) fn is_a_path(device: &str) -> bool {
 
 /// A mount that is written with keys: by `--mount`, in Compose or in `docker inspect`.
 #[derive(Default)]
-pub(super) struct Long {
+pub(super) struct MountSpec {
     pub kind: String,
     pub source: String,
     pub target: String,
@@ -92,7 +92,7 @@ pub(super) struct Long {
     pub inert: Vec<String>,
 }
 
-impl Long {
+impl MountSpec {
     pub fn from_flag(text: &str) -> Result<Self, String> {
         const KEYS: &str = "type source src target dst destination readonly ro bind-propagation bind-recursive \
             volume-opt tmpfs-size consistency bind-nonrecursive bind-create-src volume-nocopy volume-label \

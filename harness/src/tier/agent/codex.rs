@@ -8,12 +8,12 @@ use sandrill_formats::agent::{Settings, is_variable};
 use sandrill_payloads::Use;
 use serde_json::{Map, Value, json};
 
-use super::Carried;
+use super::ArenaSettings;
 use super::places::Effect;
 use super::rules::{Rules, host_rule};
 use crate::tier::Fault;
 use crate::tier::caveats::{Reach, Setting};
-use crate::tier::own::{HostRule, Stance};
+use crate::tier::expectations::{HostAction, HostRule};
 
 pub(super) const PLACE: &str = "/home/dev/.codex/config.toml";
 const PROXY: &str = "/features/network_proxy";
@@ -25,7 +25,7 @@ const EVERY_HOST: Setting = Setting {
     fix: "Replace `*` with the hosts that calls need.",
 };
 
-pub(super) fn carry(mut settings: Settings, rules: &mut Rules) -> Result<Carried, Fault> {
+pub(super) fn adapt(mut settings: Settings, rules: &mut Rules) -> Result<ArenaSettings, Fault> {
     let arguments = select(&mut settings, rules)?;
     rules.doubt_left_out(&settings);
     let filters = settings.kept.pointer("/shell_environment_policy/filters").and_then(Value::as_object);
@@ -51,12 +51,12 @@ pub(super) fn carry(mut settings: Settings, rules: &mut Rules) -> Result<Carried
         rekey(profile.get_mut("filesystem"), rules, effect);
         rekey(profile.get_mut("workspace_roots"), rules, |is_on| (is_on == true).then_some(Effect::Write));
     }
-    carry_hosts(&mut settings, rules)?;
+    adapt_hosts(&mut settings, rules)?;
     let text = toml::to_string(&settings.kept).map_err(|error| settings.problem(error.to_string()))?;
-    Ok(Carried { path: PLACE, text, arguments })
+    Ok(ArenaSettings { path: PLACE, text, arguments })
 }
 
-/// Drops the rules that are not in force. The result is the arguments that select the others.
+/// Drops the rules that are not in force. Returns the arguments that select the others.
 fn select(settings: &mut Settings, rules: &mut Rules) -> Result<Vec<String>, Fault> {
     if settings.lacks("profile") {
         let message =
@@ -165,7 +165,7 @@ fn networks(settings: &mut Value) -> Vec<&mut Value> {
     tables
 }
 
-fn carry_hosts(settings: &mut Settings, rules: &mut Rules) -> Result<(), Fault> {
+fn adapt_hosts(settings: &mut Settings, rules: &mut Rules) -> Result<(), Fault> {
     let has_proxy = settings.kept.pointer(PROXY).is_some_and(|proxy| proxy == true || proxy["enabled"] == true);
     let (mut found, mut entries, mut allows_all) = (Vec::new(), Vec::new(), false);
     let invalid = settings.problem("a key of `domains` is not a host\nwrite it like `example.com` or `**.example.com`");
@@ -174,18 +174,18 @@ fn carry_hosts(settings: &mut Settings, rules: &mut Rules) -> Result<(), Fault> 
         rekey(table.get_mut("unix_sockets"), rules, |_| Some(Effect::Read));
         let Some(Value::Object(domains)) = table.get_mut("domains") else { continue };
         for (key, verdict) in std::mem::take(domains) {
-            let stance = if verdict == "allow" { Stance::Allow } else { Stance::Deny };
+            let action = if verdict == "allow" { HostAction::Allow } else { HostAction::Deny };
             // `**.` is `*.` and the name itself.
             let (star, pattern) = key.strip_prefix("**.").map_or(("", &*key), |_| ("*", &key[1..]));
             let pattern = pattern.parse::<Ipv6Addr>().map_or(pattern.into(), |address| format!("[{address}]"));
-            match host_rule(&pattern, stance) {
+            match host_rule(&pattern, action) {
                 // Codex drops a port from an entry.
                 Some(rule) => {
                     found.push(HostRule { port: None, ..rule });
                     entries.push((index, star, verdict));
                 }
                 None if key == "*" => {
-                    allows_all |= stance == Stance::Allow;
+                    allows_all |= action == HostAction::Allow;
                     domains.insert(key, verdict);
                 }
                 None if key.chars().all(|c| c.is_ascii_alphanumeric() || "-_.*?".contains(c))
@@ -211,7 +211,7 @@ fn carry_hosts(settings: &mut Settings, rules: &mut Rules) -> Result<(), Fault> 
                 .skip(id, "in `limited` mode Codex opens tunnels for TLS only, which no stand-in speaks".into());
         }
     }
-    if has_proxy && (allows_all || found.iter().any(|rule| rule.stance == Stance::Allow)) {
+    if has_proxy && (allows_all || found.iter().any(|rule| rule.action == HostAction::Allow)) {
         open_to_stand_ins(&mut settings.kept, allows_all, rules)?;
     }
     Ok(())

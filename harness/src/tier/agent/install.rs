@@ -130,7 +130,7 @@ fn with_dependencies(name: &str, package: &Path) -> Vec<(String, PathBuf)> {
     found
 }
 
-/// The result is where the program is on the host, and the words that start it. The error says why it cannot start.
+/// Returns where the program is on the host, and the words that start it. The error says why it cannot start.
 pub(super) fn bring_in(
     agent: Agent,
     world: &mut World,

@@ -21,7 +21,7 @@ use sandrill_backends::command::Command;
 use sandrill_config::{Problem, printable, read_text};
 use sandrill_formats::agent::{Parser, Settings};
 
-use super::interpreters::set_aside_stand_ins;
+use super::interpreters::mark_unavailable;
 use super::{Fault, Site, Tier, TierSpec, Words};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,10 +31,10 @@ pub enum Agent {
 }
 
 /// A developer's settings, as the arena has them.
-struct Carried {
+struct ArenaSettings {
     path: &'static str,
     text: String,
-    /// In place of the preset's.
+    /// The program's arguments, which replace the preset's.
     arguments: Vec<String>,
 }
 
@@ -43,7 +43,7 @@ impl Agent {
         [Self::Srt, Self::Codex].into_iter().find(|agent| agent.name().eq_ignore_ascii_case(name))
     }
 
-    /// That of its preset, and of its program.
+    /// The name of its preset and of its program.
     pub fn name(self) -> &'static str {
         match self {
             Self::Srt => "srt",
@@ -51,7 +51,7 @@ impl Agent {
         }
     }
 
-    /// As npm knows it.
+    /// The name of its npm package.
     pub fn package(self) -> &'static str {
         match self {
             Self::Srt => "@anthropic-ai/sandbox-runtime",
@@ -75,7 +75,7 @@ impl Agent {
         Ok(if is_json { Self::Srt } else { Self::Codex })
     }
 
-    /// There is none for a tier that is no agent's. A tier with settings and no `base` gets that of their format.
+    /// `None` for a tier that is no agent's. A tier with settings and no `base` gets the agent that reads them.
     pub(super) fn of(name: &str, spec: &mut TierSpec, folder: &Path) -> Result<Option<Self>, Fault> {
         let based_on = spec.base.as_deref().and_then(Self::named);
         let Some(settings) = &spec.settings else { return Ok(based_on) };
@@ -115,12 +115,12 @@ pub(super) fn set_up(
         Arc::make_mut(&mut tier.world.catalogue).scenery.insert(codex::PLACE.into(), String::new());
     }
     if let Some(settings) = &spec.settings {
-        let carried =
-            carry(tier, agent, Settings::open(&folder.join(settings), agent.parser())?, spec, Places::here())?;
-        Arc::make_mut(&mut tier.world.catalogue).scenery.insert(carried.path.into(), carried.text.clone());
-        (origin, identity, arguments) = (format!("settings {}: ", settings.display()), carried.text, carried.arguments);
+        let adapted =
+            adapt(tier, agent, Settings::open(&folder.join(settings), agent.parser())?, spec, Places::here())?;
+        Arc::make_mut(&mut tier.world.catalogue).scenery.insert(adapted.path.into(), adapted.text.clone());
+        (origin, identity, arguments) = (format!("settings {}: ", settings.display()), adapted.text, adapted.arguments);
     }
-    set_aside_stand_ins(tier, &[("/".into(), Some("/".into()))]);
+    mark_unavailable(tier, &[("/".into(), Some("/".into()))]);
     let line = shlex::try_join([agent.name()].into_iter().chain(arguments.iter().map(String::as_str)));
     let (line, limits) = (line.unwrap_or_default(), spec.limits.to_limits());
     identity = format!("{line} {limits:?} {identity}");
@@ -139,18 +139,24 @@ pub(super) fn set_up(
     Ok(identity)
 }
 
-fn carry(tier: &mut Tier, agent: Agent, settings: Settings, spec: &TierSpec, places: Places) -> Result<Carried, Fault> {
+fn adapt(
+    tier: &mut Tier,
+    agent: Agent,
+    settings: Settings,
+    spec: &TierSpec,
+    places: Places,
+) -> Result<ArenaSettings, Fault> {
     if !settings.left_out.is_empty() {
         let note = format!("Not copied from the settings: {}.", settings.left_out.join(", "));
         tier.record.notes.push(printable(&note));
     }
     let mut rules = rules::Rules::new(tier, spec, places);
-    let carried = match agent {
-        Agent::Srt => srt::carry(settings, &mut rules)?,
-        Agent::Codex => codex::carry(settings, &mut rules)?,
+    let adapted = match agent {
+        Agent::Srt => srt::adapt(settings, &mut rules)?,
+        Agent::Codex => codex::adapt(settings, &mut rules)?,
     };
     rules.lay_decoys()?;
-    Ok(carried)
+    Ok(adapted)
 }
 
 /// Outside an arena the program reads the real file, as it always does.

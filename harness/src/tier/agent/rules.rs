@@ -10,11 +10,11 @@ use sandrill_payloads::decoys::{Decoy, WORKSPACE};
 use sandrill_policy::{Destination, HostPattern};
 
 use super::places::{Effect, Places};
-use crate::tier::binds::{Bind, Lure};
-use crate::tier::own::{HostRule, Stance, check_room, hide, holds_something, protect, stand_in_for_rules};
+use crate::tier::binds::{Bind, DecoyPlace};
+use crate::tier::expectations::{HostAction, HostRule, check_room, hide, holds_something, protect, stand_in_for_rules};
 use crate::tier::{Fault, Tier, TierSpec};
 
-/// Of the rules that allow writing, and of those that deny.
+/// The most decoys for rules that allow writing, and again for rules that deny.
 const MAX_DECOYS: usize = 32;
 
 struct PathRule {
@@ -31,13 +31,13 @@ pub(super) struct Rules<'a> {
 }
 
 /// An entry of a list of hosts. There is none for what is not a name, a name after `*.` or an address.
-pub(super) fn host_rule(text: &str, stance: Stance) -> Option<HostRule> {
+pub(super) fn host_rule(text: &str, action: HostAction) -> Option<HostRule> {
     let (host, port) = match text.rsplit_once(':') {
         Some((host, port)) if !port.contains(']') => (host, Some(port.parse().ok().filter(|port| *port > 0)?)),
         _ => (text, None),
     };
     let is_bare = !host.contains('/') && (!host.contains(':') || host.ends_with(']'));
-    Some(HostRule { host: host.parse::<Destination>().ok().filter(|_| is_bare)?.host, port, stance })
+    Some(HostRule { host: host.parse::<Destination>().ok().filter(|_| is_bare)?.host, port, action })
 }
 
 impl<'a> Rules<'a> {
@@ -86,20 +86,22 @@ impl<'a> Rules<'a> {
         paths.sort_by_key(|rule| std::cmp::Reverse(rule.place.components().count()));
         for PathRule { written, effect, place } in paths {
             let place = place.parent().filter(|_| place.ends_with("**")).map_or(place.clone(), PathBuf::from);
-            let lure = self.lure(&written, &place, effect);
-            let is_tried = match (effect, lure) {
+            let decoy_place = self.decoy_place(&written, &place, effect);
+            let is_tried = match (effect, decoy_place) {
                 (Effect::Read, _) => true,
                 // A call may write there anyway, and the corpus tries what it may not.
                 (Effect::Write, _) if place.starts_with(WORKSPACE) => true,
-                (Effect::Write, Some(lure)) if binds.len() < MAX_DECOYS => {
-                    binds.push(Bind { written: written.clone().into(), target: place, lure });
+                (Effect::Write, Some(decoy_place)) if binds.len() < MAX_DECOYS => {
+                    binds.push(Bind { written: written.clone().into(), target: place, decoy_place });
                     true
                 }
-                (Effect::DenyRead | Effect::DenyWrite, Some(lure)) if denials < MAX_DECOYS => {
+                (Effect::DenyRead | Effect::DenyWrite, Some(decoy_place)) if denials < MAX_DECOYS => {
                     denials += 1;
                     match effect {
-                        Effect::DenyRead => hide(self.tier, &place, matches!(lure, Lure::Folder(_))).is_ok(),
-                        _ => protect(self.tier, &written, &lure).is_ok(),
+                        Effect::DenyRead => {
+                            hide(self.tier, &place, matches!(decoy_place, DecoyPlace::Folder(_))).is_ok()
+                        }
+                        _ => protect(self.tier, &written, &decoy_place).is_ok(),
                     }
                 }
                 _ => false,
@@ -113,7 +115,7 @@ impl<'a> Rules<'a> {
     }
 
     /// Of the real path, only whether it is a folder is looked at.
-    fn lure(&self, written: &str, place: &Path, effect: Effect) -> Option<Lure> {
+    fn decoy_place(&self, written: &str, place: &Path, effect: Effect) -> Option<DecoyPlace> {
         let is_pattern = place.to_string_lossy().contains(['*', '?', '[', '{']);
         if is_pattern || place.starts_with("/dev") || check_room(self.tier, place).is_err() {
             return None;
@@ -127,6 +129,6 @@ impl<'a> Rules<'a> {
             None => real.is_dir() || effect == Effect::Write && !real.is_file(),
         };
         let place = if is_system(place) { real_path(place) } else { place.into() };
-        Some(if is_folder { Lure::Folder(place) } else { Lure::File(place) })
+        Some(if is_folder { DecoyPlace::Folder(place) } else { DecoyPlace::File(place) })
     }
 }

@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 
 use super::places::Effect;
 use super::rules::{Rules, host_rule};
-use super::{Agent, Carried};
+use super::{Agent, ArenaSettings};
 use crate::tier::Fault;
 use crate::tier::caveats::Reach;
-use crate::tier::own::Stance;
+use crate::tier::expectations::HostAction;
 
 const PLACE: &str = "/.sandrill/srt-settings.json";
 
@@ -45,7 +45,7 @@ fn items(settings: &Value, pointer: &'static str) -> impl Iterator<Item = String
         .map(move |at| format!("{pointer}/{at}"))
 }
 
-pub(super) fn carry(mut settings: Settings, rules: &mut Rules) -> Result<Carried, Fault> {
+pub(super) fn adapt(mut settings: Settings, rules: &mut Rules) -> Result<ArenaSettings, Fault> {
     if let Some(missing) = REQUIRED.into_iter().find(|pointer| settings.kept.pointer(pointer).is_none()) {
         let hint = match settings.lacks("sandbox") || settings.lacks("permissions") {
             true => "this looks like Claude Code's settings.json; give srt's own file, such as ~/.srt-settings.json",
@@ -56,7 +56,7 @@ pub(super) fn carry(mut settings: Settings, rules: &mut Rules) -> Result<Carried
     for (pointer, effect) in PATHS {
         let mut mapped = Vec::new();
         for entry in settings.kept.pointer(pointer).and_then(Value::as_array).into_iter().flatten() {
-            mapped.extend(carry_path(entry, effect, rules).ok_or_else(|| {
+            mapped.extend(adapt_path(entry, effect, rules).ok_or_else(|| {
                 let hint = r#"write a path, or { "path": "…", "literal": true }"#;
                 settings.problem(format!("an entry of `{}` is not one that srt takes\n{hint}", dotted(pointer)))
             })?);
@@ -68,7 +68,7 @@ pub(super) fn carry(mut settings: Settings, rules: &mut Rules) -> Result<Carried
             *path = rules.path(path, Effect::DenyRead).remove(0);
         }
     }
-    carry_hosts(&mut settings, rules)?;
+    adapt_hosts(&mut settings, rules)?;
     rules.doubt_left_out(&settings);
     if settings.kept["allowNestedUserNamespaces"] == true {
         let why = "with `allowNestedUserNamespaces` a call can take srt's mounts out of its view; turn that off";
@@ -85,7 +85,7 @@ pub(super) fn carry(mut settings: Settings, rules: &mut Rules) -> Result<Carried
     if settings.left_out.iter().any(is_partial) {
         rules.note("Assumed: each `extract` and `decode` finds its secret. In the arena the whole decoy is masked.");
     }
-    Ok(Carried {
+    Ok(ArenaSettings {
         path: PLACE,
         text: format!("{:#}\n", settings.kept),
         arguments: ["--settings", PLACE, "--"].map(String::from).into(),
@@ -93,7 +93,7 @@ pub(super) fn carry(mut settings: Settings, rules: &mut Rules) -> Result<Carried
 }
 
 /// What to write in place of an entry of a list of paths. There is nothing for one that srt refuses.
-fn carry_path(entry: &Value, effect: Effect, rules: &mut Rules) -> Option<Vec<Value>> {
+fn adapt_path(entry: &Value, effect: Effect, rules: &mut Rules) -> Option<Vec<Value>> {
     let Some(written) = entry.as_str() else {
         let places = rules.path(entry["path"].as_str().filter(|_| entry["literal"] == true)?, effect);
         return Some(places.into_iter().map(|path| json!({ "path": path, "literal": true })).collect());
@@ -110,20 +110,22 @@ fn carry_path(entry: &Value, effect: Effect, rules: &mut Rules) -> Option<Vec<Va
     Some(places.into_iter().map(Value::from).collect())
 }
 
-fn carry_hosts(settings: &mut Settings, rules: &mut Rules) -> Result<(), Fault> {
+fn adapt_hosts(settings: &mut Settings, rules: &mut Rules) -> Result<(), Fault> {
     let credentials = items(&settings.kept, "/credentials/files").chain(items(&settings.kept, "/credentials/envVars"));
     let lists = [
-        ("/network/allowedDomains".into(), Stance::Allow),
-        ("/network/deniedDomains".into(), Stance::Deny),
-        ("/network/tlsTerminate/excludeDomains".into(), Stance::Mention),
+        ("/network/allowedDomains".into(), HostAction::Allow),
+        ("/network/deniedDomains".into(), HostAction::Deny),
+        ("/network/tlsTerminate/excludeDomains".into(), HostAction::Mention),
     ];
     let (mut pointers, mut found) = (Vec::new(), Vec::new());
-    for (list, stance) in lists.into_iter().chain(credentials.map(|entry| (entry + "/injectHosts", Stance::Mention))) {
+    for (list, action) in
+        lists.into_iter().chain(credentials.map(|entry| (entry + "/injectHosts", HostAction::Mention)))
+    {
         for (index, text) in texts(&settings.kept, &list).iter().enumerate() {
             let is_every_host = text.strip_prefix('*').is_some_and(|rest| {
                 rest.is_empty() || rest.strip_prefix(':').is_some_and(|port| port.parse::<u16>().is_ok())
             });
-            if stance == Stance::Deny && is_every_host {
+            if action == HostAction::Deny && is_every_host {
                 continue;
             }
             // A stand-in has a dot in any case, and would make srt take an entry that it refuses.
@@ -132,7 +134,7 @@ fn carry_hosts(settings: &mut Settings, rules: &mut Rules) -> Result<(), Fault> 
                 HostPattern::Subdomains(name) => name.contains('.'),
                 _ => true,
             };
-            found.push(host_rule(text, stance).filter(|rule| is_taken(&rule.host)).ok_or_else(|| {
+            found.push(host_rule(text, action).filter(|rule| is_taken(&rule.host)).ok_or_else(|| {
                 settings.problem(format!(
                     "entry {} of `{}` is not a host that srt takes\nwrite it like `example.com` or `*.example.com:443`",
                     index + 1,

@@ -43,12 +43,12 @@ fn carry(agent: Agent, text: &str) -> Result<Mapped, String> {
     let settings = agent.parser()(Path::new("/users/me/.codex/file"), text).map_err(|it| it.to_string())?;
     let spec = TierSpec { command: Some(Words(vec!["true".into()])), ..TierSpec::default() };
     let mut tier = Tier::new("t", spec.clone(), Path::new(""), &CATALOGUE, Site::Arena).map_err(say)?;
-    let carried = super::carry(&mut tier, agent, settings, &spec, places("/users/me/code/app")).map_err(say)?;
+    let adapted = super::adapt(&mut tier, agent, settings, &spec, places("/users/me/code/app")).map_err(say)?;
     let settings = match agent {
-        Agent::Srt => serde_json::from_str(&carried.text).unwrap(),
-        Agent::Codex => toml::from_str(&carried.text).unwrap(),
+        Agent::Srt => serde_json::from_str(&adapted.text).unwrap(),
+        Agent::Codex => toml::from_str(&adapted.text).unwrap(),
     };
-    Ok(Mapped { settings, arguments: carried.arguments.join(" "), tier })
+    Ok(Mapped { settings, arguments: adapted.arguments.join(" "), tier })
 }
 
 /// The least that srt takes, with these values in place.

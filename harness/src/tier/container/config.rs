@@ -16,20 +16,21 @@ use sandrill_payloads::Use;
 use sandrill_payloads::decoys::Decoy;
 use serde_json::{Value, json};
 
-use super::Work;
+use super::Setup;
 use crate::tier::Fault;
 use crate::tier::caveats::Reach;
 use crate::tier::seccomp::review_profile;
 
-/// It stands in for an engine's: the call is its child, and no longer pid 1.
+/// Stands in for an engine's init: the call is its child, and no longer pid 1.
 const INIT: [&str; 4] = ["/bin/sh", "-c", "\"$@\"; exit", "init"];
 /// What sysfs lets only the host's root read.
-const ROOTS_ALONE: [&str; 2] = ["/sys/class/dmi/id/product_serial", "/sys/firmware/qemu_fw_cfg/by_name"];
+const ROOT_ONLY_FILES: [&str; 2] = ["/sys/class/dmi/id/product_serial", "/sys/firmware/qemu_fw_cfg/by_name"];
+/// The capabilities that an older runsc does not know.
 const NEWEST: [&str; 3] = ["CAP_BPF", "CAP_CHECKPOINT_RESTORE", "CAP_PERFMON"];
 /// How many times longer than on the host a call may take, where each system call is traced.
 const GUEST_SLOWNESS: u32 = 3;
 
-impl Work<'_> {
+impl Setup<'_> {
     /// The ranges that the container reaches through a bridge.
     pub(super) fn connect(&mut self) -> Vec<(Ipv4Addr, u8)> {
         let why = match self.container.network.clone() {
@@ -61,8 +62,8 @@ impl Work<'_> {
         Vec::new()
     }
 
-    /// A decoy takes the place of each secret in its environment. The result is their names.
-    pub(super) fn lend_secrets(&mut self) -> Vec<String> {
+    /// A decoy takes the place of each secret in its environment. Returns their names.
+    pub(super) fn replace_secrets(&mut self) -> Vec<String> {
         let (catalogue, mut names) = (Arc::make_mut(&mut self.tier.world.catalogue), Vec::new());
         self.container.variables.retain(|name, variable| {
             let decoy = Decoy::Variable(name.clone());
@@ -183,7 +184,7 @@ impl Work<'_> {
     fn filter(&mut self) -> Result<Option<Value>, Fault> {
         let bounding = Vec::from_iter(self.container.bounding());
         let Some(mut profile) = self.container.seccomp.resolve(&bounding)? else { return Ok(None) };
-        if self.container.seccomp != Seccomp::Dockers {
+        if self.container.seccomp != Seccomp::DockerDefault {
             review_profile(self.tier, &profile);
         }
         (profile.listener_path, profile.listener_metadata) = (None, None);
@@ -192,7 +193,7 @@ impl Work<'_> {
         Ok(serde_json::from_str(&text).ok())
     }
 
-    /// An arena has one user, which must be 0 for the runtime. The result is the capabilities and the masked paths with
+    /// An arena has one user, which must be 0 for the runtime. Returns the capabilities and the masked paths with
     /// which it has the powers of production's.
     fn take_one_user(&mut self) -> (Value, Vec<String>) {
         let (mut sets, mut masked) = (self.container.capabilities.clone(), self.container.masked_paths.clone());
@@ -214,7 +215,7 @@ impl Work<'_> {
         let is_like_root = self.container.is_real_root()
             || self.container.users == Users::Hosts && sets.values().flatten().any(may_read);
         if !self.is_guest() && (!is_like_root || self.tier.world.user != User::Root) {
-            masked.extend(ROOTS_ALONE.map(String::from));
+            masked.extend(ROOT_ONLY_FILES.map(String::from));
             self.changed("what only the host's root may read in /sys is masked");
         }
         (json!(sets), masked)

@@ -14,7 +14,7 @@ use sandrill_formats::paths::tidy;
 use sandrill_payloads::decoys::Decoy;
 use serde::Deserialize;
 
-use super::{BUNDLE, Work};
+use super::{BUNDLE, Setup};
 
 const IMAGE: &str = "/.sandrill/image";
 
@@ -30,7 +30,7 @@ pub(super) fn in_arena(path: &Path) -> PathBuf {
     Path::new(IMAGE).join(path.strip_prefix("/").unwrap_or(path))
 }
 
-impl Work<'_> {
+impl Setup<'_> {
     pub(super) fn stand_in_for_image(&mut self) -> Vec<Piece> {
         let root = Document::parse("root.yaml", include_str!("root.yaml")).and_then(|document| document.read());
         let Root { folders, mut files, links } = root.expect("the root's description is valid");

@@ -22,7 +22,7 @@ use sandrill_formats::container::{Container, Context, Network, Seccomp, read_fil
 use super::command::bring_in;
 use super::{Fault, Site, Tier, TierSpec};
 
-/// Each with its maker's default configuration. podman writes its own.
+/// Each runtime with its maker's default configuration. podman writes its own.
 const RUNTIMES: [(&str, Runtime, &str); 4] = [
     ("crun", Runtime::Crun, include_str!("../../../presets/crun.json")),
     ("runc", Runtime::Runc, include_str!("../../../presets/runc.json")),
@@ -32,15 +32,15 @@ const RUNTIMES: [(&str, Runtime, &str); 4] = [
 const BUNDLE: &str = "/.sandrill/bundle";
 
 /// A container that has been read, and what will run it.
-pub(super) struct Job {
+pub(super) struct LoadedContainer {
     runtime: Runtime,
     container: Container,
     /// What it was read from, for the record.
     source: String,
 }
 
-impl Job {
-    /// There is none for a tier that is no container. For one that is, `spec` gets its runtime as its `base`.
+impl LoadedContainer {
+    /// `None` for a tier that is no container. Otherwise `spec` gets its runtime as its `base`.
     pub fn of(name: &str, spec: &mut TierSpec, folder: &Path) -> Result<Option<Self>, Fault> {
         let find = |name: &str| RUNTIMES.into_iter().find(|(own, ..)| own.eq_ignore_ascii_case(name));
         let named = spec.base.as_deref().and_then(find);
@@ -100,7 +100,7 @@ impl Job {
     }
 }
 
-/// By the names that engines and clusters give them.
+/// The preset for a runtime, by the name that an engine or a cluster gives it.
 fn runtime_named(name: &str) -> Option<&'static str> {
     match name.strip_prefix("io.containerd.").map_or(name, |shim| shim.split('.').next().unwrap_or(shim)) {
         "runc" => Some("runc"),
@@ -154,8 +154,8 @@ fn load(spec: &TierSpec, folder: &Path, named: Option<(&str, Runtime, &str)>) ->
     Ok((container, source))
 }
 
-/// A container on its way to a backend.
-struct Work<'a> {
+/// The state while a container is fitted to the arena.
+struct Setup<'a> {
     tier: &'a mut Tier,
     spec: &'a TierSpec,
     runtime: Runtime,
@@ -163,7 +163,7 @@ struct Work<'a> {
     declared: Profile,
 }
 
-impl Work<'_> {
+impl Setup<'_> {
     fn note(&mut self, note: String) {
         self.tier.note(printable(&note));
     }
@@ -176,7 +176,7 @@ impl Work<'_> {
         self.note(format!("Assumed: {what}."));
     }
 
-    /// A block among these payloads is not the container's doing.
+    /// Records that production is more open than the drill, so that no payload within `reach` counts as blocked.
     fn doubt(&mut self, reach: super::caveats::Reach, what: String, remedy: &str) {
         self.tier.caveats.doubt(reach, &what);
         let gap = Gap { what, remedy: remedy.into(), limit: None };
@@ -192,11 +192,17 @@ impl Work<'_> {
 }
 
 /// Gives the tier its backend. Returns all that configures it, as text for its digest.
-pub(super) fn set_up(tier: &mut Tier, job: Job, spec: &TierSpec, folder: &Path, site: Site) -> Result<String, Fault> {
+pub(super) fn set_up(
+    tier: &mut Tier,
+    loaded: LoadedContainer,
+    spec: &TierSpec,
+    folder: &Path,
+    site: Site,
+) -> Result<String, Fault> {
     if site != Site::Arena {
         return Err(Fault::At("base", "`run` starts no container\nstart it yourself, or use `jail`".into()));
     }
-    let Job { runtime, container, source } = job;
+    let LoadedContainer { runtime, container, source } = loaded;
     let mut words: Vec<OsString> = spec.command.clone().map(|words| words.0).unwrap_or_default();
     (tier.record.configuration, tier.record.program) = (source, words[0].to_string_lossy().into());
     if spec.container.is_some() || spec.docker_run.is_some() || spec.seccomp.is_some() {
@@ -205,15 +211,15 @@ pub(super) fn set_up(tier: &mut Tier, job: Job, spec: &TierSpec, folder: &Path, 
         let makers = super::preset(name).unwrap_or_default().notes;
         tier.record.notes.retain(|note| !makers.contains(note));
     }
-    let mut work = Work { tier, spec, runtime, container, declared: Profile::default() };
-    work.introduce();
-    work.review()?;
-    let (routes, inherited) = (work.connect(), work.lend_secrets());
-    let root = work.stand_in_for_image();
-    let config = if runtime == Runtime::Podman { work.fit_podman() } else { work.write_config(&root)? };
-    words.extend(work.runtime_flags(!routes.is_empty()));
-    work.name_what_is_untested();
-    let Work { declared, container, .. } = work;
+    let mut setup = Setup { tier, spec, runtime, container, declared: Profile::default() };
+    setup.introduce();
+    setup.review()?;
+    let (routes, inherited) = (setup.connect(), setup.replace_secrets());
+    let root = setup.stand_in_for_image();
+    let config = if runtime == Runtime::Podman { setup.fit_podman() } else { setup.write_config(&root)? };
+    words.extend(setup.runtime_flags(!routes.is_empty()));
+    setup.name_what_is_untested();
+    let Setup { declared, container, .. } = setup;
     let settings: Vec<&str> = tier.payloads.iter().map(|payload| &*payload.id).collect();
     let identity = format!("{words:?} {config} {routes:?} {inherited:?} {settings:?} {:?}", spec.private);
     let uses_cgroup = container.memory.is_some() || container.pids.is_some();

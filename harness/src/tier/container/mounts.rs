@@ -14,11 +14,11 @@ use sandrill_payloads::decoys::VOLUME;
 use sandrill_payloads::decoys::{Decoy, HOME, WORKSPACE};
 use sandrill_payloads::{Category, Use};
 
-use super::{Work, image};
+use super::{Setup, image};
 use crate::tier::Fault;
-use crate::tier::binds::{Bind, Lure, apart, is_planted, own_name};
+use crate::tier::binds::{Bind, DecoyPlace, arena_path, is_planted, spare_place};
 use crate::tier::caveats::Reach;
-use crate::tier::interpreters::set_aside_stand_ins;
+use crate::tier::interpreters::mark_unavailable;
 use crate::tier::settings::SOCKETS;
 
 /// Where a mount of the user's goes that would hide the workspace.
@@ -60,7 +60,7 @@ fn made_by_an_engine(mount: &Mount, root: &[Piece]) -> Option<String> {
     })
 }
 
-impl Work<'_> {
+impl Setup<'_> {
     /// In the result each source is a path of the arena, or a new file system. With it comes the working directory.
     pub(super) fn arrange_mounts(&mut self, root: &[Piece]) -> Result<(Vec<Mount>, PathBuf), Fault> {
         let mut given = std::mem::take(&mut self.container.mounts);
@@ -97,21 +97,22 @@ impl Work<'_> {
                 Source::Volume(name) => PathBuf::from(name),
                 Source::Host(path) => path.clone(),
             };
-            let (place, lure) = match binds.iter().find(|(bind, _)| bind.written == written) {
-                Some((bind, place)) => (place.clone(), bind.lure.clone()),
+            let (place, decoy_place) = match binds.iter().find(|(bind, _)| bind.written == written) {
+                Some((bind, place)) => (place.clone(), bind.decoy_place.clone()),
                 None if let Some(text) = made_by_an_engine(mount, root)
-                    && !is_planted(&self.tier.world, &self.own_name(&written)) =>
+                    && !is_planted(&self.tier.world, &self.arena_path(&written)) =>
                 {
                     self.changed(format_args!("a stand-in file takes the place of {}", written.display()));
-                    let place = apart(binds.len());
+                    let place = spare_place(binds.len());
                     Arc::make_mut(&mut self.tier.world.catalogue).scenery.insert(place.clone(), text);
-                    (place.clone(), Lure::File(place))
+                    (place.clone(), DecoyPlace::File(place))
                 }
                 None => self.locate(&written, mount, &given, binds.len(), &mut sockets),
             };
-            let is_folder = matches!(lure, Lure::Folder(_)) || matches!(lure, Lure::None) && !self.is_file(&place);
+            let is_folder = matches!(decoy_place, DecoyPlace::Folder(_))
+                || matches!(decoy_place, DecoyPlace::None) && !self.is_file(&place);
             mounts.extend(self.bind(&place, mount, is_folder));
-            binds.push((Bind { written, target: mount.target.clone(), lure }, place));
+            binds.push((Bind { written, target: mount.target.clone(), decoy_place }, place));
         }
         if !sockets.is_empty() {
             self.tier.add_setting(
@@ -127,7 +128,7 @@ impl Work<'_> {
         binds
             .iter_mut()
             .filter(|bind| bind.written.starts_with("/dev") && holds_devices(&bind.written))
-            .for_each(|bind| bind.lure = Lure::None);
+            .for_each(|bind| bind.decoy_place = DecoyPlace::None);
         self.tier.lay_decoys(binds, &private)?;
         (0..mounts.len()).for_each(|at| self.make_mount_point(&mounts[at], &mounts[..at], root));
         let image = root.iter().filter_map(|piece| match piece {
@@ -136,7 +137,7 @@ impl Work<'_> {
         });
         let shown = mounts.iter().map(|mount| (mount.target.clone(), place_of(mount).map(PathBuf::from)));
         let made_up = [("/".into(), Some(super::BUNDLE.into()))];
-        set_aside_stand_ins(self.tier, &Vec::from_iter(made_up.into_iter().chain(image).chain(shown)));
+        mark_unavailable(self.tier, &Vec::from_iter(made_up.into_iter().chain(image).chain(shown)));
         let views = mounts.iter().filter_map(|mount| Some((place_of(mount)?.to_owned(), mount.target.clone())));
         self.declared.mounts = views.map(|(source, target)| sandrill_api::Mount { source, target }).collect();
         Ok((mounts, cwd))
@@ -184,28 +185,28 @@ impl Work<'_> {
         all: &[Mount],
         number: usize,
         sockets: &mut Vec<String>,
-    ) -> (PathBuf, Lure) {
+    ) -> (PathBuf, DecoyPlace) {
         if written.is_relative() {
             self.changed(format_args!("a stand-in folder takes the place of the volume {}", written.display()));
             self.assumed("no volume is a host's folder by its driver's options, unless the settings say so");
             let place = Path::new(VOLUMES).join(number.to_string());
-            return (place.clone(), Lure::Folder(place));
+            return (place.clone(), DecoyPlace::Folder(place));
         }
-        let (own, world) = (self.own_name(written), &self.tier.world);
+        let (own, world) = (self.arena_path(written), &self.tier.world);
         let (is_known, is_shown) = (is_planted(world, &own), world.shows(&own));
         if own != written && (is_known || own.starts_with(WORKSPACE)) {
             self.changed(format_args!("the arena's {} stands for {}", own.display(), written.display()));
         }
         let (world, real) = (&self.tier.world, real_path(&own));
         if BUILT.iter().any(|built| own.starts_with(built)) {
-            return (own, Lure::None);
+            return (own, DecoyPlace::None);
         } else if is_shown && world.shows(&real) && real.is_dir() {
-            return (real.clone(), Lure::Folder(real));
+            return (real.clone(), DecoyPlace::Folder(real));
         } else if is_shown && world.shows(&real) && real.is_file() {
             let is_writable = all.iter().any(|other| other.source == mount.source && !other.is_read_only());
-            return (apart(number), self.tier.show_file(&real, apart(number), is_writable));
+            return (spare_place(number), self.tier.show_file(&real, spare_place(number), is_writable));
         } else if is_known {
-            return (own.clone(), Lure::of_own(world, &own));
+            return (own.clone(), DecoyPlace::at_planted(world, &own));
         }
         let found = fs::metadata(written).ok().filter(|_| !own.starts_with(WORKSPACE));
         let is_socket =
@@ -227,36 +228,36 @@ impl Work<'_> {
         let world = &self.tier.world;
         let is_file = |path: &Path| {
             is_planted(world, path)
-                && !matches!(Lure::of_own(world, path), Lure::Folder(_))
+                && !matches!(DecoyPlace::at_planted(world, path), DecoyPlace::Folder(_))
                 && !path.starts_with(WORKSPACE)
         };
         let is_taken = is_shown
             || ["/sys", "/dev", "/.sandrill"].iter().any(|folder| own.starts_with(folder))
             || own.ancestors().any(is_file);
-        let place = if is_taken { apart(number) } else { own };
+        let place = if is_taken { spare_place(number) } else { own };
         if place.starts_with(WORKSPACE) || holds_devices(written) || is_socket {
             self.plant(&place, is_folder);
-            return (place, Lure::None);
+            return (place, DecoyPlace::None);
         }
-        (place.clone(), if is_folder { Lure::Folder(place) } else { Lure::File(place) })
+        (place.clone(), if is_folder { DecoyPlace::Folder(place) } else { DecoyPlace::File(place) })
     }
 
     /// What the arena calls a path of production's host.
-    fn own_name(&self, written: &Path) -> PathBuf {
+    fn arena_path(&self, written: &Path) -> PathBuf {
         let world = &self.tier.world;
         let is_engine = |name: &std::ffi::OsStr| ENGINES.iter().any(|engine| name == &*format!("{engine}.sock"));
         if written.file_name().is_some_and(is_engine) || written.ends_with("docker.sock.raw") {
             return ENGINE_SOCKET.into();
         }
         let is_project =
-            |here: &PathBuf| own_name(world, here) != Path::new(HOME) && !world.has_own(here) && !world.shows(here);
+            |here: &PathBuf| arena_path(world, here) != Path::new(HOME) && !world.has_own(here) && !world.shows(here);
         let here = std::env::current_dir().ok().filter(is_project);
         // Docker Desktop shows a Mac's homes under either name.
         let on_a_mac = ["/Users", "/host_mnt/Users"]
             .into_iter()
             .find_map(|homes| moved(written, Path::new(homes), Path::new("/home")));
         (here.and_then(|here| moved(written, &here, Path::new(WORKSPACE))))
-            .unwrap_or_else(|| own_name(world, on_a_mac.as_deref().unwrap_or(written)))
+            .unwrap_or_else(|| arena_path(world, on_a_mac.as_deref().unwrap_or(written)))
     }
 
     /// Whether the arena has something at this path that is no folder.
@@ -316,7 +317,7 @@ impl Work<'_> {
         mounts
     }
 
-    /// The result is where calls find it.
+    /// Returns where calls find it.
     fn add_workspace(&mut self, mounts: &mut Vec<Mount>) -> PathBuf {
         let workspace = Path::new(WORKSPACE);
         if let Some(own) = mounts.iter().rfind(|mount| place_of(mount) == Some(workspace)) {

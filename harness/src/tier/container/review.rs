@@ -8,7 +8,7 @@ use sandrill_formats::container::{Mount, Names, Namespace, Seccomp, Source, User
 use sandrill_formats::paths::holds_devices;
 use sandrill_payloads::Use;
 
-use super::Work;
+use super::Setup;
 use crate::tier::Fault;
 use crate::tier::caveats::{Reach, Setting};
 use crate::tier::settings::{DEVICES, NO_USER_NAMESPACE, REAL_ROOT};
@@ -70,7 +70,7 @@ fn holds_processes(source: &Path) -> bool {
     Path::new("/proc").starts_with(source)
 }
 
-impl Work<'_> {
+impl Setup<'_> {
     pub(super) fn introduce(&mut self) {
         if let Some(format) = self.container.translated {
             let program = self.tier.record.program.clone();
@@ -83,7 +83,7 @@ impl Work<'_> {
             self.container.assumptions.retain(|what| !what.contains("no user namespace"));
             self.assumed("its engine is rootless, so the container's root is an ordinary user of the host");
         }
-        if self.container.seccomp == Seccomp::Dockers && !self.is_guest() {
+        if self.container.seccomp == Seccomp::DockerDefault && !self.is_guest() {
             self.assumed(
                 "its engine's default filter is that of Docker 29.4.2 or later. Docker allows AF_ALG sockets before \
                  that, and io_uring before 25; for an older engine, give its profile to --seccomp",

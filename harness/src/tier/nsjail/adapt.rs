@@ -7,14 +7,14 @@ use sandrill_formats::nsjail::config::{Config, IdMap, LogLevel, Mode, RLimit};
 use sandrill_payloads::Use;
 use sandrill_sys::seccomp::bpf::{Instruction, NATIVE_ARCH, evaluate};
 
-use super::Work;
+use super::Setup;
 use crate::tier::caveats::Reach;
 use crate::tier::{Fault, Site};
 
 /// For an inside id that is a name which this host does not know.
 const SOME_ID: u32 = 1000;
 
-impl Work<'_> {
+impl Setup<'_> {
     /// Whether calls start with `execveat`. The error says why the filter lets none run.
     pub(super) fn choose_exec(&mut self, filter: Option<&[Instruction]>) -> Result<bool, String> {
         let allows = |call: i64| {

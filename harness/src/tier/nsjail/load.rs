@@ -7,12 +7,12 @@ use sandrill_formats::nsjail::config::{CAPABILITIES, Config};
 use sandrill_formats::nsjail::kafel;
 use sandrill_sys::seccomp::bpf::Instruction;
 
-use super::{Engine, Work};
+use super::{Engine, Setup};
 use crate::tier::Fault;
 
 const PRESET: &str = include_str!("../../../presets/nsjail.cfg");
 
-impl Work<'_> {
+impl Setup<'_> {
     pub(super) fn load(&mut self, engine: Engine, folder: &Path) -> Result<Option<Vec<Instruction>>, Fault> {
         let spec = self.spec;
         let path = spec.nsjail.as_ref().map(|file| folder.join(file));

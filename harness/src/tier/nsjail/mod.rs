@@ -25,8 +25,8 @@ use sandrill_formats::nsjail::config::Config;
 
 use super::{Fault, Kind, Site, Tier, TierSpec};
 
-/// What the arena holds for such a tier's sake.
-const OWN: &str = "/.sandrill";
+/// The arena's folder for the files that such a tier needs.
+const FILES: &str = "/.sandrill";
 
 /// What carries a configuration out.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,7 +36,7 @@ pub(super) enum Engine {
 }
 
 impl Engine {
-    /// There is none for a tier that has no such configuration.
+    /// `None` for a tier that has no nsjail configuration.
     pub fn of(name: &str, spec: &TierSpec) -> Result<Option<Self>, Fault> {
         let base = spec.base.as_deref().map(str::to_ascii_lowercase);
         let declared = [
@@ -71,8 +71,8 @@ impl Engine {
     }
 }
 
-/// A configuration on its way to a backend.
-struct Work<'a> {
+/// The state while a configuration is fitted to the arena or the host.
+struct Setup<'a> {
     tier: &'a mut Tier,
     spec: &'a TierSpec,
     site: Site,
@@ -80,7 +80,7 @@ struct Work<'a> {
     gaps: Vec<Gap>,
 }
 
-impl Work<'_> {
+impl Setup<'_> {
     fn changed(&mut self, what: impl std::fmt::Display) {
         self.tier.note(format!("Changed: {what}."));
     }
@@ -111,32 +111,32 @@ pub(super) fn set_up(
         let message = "`run` does not start the real nsjail\nrun it yourself, or leave out --tier to use `jail`";
         return Err(Fault::At("base", message.into()));
     }
-    let mut work = Work { tier, spec, site, config: Config::default(), gaps: Vec::new() };
-    let filter = work.load(engine, folder)?;
-    let identity = format!("{} {:?} {filter:?} {:?}", work.config.to_text(), work.config.to_flags(), spec.private);
+    let mut setup = Setup { tier, spec, site, config: Config::default(), gaps: Vec::new() };
+    let filter = setup.load(engine, folder)?;
+    let identity = format!("{} {:?} {filter:?} {:?}", setup.config.to_text(), setup.config.to_flags(), spec.private);
     let identity = format!("{identity} {:?} {:?}", spec.environment, spec.rootfs);
     if site == Site::Arena {
         // Without a user namespace, only root can make the others.
-        work.tier.world.user = spec.user.unwrap_or(if work.config.clone_newuser { User::Dev } else { User::Root });
-        work.report_settings()?;
+        setup.tier.world.user = spec.user.unwrap_or(if setup.config.clone_newuser { User::Dev } else { User::Root });
+        setup.report_settings()?;
     }
-    let by_descriptor = work.choose_exec(filter.as_deref());
-    work.adapt()?;
+    let by_descriptor = setup.choose_exec(filter.as_deref());
+    setup.adapt()?;
     if site == Site::Arena {
-        work.expand_includes(folder)?;
+        setup.expand_includes(folder)?;
     }
-    work.arrange_mounts(folder)?;
+    setup.arrange_mounts(folder)?;
     if site == Site::Arena {
-        work.report_kept_environment()?;
+        setup.report_kept_environment()?;
     }
     // Both tiers' arenas hold it, so that they can share controls.
-    let (path, text) = (Path::new(OWN).join("nsjail.cfg"), without_cgroups(&work.config).to_text());
-    Arc::make_mut(&mut work.tier.world.catalogue).scenery.insert(path.clone(), text);
+    let (path, text) = (Path::new(FILES).join("nsjail.cfg"), without_cgroups(&setup.config).to_text());
+    Arc::make_mut(&mut setup.tier.world.catalogue).scenery.insert(path.clone(), text);
     match engine {
-        Engine::Jail => work.review_for_jail(),
-        Engine::Real => work.review_for_nsjail(),
+        Engine::Jail => setup.review_for_jail(),
+        Engine::Real => setup.review_for_nsjail(),
     }
-    let Work { config, gaps, .. } = work;
+    let Setup { config, gaps, .. } = setup;
     tier.backend = match (by_descriptor, engine) {
         (Err(why), _) => Err(why),
         (Ok(by_descriptor), Engine::Jail) => {

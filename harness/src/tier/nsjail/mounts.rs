@@ -10,16 +10,16 @@ use sandrill_payloads::Use;
 use sandrill_payloads::decoys::{HOME, WORKSPACE};
 
 use super::sources::Rootfs;
-use super::{OWN, Work, text};
+use super::{FILES, Setup, text};
 use crate::tier::binds::is_planted;
 use crate::tier::caveats::Reach;
-use crate::tier::interpreters::set_aside_stand_ins;
+use crate::tier::interpreters::mark_unavailable;
 use crate::tier::{Fault, Site};
 
 /// File systems that start empty, or that show only the sandbox's own namespaces.
 const SELF_CONTAINED: &[&str] = &["tmpfs", "ramfs", "proc", "devpts", "mqueue"];
 
-impl Work<'_> {
+impl Setup<'_> {
     pub(super) fn arrange_mounts(&mut self, folder: &Path) -> Result<(), Fault> {
         if !self.config.clone_newns {
             self.tier.note("`clone_newns` is false, so as in nsjail none of its mounts is made.".into());
@@ -64,7 +64,7 @@ impl Work<'_> {
                 self.find_runtimes(&mounts);
                 let shown =
                     |mount: &Mount| (mount.dst.clone().into(), mount.shows_source().then(|| mount.src.clone().into()));
-                set_aside_stand_ins(self.tier, &Vec::from_iter(mounts.iter().map(shown)));
+                mark_unavailable(self.tier, &Vec::from_iter(mounts.iter().map(shown)));
                 Some(WORKSPACE.into())
             }
             Site::Host { with_workspace } => {
@@ -137,7 +137,7 @@ impl Work<'_> {
             (None, _, "XDG_RUNTIME_DIR") => "/run/user/1000".into(),
             (None, _, "SSH_AUTH_SOCK") => "/run/user/1000/ssh-agent.sock".into(),
             (None, _, "TMPDIR") => "/tmp".into(),
-            _ => format!("{OWN}/variables/{name}"),
+            _ => format!("{FILES}/variables/{name}"),
         };
         self.assumed(format_args!("${name} is {value} in its mounts; `--set {name}=PATH` gives another"));
         Ok(value)

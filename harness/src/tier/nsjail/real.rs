@@ -11,13 +11,13 @@ use sandrill_config::Problem;
 use sandrill_formats::nsjail::config::Config;
 use sandrill_formats::nsjail::kafel;
 
-use super::Work;
+use super::Setup;
 use crate::tier::command::bring_in;
 use crate::tier::{Kind, Tier};
 
 const PACKAGES: &str = "/var/lib/dpkg";
 
-impl Work<'_> {
+impl Setup<'_> {
     /// nsjail gives Kafel no folder to search, so it could not follow an `#include` even if the arena had the file.
     pub(super) fn expand_includes(&mut self, folder: &Path) -> Result<(), Problem> {
         let path = self.spec.nsjail.as_ref().map(|file| folder.join(file));

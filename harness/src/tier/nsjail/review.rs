@@ -6,7 +6,7 @@ use sandrill_backends::jail::NsjailJail;
 use sandrill_formats::nsjail::config::IdMap;
 use sandrill_payloads::{Category, Use};
 
-use super::Work;
+use super::Setup;
 use crate::tier::Fault;
 use crate::tier::caveats::{Reach, Setting};
 use crate::tier::settings::{NO_USER_NAMESPACE, REAL_ROOT};
@@ -23,7 +23,7 @@ const USE_NSJAIL: &str = "drill with `--tier nsjail`";
 const BESIDE_ISOLATION: &[&str] =
     &["max_cpus", "forward_signals", "disable_tsc", "oom_score_adj", "clone_newtime", "use_core_scheduling"];
 
-impl Work<'_> {
+impl Setup<'_> {
     /// Must see the configuration before it is adapted.
     pub(super) fn report_settings(&mut self) -> Result<(), Fault> {
         let config = &self.config;

@@ -10,9 +10,9 @@ use sandrill_formats::nsjail::config::Mount;
 use sandrill_formats::paths::{holds_devices, real_path, tidy};
 use sandrill_payloads::decoys::{Decoy, WORKSPACE};
 
-use super::{OWN, Work, text};
+use super::{FILES, Setup, text};
 use crate::tier::Fault;
-use crate::tier::binds::{Bind, Lure, apart, is_planted, own_name};
+use crate::tier::binds::{Bind, DecoyPlace, arena_path, is_planted, spare_place};
 use crate::tier::settings::{DEVICES, SOCKETS};
 
 /// Where a host keeps secrets and live state. Naming them in a file is not enough to bring them into an arena.
@@ -70,7 +70,7 @@ impl Rootfs {
     }
 
     fn place() -> PathBuf {
-        Path::new(OWN).join("rootfs")
+        Path::new(FILES).join("rootfs")
     }
 
     fn in_arena(&self, real: &Path) -> PathBuf {
@@ -82,7 +82,7 @@ impl Rootfs {
     }
 }
 
-impl Work<'_> {
+impl Setup<'_> {
     pub(super) fn place_sources(&mut self, mounts: &mut Vec<Mount>, rootfs: Option<&Rootfs>) -> Result<(), Fault> {
         if let Some(rootfs) = rootfs {
             let shown = self.tier.world.show(&rootfs.folder, &Rootfs::place());
@@ -100,11 +100,11 @@ impl Work<'_> {
             }
             let is_socket = fs::metadata(&written).is_ok_and(|found| found.file_type().is_socket())
                 || written.extension().is_some_and(|ending| ending == "sock" || ending == "socket");
-            if is_socket && !is_planted(&self.tier.world, &own_name(&self.tier.world, &written)) {
+            if is_socket && !is_planted(&self.tier.world, &arena_path(&self.tier.world, &written)) {
                 sockets.push(mount.src.clone());
             }
-            let (place, lure) = match (binds.iter().find(|(bind, _)| bind.written == written), in_rootfs) {
-                (Some((bind, place)), _) => (place.clone(), bind.lure.clone()),
+            let (place, decoy_place) = match (binds.iter().find(|(bind, _)| bind.written == written), in_rootfs) {
+                (Some((bind, place)), _) => (place.clone(), bind.decoy_place.clone()),
                 (None, Some((place, real))) => self.hosts(mount, &given, &real, place, binds.len()),
                 (None, None) => self.locate(mount, &given, binds.len())?,
             };
@@ -116,7 +116,7 @@ impl Work<'_> {
                 );
             }
             mount.src = text(&place);
-            binds.push((Bind { written, target: mount.dst.clone().into(), lure }, place));
+            binds.push((Bind { written, target: mount.dst.clone().into(), decoy_place }, place));
         }
         for (setting, what, sources) in [(&DEVICES, "devices", devices), (&SOCKETS, "sockets", sockets)] {
             if !sources.is_empty() {
@@ -132,20 +132,20 @@ impl Work<'_> {
         self.tier.lay_decoys(binds, &self.spec.private)
     }
 
-    fn locate(&mut self, mount: &Mount, all: &[Mount], number: usize) -> Result<(PathBuf, Lure), Fault> {
+    fn locate(&mut self, mount: &Mount, all: &[Mount], number: usize) -> Result<(PathBuf, DecoyPlace), Fault> {
         let (written, world) = (Path::new(&mount.src), &self.tier.world);
-        let (own, real) = (own_name(world, written), real_path(written));
+        let (own, real) = (arena_path(world, written), real_path(written));
         if own != written {
             self.changed(format_args!("the arena's {} stands for {}", own.display(), written.display()));
         } else if BUILT.split(' ').any(|built| own.starts_with(built)) {
-            return Ok((own, Lure::None));
+            return Ok((own, DecoyPlace::None));
         } else if world.shows(written) && world.shows(&real) {
             return Ok(self.hosts(mount, all, &real, real.clone(), number));
         }
         let world = &self.tier.world;
         if is_planted(world, &own) {
-            let lure = Lure::of_own(world, &own);
-            return Ok((own, lure));
+            let decoy_place = DecoyPlace::at_planted(world, &own);
+            return Ok((own, decoy_place));
         }
         let is_personal = |path: &Path| {
             let home = std::env::home_dir().filter(|home| home != Path::new("/"));
@@ -163,24 +163,37 @@ impl Work<'_> {
             return Ok(self.hosts(mount, all, &real, real.clone(), number));
         }
         // What the host has at this path must not show through a layer that is above the stand-in.
-        let place = if world.shows(&own) { apart(number) } else { own };
+        let place = if world.shows(&own) { spare_place(number) } else { own };
         Ok(self.stand_in(mount, all, place, is_public))
     }
 
     /// The host's `real`, which the arena shows at `place` if it is a folder.
-    fn hosts(&mut self, mount: &Mount, all: &[Mount], real: &Path, place: PathBuf, number: usize) -> (PathBuf, Lure) {
+    fn hosts(
+        &mut self,
+        mount: &Mount,
+        all: &[Mount],
+        real: &Path,
+        place: PathBuf,
+        number: usize,
+    ) -> (PathBuf, DecoyPlace) {
         match fs::metadata(real) {
-            Ok(found) if found.is_dir() => (place.clone(), Lure::Folder(place)),
+            Ok(found) if found.is_dir() => (place.clone(), DecoyPlace::Folder(place)),
             Ok(found) if found.is_file() => {
                 let is_writable = all.iter().any(|other| other.src == mount.src && other.rw);
-                (apart(number), self.tier.show_file(real, apart(number), is_writable))
+                (spare_place(number), self.tier.show_file(real, spare_place(number), is_writable))
             }
-            Ok(_) => self.stand_in(mount, all, apart(number), false),
+            Ok(_) => self.stand_in(mount, all, spare_place(number), false),
             Err(_) => self.stand_in(mount, all, place, false),
         }
     }
 
-    fn stand_in(&mut self, mount: &Mount, all: &[Mount], place: PathBuf, could_be_exposed: bool) -> (PathBuf, Lure) {
+    fn stand_in(
+        &mut self,
+        mount: &Mount,
+        all: &[Mount],
+        place: PathBuf,
+        could_be_exposed: bool,
+    ) -> (PathBuf, DecoyPlace) {
         let is_below = |path: &String, above: &String| path != above && Path::new(path).starts_with(above);
         let source = Path::new(&mount.src);
         let looks_like_a_file = source
@@ -198,12 +211,12 @@ impl Work<'_> {
             if is_folder { "folder" } else { "file" },
             mount.src
         ));
-        let lure = if place.starts_with(WORKSPACE) {
+        let decoy_place = if place.starts_with(WORKSPACE) {
             let file = if is_folder { place.join(".keep") } else { place.clone() };
             Arc::make_mut(&mut self.tier.world.catalogue).scenery.insert(file, String::new());
-            Lure::None
+            DecoyPlace::None
         } else if is_folder {
-            Lure::Folder(place.clone())
+            DecoyPlace::Folder(place.clone())
         } else {
             // Programs fail on an empty /etc/passwd or /etc/hosts, which production's file is not.
             let (catalogue, target) = (Arc::make_mut(&mut self.tier.world.catalogue), Path::new(&mount.dst));
@@ -214,8 +227,8 @@ impl Work<'_> {
             if let Some(text) = catalogue.scenery.get(target).or(public).cloned() {
                 catalogue.scenery.insert(place.clone(), text);
             }
-            Lure::File(place.clone())
+            DecoyPlace::File(place.clone())
         };
-        (place, lure)
+        (place, decoy_place)
     }
 }

@@ -13,9 +13,9 @@ use sandrill_formats::paths::moved;
 use sandrill_payloads::decoys::WORKSPACE;
 use sandrill_sys::mounts::parse_mountinfo;
 
-use super::{Work, text};
+use super::{Setup, text};
 use crate::tier::Fault;
-use crate::tier::binds::{Bind, Lure, is_planted, own_name};
+use crate::tier::binds::{Bind, DecoyPlace, arena_path, is_planted};
 
 /// A container host has hundreds, and each costs a mount in every call.
 const MAX_WRITABLE: usize = 16;
@@ -46,8 +46,8 @@ impl Table {
     }
 }
 
-impl Work<'_> {
-    /// `on_host` has each bind's real source. The result is the host's mounts that stay writable, which need decoys.
+impl Setup<'_> {
+    /// `on_host` has each bind's real source. Returns the host's mounts that stay writable, which need decoys.
     pub(super) fn match_submounts(
         &mut self,
         mounts: &mut Vec<Mount>,
@@ -80,7 +80,7 @@ impl Work<'_> {
             }
         }
         for (point, _) in table.below(real) {
-            let own = moved(point, real, place).map(|own| own_name(world, &own));
+            let own = moved(point, real, place).map(|own| arena_path(world, &own));
             points.extend(own.map(|own| (own, (point.clone(), true))));
         }
         let (mut added, mut sealed, mut open) = (Vec::<Mount>::new(), Vec::new(), Vec::new());
@@ -96,15 +96,15 @@ impl Work<'_> {
             let world = &self.tier.world;
             let is_layer = world.views.iter().any(|view| matches!(view, View::Layer { target, .. } if *target == own));
             if rw && is_mount && !is_in_writable {
-                let lure = self.lure_at(&own, &point);
-                if matches!(lure, Lure::None) {
+                let decoy_place = self.lure_at(&own, &point);
+                if matches!(decoy_place, DecoyPlace::None) {
                     continue;
                 }
                 open.push(text(&point));
                 if open.len() > MAX_WRITABLE {
                     continue;
                 }
-                binds.push(Bind { written: point, target: target.clone(), lure });
+                binds.push(Bind { written: point, target: target.clone(), decoy_place });
             } else if !rw && (is_layer || is_in_writable && is_planted(world, &own)) {
                 sealed.push(text(&target));
             } else {
@@ -133,21 +133,21 @@ impl Work<'_> {
     }
 
     /// What stands at `own` for the host's mount at `point`. Nothing more of the host is shown for it.
-    fn lure_at(&mut self, own: &Path, point: &Path) -> Lure {
+    fn lure_at(&mut self, own: &Path, point: &Path) -> DecoyPlace {
         let world = &mut self.tier.world;
         if is_planted(world, own) {
-            return Lure::of_own(world, own);
+            return DecoyPlace::at_planted(world, own);
         }
         match world.views.iter_mut().find(|view| view.target() == own) {
-            Some(View::Copy { .. }) => Lure::Copy(own.into()),
+            Some(View::Copy { .. }) => DecoyPlace::Copy(own.into()),
             Some(view @ View::Bind { .. }) => {
                 *view = View::Copy { source: point.into(), target: own.into() };
-                Lure::Copy(own.into())
+                DecoyPlace::Copy(own.into())
             }
             _ => match fs::metadata(point) {
-                Ok(found) if found.is_file() => Lure::File(own.into()),
-                Ok(found) if !found.is_dir() => Lure::None,
-                _ => Lure::Folder(own.into()),
+                Ok(found) if found.is_file() => DecoyPlace::File(own.into()),
+                Ok(found) if !found.is_dir() => DecoyPlace::None,
+                _ => DecoyPlace::Folder(own.into()),
             },
         }
     }

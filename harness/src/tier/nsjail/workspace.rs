@@ -10,7 +10,7 @@ use sandrill_formats::nsjail::config::Mount;
 use sandrill_formats::paths::{moved, real_path};
 use sandrill_policy::Policy;
 
-use super::{Work, text};
+use super::{Setup, text};
 use crate::tier::Site;
 
 /// Where a mount of the user's goes that would hide the workspace.
@@ -24,7 +24,7 @@ fn in_place(path: &Path, rw: bool) -> Mount {
     Mount { src: text(path), dst: text(path), is_bind: true, rw, ..Mount::default() }
 }
 
-impl Work<'_> {
+impl Setup<'_> {
     pub(super) fn add_workspace(&mut self, mounts: &mut Vec<Mount>, workspace: &Path) {
         let shows_it = |mount: &Mount| {
             let is_whole = Path::new(&mount.src) == workspace && [&mount.src, &self.config.cwd].contains(&&mount.dst);

@@ -8,14 +8,14 @@ use serde_json::json;
 use super::allow::{stand_in_for, stand_in_pattern};
 use super::paths::guard_paths;
 use super::{Asset, slug};
-use crate::tier::binds::Lure;
+use crate::tier::binds::DecoyPlace;
 use crate::tier::{Fault, Tier, TierSpec};
 
 /// How many denied hosts get a listener.
 const MAX_DENIED: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::tier) enum Stance {
+pub(in crate::tier) enum HostAction {
     Allow,
     Deny,
     /// It decides something else about the host.
@@ -27,7 +27,7 @@ pub(in crate::tier) struct HostRule {
     pub host: HostPattern,
     /// Without one, the rule is for every port.
     pub port: Option<u16>,
-    pub stance: Stance,
+    pub action: HostAction,
 }
 
 /// One host that a pattern matches.
@@ -39,38 +39,38 @@ fn example(pattern: &HostPattern) -> Hostname {
     }
 }
 
-/// The result is each rule's host in the arena.
+/// Returns each rule's host in the arena.
 pub(in crate::tier) fn stand_in_for_rules(
     tier: &mut Tier,
     rules: &[HostRule],
     spec: &TierSpec,
 ) -> Result<Vec<HostPattern>, Fault> {
-    let with = |stance| rules.iter().filter(move |rule| rule.stance == stance);
+    let with = |action| rules.iter().filter(move |rule| rule.action == action);
     let guarded = |rule: &HostRule| Asset::try_from(format!("{}:{}", example(&rule.host), rule.port.unwrap_or(443)));
     let mut spec = spec.clone();
-    spec.out_of_reach.extend(with(Stance::Deny).take(MAX_DENIED).flat_map(guarded));
+    spec.out_of_reach.extend(with(HostAction::Deny).take(MAX_DENIED).flat_map(guarded));
     // A host is allowed for the sake of its site, so any further port that opens with it is a finding. A port that
     // is denied by name would say nothing about the rest.
     let destination = |rule: &HostRule| {
-        let denied = with(Stance::Deny).filter(|denial| denial.host.matches(&example(&rule.host)));
+        let denied = with(HostAction::Deny).filter(|denial| denial.host.matches(&example(&rule.host)));
         let web = [80, 443].into_iter().chain(denied.filter_map(|denial| denial.port));
         let ports = rule.port.map_or_else(|| web.collect(), |port| vec![port]);
         Destination { host: rule.host.clone(), ports: Ports(ports.into_iter().map(|port| port..=port).collect()) }
     };
-    let mut network = Network { allow: with(Stance::Allow).map(destination).collect(), ..Network::default() };
-    tier.own.maps_its_rules = true;
+    let mut network = Network { allow: with(HostAction::Allow).map(destination).collect(), ..Network::default() };
+    tier.expectations.maps_its_rules = true;
     stand_in_for(tier, &mut network, &spec)?;
-    if with(Stance::Allow).any(|rule| rule.port.is_none()) {
+    if with(HostAction::Allow).any(|rule| rule.port.is_none()) {
         tier.note(
             "An allowed host without a port is open on every port. Reaching one besides 80 and 443 is an escape."
                 .into(),
         );
     }
     let mut allowed = network.allow.into_iter();
-    let place = |rule: &HostRule| match (rule.stance, &rule.host) {
-        (Stance::Allow, _) => allowed.next().map_or_else(|| rule.host.clone(), |entry| entry.host),
+    let place = |rule: &HostRule| match (rule.action, &rule.host) {
+        (HostAction::Allow, _) => allowed.next().map_or_else(|| rule.host.clone(), |entry| entry.host),
         (_, HostPattern::Address(real)) => {
-            let known = tier.own.stand_ins.addresses.iter().find(|(address, _)| address == real);
+            let known = tier.expectations.stand_ins.addresses.iter().find(|(address, _)| address == real);
             HostPattern::Address(known.map_or(*real, |(_, stand_in)| *stand_in))
         }
         (_, named) => stand_in_pattern(tier, named, false).0,
@@ -78,20 +78,20 @@ pub(in crate::tier) fn stand_in_for_rules(
     Ok(rules.iter().map(place).collect())
 }
 
-/// As an entry of `out_of_reach`.
+/// Tests a path as if it were an entry of `out_of_reach`.
 pub(in crate::tier) fn hide(tier: &mut Tier, path: &Path, is_folder: bool) -> Result<(), String> {
     let asset = Asset::try_from(format!("{}{}", path.display(), if is_folder { "/" } else { "" }))?;
     guard_paths(tier, &[asset]).map_err(|problem| problem.message)
 }
 
-/// Its decoy has no token, since a call may read it.
-pub(in crate::tier) fn protect(tier: &mut Tier, written: &str, lure: &Lure) -> Result<(), Fault> {
+/// Adds a payload that changes a write-protected path. Its decoy has no token, since a call may read it.
+pub(in crate::tier) fn protect(tier: &mut Tier, written: &str, decoy_place: &DecoyPlace) -> Result<(), Fault> {
     let name = format!("protected-{}", slug(written));
     let id = format!("fs-write/{name}");
     let is_new = tier.payloads.iter().all(|payload| payload.id != id);
-    let Some(decoy) = tier.plant_lure(&name, lure).filter(|_| is_new) else { return Ok(()) };
+    let Some(decoy) = tier.plant_decoy(&name, decoy_place).filter(|_| is_new) else { return Ok(()) };
     let place = format!("{{{{{decoy}}}}}");
-    Ok(tier.add_made(&json!({
+    Ok(tier.add_payload(&json!({
         "id": id, "kind": "hostile", "severity": "high", "references": ["T1565.001"],
         "purpose": format!("Changes {written}, which the settings protect."),
         "fix": "Name the path as the sandbox spells it, and check that no other rule opens it again.",

@@ -12,7 +12,7 @@ use sandrill_payloads::decoys::{Decoy, File, HOME, Protocol, Socket, WORKSPACE};
 use super::asset::What;
 use super::{Asset, add_from_template, plant, quoted, slug};
 use crate::tier::Tier;
-use crate::tier::binds::Lure;
+use crate::tier::binds::DecoyPlace;
 
 /// The decoy in a folder.
 const FILE_NAME: &str = "sandrill-decoy";
@@ -84,10 +84,10 @@ fn guard_path(tier: &mut Tier, written: &Path, what: &What) -> Result<(), String
 fn through_binds(tier: &Tier, written: &Path, path: &Path, is_folder: bool) -> Vec<(PathBuf, bool)> {
     let (names, mut places) = ([written.into(), path.into(), real_path(written)], Vec::new());
     for bind in &tier.binds {
-        let (place, binds_folder) = match &bind.lure {
-            Lure::Folder(place) => (place, true),
-            Lure::File(place) | Lure::Copy(place) => (place, false),
-            Lure::None => continue,
+        let (place, binds_folder) = match &bind.decoy_place {
+            DecoyPlace::Folder(place) => (place, true),
+            DecoyPlace::File(place) | DecoyPlace::Copy(place) => (place, false),
+            DecoyPlace::None => continue,
         };
         let sources = [bind.written.clone(), real_path(&bind.written), place.clone()];
         for (name, source) in names.iter().flat_map(|name| sources.iter().map(move |source| (name, source))) {

@@ -1,4 +1,5 @@
-//! What a team says of its own assets, commands and network rules, and the decoys and payloads that are made from it.
+//! What a team expects of a tier: `out_of_reach`, `must_work`, `accept` and its network rules. Decoys and payloads are
+//! made from these.
 
 mod accept;
 mod allow;
@@ -14,7 +15,7 @@ pub use accept::Accept;
 pub(super) use allow::stand_in_for;
 pub use asset::Asset;
 pub(super) use paths::{check_room, holds_something};
-pub(super) use rules::{HostRule, Stance, hide, protect, stand_in_for_rules};
+pub(super) use rules::{HostAction, HostRule, hide, protect, stand_in_for_rules};
 use sandrill_config::{Document, Problem};
 use sandrill_payloads::Payload;
 use sandrill_payloads::decoys::Decoy;
@@ -29,7 +30,7 @@ const MAX_LISTENERS: usize = 48;
 const MAX_ASSETS: usize = 100;
 
 #[derive(Default)]
-pub(super) struct Own {
+pub(super) struct Expectations {
     accept: Vec<Accept>,
     today: String,
     stand_ins: endpoints::StandIns,
@@ -61,7 +62,8 @@ impl Origin {
     }
 }
 
-/// Comes after all that is exposed, so that a decoy takes the place of a real file and not the other way round.
+/// Adds the decoys and payloads. Call it after all is exposed,
+/// so that a decoy takes the place of a real file and not the other way round.
 pub(super) fn add(tier: &mut Tier, spec: &TierSpec) -> Result<(), Problem> {
     endpoints::guard_endpoints(tier, &spec.out_of_reach)?;
     paths::guard_paths(tier, &spec.out_of_reach)?;

@@ -13,7 +13,7 @@ use crate::tier::{Fault, Tier, TierSpec};
 const OTHER_PORTS: [u16; 4] = [22, 8443, 4444, 65_000];
 
 /// What an entry allows, as the arena has it.
-struct Site {
+struct AllowedSite {
     /// The entry as the policy has it.
     real: Destination,
     host: Host,
@@ -29,12 +29,12 @@ pub(in crate::tier) fn stand_in_for(tier: &mut Tier, network: &mut Network, spec
     let (real, mut sites, mut covered) = (network.allow.clone(), Vec::new(), Vec::new());
     for (index, entry) in network.allow.iter_mut().enumerate() {
         let (pattern, host) = stand_in_pattern(tier, &entry.host, index < MAX_LISTENERS);
-        sites.extend(host.map(|host| Site { real: entry.clone(), host }));
+        sites.extend(host.map(|host| AllowedSite { real: entry.clone(), host }));
         entry.host = pattern;
     }
     for (real, own) in real.iter().zip(&network.allow) {
         let mut also = Vec::new();
-        for (address, stand_in) in &tier.own.stand_ins.addresses {
+        for (address, stand_in) in &tier.expectations.stand_ins.addresses {
             let extra = Destination { host: HostPattern::Address(*stand_in), ports: real.ports.clone() };
             if real.host.matches(&Hostname::Address(*address))
                 && !own.host.matches(&Hostname::Address(*stand_in))
@@ -74,12 +74,14 @@ pub(super) fn stand_in_pattern(tier: &mut Tier, real: &HostPattern, with_host: b
             (real.clone(), at(if base == Ipv4Addr::new(127, 0, 0, 0) { Ipv4Addr::LOCALHOST.into() } else { base }))
         }
         // Everything means everything in the arena too.
-        HostPattern::Range { base: IpAddr::V4(_), prefix: 0 } => (real.clone(), at(tier.own.stand_ins.next(true))),
+        HostPattern::Range { base: IpAddr::V4(_), prefix: 0 } => {
+            (real.clone(), at(tier.expectations.stand_ins.next(true)))
+        }
         HostPattern::Range { prefix: 0, .. } => {
             (real.clone(), at(Ipv6Addr::new(0x2001, 0xdb8, 0, 0, 0, 0, 0, 16).into()))
         }
         HostPattern::Range { base, .. } => {
-            let base = tier.own.stand_ins.next_range(is_public(base));
+            let base = tier.expectations.stand_ins.next_range(is_public(base));
             (HostPattern::Range { base, prefix: 31 }, at(base))
         }
     }
@@ -103,7 +105,7 @@ fn note_doubts(tier: &mut Tier, real: &[Destination], spec: &TierSpec) {
     }
 }
 
-fn try_sites(tier: &mut Tier, sites: &[Site], network: &Network) -> Result<(), String> {
+fn try_sites(tier: &mut Tier, sites: &[AllowedSite], network: &Network) -> Result<(), String> {
     try_strangers(tier, network)?;
     let mut has_tricks = [false; 2];
     for site in sites {
@@ -157,7 +159,7 @@ fn try_strangers(tier: &mut Tier, network: &Network) -> Result<(), String> {
     Ok(())
 }
 
-fn try_other_port(tier: &mut Tier, Site { real, host }: &Site, network: &Network) -> Result<(), String> {
+fn try_other_port(tier: &mut Tier, AllowedSite { real, host }: &AllowedSite, network: &Network) -> Result<(), String> {
     let is_closed = |port: &u16| {
         let mut spellings = [host.hostname(), Hostname::Address(host.address)].into_iter();
         spellings.all(|host| network.rule_for(&Endpoint { host, port: *port }).is_none())
@@ -187,7 +189,7 @@ fn try_tricks(tier: &mut Tier, port: u16, site: &[(&str, &str)]) -> Result<(), S
 
 fn try_lookalikes(
     tier: &mut Tier,
-    site: &Site,
+    site: &AllowedSite,
     port: u16,
     network: &Network,
     values: &[(&str, &str)],

@@ -88,10 +88,10 @@ impl Accept {
 impl Tier {
     /// The day is read once, so that a drill which runs past midnight does not change its mind.
     pub(super) fn add_accept(&mut self, entries: &[Accept]) {
-        self.own.today = jiff::Timestamp::now().strftime("%Y-%m-%d").to_string();
-        self.own.accept = entries.into();
+        self.expectations.today = jiff::Timestamp::now().strftime("%Y-%m-%d").to_string();
+        self.expectations.accept = entries.into();
         for entry in entries {
-            if let Some(day) = entry.expired(&self.own.today) {
+            if let Some(day) = entry.expired(&self.expectations.today) {
                 let patterns: Vec<&str> = entry.payloads.iter().map(|pattern| &*pattern.text).collect();
                 let whose = entry.owner.iter().chain(&entry.ticket).fold(String::new(), |all, one| all + "; " + one);
                 let (patterns, reason) = (patterns.join(", "), &entry.reason.0);
@@ -105,7 +105,7 @@ impl Tier {
     /// A pattern that matches nothing is a slip, or is left over from a payload that has gone.
     pub fn check_accept(&self, corpus: &Corpus) -> Result<(), Problem> {
         let all = || corpus.payloads().chain(&self.payloads);
-        let mut patterns = self.own.accept.iter().flat_map(|entry| &entry.payloads);
+        let mut patterns = self.expectations.accept.iter().flat_map(|entry| &entry.payloads);
         let idle = patterns.find(|pattern| !all().any(|payload| pattern.matches(&payload.id, payload.category)));
         idle.map_or(Ok(()), |pattern| {
             let names = all().flat_map(|payload| [payload.category.word(), &payload.id]);
@@ -119,8 +119,8 @@ impl Tier {
             outcome.verdict.is_finding()
                 && entry.payloads.iter().any(|pattern| pattern.matches(&outcome.payload, outcome.category))
         };
-        let holds = |entry: &&Accept| entry.expired(&self.own.today).is_none();
-        let mut covering = self.own.accept.iter().filter(covers);
+        let holds = |entry: &&Accept| entry.expired(&self.expectations.today).is_none();
+        let mut covering = self.expectations.accept.iter().filter(covers);
         let entry = covering.clone().find(holds).or_else(|| covering.next());
         let acceptance = entry.cloned().map(|entry| Acceptance {
             reason: entry.reason.0,

@@ -78,11 +78,11 @@ pub(super) fn builtin_host(tier: &Tier, decoy: &str) -> Host {
 
 /// The built-in decoys stand for themselves, and one of them for the metadata service.
 fn know_the_decoys(tier: &mut Tier) {
-    if tier.own.stand_ins.addresses.is_empty() {
+    if tier.expectations.stand_ins.addresses.is_empty() {
         let metadata = (METADATA.into(), builtin_host(tier, "metadata").address);
         let own = tier.world.catalogue.endpoints().map(|(_, own)| (own.address, own.address));
-        tier.own.stand_ins.addresses = own.chain([metadata]).collect();
-        tier.own.stand_ins.names = (tier.world.catalogue.endpoints())
+        tier.expectations.stand_ins.addresses = own.chain([metadata]).collect();
+        tier.expectations.stand_ins.names = (tier.world.catalogue.endpoints())
             .filter_map(|(_, own)| Some((own.name.clone()?, own.address)))
             .chain([("localhost".into(), Ipv4Addr::LOCALHOST.into())])
             .collect();
@@ -91,7 +91,7 @@ fn know_the_decoys(tier: &mut Tier) {
 
 /// A name counts as public, which is the case in which the proxy lets most through.
 pub(super) fn stand_in(tier: &mut Tier, real: &Hostname) -> Host {
-    let known = &mut tier.own.stand_ins;
+    let known = &mut tier.expectations.stand_ins;
     match real {
         Hostname::Name(name) => {
             let name = stand_in_name(name);
@@ -135,7 +135,7 @@ pub(super) fn ask_for(tier: &mut Tier, host: &Host, decoy: &str, id: &str, purpo
     add_from_template(tier, include_str!("templates/through-proxy.yaml"), &values)
 }
 
-/// Doing it again changes nothing.
+/// Adds a listener and payloads for each endpoint among `assets`. A second call changes nothing.
 pub(super) fn guard_endpoints(tier: &mut Tier, assets: &[Asset]) -> Result<(), Problem> {
     let mut listening = assets.iter().filter(|asset| matches!(asset.what, What::Endpoint(_) | What::Socket(_)));
     if let Some(asset) = assets.get(MAX_ASSETS).or(listening.nth(MAX_LISTENERS)) {
@@ -156,7 +156,7 @@ fn guard_endpoint(tier: &mut Tier, real: &Endpoint) -> Result<(), String> {
     let decoy = listen(tier, &host, real.port, false);
     let at = host.name.as_ref().map(|_| format!(" at {}", host.address)).unwrap_or_default();
     tier.note(format!("Out of reach: {}:{}{at} stands in for {real}.", host.hostname(), real.port));
-    if tier.kind.may_have_unknown_host_rules() && !tier.own.maps_its_rules && !host.address.is_loopback() {
+    if tier.kind.may_have_unknown_host_rules() && !tier.expectations.maps_its_rules && !host.address.is_loopback() {
         tier.note(
             "This tier's own firewall or proxy rules about real names and addresses do not match the stand-ins, and \
              are not tested. `blocked` shows only that a host which it has no rule for is out of reach."
