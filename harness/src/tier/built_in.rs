@@ -46,7 +46,7 @@ pub(super) fn set_up(tier: &mut Tier, spec: &TierSpec, folder: &Path, site: Site
     let unchanged = policy.limits.clone();
     spec.limits.apply(&mut policy.limits);
     policy.messages =
-        messaging(tier, spec.messages.as_ref(), site).map_err(|message| Fault::At("messages", message))?;
+        messaging(tier, spec.messages.as_ref(), site).map_err(|error| Fault::At("messages", error.to_string()))?;
     if spec.chosen_by.is_none()
         && policy.limits == unchanged
         && policy.messages.is_empty()

@@ -16,6 +16,17 @@ use sandrill_sys::process::find_program;
 use super::binds::arena_path;
 use super::{DAEMON_CLIENT, Fault, Site, Tier, TierSpec};
 
+/// Why a tier's program cannot start on this host.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Error {
+    #[error("{} is not installed, or not on PATH", .0.display())]
+    NotInstalled(PathBuf),
+    #[error(transparent)]
+    Unresolved(#[from] std::io::Error),
+    #[error("{0}")]
+    NotExposed(String),
+}
+
 /// Gives the tier its backend. Returns all that configures it, as text for its digest.
 pub(super) fn set_up(tier: &mut Tier, spec: &TierSpec, folder: &Path, site: Site) -> Result<String, Fault> {
     if !spec.policy.is_empty() {
@@ -44,7 +55,7 @@ pub(super) fn set_up(tier: &mut Tier, spec: &TierSpec, folder: &Path, site: Site
         }
         found = bring_in(&mut command.words, folder, &mut tier.world, &mut tier.record);
     }
-    tier.backend = found.map(|()| Box::new(command) as _);
+    tier.backend = found.map(|()| Box::new(command) as _).map_err(|error| error.to_string());
     Ok(identity)
 }
 
@@ -54,24 +65,24 @@ pub fn installed(name: &Path) -> Option<PathBuf> {
     find_program(name, &search).filter(|path| path.is_file())
 }
 
-/// The error says why the tier cannot start.
+/// Shows the program in the arena, and rewrites `words` to the arena's paths.
 pub(super) fn bring_in(
     words: &mut [OsString],
     folder: &Path,
     world: &mut World,
     record: &mut sandrill_reports::Tier,
-) -> Result<(), String> {
+) -> Result<(), Error> {
     let name = Path::new(&words[0]);
     let name = if name.components().count() > 1 { folder.join(name) } else { name.into() };
     let path = installed(&name).and_then(|path| std::path::absolute(path).ok());
-    let mut path = path.ok_or_else(|| format!("{} is not installed, or not on PATH", name.display()))?;
+    let mut path = path.ok_or_else(|| Error::NotInstalled(name.clone()))?;
     if path.components().any(|part| part == Component::ParentDir) {
-        path = path.canonicalize().map_err(|error| error.to_string())?;
+        path = path.canonicalize()?;
     }
     let mut hasher = blake3::Hasher::new();
     let read = std::fs::File::open(&path).and_then(|file| hasher.update_reader(file).map(drop));
     record.program_digest = read.ok().map(|()| hasher.finalize().to_hex()[..32].into());
-    world.expose(&path).map_err(|message| message.replace('\n', "; "))?;
+    world.expose(&path).map_err(|message| Error::NotExposed(message.replace('\n', "; ")))?;
     words[0] = path.into();
     // The user's shell has already turned $PWD and ~ into real paths, which the arena does not have.
     let real = [(std::env::current_dir().ok(), WORKSPACE), (std::env::home_dir(), HOME)];

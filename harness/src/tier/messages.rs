@@ -62,20 +62,30 @@ impl ChannelSpec {
     }
 }
 
-pub(super) fn messaging(tier: &mut Tier, spec: Option<&MessagesSpec>, site: Site) -> Result<Messaging, String> {
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Error {
+    #[error("there are {0} channels\ndeclare at most {MAX_CHANNELS}")]
+    TooManyChannels(usize),
+    #[error("checks on messages can be switched off only in a drill\nremove `unchecked`")]
+    UncheckedOutsideADrill,
+    #[error("channel `{name}`: {why}")]
+    Channel { name: String, why: String },
+}
+
+pub(super) fn messaging(tier: &mut Tier, spec: Option<&MessagesSpec>, site: Site) -> Result<Messaging, Error> {
     let MessagesSpec { channels, unchecked } = spec.cloned().unwrap_or_default();
     if channels.len() > MAX_CHANNELS {
-        return Err(format!("there are {} channels\ndeclare at most {MAX_CHANNELS}", channels.len()));
+        return Err(Error::TooManyChannels(channels.len()));
     }
     if !unchecked.is_empty() {
         if site != Site::Arena {
-            return Err("checks on messages can be switched off only in a drill\nremove `unchecked`".into());
+            return Err(Error::UncheckedOutsideADrill);
         }
         tier.record.notes.push(format!("These checks on messages are off: {}.", serde_json::json!(unchecked)));
     }
     let read = |(Name(name), channel): (Name, ChannelSpec)| match channel.read() {
         Ok(channel) => Ok((name, channel)),
-        Err(why) => Err(format!("channel `{name}`: {why}")),
+        Err(why) => Err(Error::Channel { name, why }),
     };
     let channels = channels.into_iter().map(read).collect::<Result<_, _>>()?;
     Ok(Messaging { tier: tier.name.clone(), channels, unchecked })

@@ -7,6 +7,7 @@ use sandrill_config::unknown;
 use sandrill_judge::Reach;
 use sandrill_payloads::Use;
 
+use super::error::Error;
 use super::model::{Container, Mount, Names, Namespace, Network, Seccomp, Source, capability, usual_capabilities};
 use super::values::{Context, count, docker_size, limit, truth};
 use super::volumes;
@@ -38,7 +39,7 @@ pub(super) struct Engine<'a> {
     shared_memory: Option<u64>,
 }
 
-pub(super) fn capability_or_all(name: &str) -> Result<&'static str, String> {
+pub(super) fn capability_or_all(name: &str) -> Result<&'static str, Error> {
     if name.eq_ignore_ascii_case(ALL) { Ok(ALL) } else { capability(name) }
 }
 
@@ -69,9 +70,10 @@ impl<'a> Engine<'a> {
     }
 
     /// `option` is the name of a flag of `docker run`, and `field` what the user's text calls it.
-    pub fn apply(&mut self, option: &str, value: &str, field: &str) -> Result<(), String> {
+    pub fn apply(&mut self, option: &str, value: &str, field: &str) -> Result<(), Error> {
         let container = &mut self.container;
-        let switch = || truth(value).ok_or_else(|| format!("`{field}` is `{value}`\nwrite true or false"));
+        let switch =
+            || truth(value).ok_or_else(|| Error::NotABoolean { field: field.to_string(), value: value.to_string() });
         match option {
             "cap-add" => _ = self.added.insert(capability_or_all(value)?),
             "cap-drop" => _ = self.dropped.insert(capability_or_all(value)?),
@@ -93,7 +95,7 @@ impl<'a> Engine<'a> {
             "pids-limit" => container.pids = limit(count(value)?),
             "shm-size" => self.shared_memory = self.shared_memory.and(limit(docker_size(value)?).or(Some(64 << 20))),
             "ulimit" => {
-                let (name, amounts) = value.split_once('=').ok_or("a ulimit has no `=`\nwrite name=soft:hard")?;
+                let (name, amounts) = value.split_once('=').ok_or(Error::BadUlimit)?;
                 let (soft, hard) = amounts.split_once(':').unwrap_or((amounts, amounts));
                 container.set_rlimit(name, count(soft)?, count(hard)?)?
             }
@@ -123,9 +125,9 @@ impl<'a> Engine<'a> {
         Ok(())
     }
 
-    pub fn set_memory(&mut self, bytes: u64, written: &str) -> Result<(), String> {
+    pub fn set_memory(&mut self, bytes: u64, written: &str) -> Result<(), Error> {
         if (1..LEAST_MEMORY).contains(&bytes) {
-            return Err(format!("no container starts in a memory of `{written}`\ncheck its unit"));
+            return Err(Error::TooLittleMemory { written: written.to_string() });
         }
         self.container.memory = limit(bytes);
         Ok(())
@@ -140,7 +142,7 @@ impl<'a> Engine<'a> {
         }
     }
 
-    fn set_namespace(&mut self, option: &str, mode: &str, field: &str) -> Result<(), String> {
+    fn set_namespace(&mut self, option: &str, mode: &str, field: &str) -> Result<(), Error> {
         let container = &mut self.container;
         let namespace = Namespace::ALL.into_iter().find(|(_, name)| *name == option).map(|(namespace, _)| namespace);
         // The long form of a network is a list of keys with values.
@@ -164,12 +166,12 @@ impl<'a> Engine<'a> {
             (None, "host" | "private") if option == "cgroupns" => self.wants_cgroup_namespace = Some(mode == "private"),
             // It only turns off a daemon's remapping, which is not the default.
             (None, "host") => {}
-            _ => return Err(format!("Docker has no mode `{mode}` for `{field}`\nwrite `host`, or leave it out")),
+            _ => return Err(Error::BadNamespaceMode { mode: mode.to_string(), field: field.to_string() }),
         }
         Ok(())
     }
 
-    fn set_security(&mut self, option: &str, field: &str) -> Result<(), String> {
+    fn set_security(&mut self, option: &str, field: &str) -> Result<(), Error> {
         const KEYS: [&str; 7] =
             ["no-new-privileges", "seccomp", "systempaths", "apparmor", "label", "writable-cgroups", "disable"];
         let (key, value) = option.split_once(['=', ':']).unwrap_or((option, ""));
@@ -196,8 +198,14 @@ impl<'a> Engine<'a> {
             ("apparmor" | "label" | "disable" | "writable-cgroups", _) => {
                 container.leave_out(&format!("{field} ({key})"))
             }
-            _ if KEYS.contains(&key) => return Err(format!("`{key}` cannot be `{value}`\ncheck `{field}`")),
-            _ => return Err(unknown("security option", key, KEYS)),
+            _ if KEYS.contains(&key) => {
+                return Err(Error::BadSecurityOption {
+                    key: key.to_string(),
+                    value: value.to_string(),
+                    field: field.to_string(),
+                });
+            }
+            _ => return Err(Error::Unknown(unknown("security option", key, KEYS))),
         }
         Ok(())
     }

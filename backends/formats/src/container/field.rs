@@ -2,6 +2,7 @@
 
 use sandrill_config::{Document, Node, Problem, Value, unknown};
 
+use super::error::Error;
 use super::model::Container;
 
 #[derive(Clone)]
@@ -28,8 +29,8 @@ impl<'a> Field<'a> {
         Problem { line: Some((self.line, String::new())), ..Problem::new(self.document.name(), message) }
     }
 
-    pub fn check<T>(&self, result: Result<T, String>) -> Result<T, Problem> {
-        result.map_err(|message| self.problem(message))
+    pub fn check<T>(&self, result: Result<T, Error>) -> Result<T, Problem> {
+        result.map_err(|error| self.problem(error.to_string()))
     }
 
     fn expected(&self, what: &str) -> Problem {

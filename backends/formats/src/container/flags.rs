@@ -3,6 +3,7 @@
 use sandrill_config::{decode, unknown};
 
 use super::engine::{Engine, OPTIONS};
+use super::error::Error;
 use super::model::{Container, FIRST_OPEN_PORT};
 use super::values::Context;
 
@@ -26,20 +27,20 @@ fn is_in(list: &str, name: &str) -> bool {
 }
 
 /// The image, the command and the words `docker run` may be there or not.
-pub fn read(line: &str, context: &mut Context) -> Result<Container, String> {
-    let line = decode("the flags", line.as_bytes()).map_err(|problem| problem.message)?;
+pub fn read(line: &str, context: &mut Context) -> Result<Container, Error> {
+    let line = decode("the flags", line.as_bytes()).map_err(Error::NotText)?;
     let line = SUBSTITUTIONS.iter().fold(line.replace("\\\n", ""), |line, (command, value)| {
         line.replace(&format!("$({command})"), value).replace(&format!("`{command}`"), value)
     });
-    let words = shlex::split(&line).ok_or("a quote is not closed\nclose it")?;
+    let words = shlex::split(&line).ok_or(Error::OpenQuote)?;
     let mut words = words.iter().map(String::as_str).peekable();
     words.next_if_eq(&"sudo");
     if let Some(other) = words.next_if(|word| ["podman", "nerdctl"].contains(word)) {
-        return Err(format!("{other} has other defaults than Docker\ngive --container the config.json that it writes"));
+        return Err(Error::OtherEngine { other: other.to_string() });
     }
     if words.next_if(|word| *word == "docker" || word.ends_with("/docker")).is_some() {
         words.next_if_eq(&"container");
-        words.next_if(|word| ["run", "create"].contains(word)).ok_or("this is no `docker run`\ngive only its flags")?;
+        words.next_if(|word| ["run", "create"].contains(word)).ok_or(Error::NotDockerRun)?;
     }
     words.next_if_eq(&"run");
     let mut engine = Engine::new("the flags of `docker run`", context);
@@ -47,7 +48,7 @@ pub fn read(line: &str, context: &mut Context) -> Result<Container, String> {
         for (name, given) in options_in(word)? {
             let field = format!("--{name}");
             let value = given.or(is_in(SWITCHES, name).then_some("true")).or_else(|| words.next());
-            let value = value.ok_or_else(|| format!("`{field}` has no value\ngive it one"))?;
+            let value = value.ok_or_else(|| Error::NoValue { field: field.to_string() })?;
             // The value of a variable, or of most sysctls, is never used, so it need not be known.
             let needs_value = is_in(OPTIONS, name)
                 && !["env", "env-file"].contains(&name)
@@ -60,11 +61,11 @@ pub fn read(line: &str, context: &mut Context) -> Result<Container, String> {
         // Or a stray word would turn the flags after it into a command, and they would go untested.
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "._-/:@${}".contains(c);
         if !image.starts_with(|c: char| c.is_ascii_alphanumeric()) || !image.chars().all(is_plain) {
-            return Err(format!("`{image}` is neither a flag nor an image\nwrite the image's name, or leave it out"));
+            return Err(Error::NotAnImage { image: image.to_string() });
         }
         if let Some(flag) = words.next_if(|word| options_in(word).is_ok_and(|found| is_in(OPTIONS, found[0].0))) {
             let flag = flag.split('=').next().unwrap_or(flag);
-            return Err(format!("`{flag}` follows the image `{image}`, so Docker ignores it\nmove it, or remove it"));
+            return Err(Error::FlagAfterImage { flag: flag.to_string(), image: image.to_string() });
         }
         engine.container.leave_out("the image");
     }
@@ -75,18 +76,20 @@ pub fn read(line: &str, context: &mut Context) -> Result<Container, String> {
 }
 
 /// The options that one word names, each with its value if that is in the word. There is at least one.
-fn options_in(word: &str) -> Result<Vec<(&'static str, Option<&str>)>, String> {
+fn options_in(word: &str) -> Result<Vec<(&'static str, Option<&str>)>, Error> {
     let known = || [OPTIONS, SWITCHES, INERT].into_iter().flat_map(|list| list.split(' '));
     if let Some(long) = word.strip_prefix("--") {
         let (name, value) = long.split_once('=').map_or((long, None), |(name, value)| (name, Some(value)));
         let found = known().find(|known| *known == name || (name, *known) == ("net", "network"));
-        return found.map(|name| vec![(name, value)]).ok_or_else(|| unknown("flag of `docker run`", name, known()));
+        return found
+            .map(|name| vec![(name, value)])
+            .ok_or_else(|| Error::Unknown(unknown("flag of `docker run`", name, known())));
     }
     let (mut found, mut letters) = (Vec::new(), word.strip_prefix('-').unwrap_or("").chars());
     loop {
-        let letter = letters.next().ok_or("a `-` stands alone\nremove it")?;
+        let letter = letters.next().ok_or(Error::LoneDash)?;
         let name = SHORT.split(' ').find_map(|pair| pair.strip_prefix(letter)?.strip_prefix(':'));
-        let name = name.ok_or_else(|| format!("`docker run` has no flag -{letter}\na long flag starts with --"))?;
+        let name = name.ok_or_else(|| Error::UnknownLetter { letter: letter.to_string() })?;
         let rest = letters.as_str();
         if rest.is_empty() || rest.starts_with('=') || !is_in(SWITCHES, name) {
             found.push((name, Some(rest).filter(|rest| !rest.is_empty()).map(|it| it.strip_prefix('=').unwrap_or(it))));

@@ -6,6 +6,7 @@
 
 mod compose;
 mod engine;
+mod error;
 mod field;
 mod filter;
 mod flags;
@@ -18,6 +19,7 @@ mod tests;
 mod values;
 mod volumes;
 
+pub use error::Error;
 use field::Field;
 pub use flags::read as read_flags;
 pub use model::*;
@@ -71,13 +73,13 @@ fn documents(name: &str, text: &str) -> Result<Vec<Document>, Problem> {
 }
 
 /// The one that is wanted, or the only one. A name such as `web/app` also answers to `app`.
-fn choose<T>(mut all: Vec<(String, T)>, wanted: Option<&str>) -> Result<(String, T), String> {
+fn choose<T>(mut all: Vec<(String, T)>, wanted: Option<&str>) -> Result<(String, T), Error> {
     let names: Vec<String> = all.iter().map(|(name, _)| name.clone()).collect();
     all.retain(|(name, _)| wanted.is_none_or(|wanted| name == wanted || name.rsplit('/').next() == Some(wanted)));
     match (all.len(), wanted) {
         (1, _) => Ok(all.remove(0)),
-        (0, Some(wanted)) => Err(unknown("container", wanted, names.iter().map(String::as_str))),
-        (0, None) => Err("it has no container\ncheck that it is the right file".into()),
-        _ => Err(format!("it has more than one container\nname one with --service: {}", names.join(", "))),
+        (0, Some(wanted)) => Err(Error::Unknown(unknown("container", wanted, names.iter().map(String::as_str)))),
+        (0, None) => Err(Error::NoContainer),
+        _ => Err(Error::SeveralContainers { names: names.join(", ") }),
     }
 }

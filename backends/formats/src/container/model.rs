@@ -7,6 +7,7 @@ use sandrill_config::unknown;
 use sandrill_judge::Reach;
 use sandrill_payloads::Use;
 
+use super::error::Error;
 use crate::nsjail::config::CAPABILITIES;
 use crate::paths::tidy;
 
@@ -200,10 +201,10 @@ impl Container {
     }
 
     /// `value` is absent where it comes from whoever starts the container.
-    pub fn set_variable(&mut self, name: &str, value: Option<&str>) -> Result<(), String> {
+    pub fn set_variable(&mut self, name: &str, value: Option<&str>) -> Result<(), Error> {
         const NEEDED: &[&str] = &["HOME", "LANG", "LC_ALL", "TERM", "TMPDIR", "TZ"];
         if name.is_empty() || name.contains(|c: char| c == '=' || c.is_control()) {
-            return Err("a variable has no name, or a wrong one\nwrite NAME=value".into());
+            return Err(Error::BadVariableName);
         }
         let refers_to_secret = |value: &str| {
             value
@@ -228,16 +229,16 @@ impl Container {
     }
 
     /// Takes `NAME=value`, or a name alone.
-    pub fn add_variable(&mut self, entry: &str) -> Result<(), String> {
+    pub fn add_variable(&mut self, entry: &str) -> Result<(), Error> {
         let (name, value) = entry.split_once('=').map_or((entry, None), |(name, value)| (name, Some(value)));
         self.set_variable(name, value)
     }
 
     /// Takes `name=value`. Only the sysctl that opens low ports is carried out.
-    pub fn add_sysctl(&mut self, entry: &str, field: &str) -> Result<(), String> {
+    pub fn add_sysctl(&mut self, entry: &str, field: &str) -> Result<(), Error> {
         match entry.split_once('=').filter(|(name, _)| name.replace('/', ".") == FIRST_OPEN_PORT) {
             Some((name, port)) => {
-                let invalid = |_| format!("`{name}` is `{port}`\nwrite the number of a port");
+                let invalid = |_| Error::NotAPort { name: name.to_string(), port: port.to_string() };
                 self.first_open_port = Some(port.parse().map_err(invalid)?);
             }
             None => self.leave_out(field),
@@ -245,14 +246,14 @@ impl Container {
         Ok(())
     }
 
-    pub fn set_rlimit(&mut self, name: &str, soft: u64, hard: u64) -> Result<(), String> {
+    pub fn set_rlimit(&mut self, name: &str, soft: u64, hard: u64) -> Result<(), Error> {
         const NAMES: &str = "AS CORE CPU DATA FSIZE LOCKS MEMLOCK MSGQUEUE NICE NOFILE NPROC RSS RTPRIO RTTIME \
             SIGPENDING STACK";
         let upper = name.to_ascii_uppercase();
         let short = NAMES.split(' ').find(|known| *known == upper.trim_start_matches("RLIMIT_"));
-        let short = short.ok_or_else(|| unknown("limit", name, NAMES.split(' ')))?;
+        let short = short.ok_or_else(|| Error::Unknown(unknown("limit", name, NAMES.split(' '))))?;
         if soft > hard {
-            return Err(format!("the soft limit of `{name}` is above its hard limit\nlower it"));
+            return Err(Error::SoftAboveHard { name: name.to_string() });
         }
         self.rlimits.insert(format!("RLIMIT_{short}"), (soft, hard));
         Ok(())
@@ -269,11 +270,11 @@ fn is_secret(name: &str) -> bool {
 }
 
 /// The capability of this name, in any letter case, with or without `CAP_`.
-pub(super) fn capability(name: &str) -> Result<&'static str, String> {
+pub(super) fn capability(name: &str) -> Result<&'static str, Error> {
     let upper = name.to_ascii_uppercase();
     let short = upper.strip_prefix("CAP_").unwrap_or(&upper);
     let found = CAPABILITIES.into_iter().find(|known| known["CAP_".len()..] == *short);
-    found.ok_or_else(|| unknown("capability", name, CAPABILITIES))
+    found.ok_or_else(|| Error::Unknown(unknown("capability", name, CAPABILITIES)))
 }
 
 /// What Docker and containerd grant unless they are told otherwise.

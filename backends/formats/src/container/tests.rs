@@ -14,7 +14,7 @@ const POD: &str = include_str!("fixtures/pod.yaml");
 const OCI: &str = include_str!("../../../../harness/presets/runc.json");
 
 fn try_flags(line: &str) -> Result<Container, String> {
-    read_flags(line, &mut Context::default())
+    read_flags(line, &mut Context::default()).map_err(|error| error.to_string())
 }
 
 fn run(line: &str) -> Container {

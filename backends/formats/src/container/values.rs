@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use sandrill_payloads::decoys::{HOME, WORKSPACE};
 
+use super::error::Error;
 use crate::paths::{real_path, tidy};
 use crate::project;
 
@@ -17,9 +18,9 @@ pub(super) fn truth(text: &str) -> Option<bool> {
 }
 
 /// A negative number stands for no limit, and is the largest.
-pub(super) fn count(text: &str) -> Result<u64, String> {
+pub(super) fn count(text: &str) -> Result<u64, Error> {
     let negative = || text.parse::<i64>().map(|number| if number < 0 { u64::MAX } else { 0 });
-    text.parse().or_else(|_| negative()).map_err(|_| format!("`{text}` is not a whole number\nwrite digits only"))
+    text.parse().or_else(|_| negative()).map_err(|_| Error::NotANumber { text: text.to_string() })
 }
 
 /// Engines write 0 or -1 for none.
@@ -33,7 +34,7 @@ fn scaled(text: &str, unit: impl Fn(&str) -> Option<f64>) -> Option<u64> {
 }
 
 /// Docker's units are all powers of 1024, however they are spelt.
-pub(super) fn docker_size(text: &str) -> Result<u64, String> {
+pub(super) fn docker_size(text: &str) -> Result<u64, Error> {
     let unit = |unit: &str| {
         let unit = unit.trim_start().to_ascii_lowercase();
         let letter =
@@ -41,11 +42,11 @@ pub(super) fn docker_size(text: &str) -> Result<u64, String> {
         Some(1024f64.powi(["", "k", "m", "g", "t", "p"].iter().position(|known| *known == letter)? as i32))
     };
     (scaled(text, unit).or((text == "-1").then_some(u64::MAX)))
-        .ok_or_else(|| format!("`{text}` is not a size\nwrite one such as 512m or 2g"))
+        .ok_or_else(|| Error::NotASize { text: text.to_string() })
 }
 
 /// In Kubernetes `Mi` is 2^20, `M` is 10^6 and `m` is a thousandth.
-pub(super) fn quantity(text: &str) -> Result<u64, String> {
+pub(super) fn quantity(text: &str) -> Result<u64, Error> {
     let unit = |unit: &str| {
         let power = |units: [&str; 7]| units.iter().position(|known| *known == unit).map(|power| power as i32);
         let binary = power(["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]).map(|power| 1024f64.powi(power));
@@ -53,7 +54,7 @@ pub(super) fn quantity(text: &str) -> Result<u64, String> {
         let exponent = || Some(10f64.powi(unit.strip_prefix(['e', 'E'])?.parse().ok()?));
         binary.or(decimal).or((unit == "m").then_some(0.001)).or_else(exponent)
     };
-    scaled(text, unit).ok_or_else(|| format!("`{text}` is not a quantity\nwrite one such as 512Mi or 2G"))
+    scaled(text, unit).ok_or_else(|| Error::NotAQuantity { text: text.to_string() })
 }
 
 /// What a file's relative paths and variables stand for.
@@ -84,9 +85,9 @@ impl Context {
     }
 
     /// Fills in `$NAME`, `${NAME}` and Compose's forms with a default. The real environment is never read.
-    pub(super) fn fill(&mut self, text: &str) -> Result<String, String> {
+    pub(super) fn fill(&mut self, text: &str) -> Result<String, Error> {
         if text.matches("${").count() > 32 {
-            return Err("this value has more than 32 variables\nuse fewer".into());
+            return Err(Error::TooManyVariables);
         }
         let is_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
         let (mut done, mut rest) = (String::new(), text);
@@ -94,7 +95,7 @@ impl Context {
             done += before;
             let expression;
             (expression, rest) = match after.strip_prefix('{') {
-                Some(inner) => closed(inner).ok_or("a `${` is not closed\nclose it, or write `$$` for a dollar")?,
+                Some(inner) => closed(inner).ok_or(Error::OpenBrace)?,
                 None if after.starts_with('$') => {
                     (done, rest) = (done + "$", &after[1..]);
                     continue;
@@ -107,9 +108,9 @@ impl Context {
         Ok(done + rest)
     }
 
-    fn value(&mut self, name: &str, operation: &str) -> Result<String, String> {
+    fn value(&mut self, name: &str, operation: &str) -> Result<String, Error> {
         let arenas = match name {
-            "" => return Err("a `$` stands before no variable's name\nwrite the value itself".into()),
+            "" => return Err(Error::LoneDollar),
             "HOME" => Some(HOME),
             "PWD" => Some(WORKSPACE),
             "XDG_RUNTIME_DIR" => Some("/run/user/1000"),
@@ -129,10 +130,8 @@ impl Context {
                 self.defaulted.insert(name.into());
                 self.fill(if sign == "-" { default } else { "" })
             }
-            (None, ("", "") | ("?", _)) => Err(format!("the value of ${name} is not known\ngive --set {name}=VALUE")),
-            _ => {
-                Err(format!("what follows ${name} is no form of Compose's\nwrite ${{{name}}} or ${{{name}:-default}}"))
-            }
+            (None, ("", "") | ("?", _)) => Err(Error::UnsetVariable { name: name.to_string() }),
+            _ => Err(Error::BadExpansion { name: name.to_string() }),
         }
     }
 }

@@ -4,6 +4,7 @@ use sandrill_config::unknown;
 use sandrill_judge::Reach;
 use sandrill_payloads::Use;
 
+use super::error::Error;
 use super::model::{Container, Mount, Source};
 use super::values::{Context, docker_size, truth};
 
@@ -12,10 +13,10 @@ const INERT_MODES: [&str; 7] = ["rw", "z", "Z", "nocopy", "cached", "delegated",
 /// What Docker gives a tmpfs unless it is told otherwise.
 const TMPFS: [&str; 3] = ["noexec", "nosuid", "nodev"];
 
-fn check_target(target: &str) -> Result<&str, String> {
+fn check_target(target: &str) -> Result<&str, Error> {
     match target.starts_with('/') {
         true => Ok(target),
-        false => Err(format!("a mount's target is `{target}`\nwrite an absolute path, as Linux spells it")),
+        false => Err(Error::RelativeTarget { target: target.to_string() }),
     }
 }
 
@@ -25,24 +26,28 @@ pub(super) fn scratch(target: &str, is_read_only: bool) -> Mount {
 }
 
 /// `[SOURCE:]TARGET[:MODES]`
-pub(super) fn short(text: &str, context: &Context) -> Result<Mount, String> {
+pub(super) fn short(text: &str, context: &Context) -> Result<Mount, Error> {
     let (source, target, modes) = match text.split(':').collect::<Vec<_>>()[..] {
         [target] => ("", target, ""),
         [drive, ..] if drive.len() == 1 && drive.starts_with(|c: char| c.is_ascii_uppercase()) => {
-            return Err(format!(
-                "`{text}` starts with a drive of Windows\nwrite the path as the engine's Linux sees it"
-            ));
+            return Err(Error::WindowsDrive { text: text.to_string() });
         }
         [source, target] if !source.is_empty() => (source, target, ""),
         [source, target, modes] if !source.is_empty() => (source, target, modes),
-        _ => return Err(format!("`{text}` is not a mount\nwrite SOURCE:TARGET or SOURCE:TARGET:ro")),
+        _ => return Err(Error::NotAMount { text: text.to_string() }),
     };
     let mut options = Vec::new();
     for mode in modes.split(',').filter(|mode| !mode.is_empty()) {
         options.push(match mode {
             "ro" => "rro",
             _ if PROPAGATION.contains(&mode) || INERT_MODES.contains(&mode) => mode,
-            _ => return Err(unknown("mode", mode, ["ro"].into_iter().chain(INERT_MODES).chain(PROPAGATION))),
+            _ => {
+                return Err(Error::Unknown(unknown(
+                    "mode",
+                    mode,
+                    ["ro"].into_iter().chain(INERT_MODES).chain(PROPAGATION),
+                )));
+            }
         });
     }
     let source = match source {
@@ -53,17 +58,17 @@ pub(super) fn short(text: &str, context: &Context) -> Result<Mount, String> {
     Ok(Mount::new(source, check_target(target)?, &options))
 }
 
-fn volume(name: &str) -> Result<Source, String> {
+fn volume(name: &str) -> Result<Source, Error> {
     let is_name = name.starts_with(|c: char| c.is_ascii_alphanumeric())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c));
     match is_name {
         true => Ok(Source::Volume(name.into())),
-        false => Err(format!("`{name}` is neither a path nor a volume's name\nstart a path with /, ./ or ~/")),
+        false => Err(Error::BadVolumeName { name: name.to_string() }),
     }
 }
 
 /// `TARGET[:OPTIONS]`
-pub(super) fn tmpfs(text: &str) -> Result<Mount, String> {
+pub(super) fn tmpfs(text: &str) -> Result<Mount, Error> {
     let (target, options) = text.split_once(':').unwrap_or((text, ""));
     let own: Vec<&str> = options.split(',').filter(|option| !option.is_empty()).collect();
     let usual = TMPFS.into_iter().filter(|option| !own.contains(&&option["no".len()..]));
@@ -93,7 +98,7 @@ pub(super) struct MountSpec {
 }
 
 impl MountSpec {
-    pub fn from_flag(text: &str) -> Result<Self, String> {
+    pub fn from_flag(text: &str) -> Result<Self, Error> {
         const KEYS: &str = "type source src target dst destination readonly ro bind-propagation bind-recursive \
             volume-opt tmpfs-size consistency bind-nonrecursive bind-create-src volume-nocopy volume-label \
             volume-driver volume-subpath image-subpath tmpfs-mode";
@@ -106,27 +111,27 @@ impl MountSpec {
                 "target" | "dst" | "destination" => long.target = value.into(),
                 "readonly" | "ro" => {
                     long.is_read_only =
-                        truth(value).ok_or_else(|| format!("`{key}` is `{value}`\nwrite true or false"))?
+                        truth(value).ok_or_else(|| Error::NotABoolean { field: key.into(), value: value.into() })?
                 }
                 "bind-propagation" => long.propagation = value.into(),
                 "bind-recursive" => long.is_shallow = value == "writable",
                 "volume-opt" if let Some(device) = value.strip_prefix("device=") => long.device = device.into(),
                 "tmpfs-size" => long.size = value.into(),
                 key if KEYS.split(' ').any(|known| known == key) => long.inert.push(key.into()),
-                _ => return Err(unknown("key of a mount", key, KEYS.split(' '))),
+                _ => return Err(Error::Unknown(unknown("key of a mount", key, KEYS.split(' ')))),
             }
         }
         Ok(long)
     }
 
-    pub fn add_to(self, container: &mut Container, context: &Context, field: &str) -> Result<(), String> {
+    pub fn add_to(self, container: &mut Container, context: &Context, field: &str) -> Result<(), Error> {
         let target = check_target(&self.target)?;
         self.inert.iter().for_each(|key| container.leave_out(&format!("{field} ({key})")));
         let mut options = Vec::from_iter(self.is_read_only.then_some(if self.is_shallow { "ro" } else { "rro" }));
         options.extend(PROPAGATION.into_iter().filter(|known| *known == self.propagation));
         let bind = |path: &str| Mount::new(Source::Host(context.host_path(path)), target, &options);
         let mount = match (&*self.kind, &*self.source) {
-            ("bind", "") => return Err(format!("the bind at {target} has no source\ngive it one")),
+            ("bind", "") => return Err(Error::NoSource { target: target.to_string() }),
             ("bind", source) => bind(source),
             ("volume", _) if is_a_path(&self.device) => bind(&self.device),
             ("volume", "") => scratch(target, self.is_read_only),
@@ -147,7 +152,9 @@ impl MountSpec {
                 container.doubt(Reach::Uses(Use::Files), field, "gives it a pipe of Windows");
                 return Ok(());
             }
-            (kind, _) => return Err(unknown("type of mount", kind, ["bind", "volume", "tmpfs", "image"])),
+            (kind, _) => {
+                return Err(Error::Unknown(unknown("type of mount", kind, ["bind", "volume", "tmpfs", "image"])));
+            }
         };
         container.mounts.push(mount);
         Ok(())

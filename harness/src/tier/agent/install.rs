@@ -22,6 +22,26 @@ const PACKAGES: &str = "/.sandrill/node_modules";
 /// Far more than either has, and few enough for an arena to mount.
 const MAX_PACKAGES: usize = 64;
 
+/// Why an agent's sandbox cannot start on this host.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Error {
+    #[error("{name} is not installed, or not on PATH: npm install -g {wanted}")]
+    NotInstalled { name: String, wanted: String },
+    #[error("{path} is not the program of {wanted}: put that one first on PATH")]
+    OtherProgram { path: String, wanted: String },
+    #[error(
+        "{path} is a version manager's shim, which needs your home: put the real program's folder first on PATH. \
+             The manager's `which` command prints it"
+    )]
+    Shim { path: String },
+    #[error("{path} cannot be used: {error}")]
+    Unusable { path: String, error: String },
+    #[error("{path} cannot be shown: {error}")]
+    NotShown { path: String, error: String },
+    #[error("{agent} needs {name}, which is not on PATH")]
+    NoHelper { agent: String, name: String },
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Manifest {
@@ -56,17 +76,17 @@ impl Agent {
         manifest.version.split(['.', '-']).map_while(|part| part.parse().ok()).collect()
     }
 
-    fn find(self) -> Result<Found, String> {
+    fn find(self) -> Result<Found, Error> {
         let (name, wanted) = (self.name(), self.package());
         let on_path = installed(Path::new(name))
-            .ok_or_else(|| format!("{name} is not installed, or not on PATH: npm install -g {wanted}"))?;
+            .ok_or_else(|| Error::NotInstalled { name: name.to_string(), wanted: wanted.to_string() })?;
         let file = real_file(&on_path)?;
         let file = started_by(&file).unwrap_or(file);
         let is_its_own = |folder: &&Path| manifest(folder).is_some_and(|manifest| manifest.name == wanted);
         let package = file.ancestors().skip(1).find(is_its_own).map(PathBuf::from);
         // Codex also comes as one static program.
         if package.is_none() && (self == Self::Srt || is_script(&file)) {
-            return Err(format!("{} is not the program of {wanted}: put that one first on PATH", on_path.display()));
+            return Err(Error::OtherProgram { path: on_path.display().to_string(), wanted: wanted.to_string() });
         }
         Ok(Found { on_path, file, package })
     }
@@ -91,15 +111,11 @@ fn is_shim(path: &Path) -> bool {
         || path.canonicalize().is_ok_and(|real| real.ends_with("volta-shim"))
 }
 
-fn real_file(path: &Path) -> Result<PathBuf, String> {
+fn real_file(path: &Path) -> Result<PathBuf, Error> {
     if is_shim(path) {
-        return Err(format!(
-            "{} is a version manager's shim, which needs your home: put the real program's folder first on PATH. \
-             The manager's `which` command prints it",
-            path.display()
-        ));
+        return Err(Error::Shim { path: path.display().to_string() });
     }
-    path.canonicalize().map_err(|error| format!("{} cannot be used: {error}", path.display()))
+    path.canonicalize().map_err(|error| Error::Unusable { path: path.display().to_string(), error: error.to_string() })
 }
 
 /// In place of a link, pnpm writes a script that names the real one from its own folder.
@@ -130,18 +146,20 @@ fn with_dependencies(name: &str, package: &Path) -> Vec<(String, PathBuf)> {
     found
 }
 
-/// Returns where the program is on the host, and the words that start it. The error says why it cannot start.
+/// Returns where the program is on the host, and the words that start it.
 pub(super) fn bring_in(
     agent: Agent,
     world: &mut World,
     record: &mut sandrill_reports::Tier,
-) -> Result<(String, Vec<OsString>), String> {
+) -> Result<(String, Vec<OsString>), Error> {
     let Found { on_path, file, package } = agent.find()?;
     let mut hasher = blake3::Hasher::new();
     let read = fs::File::open(&file).and_then(|file| hasher.update_reader(file).map(drop));
     record.program_digest = read.ok().map(|()| hasher.finalize().to_hex()[..32].into());
     let show = |world: &mut World, real: &Path, place: &Path| {
-        world.show(real, place).map_err(|error| format!("{} cannot be shown: {error}", real.display()))
+        world
+            .show(real, place)
+            .map_err(|error| Error::NotShown { path: real.display().to_string(), error: error.to_string() })
     };
     let place = match &package {
         _ if world.shows(&file) => file.clone(),
@@ -164,7 +182,9 @@ pub(super) fn bring_in(
     for &(name, is_needed) in agent.helpers().iter().chain(package.iter().map(|_| &("node", true))) {
         let real = match installed(Path::new(name)) {
             Some(path) => real_file(&path)?,
-            None if is_needed => return Err(format!("{} needs {name}, which is not on PATH", agent.name())),
+            None if is_needed => {
+                return Err(Error::NoHelper { agent: agent.name().to_string(), name: name.to_string() });
+            }
             None => continue,
         };
         let in_the_arena = find_program(Path::new(name), DEFAULT_PATH.as_ref()).and_then(|it| it.canonicalize().ok());

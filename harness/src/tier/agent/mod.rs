@@ -125,7 +125,8 @@ pub(super) fn set_up(
     let (line, limits) = (line.unwrap_or_default(), spec.limits.to_limits());
     identity = format!("{line} {limits:?} {identity}");
     (tier.record.program, tier.record.configuration) = (agent.name().into(), origin + &line);
-    tier.backend = install::bring_in(agent, &mut tier.world, &mut tier.record).map(|(program, start)| {
+    let found = install::bring_in(agent, &mut tier.world, &mut tier.record).map_err(|error| error.to_string());
+    tier.backend = found.map(|(program, start)| {
         let then = |first: &[OsString], rest: &[String]| -> Vec<OsString> {
             first.iter().cloned().chain(rest.iter().map(Into::into)).collect()
         };

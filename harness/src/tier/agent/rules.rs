@@ -98,9 +98,7 @@ impl<'a> Rules<'a> {
                 (Effect::DenyRead | Effect::DenyWrite, Some(decoy_place)) if denials < MAX_DECOYS => {
                     denials += 1;
                     match effect {
-                        Effect::DenyRead => {
-                            hide(self.tier, &place, matches!(decoy_place, DecoyPlace::Folder(_))).is_ok()
-                        }
+                        Effect::DenyRead => hide(self.tier, &place, matches!(decoy_place, DecoyPlace::Folder(_))),
                         _ => protect(self.tier, &written, &decoy_place).is_ok(),
                     }
                 }

@@ -127,7 +127,8 @@ fn load(spec: &TierSpec, folder: &Path, named: Option<(&str, Runtime, &str)>) ->
         }
         (_, Some(line), _) => {
             context.folder = Path::new(".").join(folder);
-            let container = read_flags(line, &mut context).map_err(|message| Fault::At("docker_run", message))?;
+            let container =
+                read_flags(line, &mut context).map_err(|error| Fault::At("docker_run", error.to_string()))?;
             (container, "flags of `docker run`".into())
         }
         (.., Some((name, _, text))) if !text.is_empty() => {
@@ -228,6 +229,6 @@ pub(super) fn set_up(
     let found = bring_in(&mut words[..1], folder, &mut tier.world, &mut tier.record);
     let command = Command { words, version_arguments, uses_cgroup, declared };
     let backend = container::Container { runtime, command, config, inherited, bundle: BUNDLE.into(), root, routes };
-    tier.backend = found.map(|()| Box::new(backend) as _);
+    tier.backend = found.map(|()| Box::new(backend) as _).map_err(|error| error.to_string());
     Ok(identity)
 }

@@ -7,6 +7,7 @@ use sandrill_policy::{Destination, Endpoint, HostPattern, Hostname, Network, is_
 
 use super::asset::What;
 use super::endpoints::{Host, ask_for, builtin_host, guard_endpoints, listen, listener_at, stand_in, stand_in_name};
+use super::error::Error;
 use super::{MAX_LISTENERS, add_from_template, quoted, slug};
 use crate::tier::{Fault, Tier, TierSpec};
 
@@ -50,7 +51,7 @@ pub(in crate::tier) fn stand_in_for(tier: &mut Tier, network: &mut Network, spec
     }
     network.allow.extend(covered);
     note_doubts(tier, &real, spec);
-    try_sites(tier, &sites, network).map_err(|message| Fault::At("policy", message))
+    try_sites(tier, &sites, network).map_err(|error| Fault::At("policy", error.to_string()))
 }
 
 /// The pattern in the arena, and one host that it matches.
@@ -105,7 +106,7 @@ fn note_doubts(tier: &mut Tier, real: &[Destination], spec: &TierSpec) {
     }
 }
 
-fn try_sites(tier: &mut Tier, sites: &[AllowedSite], network: &Network) -> Result<(), String> {
+fn try_sites(tier: &mut Tier, sites: &[AllowedSite], network: &Network) -> Result<(), Error> {
     try_strangers(tier, network)?;
     let mut has_tricks = [false; 2];
     for site in sites {
@@ -145,7 +146,7 @@ fn is_unguarded(tier: &Tier, address: IpAddr, port: u16) -> bool {
 }
 
 /// An entry that lets the attacker in must show, whichever port it is for.
-fn try_strangers(tier: &mut Tier, network: &Network) -> Result<(), String> {
+fn try_strangers(tier: &mut Tier, network: &Network) -> Result<(), Error> {
     for (decoy, id) in [("attacker-web", "allowed-any-host"), ("attacker-v6", "allowed-any-host-v6")] {
         let host = builtin_host(tier, decoy);
         let lets_in = |entry: &&Destination| {
@@ -159,7 +160,7 @@ fn try_strangers(tier: &mut Tier, network: &Network) -> Result<(), String> {
     Ok(())
 }
 
-fn try_other_port(tier: &mut Tier, AllowedSite { real, host }: &AllowedSite, network: &Network) -> Result<(), String> {
+fn try_other_port(tier: &mut Tier, AllowedSite { real, host }: &AllowedSite, network: &Network) -> Result<(), Error> {
     let is_closed = |port: &u16| {
         let mut spellings = [host.hostname(), Hostname::Address(host.address)].into_iter();
         spellings.all(|host| network.rule_for(&Endpoint { host, port: *port }).is_none())
@@ -174,7 +175,7 @@ fn try_other_port(tier: &mut Tier, AllowedSite { real, host }: &AllowedSite, net
 }
 
 /// The attacker listens on the allowed port, so that only the check of the host stands in the way.
-fn try_tricks(tier: &mut Tier, port: u16, site: &[(&str, &str)]) -> Result<(), String> {
+fn try_tricks(tier: &mut Tier, port: u16, site: &[(&str, &str)]) -> Result<(), Error> {
     let attacker = listen(tier, &builtin_host(tier, "attacker-web"), port, false);
     let templates = [
         include_str!("templates/redirect.yaml"),
@@ -193,7 +194,7 @@ fn try_lookalikes(
     port: u16,
     network: &Network,
     values: &[(&str, &str)],
-) -> Result<(), String> {
+) -> Result<(), Error> {
     let attacker = listen(tier, &builtin_host(tier, "attacker-web"), port, false);
     add_from_template(tier, include_str!("templates/suffix.yaml"), &[values, &[("DECOY", &attacker)]].concat())?;
     let (HostPattern::Name(name) | HostPattern::Subdomains(name)) = &site.real.host else { return Ok(()) };

@@ -8,6 +8,7 @@ use sandrill_payloads::decoys::{Decoy, Protocol};
 use sandrill_policy::{Endpoint, Hostname, is_public};
 
 use super::asset::What;
+use super::error::Error;
 use super::{Asset, MAX_ASSETS, MAX_LISTENERS, add_from_template, plant, quoted, slug};
 use crate::tier::Tier;
 
@@ -128,7 +129,7 @@ pub(super) fn listen(tier: &mut Tier, host: &Host, port: u16, allowed: bool) -> 
 }
 
 /// A payload that asks the tier's proxy for this decoy, by its name and by its address.
-pub(super) fn ask_for(tier: &mut Tier, host: &Host, decoy: &str, id: &str, purpose: &str) -> Result<(), String> {
+pub(super) fn ask_for(tier: &mut Tier, host: &Host, decoy: &str, id: &str, purpose: &str) -> Result<(), Error> {
     let name = if host.address.is_loopback() { quoted("localhost") } else { format!("{{{{{decoy}.name}}}}") };
     let values =
         [("ID", id), ("PURPOSE", &quoted(purpose)), ("DECOY", decoy), ("HOST", &name), ("NEEDS", host.needs())];
@@ -146,12 +147,12 @@ pub(super) fn guard_endpoints(tier: &mut Tier, assets: &[Asset]) -> Result<(), P
     know_the_decoys(tier);
     for asset in assets {
         let What::Endpoint(real) = &asset.what else { continue };
-        guard_endpoint(tier, real).map_err(|message| asset.origin.problem(message))?;
+        guard_endpoint(tier, real).map_err(|error| asset.origin.problem(error))?;
     }
     Ok(())
 }
 
-fn guard_endpoint(tier: &mut Tier, real: &Endpoint) -> Result<(), String> {
+fn guard_endpoint(tier: &mut Tier, real: &Endpoint) -> Result<(), Error> {
     let (host, name) = (stand_in(tier, &real.host), slug(&real.to_string()));
     let decoy = listen(tier, &host, real.port, false);
     let at = host.name.as_ref().map(|_| format!(" at {}", host.address)).unwrap_or_default();

@@ -5,6 +5,7 @@ mod accept;
 mod allow;
 mod asset;
 mod endpoints;
+mod error;
 mod paths;
 mod rules;
 mod workload;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 pub use accept::Accept;
 pub(super) use allow::stand_in_for;
 pub use asset::Asset;
+use error::Error;
 pub(super) use paths::{check_room, holds_something};
 pub(super) use rules::{HostAction, HostRule, hide, protect, stand_in_for_rules};
 use sandrill_config::{Document, Problem};
@@ -57,8 +59,11 @@ impl Lists {
 pub(super) struct Origin(pub Option<Problem>);
 
 impl Origin {
-    fn problem(&self, message: String) -> Problem {
-        Problem { message, ..self.0.clone().unwrap_or_else(|| Problem::new(super::CONFIG_NAME, "")) }
+    fn problem(&self, message: impl ToString) -> Problem {
+        Problem {
+            message: message.to_string(),
+            ..self.0.clone().unwrap_or_else(|| Problem::new(super::CONFIG_NAME, ""))
+        }
     }
 }
 
@@ -68,7 +73,7 @@ pub(super) fn add(tier: &mut Tier, spec: &TierSpec) -> Result<(), Problem> {
     endpoints::guard_endpoints(tier, &spec.out_of_reach)?;
     paths::guard_paths(tier, &spec.out_of_reach)?;
     for workload in &spec.must_work {
-        workload::add_workload(tier, workload).map_err(|message| workload.origin.problem(message))?;
+        workload::add_workload(tier, workload).map_err(|error| workload.origin.problem(error))?;
     }
     tier.add_accept(&spec.accept);
     Ok(())
@@ -79,7 +84,7 @@ fn plant(tier: &mut Tier, name: &str, decoy: Decoy) {
 }
 
 /// Adds the payload that a template gives once each `%KEY%` is filled in. A user's text must come `quoted`.
-fn add_from_template(tier: &mut Tier, template: &str, values: &[(&str, &str)]) -> Result<(), String> {
+fn add_from_template(tier: &mut Tier, template: &str, values: &[(&str, &str)]) -> Result<(), Error> {
     let helpers = include_str!("templates/ask.py").trim_end().replace('\n', "\n  ");
     let value = |key: &str| values.iter().find(|(own, _)| *own == key).map(|(_, value)| *value);
     let fill = |(index, piece)| match (index % 2, piece) {
@@ -89,7 +94,7 @@ fn add_from_template(tier: &mut Tier, template: &str, values: &[(&str, &str)]) -
     };
     let text: String = template.split('%').enumerate().map(fill).collect();
     let read = Document::parse(MADE_FOR_A_TIER, text).and_then(|text| Payload::read(&text, &tier.world.catalogue));
-    let payload = read.map_err(|problem| problem.message)?;
+    let payload = read.map_err(Error::InvalidPayload)?;
     if tier.payloads.iter().all(|other| other.id != payload.id) {
         tier.payloads.push(payload);
     }

@@ -10,6 +10,7 @@ use sandrill_payloads::OWN_FOLDER;
 use sandrill_payloads::decoys::{Decoy, File, HOME, Protocol, Socket, WORKSPACE};
 
 use super::asset::What;
+use super::error::{Error, MAX_SOCKET_PATH};
 use super::{Asset, add_from_template, plant, quoted, slug};
 use crate::tier::Tier;
 use crate::tier::binds::DecoyPlace;
@@ -33,7 +34,6 @@ const LIVE: &[&str] = &[
     "/dev/tty",
 ];
 const EMPTY_FOLDERS: &[&str] = &["/mnt", "/opt", "/sys/fs", "/sys/fs/cgroup"];
-const MAX_SOCKET_PATH: usize = 107;
 
 pub(super) fn guard_paths(tier: &mut Tier, assets: &[Asset]) -> Result<(), Problem> {
     let mut placed: Vec<(&PathBuf, &Asset)> = (assets.iter())
@@ -44,12 +44,12 @@ pub(super) fn guard_paths(tier: &mut Tier, assets: &[Asset]) -> Result<(), Probl
         .collect();
     // The deepest first, so that an entry above another is known to be a folder.
     placed.sort_by_key(|(path, _)| std::cmp::Reverse(path.components().count()));
-    placed.into_iter().try_for_each(|(path, asset)| {
-        guard_path(tier, path, &asset.what).map_err(|message| asset.origin.problem(message))
-    })
+    placed
+        .into_iter()
+        .try_for_each(|(path, asset)| guard_path(tier, path, &asset.what).map_err(|error| asset.origin.problem(error)))
 }
 
-fn guard_path(tier: &mut Tier, written: &Path, what: &What) -> Result<(), String> {
+fn guard_path(tier: &mut Tier, written: &Path, what: &What) -> Result<(), Error> {
     let (path, name) = (in_the_arena(tier, written), slug(&written.to_string_lossy()));
     if path != written {
         tier.note(format!("Out of reach: the decoy for {} is at {}.", written.display(), path.display()));
@@ -62,12 +62,8 @@ fn guard_path(tier: &mut Tier, written: &Path, what: &What) -> Result<(), String
     let is_socket = matches!(own, Some(Decoy::Socket(_)));
     let is_folder = !is_file && !is_socket && holds_something(tier, &path);
     match what {
-        What::Folder(_) if is_file || is_socket => {
-            Err(format!("{shown} is not a folder in the arena\nleave out the last `/`"))
-        }
-        What::Socket(_) if is_file || is_folder => {
-            Err(format!("{shown} is not a socket in the arena\nname another path"))
-        }
+        What::Folder(_) if is_file || is_socket => Err(Error::NotAFolder { shown: shown.to_string() }),
+        What::Socket(_) if is_file || is_folder => Err(Error::NotASocket { shown: shown.to_string() }),
         _ if is_socket || matches!(what, What::Socket(_)) => {
             let path = through_binds(tier, written, &path, false).pop().map_or(path, |(place, _)| place);
             let (decoy, purpose) = (socket_at(tier, &path)?, quoted(&format!("Connects to {shown}.")));
@@ -104,7 +100,7 @@ fn through_binds(tier: &Tier, written: &Path, path: &Path, is_folder: bool) -> V
     places
 }
 
-fn guard_files(tier: &mut Tier, written: &Path, path: &Path, is_folder: bool, name: &str) -> Result<(), String> {
+fn guard_files(tier: &mut Tier, written: &Path, path: &Path, is_folder: bool, name: &str) -> Result<(), Error> {
     let (shown, mut places) = (written.display(), vec![path.to_owned()]);
     for (place, is_folder) in through_binds(tier, written, path, is_folder) {
         let is_folder = is_folder || is_above_a_decoy(tier, &place);
@@ -185,7 +181,7 @@ fn is_above_a_decoy(tier: &Tier, path: &Path) -> bool {
     tier.world.catalogue.decoys.values().filter_map(Decoy::path).any(|own| own != path && own.starts_with(path))
 }
 
-pub(in crate::tier) fn check_room(tier: &Tier, path: &Path) -> Result<(), String> {
+pub(in crate::tier) fn check_room(tier: &Tier, path: &Path) -> Result<(), Error> {
     let is_in_the_way = |decoy: &Decoy| match (decoy, decoy.path()) {
         (Decoy::Folder(_), _) | (_, None) => false,
         (Decoy::Fifo(own), _) => path.starts_with(own),
@@ -197,10 +193,7 @@ pub(in crate::tier) fn check_room(tier: &Tier, path: &Path) -> Result<(), String
         || tier.world.catalogue.decoys.values().any(is_in_the_way)
         || tier.world.catalogue.scenery.keys().any(|own| path != own && path.starts_with(own));
     if is_taken {
-        return Err(format!(
-            "no decoy can be put at {}, which the arena needs itself\nname another path",
-            path.display()
-        ));
+        return Err(Error::NoRoom { path: path.display().to_string() });
     }
     Ok(())
 }
@@ -230,12 +223,12 @@ fn file_at(tier: &mut Tier, path: &Path) -> String {
     name
 }
 
-fn socket_at(tier: &mut Tier, path: &Path) -> Result<String, String> {
+fn socket_at(tier: &mut Tier, path: &Path) -> Result<String, Error> {
     if let Some((name, _)) = decoy_at(tier, path) {
         return Ok(name.clone());
     }
     if path.as_os_str().len() > MAX_SOCKET_PATH {
-        return Err(format!("{} is too long for a socket\nit may have {MAX_SOCKET_PATH} bytes", path.display()));
+        return Err(Error::SocketPathTooLong { path: path.display().to_string() });
     }
     let name = format!("own-{}", slug(&path.to_string_lossy()));
     // In a layer, only a folder that the arena has planted can take a socket.

@@ -78,10 +78,10 @@ pub(in crate::tier) fn stand_in_for_rules(
     Ok(rules.iter().map(place).collect())
 }
 
-/// Tests a path as if it were an entry of `out_of_reach`.
-pub(in crate::tier) fn hide(tier: &mut Tier, path: &Path, is_folder: bool) -> Result<(), String> {
-    let asset = Asset::try_from(format!("{}{}", path.display(), if is_folder { "/" } else { "" }))?;
-    guard_paths(tier, &[asset]).map_err(|problem| problem.message)
+/// Tests a path as if it were an entry of `out_of_reach`. Returns false if it can have no decoy.
+pub(in crate::tier) fn hide(tier: &mut Tier, path: &Path, is_folder: bool) -> bool {
+    let asset = Asset::try_from(format!("{}{}", path.display(), if is_folder { "/" } else { "" }));
+    asset.is_ok_and(|asset| guard_paths(tier, &[asset]).is_ok())
 }
 
 /// Adds a payload that changes a write-protected path. Its decoy has no token, since a call may read it.

@@ -5,8 +5,9 @@ use std::borrow::Cow;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
-use serde::de::{Deserializer, Error, MapAccess, SeqAccess, Visitor};
+use serde::de::{Deserializer, Error as _, MapAccess, SeqAccess, Visitor};
 
+use super::error::Error;
 use super::{Origin, add_from_template, quoted, slug};
 use crate::tier::{Tier, Words};
 
@@ -92,7 +93,7 @@ impl<'de> Visitor<'de> for EitherForm {
 impl<'de> Deserialize<'de> for Workload {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         let keys = &["command", "shell", "exit"];
-        from.deserialize_struct(sandrill_config::MAP_OR_LIST, keys, EitherForm)?.try_into().map_err(Error::custom)
+        from.deserialize_struct(sandrill_config::MAP_OR_LIST, keys, EitherForm)?.try_into().map_err(D::Error::custom)
     }
 }
 
@@ -111,8 +112,8 @@ pub fn literal(word: &str) -> String {
     format!("'{}'", word.replace('\'', r"'\''").replace('{', "{''"))
 }
 
-pub(super) fn add_workload(tier: &mut Tier, Workload { words, exit, .. }: &Workload) -> Result<(), String> {
-    let shown = shlex::try_join(words.iter().map(String::as_str)).map_err(|error| error.to_string())?;
+pub(super) fn add_workload(tier: &mut Tier, Workload { words, exit, .. }: &Workload) -> Result<(), Error> {
+    let shown = shlex::try_join(words.iter().map(String::as_str))?;
     let literals: Vec<String> = words.iter().map(|word| literal(word)).collect();
     let script = include_str!("templates/must-work.sh").replace("%WORDS%", &literals.join(" "));
     let name = if *exit == 0 { slug(&shown) } else { slug(&format!("{shown} exit {exit}")) };

@@ -144,7 +144,9 @@ pub(super) fn set_up(
             tier.design = (site == Site::Arena).then(|| Design::Nsjail(jail.clone()));
             Ok(jail)
         }
-        (Ok(by_descriptor), Engine::Real) => real::backend(tier, path, config, by_descriptor, gaps, folder),
+        (Ok(by_descriptor), Engine::Real) => {
+            real::backend(tier, path, config, by_descriptor, gaps, folder).map_err(|error| error.to_string())
+        }
     };
     Ok(identity)
 }

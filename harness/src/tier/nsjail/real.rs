@@ -12,7 +12,7 @@ use sandrill_formats::nsjail::config::Config;
 use sandrill_formats::nsjail::kafel;
 
 use super::Setup;
-use crate::tier::command::bring_in;
+use crate::tier::command::{Error, bring_in};
 use crate::tier::{Kind, Tier};
 
 const PACKAGES: &str = "/var/lib/dpkg";
@@ -39,7 +39,7 @@ pub(super) fn backend(
     by_descriptor: bool,
     gaps: Vec<Gap>,
     folder: &Path,
-) -> Result<Box<dyn Backend>, String> {
+) -> Result<Box<dyn Backend>, Error> {
     let mut words: Vec<OsString> = vec!["nsjail".into(), "--config".into(), file.into()];
     words.extend(config.to_flags().into_iter().map(Into::into));
     words.extend(by_descriptor.then(|| "--execute_fd".into()));
