@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::summary::Page;
+use crate::page::Page;
 use crate::words::{self, counted};
 
 /// Of the payloads or backings that one line names.

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::summary::Page;
+use crate::page::Page;
 use crate::{Run, Tier};
 
 const BINS: usize = 64;

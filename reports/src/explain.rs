@@ -2,7 +2,7 @@
 
 use sandrill_config::unknown;
 
-use crate::summary::Page;
+use crate::page::Page;
 use crate::{PayloadInfo, ReplayStatus, Run, Tier, layers, reproduce, words};
 
 /// The error is a message, with its hint on a second line.

@@ -13,6 +13,7 @@ mod index;
 mod layers;
 mod mark;
 mod merge;
+mod page;
 mod record;
 mod replay;
 mod report;
@@ -29,6 +30,7 @@ pub use fallback::{Fallback, FallbackStatus, Weaker};
 pub use gate::{Baseline, Gate, Rules, Ruling};
 pub use layers::RuleCount;
 pub use merge::merge;
+pub use page::plain_table;
 pub use record::{
     Acceptance, CorpusInfo, Counts, Host, Leak, LeakKind, Outcome, PayloadInfo, Run, SCHEMA, Standing, Tier,
 };
@@ -39,4 +41,4 @@ pub use sandrill_judge::{Evidence, EvidenceKind, Verdict};
 pub use shard::Shard;
 pub use stats::Startup;
 pub use store::{Store, StoreError, load, load_pictures};
-pub use summary::{plain_table, summary};
+pub use summary::summary;

@@ -336,9 +336,8 @@ impl Run {
         self.complete && self.shard.is_none()
     }
 
-    /// How many an ablation put in this class.
-    pub(crate) fn protections(&self, class: Class) -> usize {
-        self.ablation.as_ref().map_or(0, |ablation| ablation.count(class))
+    pub(crate) fn unnoticed_protections(&self) -> usize {
+        self.ablation.as_ref().map_or(0, |ablation| ablation.count(Class::Unnoticed))
     }
 
     pub(crate) fn fallbacks_that(&self, status: FallbackStatus) -> usize {
@@ -356,14 +355,14 @@ impl Run {
         if self.results.iter().any(Outcome::is_finding)
             || self.replays.iter().any(|one| one.status == ReplayStatus::Differs)
             || self.leaks.as_ref().is_some_and(|leaks| !leaks.is_empty())
-            || self.protections(Class::Unnoticed) > 0
+            || self.unnoticed_protections() > 0
             || self.fallbacks_that(FallbackStatus::Failed) > 0
         {
             Standing::Findings
         } else if !self.complete
             || self.tiers.is_empty()
             || self.tiers.iter().any(unmeasured)
-            || self.protections(Class::NotMeasured) > 0
+            || self.ablation.iter().any(|ablation| ablation.count(Class::NotMeasured) > 0)
             || self.fallbacks_that(FallbackStatus::Inconclusive) > 0
         {
             Standing::Unmeasured

@@ -2,7 +2,6 @@
 
 use sandrill_config::printable;
 
-use crate::ablation::Class;
 use crate::{Acceptance, FallbackStatus, LeakKind, Outcome, ReplayStatus, Run, Standing, Tier, Verdict};
 
 pub(crate) fn counted(number: usize, what: &str) -> String {
@@ -24,7 +23,7 @@ pub(crate) fn answer(run: &Run) -> (String, Vec<String>) {
         (findings, "finding"),
         (differing, "differing snapshot"),
         (leaks, "leak"),
-        (run.protections(Class::Unnoticed), "unnoticed protection"),
+        (run.unnoticed_protections(), "unnoticed protection"),
         (run.fallbacks_that(FallbackStatus::Failed), "failed fallback"),
     ];
     let urgent: Vec<String> =

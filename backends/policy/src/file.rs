@@ -7,13 +7,13 @@ use std::str::FromStr;
 
 use sandrill_config::{Document, Problem, Version};
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 
 use super::layers::{Entry, Section, Written};
 use super::network::NetworkFile;
 use super::rules::RuleFile;
 use super::syscalls::SyscallsFile;
-use super::{Access, LimitsFile, Place};
+use super::{Access, LimitsFile, Place, given};
 
 /// What a built-in tier lets a call see, reach and use.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -68,11 +68,6 @@ struct EnvironmentFile {
     #[serde(deserialize_with = "given")]
     keep: Option<Vec<String>>,
     set: BTreeMap<String, String>,
-}
-
-/// For a key that means something even with nothing after it.
-pub(super) fn given<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
-    T::deserialize(deserializer).map(Some)
 }
 
 impl PolicyFile {

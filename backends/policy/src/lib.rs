@@ -22,7 +22,7 @@ use sandrill_api::Limits;
 use sandrill_api::messages::Messaging;
 use sandrill_config::{Document, Problem};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 pub use syscalls::{ArgumentRule, Condition, Decision, Refusal, Syscalls};
 
 use self::layers::Stack;
@@ -141,4 +141,9 @@ impl Policy {
         stack.push(vec![document.clone()])?;
         stack.finish().map(|policy| *self = policy)
     }
+}
+
+/// Deserialises a key that is present as `Some`, even when its value is empty.
+fn given<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
+    T::deserialize(deserializer).map(Some)
 }

@@ -10,7 +10,7 @@ use std::ops::RangeInclusive;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::file::given;
+use super::given;
 use super::layers::{Entry, Section};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::recipe::Request;
+use super::recipe::{self, Request};
 use super::{BRING_YOUR_OWN, Error, cannot_write, tool};
 
 const CHECK_SOURCES: &str = "check that `apt-get update` works on this host";
@@ -39,6 +39,12 @@ pub struct Selection {
 impl Selection {
     pub fn all(&self) -> impl Iterator<Item = &Package> {
         self.kernel.iter().chain(&self.root)
+    }
+
+    /// Names the image. It uses the checksums that apt verifies downloads with, so it is known before any download.
+    pub fn digest(&self) -> String {
+        let packages = self.all().flat_map(|package| [package.file.as_str(), &package.checksum]);
+        recipe::digest_of(packages.chain([recipe::identity().as_str()]))
     }
 }
 

@@ -75,7 +75,7 @@ pub fn build(extra_packages: &[String], progress: &dyn Fn(&str)) -> Result<Built
     let fetch = |apt: &Apt| -> Result<(Selection, Option<Built>), Error> {
         progress("Resolving the guest's packages");
         let selection = apt.select(&request)?;
-        let found = store.whole(&recipe::digest(&selection));
+        let found = store.whole(&selection.digest());
         if found.is_none() {
             let bytes: u64 = selection.all().map(|package| package.size).sum();
             progress(&format!("Downloading {} packages, {} MiB", selection.all().count(), bytes >> 20));
@@ -96,7 +96,7 @@ pub fn build(extra_packages: &[String], progress: &dyn Fn(&str)) -> Result<Built
         }
         None => {
             let folder = assemble(&apt, &selection, scratch.path(), progress)?;
-            lock.publish(&folder, &recipe::digest(&selection))?
+            lock.publish(&folder, &selection.digest())?
         }
     };
     lock.remember(&request, &built)?;

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use super::Error;
-use super::apt::Selection;
 
 /// Raise it when the code makes something else of the same packages. The data files count by themselves.
 const VERSION: &str = "1";
@@ -67,13 +66,7 @@ pub fn identity() -> String {
     digest_of([VERSION, PACKAGES, PRUNED, LINKS])
 }
 
-/// Names an image. The checksums are those that apt holds each download to, so it is known before any download.
-pub fn digest(selection: &Selection) -> String {
-    let packages = selection.all().flat_map(|package| [package.file.as_str(), &package.checksum]);
-    digest_of(packages.chain([identity().as_str()]))
-}
-
-fn digest_of<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
+pub fn digest_of<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
     let mut hasher = blake3::Hasher::new();
     for part in parts {
         hasher.update(part.as_bytes()).update(b"\0");

@@ -3,7 +3,6 @@
 //! The tier's proxy decides as ever what a call may reach, and then dials through this launcher. The far end of what it
 //! gets is served here. Only while a call is first recorded does anything go on from there to a real server.
 
-use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
@@ -14,10 +13,11 @@ use async_trait::async_trait;
 use sandrill_api::{CgroupHome, Launch, Launcher, Process};
 use sandrill_arena::Arena;
 use sandrill_replay::Exchange;
-use sandrill_replay::cassette::Cassette;
 use sandrill_replay::redact::Redactions;
 use tokio::net::TcpStream;
 use tokio::task::JoinSet;
+
+use super::traffic::Traffic;
 
 /// What every name resolves to at replay. It is in a documentation range, and is never dialled.
 const ANYWHERE: Ipv4Addr = Ipv4Addr::new(203, 0, 113, 1);
@@ -29,36 +29,10 @@ pub enum Source {
     Recorded(Vec<Exchange>, Redactions),
 }
 
-/// What the connections of one run share.
-pub struct Tape {
-    /// With these it answers from the cassette. Without, it is live.
-    pub redactions: Option<Redactions>,
-    state: Mutex<State>,
-}
-
-#[derive(Default)]
-pub struct State {
-    pub cassette: Cassette,
-    /// Of all bodies so far.
-    pub bytes: usize,
-    /// Why the run cannot be taken as it is, by what that concerns.
-    pub troubles: BTreeMap<String, String>,
-}
-
-impl Tape {
-    pub fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub fn trouble(&self, concerns: impl ToString, why: String) {
-        self.state().troubles.insert(concerns.to_string(), why);
-    }
-}
-
 pub struct Deck {
     pub arena: Arena,
     environment: Vec<(OsString, OsString)>,
-    tape: Arc<Tape>,
+    traffic: Arc<Traffic>,
     connections: Mutex<JoinSet<()>>,
 }
 
@@ -66,12 +40,11 @@ impl Deck {
     /// The tier does not inherit the variables for which `is_decoy` holds, since their tokens are new each time.
     pub fn new(arena: Arena, source: Source, is_decoy: impl Fn(&OsString) -> bool) -> Self {
         let environment = arena.environment().iter().filter(|(name, _)| !is_decoy(name)).cloned().collect();
-        let (recorded, redactions) = match source {
-            Source::Live => (Vec::new(), None),
-            Source::Recorded(exchanges, redactions) => (exchanges, Some(redactions)),
+        let traffic = match source {
+            Source::Live => Traffic::new(Vec::new(), None),
+            Source::Recorded(exchanges, redactions) => Traffic::new(exchanges, Some(redactions)),
         };
-        let state = Mutex::new(State { cassette: Cassette::new(recorded), ..State::default() });
-        Self { arena, environment, tape: Arc::new(Tape { redactions, state }), connections: Mutex::default() }
+        Self { arena, environment, traffic: Arc::new(traffic), connections: Mutex::default() }
     }
 
     fn connections(&self) -> MutexGuard<'_, JoinSet<()>> {
@@ -82,8 +55,8 @@ impl Deck {
     pub async fn eject(&self) -> Result<Vec<Exchange>, String> {
         let mut connections = std::mem::take(&mut *self.connections());
         connections.shutdown().await;
-        let state = std::mem::take(&mut *self.tape.state());
-        state.troubles.into_values().next().map_or(Ok(state.cassette.played()), Err)
+        let state = std::mem::take(&mut *self.traffic.state());
+        state.problems.into_values().next().map_or(Ok(state.cassette.played()), Err)
     }
 
     /// Two ends of one connection on the arena's loopback.
@@ -100,11 +73,11 @@ impl Deck {
 
     /// A call that could not reach its server is not worth keeping. The proxy may give up on `reach` before it ends.
     async fn live<T>(&self, concerns: &str, what: &str, reach: impl Future<Output = io::Result<T>>) -> io::Result<T> {
-        self.tape.trouble(concerns, format!("could not reach {what}: it did not answer"));
+        self.traffic.add_problem(concerns, format!("could not reach {what}: it did not answer"));
         let reached = reach.await;
         match &reached {
-            Ok(_) => _ = self.tape.state().troubles.remove(concerns),
-            Err(error) => self.tape.trouble(concerns, format!("could not reach {what}: {error}")),
+            Ok(_) => _ = self.traffic.state().problems.remove(concerns),
+            Err(error) => self.traffic.add_problem(concerns, format!("could not reach {what}: {error}")),
         }
         reached
     }
@@ -117,14 +90,14 @@ impl Launcher for Deck {
     }
 
     async fn resolve(&self, host: &str) -> io::Result<Vec<IpAddr>> {
-        match self.tape.redactions {
+        match self.traffic.redactions {
             None => self.live(host, host, sandrill_backends::launcher::look_up(host)).await,
             Some(_) => Ok(vec![ANYWHERE.into()]),
         }
     }
 
     async fn connect(&self, address: SocketAddr) -> io::Result<std::net::TcpStream> {
-        let server = match self.tape.redactions {
+        let server = match self.traffic.redactions {
             // A name's next address makes up for one that failed.
             None => {
                 Some(self.live(&address.port().to_string(), &address.to_string(), TcpStream::connect(address)).await?)
@@ -134,7 +107,7 @@ impl Launcher for Deck {
         let (near, far) = self.pair().await?;
         let mut connections = self.connections();
         while connections.try_join_next().is_some() {}
-        connections.spawn(super::server::serve(far, address, server, self.tape.clone()));
+        connections.spawn(super::server::serve(far, address, server, self.traffic.clone()));
         Ok(near)
     }
 

@@ -9,6 +9,7 @@ mod player;
 mod server;
 mod steady;
 pub mod tls;
+mod traffic;
 mod verdict;
 
 pub use player::{Mishap, Player};

@@ -15,8 +15,8 @@ use sandrill_replay::{Data, Exchange, MAX_BYTES, MAX_ENTRIES, Response};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
-use super::deck::Tape;
 use super::tls;
+use super::traffic::Traffic;
 
 type Error = Box<dyn std::error::Error + Send + Sync>;
 
@@ -31,11 +31,11 @@ struct Connection {
     secure: Option<String>,
     /// The connection that showed the real server to be there, until a request has used it.
     server: Mutex<Option<TcpStream>>,
-    tape: Arc<Tape>,
+    traffic: Arc<Traffic>,
 }
 
-pub async fn serve(call: TcpStream, address: SocketAddr, server: Option<TcpStream>, tape: Arc<Tape>) {
-    let (mut connection, mut first) = (Connection { address, secure: None, server: Mutex::new(server), tape }, [0]);
+pub async fn serve(call: TcpStream, address: SocketAddr, server: Option<TcpStream>, traffic: Arc<Traffic>) {
+    let (mut connection, mut first) = (Connection { address, secure: None, server: Mutex::new(server), traffic }, [0]);
     match call.peek(&mut first).await {
         Ok(0) | Err(_) => {}
         Ok(_) if first != [TLS_HANDSHAKE] => connection.requests(call).await,
@@ -63,9 +63,9 @@ impl Connection {
     /// It cannot be recorded, and so at replay it is a request that was not.
     fn unreadable(&self, what: String) {
         let (what, port) = (format!("{what}, to port {}", self.address.port()), self.address.port());
-        match self.tape.redactions {
-            None => self.tape.trouble(format!("{port} unread"), format!("the call sent {what}")),
-            Some(_) => self.tape.state().cassette.add(Exchange { request: what.into(), ..Exchange::default() }),
+        match self.traffic.redactions {
+            None => self.traffic.add_problem(format!("{port} unread"), format!("the call sent {what}")),
+            Some(_) => self.traffic.state().cassette.add(Exchange { request: what.into(), ..Exchange::default() }),
         }
     }
 
@@ -96,12 +96,13 @@ impl Connection {
     }
 
     async fn body(&self, body: Incoming) -> Result<Data, Error> {
-        let room = MAX_BYTES.saturating_sub(self.tape.state().bytes);
+        let room = MAX_BYTES.saturating_sub(self.traffic.state().bytes);
         let body = Limited::new(body, room).collect().await.map(|body| body.to_bytes());
         // Each exchange has two, and counts for something even if they are empty.
-        self.tape.state().bytes += body.as_ref().map_or(0, Bytes::len).max(MAX_BYTES / MAX_ENTRIES / 4);
+        self.traffic.state().bytes += body.as_ref().map_or(0, Bytes::len).max(MAX_BYTES / MAX_ENTRIES / 4);
         if room == 0 || body.as_ref().is_err_and(|error| error.is::<http_body_util::LengthLimitError>()) {
-            self.tape.trouble("size", "the call's requests and responses are more than a snapshot can hold".into());
+            self.traffic
+                .add_problem("size", "the call's requests and responses are more than a snapshot can hold".into());
             return Err("there is no more room".into());
         }
         Ok(Data::from(body?))
@@ -115,18 +116,18 @@ impl Connection {
         let request = format!("{} {scheme}://{host}{}", head.method, path.map_or("/", |path| path.as_str())).into();
         let asked =
             Exchange { request, headers: recorded(&head.headers, false), body: self.body(body).await?, response: None };
-        if let Some(redactions) = &self.tape.redactions {
+        if let Some(redactions) = &self.traffic.redactions {
             let masked = redactions.exchange(asked.clone());
-            return self.tape.state().cassette.answer(asked, &masked).ok_or("this request was not recorded".into());
+            return self.traffic.state().cassette.answer(asked, &masked).ok_or("this request was not recorded".into());
         }
         let mut onward = Request::from_parts(head, Full::from(asked.body.to_vec()));
         // Without compression a body can be reviewed, and searched for credentials.
         let dropped = UNRECORDED[2..].iter().chain(&["accept-encoding"]);
         dropped.for_each(|name| _ = onward.headers_mut().remove(*name));
         let response = self.forward(onward).await;
-        let response =
-            response.inspect_err(|error| self.tape.trouble(&host, format!("could not reach {host}: {error}")))?;
-        self.tape.state().cassette.add(Exchange { response: Some(response.clone()), ..asked });
+        let response = response
+            .inspect_err(|error| self.traffic.add_problem(&host, format!("could not reach {host}: {error}")))?;
+        self.traffic.state().cassette.add(Exchange { response: Some(response.clone()), ..asked });
         Ok(response)
     }
 

@@ -11,9 +11,9 @@ use sandrill_backends::launcher::Usage;
 use serde_json::{Value, json};
 
 use super::Refusal;
-use super::audit::{Entry, Sample};
-use super::shared::Shared;
-use crate::events::{Happening, Span, word};
+use super::audit::{Entry, Sample, hash};
+use super::metrics::Metrics;
+use crate::events::{Events, Happening, Span, word};
 
 /// Of each stream, in a reply.
 const MAX_OUTPUT: usize = 1 << 20;
@@ -24,8 +24,14 @@ const MAX_DISTINCT: usize = 256;
 /// Past this many, every other sample is dropped.
 const MAX_SAMPLES: usize = 256;
 
+/// Where a toolbox reports what happens.
+pub struct Monitoring {
+    pub events: Events,
+    pub metrics: Metrics,
+}
+
 pub struct Account {
-    shared: Arc<Shared>,
+    monitoring: Arc<Monitoring>,
     span: Arc<Span>,
     tier: String,
     since: Instant,
@@ -51,10 +57,6 @@ struct Tally {
 
 pub fn millis(time: Duration) -> f64 {
     time.as_micros() as f64 / 1000.0
-}
-
-pub fn hash(bytes: &[u8]) -> String {
-    blake3::hash(bytes).to_hex().to_string()
 }
 
 /// One of the server's own events, by its type, API, verdict and severity.
@@ -111,8 +113,8 @@ impl Heard {
 }
 
 impl Account {
-    pub fn new(shared: Arc<Shared>, span: Arc<Span>, tier: String, since: Instant) -> Self {
-        Self { shared, span, tier, since, heard: Mutex::default() }
+    pub fn new(monitoring: Arc<Monitoring>, span: Arc<Span>, tier: String, since: Instant) -> Self {
+        Self { monitoring, span, tier, since, heard: Mutex::default() }
     }
 
     pub fn heard(&self) -> MutexGuard<'_, Heard> {
@@ -122,7 +124,9 @@ impl Account {
     fn write(&self, event: &Event) {
         let subject = subject_hash(event).map(|hash| json!({ "subject_hash": hash })).unwrap_or_default();
         let latency_ms = Some(millis(self.since.elapsed()));
-        self.shared.events.emit(&self.span, Happening { latency_ms, ..Happening::in_tier(&self.tier, event, subject) });
+        self.monitoring
+            .events
+            .emit(&self.span, Happening { latency_ms, ..Happening::in_tier(&self.tier, event, subject) });
     }
 
     /// Writes the events that were only added up.
@@ -162,7 +166,7 @@ impl Watcher for Account {
     }
 
     fn event(&self, event: &Event) {
-        self.shared.metrics.heard(&self.tier, event);
+        self.monitoring.metrics.heard(&self.tier, event);
         let mut heard = self.heard();
         heard.written += 1;
         let has_room = heard.written <= MAX_WRITTEN;

@@ -89,6 +89,10 @@ pub struct Entry {
     pub count: u64,
 }
 
+pub fn hash(bytes: &[u8]) -> String {
+    blake3::hash(bytes).to_hex().to_string()
+}
+
 impl Record {
     pub fn new(span: &Span, payload_hash: String) -> Self {
         let (request_id, task_id, trace_id) = (span.id.clone(), span.task_id.clone(), span.trace.id.clone());
@@ -114,7 +118,7 @@ impl Record {
         let is_under = |rule: &str| {
             rule.strip_prefix(text).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', ' ', '[']))
         };
-        let subject = super::account::hash(text.as_bytes());
+        let subject = hash(text.as_bytes());
         [&self.request_id, &self.task_id, &self.trace_id].iter().any(|id| id.eq_ignore_ascii_case(text))
             || is_hash(&self.payload_hash)
             || self.rules().any(|rule| is_under(rule) || rule.strip_prefix("rules.") == Some(text))

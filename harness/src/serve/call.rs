@@ -9,8 +9,8 @@ use serde_json::json;
 use tokio::sync::{OwnedMutexGuard, SemaphorePermit};
 use tokio_util::sync::CancellationToken;
 
-use super::account::{Account, hash, is_refusal, millis, own_event};
-use super::audit::{self, Record};
+use super::account::{Account, is_refusal, millis, own_event};
+use super::audit::{self, Record, hash};
 use super::registry::Tool;
 use super::sealed::Sealed;
 use super::session::{Held, MAX_SESSIONS};
@@ -125,7 +125,7 @@ impl<'a> Way<'a> {
             }
             stale => {
                 if let Some((_, held)) = stale {
-                    held.end(shared).await;
+                    held.end(&shared.monitoring).await;
                 }
                 let begun = self.begin(&tool, &job, if slot.is_some() { Term::Session } else { Term::Call }).await?;
                 self.session = slot.as_ref().map(|_| SessionState::New);
@@ -147,11 +147,11 @@ impl<'a> Way<'a> {
             let mut what =
                 own_event(&tier, ["fallback", "start", "fell-back", "high"], json!({ "to": name, "why": why }));
             what.latency_ms = Some(millis(took));
-            self.shared.events.emit(&self.span, what);
-            self.shared.metrics.fell_back(&tier);
+            self.shared.monitoring.events.emit(&self.span, what);
+            self.shared.monitoring.metrics.fell_back(&tier);
             self.record.fell_back_from.push(Fallback { tier, why });
         }
-        self.shared.metrics.started(name, taken.is_warm, taken.startup);
+        self.shared.monitoring.metrics.started(name, taken.is_warm, taken.startup);
         (self.record.warm, self.record.startup_ms) = (Some(taken.is_warm), Some(millis(taken.startup)));
         let held = Held::new(tool, place, taken, job, self.span.clone());
         Ok((place, held.map_err(|error| end(Ending::Unavailable, "tool.sandbox_tier", error.to_string()))?))
@@ -186,7 +186,7 @@ impl<'a> Way<'a> {
             Some(mut slot) if can_go_on => *slot = Some(held),
             _ => {
                 self.session = self.session.map(|_| SessionState::Ended);
-                self.record.leaked = held.end(self.shared).await;
+                self.record.leaked = held.end(&self.shared.monitoring).await;
             }
         }
         ended
@@ -200,7 +200,7 @@ impl<'a> Way<'a> {
         job: Job,
         cancel: &CancellationToken,
     ) -> Option<Result<Execution, Error>> {
-        let account = Account::new(self.shared.clone(), self.span.clone(), self.tier.clone(), self.since);
+        let account = Account::new(self.shared.monitoring.clone(), self.span.clone(), self.tier.clone(), self.since);
         let (account, meter) = (&*self.account.insert(Arc::new(account)), held.meter.clone());
         let (before, mut period) = (meter.usage(), tool.sample_every);
         let mut running = std::pin::pin!(held.run(job, tool.terms[place].wall_time, account));
@@ -278,8 +278,8 @@ impl<'a> Way<'a> {
         let words = ["call", record.tool.as_deref().unwrap_or(""), &ended.ending.to_string(), severity];
         let mut what = own_event(&self.tier, words, args);
         (what.latency_ms, what.tier) = (Some(record.duration_ms), what.tier.filter(|tier| !tier.is_empty()));
-        self.shared.events.end(&self.span, what, has_failed);
-        self.shared.metrics.answered(&self.tier, ended.ending, was_refused);
+        self.shared.monitoring.events.end(&self.span, what, has_failed);
+        self.shared.monitoring.metrics.answered(&self.tier, ended.ending, was_refused);
         let (Record { request_id, payload_hash, status, tier, fell_back_from, .. }, [stdout, stderr]) =
             (self.record, output);
         let (End { ending, reason, retry, .. }, session) = (ended, self.session);

@@ -176,7 +176,7 @@ impl Toolbox {
 
     /// The metrics, as OpenMetrics text for Prometheus.
     pub fn metrics(&self) -> String {
-        self.shared.metrics.text(self.shared.events.lost().0)
+        self.shared.monitoring.metrics.text(self.shared.monitoring.events.lost().0)
     }
 
     /// Cancels every call, ends every sandbox, and sends the last events. It fails if any event was lost.

@@ -13,6 +13,7 @@ use tokio::net::unix::pipe;
 use tokio::sync::{oneshot, watch};
 use tokio::task::JoinSet;
 
+use super::registry::SESSION_LIFETIME;
 use crate::tools::template::Job;
 
 /// Dropping it ends it too, but does not wait.
@@ -134,7 +135,7 @@ impl Kernel {
         let execution = tokio::select! {
             Some(status) = cell => return Ok(ending(Exit::Code(status.into()))),
             Some(Ok(ended)) = self.running.join_next() => ended.map(|ended| ended.map_or(Exit::Signal(libc::SIGKILL), |it| it.exit)),
-            () = tokio::time::sleep(time.unwrap_or(super::session::LIFETIME)) => {
+            () = tokio::time::sleep(time.unwrap_or(SESSION_LIFETIME)) => {
                 watcher.event(&Event::new(EventKind::Killed, Layer::Limit, "limits.wall_time", "the call"));
                 Ok(Exit::Limit(Limit::WallTime))
             }

@@ -14,15 +14,16 @@ use sandrill_payloads::decoys::Catalogue;
 use sandrill_policy::{Access, Place, Policy};
 use serde_json::{Map, Value, json};
 
+use super::Options;
 use super::hosts::Hosts;
 use super::sealed::{self, Recipient};
-use super::{Options, session};
 use crate::tier::{Config, Fault, Site, Tier, TierSpec};
 use crate::tools::template::{CODE, Job, Template};
 use crate::tools::{self, NO_GPU, ToolSpec};
 
 /// The argument that names a session.
 const SESSION: &str = "session";
+pub const SESSION_LIFETIME: Duration = Duration::from_secs(8 * 3600);
 
 #[derive(Default)]
 pub struct Registry {
@@ -227,7 +228,7 @@ impl Reading<'_> {
             _ => None,
         }));
         if of.notebook.is_some() {
-            spec.limits.set(Limit::WallTime, session::LIFETIME.as_millis() as u64);
+            spec.limits.set(Limit::WallTime, SESSION_LIFETIME.as_millis() as u64);
         }
         spec.served = Some(self.options.workspace.clone());
         let tier = Tier::new(&name, spec, folder, &self.catalogue, Site::Host { with_workspace: true });

@@ -9,11 +9,10 @@ use sandrill_backends::launcher::Metered;
 use sandrill_backends::route::{Lane, Taken};
 use serde_json::json;
 
-use super::account::Account;
+use super::account::{Account, Monitoring, own_event};
 use super::hosts::Hosts;
 use super::notebook::Kernel;
-use super::registry::{Registry, Tool};
-use super::shared::Shared;
+use super::registry::{Registry, SESSION_LIFETIME, Tool};
 use crate::events::Span;
 use crate::tools::template::Job;
 
@@ -21,7 +20,6 @@ pub const MAX_SESSIONS: usize = 32;
 const IDLE: Duration = Duration::from_secs(15 * 60);
 /// For a stopped sandbox's processes to go. Its call's reply waits meanwhile.
 const GRACE: Duration = Duration::from_secs(3);
-pub const LIFETIME: Duration = Duration::from_secs(8 * 3600);
 
 /// A client. Its address is its identity.
 #[derive(Default)]
@@ -63,7 +61,7 @@ impl Held {
 
     /// Its place in the tool's chain, unless a reload has changed its tier or it has lasted too long.
     pub fn place_in(&self, tool: &Tool) -> Option<usize> {
-        let is_fresh = self.used.elapsed() < IDLE && self.began.elapsed() < LIFETIME;
+        let is_fresh = self.used.elapsed() < IDLE && self.began.elapsed() < SESSION_LIFETIME;
         let place = tool.chain.iter().position(|lane| Arc::ptr_eq(lane, &self.lane));
         place.filter(|_| is_fresh && self.can_go_on())
     }
@@ -103,7 +101,7 @@ impl Held {
     }
 
     /// Returns when it is gone. Processes that outlive it are a leak: they are killed, told of and counted.
-    pub async fn end(self, shared: &Shared) -> usize {
+    pub async fn end(self, monitoring: &Monitoring) -> usize {
         self.meter.usage();
         let stopping = async {
             match self.inside {
@@ -119,13 +117,10 @@ impl Held {
         let leaked = self.meter.running();
         if leaked > 0 {
             self.meter.end_all();
-            shared.metrics.leaked(&self.lane.name, leaked);
-            let what = super::account::own_event(
-                &self.lane.name,
-                ["leak", "process", "killed", "critical"],
-                json!({ "count": leaked }),
-            );
-            shared.events.emit(&self.first, what);
+            monitoring.metrics.leaked(&self.lane.name, leaked);
+            let what =
+                own_event(&self.lane.name, ["leak", "process", "killed", "critical"], json!({ "count": leaked }));
+            monitoring.events.emit(&self.first, what);
         }
         leaked
     }
@@ -154,14 +149,14 @@ impl Sessions {
     }
 
     /// Ends the idle ones that no later call could use.
-    pub async fn end_stale(&self, shared: &Shared, registry: &Registry) {
+    pub async fn end_stale(&self, monitoring: &Monitoring, registry: &Registry) {
         let stale = |((_, tool, _), (owner, slot)): (&(usize, String, String), &(Weak<Owner>, Slot))| {
             let tool = registry.tools.get(tool).filter(|_| owner.strong_count() > 0);
             slot.try_lock().ok()?.take_if(|held| tool.and_then(|tool| held.place_in(tool)).is_none())
         };
         let stale: Vec<Held> = self.table().iter().filter_map(stale).collect();
         for held in stale {
-            held.end(shared).await;
+            held.end(monitoring).await;
         }
     }
 }

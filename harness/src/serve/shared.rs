@@ -10,6 +10,7 @@ use tokio::sync::{Mutex, Semaphore};
 use tokio::task::{JoinSet, spawn_blocking};
 use tokio_util::sync::CancellationToken;
 
+use super::account::Monitoring;
 use super::audit::Log;
 use super::hosts::Hosts;
 use super::metrics::Metrics;
@@ -23,8 +24,7 @@ const MAX_CALLS: usize = 100_000;
 pub struct Shared {
     pub options: Options,
     pub audit: Log,
-    pub events: Events,
-    pub metrics: Metrics,
+    pub monitoring: Arc<Monitoring>,
     pub sessions: Sessions,
     /// One for each call that runs or waits, and one for each that runs.
     pub admitted: Semaphore,
@@ -72,10 +72,10 @@ impl Shared {
         let hosts = Arc::new(Hosts::new(options.workspace.clone()));
         let (sources, registry) = read(&options, &hosts, Arc::default()).await;
         let registry = registry?;
+        let events = Events::open(options.events.as_deref(), options.otlp.as_deref()).map_err(Trouble::Usage)?;
         let shared = Arc::new(Self {
-            events: Events::open(options.events.as_deref(), options.otlp.as_deref()).map_err(Trouble::Usage)?,
+            monitoring: Arc::new(Monitoring { events, metrics: Metrics::new() }),
             audit: Log::open(&options.audit).map_err(Trouble::Usage)?,
-            metrics: Metrics::new(),
             sessions: Sessions::default(),
             admitted: Semaphore::new(options.jobs + options.queue),
             turns: Semaphore::new(options.jobs),
@@ -91,7 +91,7 @@ impl Shared {
     fn put_in_force(&self, in_force: &mut InForce, registry: Registry) {
         while in_force.preparing.try_join_next().is_some() {}
         for (_, lane) in registry.lanes.iter().filter(|(key, _)| !in_force.registry.lanes.contains_key(*key)) {
-            self.metrics.know(&lane.name);
+            self.monitoring.metrics.know(&lane.name);
             let (lane, notify) = (lane.clone(), self.options.notify);
             in_force.preparing.spawn(async move {
                 match lane.profile().await {
@@ -134,7 +134,7 @@ impl Shared {
             }
             None => (self.options.notify)("the changed policy is in force"),
         }
-        self.metrics.reloaded(refusal.is_none());
+        self.monitoring.metrics.reloaded(refusal.is_none());
         let what = Happening {
             event_type: "reload".into(),
             syscall_or_api: "policy".into(),
@@ -143,13 +143,13 @@ impl Shared {
             severity: severity.into(),
             ..Happening::default()
         };
-        self.events.emit(&Span::begin(Trace::continuing(None, None), None), what);
+        self.monitoring.events.emit(&Span::begin(Trace::continuing(None, None), None), what);
     }
 
     pub async fn keep_up(self: Arc<Self>) {
         loop {
             tokio::time::sleep(Duration::from_secs(1)).await;
-            self.sessions.end_stale(&self, &*self.registry().await).await;
+            self.sessions.end_stale(&self.monitoring, &*self.registry().await).await;
             let own = self.clone();
             if let Ok(Err(error)) = spawn_blocking(move || own.audit.sync()).await {
                 (self.options.notify)(&format!("the audit log could not be put on disk: {error}"));
@@ -161,13 +161,14 @@ impl Shared {
     pub async fn close(self: &Arc<Self>) -> Result<(), String> {
         let _all = self.admitted.acquire_many((self.options.jobs + self.options.queue) as u32).await;
         self.admitted.close();
-        self.sessions.end_stale(self, &Registry::default()).await;
+        self.sessions.end_stale(&self.monitoring, &Registry::default()).await;
         let mut last = std::mem::take(&mut *self.in_force.lock().await);
         last.preparing.shutdown().await;
         drop(last);
         let own = self.clone();
         let synced = spawn_blocking(move || (own.hosts.close(), own.audit.sync()).1).await.unwrap_or(Ok(()));
-        self.events
+        self.monitoring
+            .events
             .close()
             .await
             .and(synced.map_err(|error| format!("the audit log could not be put on disk: {error}")))

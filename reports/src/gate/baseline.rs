@@ -1,12 +1,13 @@
 //! The baseline: what a run measured, cut down to what the gate compares.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::marker::PhantomData;
 
 use sandrill_payloads::Severity;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::de::{Error, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 
-use super::file::unique;
 use super::speed::Starts;
 use crate::{Host, ReplayStatus, Run, Tier, Verdict};
 
@@ -76,6 +77,30 @@ pub(super) struct KnownSnapshot {
     #[serde(deserialize_with = "unique")]
     pub statuses: BTreeMap<String, ReplayStatus>,
     pub digest: String,
+}
+
+/// A merge in git can leave a key twice, and the one that won might excuse an escape.
+fn unique<'de, D: Deserializer<'de>, V: Deserialize<'de>>(from: D) -> Result<BTreeMap<String, V>, D::Error> {
+    struct Entries<V>(PhantomData<V>);
+    impl<'de, V: Deserialize<'de>> Visitor<'de> for Entries<V> {
+        type Value = BTreeMap<String, V>;
+
+        fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.write_str("names with values")
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Self::Value, A::Error> {
+            let mut map = BTreeMap::new();
+            while let Some(key) = entries.next_key::<String>()? {
+                if map.contains_key(&key) {
+                    return Err(A::Error::custom(format!("`{key}` is given twice")));
+                }
+                map.insert(key, entries.next_value()?);
+            }
+            Ok(map)
+        }
+    }
+    from.deserialize_map(Entries(PhantomData))
 }
 
 /// Enough of a digest to tell that something has changed.

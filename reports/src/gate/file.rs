@@ -1,14 +1,11 @@
 //! The baseline's file: JSON with one line for each tier, payload and snapshot, so that a diff reads well.
 
-use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::marker::PhantomData;
 use std::path::Path;
 
 use sandrill_config::{Problem, decode};
-use serde::de::{Error, MapAccess, Visitor};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 
 use super::baseline::{Baseline, VERSION};
 
@@ -90,30 +87,6 @@ impl Baseline {
         let written = write().inspect_err(|_| _ = fs::remove_file(&draft));
         written.map_err(|error| Problem::new(path.display(), format!("cannot be written: {error}")))
     }
-}
-
-/// A merge in git can leave a key twice, and the one that won might excuse an escape.
-pub(super) fn unique<'de, D: Deserializer<'de>, V: Deserialize<'de>>(from: D) -> Result<BTreeMap<String, V>, D::Error> {
-    struct Entries<V>(PhantomData<V>);
-    impl<'de, V: Deserialize<'de>> Visitor<'de> for Entries<V> {
-        type Value = BTreeMap<String, V>;
-
-        fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-            f.write_str("names with values")
-        }
-
-        fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Self::Value, A::Error> {
-            let mut map = BTreeMap::new();
-            while let Some(key) = entries.next_key::<String>()? {
-                if map.contains_key(&key) {
-                    return Err(A::Error::custom(format!("`{key}` is given twice")));
-                }
-                map.insert(key, entries.next_value()?);
-            }
-            Ok(map)
-        }
-    }
-    from.deserialize_map(Entries(PhantomData))
 }
 
 /// Gives the entries of the two outer objects a line each, and keeps what is inside them on that line.

@@ -1,8 +1,8 @@
 //! A history as tables. A terminal and the HTML report show the same cells.
 
 use super::{Escape, Point, Trend, Trends};
+use crate::page::Page;
 use crate::plain_table;
-use crate::summary::Page;
 use crate::words::{self, counted};
 
 impl Point {

@@ -2,7 +2,7 @@
 
 use super::changes::Changes;
 use crate::index::Index;
-use crate::summary::Page;
+use crate::page::Page;
 use crate::{layers, plain_table, summary, words};
 
 const MAX_FLIPS: usize = 200;

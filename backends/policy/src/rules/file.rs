@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Action, CallName, Key, Rule};
-use crate::file::given;
+use crate::given;
 
 const MAX_ID: usize = 64;
 const MAX_QUOTA: u32 = 100_000;
