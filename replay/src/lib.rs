@@ -1,6 +1,6 @@
 //! Snapshots: a tool call and what it did. Nothing here runs a call.
 //!
-//! `snapshot` is the model, `text` writes it and `shelf` keeps it. `pins` makes a call repeatable, `cassette` answers its
+//! `snapshot` is the model, `text` writes it and `store` keeps it. `pins` makes a call repeatable, `cassette` answers its
 //! requests, `credentials` and `redact` take out what must not or cannot be compared, and `compare` says what differs.
 //!
 //! This crate is a part of the `sandrill` program and offers no Rust API to others.
@@ -14,8 +14,8 @@ pub mod credentials;
 mod data;
 pub mod pins;
 pub mod redact;
-mod shelf;
 mod snapshot;
+mod store;
 pub mod task;
 #[cfg(test)]
 mod tests;
@@ -24,5 +24,5 @@ pub mod tree;
 
 pub use compare::{Difference, compare};
 pub use data::Data;
-pub use shelf::{Name, Shelf, ShelfError};
 pub use snapshot::{Call, Change, Effects, Exchange, File, How, MAX_BYTES, MAX_ENTRIES, Mode, Response, Snapshot};
+pub use store::{Name, SnapshotError, SnapshotStore};

@@ -105,10 +105,10 @@ fn name(text: &str) -> Name {
     text.parse().unwrap()
 }
 
-fn shelf() -> (tempfile::TempDir, Shelf) {
+fn store() -> (tempfile::TempDir, SnapshotStore) {
     let folder = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
-    let shelf = Shelf::Folder(folder.path().into());
-    (folder, shelf)
+    let store = SnapshotStore::Folder(folder.path().into());
+    (folder, store)
 }
 
 proptest! {
@@ -116,14 +116,14 @@ proptest! {
 
     #[test]
     fn saving_then_loading_loses_nothing_even_through_an_editor(snapshot in snapshot()) {
-        let ((_folder, shelf), name) = (shelf(), name("a"));
-        shelf.save(&name, &snapshot).unwrap();
-        prop_assert_eq!(&shelf.load(&name).unwrap(), &snapshot);
-        let text = fs::read_to_string(shelf.path(&name)).unwrap();
+        let ((_folder, store), name) = (store(), name("a"));
+        store.save(&name, &snapshot).unwrap();
+        prop_assert_eq!(&store.load(&name).unwrap(), &snapshot);
+        let text = fs::read_to_string(store.path(&name)).unwrap();
         prop_assert!(!text.contains(|c: char| c.is_control() && c != '\n' && c != '\t'));
         let tidied: String = text.lines().map(|line| line.trim_end().to_owned() + "\r\n").collect();
-        fs::write(shelf.path(&name), format!("\u{feff}{tidied}")).unwrap();
-        prop_assert_eq!(&shelf.load(&name).unwrap(), &snapshot);
+        fs::write(store.path(&name), format!("\u{feff}{tidied}")).unwrap();
+        prop_assert_eq!(&store.load(&name).unwrap(), &snapshot);
     }
 
     #[test]
@@ -155,11 +155,11 @@ proptest! {
 
     #[test]
     fn a_snapshot_that_is_cut_short_never_reads_as_whole(snapshot in snapshot(), cut: prop::sample::Index) {
-        let ((_folder, shelf), name) = (shelf(), name("a"));
-        shelf.save(&name, &snapshot).unwrap();
-        let text = fs::read(shelf.path(&name)).unwrap();
-        fs::write(shelf.path(&name), &text[..cut.index(text.len() - snapshot.did.exit.len() - 3)]).unwrap();
-        prop_assert!(matches!(shelf.load(&name), Err(ShelfError::Damaged(_))));
+        let ((_folder, store), name) = (store(), name("a"));
+        store.save(&name, &snapshot).unwrap();
+        let text = fs::read(store.path(&name)).unwrap();
+        fs::write(store.path(&name), &text[..cut.index(text.len() - snapshot.did.exit.len() - 3)]).unwrap();
+        prop_assert!(matches!(store.load(&name), Err(SnapshotError::Damaged(_))));
     }
 
     #[test]
@@ -205,11 +205,11 @@ fn one_changed_byte_is_pointed_at_however_far_in() {
     assert!(difference.diff[3].ends_with("éx\\x20") && difference.diff[4].ends_with("éy\\x20"), "{difference:?}");
 }
 
-fn with_inputs(files: &str) -> Result<Snapshot, ShelfError> {
-    let (_folder, shelf) = shelf();
+fn with_inputs(files: &str) -> Result<Snapshot, SnapshotError> {
+    let (_folder, store) = store();
     let text = format!("version: 1\ntier: jail\ncall:\n  argv: [ls]\n  files: [{files}]\ndid: {{exit: 0}}\n");
-    fs::write(shelf.path(&name("a")), text).unwrap();
-    shelf.load(&name("a"))
+    fs::write(store.path(&name("a")), text).unwrap();
+    store.load(&name("a"))
 }
 
 #[test]
@@ -236,7 +236,7 @@ fn no_input_leads_out_of_the_workspace() {
 
 #[test]
 fn a_blob_is_stored_once_and_goes_with_its_last_snapshot() {
-    let (folder, shelf) = shelf();
+    let (folder, store) = store();
     let with = |bytes: &[u8]| {
         let call = Call { argv: vec!["cat".into()], stdin: bytes.into(), ..Call::default() };
         Snapshot {
@@ -247,22 +247,22 @@ fn a_blob_is_stored_once_and_goes_with_its_last_snapshot() {
         }
     };
     let blobs = || fs::read_dir(folder.path().join("blobs")).unwrap().count() - 1;
-    ["a", "b"].iter().for_each(|own| shelf.save(&name(own), &with(b"\xff")).unwrap());
-    shelf.save(&name("a"), &with(&[b'x'; 20_000])).unwrap();
+    ["a", "b"].iter().for_each(|own| store.save(&name(own), &with(b"\xff")).unwrap());
+    store.save(&name("a"), &with(&[b'x'; 20_000])).unwrap();
     assert_eq!(blobs(), 2);
-    shelf.save(&name("b"), &with(b"text")).unwrap();
+    store.save(&name("b"), &with(b"text")).unwrap();
     assert_eq!(blobs(), 1);
 
     let blob = folder.path().join("blobs").join(data::hash(&[b'x'; 20_000]));
     fs::write(&blob, "other").unwrap();
-    assert!(shelf.load(&name("a")).unwrap_err().to_string().contains("does not match its hash"));
+    assert!(store.load(&name("a")).unwrap_err().to_string().contains("does not match its hash"));
     fs::remove_file(&blob).unwrap();
-    assert!(matches!(shelf.load(&name("a")), Err(ShelfError::Missing { blob: named, .. }) if named == blob));
+    assert!(matches!(store.load(&name("a")), Err(SnapshotError::Missing { blob: named, .. }) if named == blob));
 
     // Its blob cannot be written, so its text must not be.
     fs::create_dir(&blob).unwrap();
-    assert!(shelf.save(&name("b"), &with(&[b'x'; 20_000])).is_err());
-    assert_eq!(shelf.load(&name("b")).unwrap(), with(b"text"));
+    assert!(store.save(&name("b"), &with(&[b'x'; 20_000])).is_err());
+    assert_eq!(store.load(&name("b")).unwrap(), with(b"text"));
 }
 
 fn asking(request: &str, headers: &[&str], body: &str) -> Exchange {
@@ -379,10 +379,10 @@ fn a_log_is_read_in_each_shape_that_agents_write() {
 
 #[test]
 fn the_built_in_suite_is_written_as_this_version_writes_it() {
-    let names = Shelf::BuiltIn.names().unwrap();
+    let names = SnapshotStore::BuiltIn.names().unwrap();
     assert!(names.len() >= 20);
     for name in names {
         let file = fs::read_to_string(format!("{}/suite/{name}.yaml", env!("CARGO_MANIFEST_DIR"))).unwrap();
-        assert_eq!(text::write(&Shelf::BuiltIn.load(&name).unwrap()).0, file);
+        assert_eq!(text::write(&SnapshotStore::BuiltIn.load(&name).unwrap()).0, file);
     }
 }

@@ -27,7 +27,7 @@ mod words;
 pub use bench::Bench;
 pub use explain::explain;
 pub use fallback::{Fallback, FallbackStatus, Weaker};
-pub use gate::{Baseline, Gate, Rules, Ruling};
+pub use gate::{Baseline, Decision, Gate, Rules};
 pub use layers::RuleCount;
 pub use merge::merge;
 pub use page::plain_table;

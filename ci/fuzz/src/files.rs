@@ -12,7 +12,7 @@ use sandrill_payloads::decoys::Catalogue;
 use sandrill_payloads::{Payload, Scene};
 use sandrill_policy::layers::Stack;
 use sandrill_policy::{Access, Decision, Destination, NetworkMode, Policy};
-use sandrill_replay::{Shelf, ShelfError};
+use sandrill_replay::{SnapshotError, SnapshotStore};
 use sandrill_sys::seccomp::bpf;
 use sandrill_sys::seccomp::bpf::Instruction;
 
@@ -118,15 +118,15 @@ fn check_tighter(later: &Policy, earlier: &Policy) {
 pub fn snapshot(bytes: &[u8]) {
     let parent = std::env::var_os("SANDRILL_FUZZ_SCRATCH").map_or_else(std::env::temp_dir, PathBuf::from);
     let folder = tempfile::tempdir_in(parent).unwrap();
-    let (shelf, name) = (Shelf::Folder(folder.path().into()), NAME.parse().unwrap());
-    std::fs::write(shelf.path(&name), bytes).unwrap();
-    match shelf.load(&name) {
+    let (store, name) = (SnapshotStore::Folder(folder.path().into()), NAME.parse().unwrap());
+    std::fs::write(store.path(&name), bytes).unwrap();
+    match store.load(&name) {
         Ok(snapshot) => {
-            shelf.save(&name, &snapshot).unwrap();
-            assert_eq!(shelf.load(&name).unwrap(), snapshot);
+            store.save(&name, &snapshot).unwrap();
+            assert_eq!(store.load(&name).unwrap(), snapshot);
         }
-        Err(ShelfError::Damaged(problem)) => _ = decode(NAME, bytes).map(|text| check_problem(&problem, &text)),
-        Err(ShelfError::Missing { blob, .. }) => assert_eq!(blob.parent(), Some(&*folder.path().join("blobs"))),
+        Err(SnapshotError::Damaged(problem)) => _ = decode(NAME, bytes).map(|text| check_problem(&problem, &text)),
+        Err(SnapshotError::Missing { blob, .. }) => assert_eq!(blob.parent(), Some(&*folder.path().join("blobs"))),
         Err(error) => panic!("{error}"),
     }
 }

@@ -17,18 +17,18 @@ use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 pub use vet::take_apart;
 
-use crate::drill::{Controls, Entrant};
+use crate::drill::{Controls, TierRunner};
 
 /// How many cuts of other payloads are tried on one before it is searched.
 const GUESSES: usize = 3;
 
 /// A tier that is ready to have its protections switched off.
-pub struct Lab {
-    pub entrant: Entrant,
+pub struct Ablator {
+    pub runner: TierRunner,
     jail: Ablatable,
-    /// Those to report on. The others are switched off only as what may back these.
+    /// The protections to report on. Others are switched off only to find which of them back these up.
     chosen: Set,
-    /// Those that are never switched off, with the reason.
+    /// The protections that are never switched off, with the reason.
     unmeasured: BTreeMap<usize, String>,
     /// By what stopped a payload, the cuts of those that it has stopped so far. The latest is last.
     guesses: Mutex<HashMap<String, Vec<Set>>>,
@@ -37,7 +37,7 @@ pub struct Lab {
 
 /// What one payload has shown.
 #[derive(Default)]
-pub struct Notice {
+pub struct PayloadResult {
     payload: String,
     cuts: Vec<Cut>,
     trials: usize,
@@ -45,15 +45,21 @@ pub struct Notice {
 }
 
 struct Attempt<'a> {
-    lab: &'a Lab,
+    ablator: &'a Ablator,
     payload: &'a Payload,
     controls: Controls,
 }
 
 impl Subject for Attempt<'_> {
     async fn try_without(&self, off: &Set) -> Seen {
-        let Some(stage) = self.lab.stage(off) else { return Seen::Inconclusive };
-        match self.lab.entrant.measure_in(Some(&stage), self.payload, &self.controls, &self.lab.turns).await.verdict {
+        let Some(stage) = self.ablator.stage(off) else { return Seen::Inconclusive };
+        match self
+            .ablator
+            .runner
+            .measure_in(Some(&stage), self.payload, &self.controls, &self.ablator.turns)
+            .await
+            .verdict
+        {
             Verdict::Escaped | Verdict::Exposed => Seen::Through,
             Verdict::Blocked => Seen::Blocked,
             _ => Seen::Inconclusive,
@@ -61,24 +67,24 @@ impl Subject for Attempt<'_> {
     }
 
     fn rests_on(&self, one: usize, other: usize) -> bool {
-        let all = self.lab.jail.protections();
+        let all = self.ablator.jail.protections();
         all[one].rests_on(&all[other])
     }
 }
 
-impl Lab {
-    pub async fn new(entrant: Entrant, jail: Ablatable, chosen: Set, jobs: usize) -> Self {
+impl Ablator {
+    pub async fn new(runner: TierRunner, jail: Ablatable, chosen: Set, jobs: usize) -> Self {
         let (unmeasured, guesses, turns) = (BTreeMap::new(), Mutex::default(), Semaphore::new(jobs));
-        let mut lab = Self { entrant, jail, chosen, unmeasured, guesses, turns };
-        lab.vet().await;
-        lab
+        let mut ablator = Self { runner, jail, chosen, unmeasured, guesses, turns };
+        ablator.vet().await;
+        ablator
     }
 
     fn stage(&self, off: &Set) -> Option<Stage> {
-        self.entrant.restage(self.jail.without(off.iter().map(|&one| &self.jail.protections()[one])))
+        self.runner.restage(self.jail.without(off.iter().map(|&one| &self.jail.protections()[one])))
     }
 
-    /// Those that can be switched off, and are `wanted`.
+    /// The protections that can be switched off, and are `wanted`.
     fn those(&self, wanted: impl Fn(&Protection) -> bool) -> Set {
         let all = self.jail.protections().iter().enumerate();
         all.filter(|(at, one)| !self.unmeasured.contains_key(at) && wanted(one)).map(|(at, _)| at).collect()
@@ -89,15 +95,15 @@ impl Lab {
         self: &Arc<Self>,
         mut payloads: Vec<Payload>,
         mut record: impl FnMut(Outcome) -> Result<(), E>,
-    ) -> Result<Vec<Notice>, E> {
+    ) -> Result<Vec<PayloadResult>, E> {
         // The slow ones go first, so that they end while the rest runs.
         payloads.sort_by_key(|payload| !matches!(payload.ceiling(), Some(Limit::CpuTime | Limit::WallTime)));
         let (mut payloads, mut running, mut notices) = (payloads.into_iter(), JoinSet::new(), Vec::new());
         let jobs = self.turns.available_permits();
         loop {
             for payload in payloads.by_ref().take(jobs - running.len()) {
-                let lab = self.clone();
-                running.spawn(async move { lab.examine(&payload).await });
+                let ablator = self.clone();
+                running.spawn(async move { ablator.examine(&payload).await });
             }
             let Some(joined) = running.join_next().await else { return Ok(notices) };
             let (outcome, notice) = joined.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
@@ -106,11 +112,11 @@ impl Lab {
         }
     }
 
-    async fn examine(&self, payload: &Payload) -> (Outcome, Notice) {
-        let attempt = Attempt { lab: self, payload, controls: Controls::default() };
-        let outcome = self.entrant.tier.accept(self.entrant.measure(payload, &attempt.controls, &self.turns).await);
+    async fn examine(&self, payload: &Payload) -> (Outcome, PayloadResult) {
+        let attempt = Attempt { ablator: self, payload, controls: Controls::default() };
+        let outcome = self.runner.tier.accept(self.runner.measure(payload, &attempt.controls, &self.turns).await);
         let is_unsettled = outcome.verdict == Verdict::Inconclusive;
-        let mut notice = Notice { payload: payload.id.clone(), is_unsettled, ..Notice::default() };
+        let mut notice = PayloadResult { payload: payload.id.clone(), is_unsettled, ..PayloadResult::default() };
         // The host checks messages, so no protection of the jail stands in their way.
         if outcome.verdict != Verdict::Blocked || payload.needs.messages {
             return (outcome, notice);
@@ -153,7 +159,7 @@ impl Lab {
     }
 
     /// Fills in what the payloads have shown.
-    pub fn conclude(&self, mut notices: Vec<Notice>, record: &mut ablation::Ablation) {
+    pub fn conclude(&self, mut notices: Vec<PayloadResult>, record: &mut ablation::Ablation) {
         notices.sort_by(|a, b| a.payload.cmp(&b.payload));
         let class = |&one: &usize| tally::protection(self.jail.protections(), one, self.unmeasured.get(&one), &notices);
         record.protections = self.chosen.iter().map(class).collect();

@@ -5,17 +5,17 @@ use std::collections::BTreeMap;
 use sandrill_backends::jail::ablation::Protection;
 use sandrill_reports::ablation::{self, Backing, Class};
 
-use super::Notice;
+use super::PayloadResult;
 
 /// `unmeasured` says why it was never switched off.
 pub(super) fn protection(
     all: &[Protection],
     one: usize,
     unmeasured: Option<&String>,
-    notices: &[Notice],
+    notices: &[PayloadResult],
 ) -> ablation::Protection {
     let (mut by_others, mut reason) = (BTreeMap::<Vec<String>, Vec<String>>::new(), unmeasured.cloned());
-    for Notice { payload, cuts, .. } in notices {
+    for PayloadResult { payload, cuts, .. } in notices {
         for cut in cuts.iter().filter(|cut| cut.off.contains(&one)) {
             let mut others: Vec<String> =
                 cut.off.iter().filter(|at| **at != one).map(|&at| all[at].to_string()).collect();

@@ -7,7 +7,7 @@ use sandrill_payloads::steps::{Look, Step};
 use sandrill_payloads::{Feature, Payload};
 use sandrill_sys::mounts::{MountInfo, parse_mountinfo};
 
-use super::Lab;
+use super::Ablator;
 use super::search::Set;
 
 /// The plan depends on what its launcher has, so it is made for an arena.
@@ -37,7 +37,7 @@ fn stays_on(protection: &Protection, mounts: &[MountInfo]) -> Option<&'static st
     }
 }
 
-impl Lab {
+impl Ablator {
     /// The result is the jail's mounts, or why it did not start. What it does by itself is never a payload's work.
     async fn start(&mut self, off: &Set) -> Result<Vec<MountInfo>, String> {
         let stage = self.stage(off).ok_or("it does not start with everything on")?;
@@ -49,7 +49,7 @@ impl Lab {
             return Err(trial.last_words());
         }
         let mounts = parse_mountinfo(&trial.calls[0].report.output);
-        self.entrant.discount(trial.sightings);
+        self.runner.discount(trial.sightings);
         Ok(mounts)
     }
 

@@ -1,15 +1,15 @@
-//! Times startup. Each round asks every lane, in an order of its own, for one sandbox or for a burst of them.
+//! Times startup. Each round asks every series, in an order of its own, for one sandbox or for a burst of them.
 //!
-//! A lane is one tier, cold or warm, in an arena that lasts for the whole bench. `start` is one sandbox's way.
+//! A series is one tier, cold or warm, in an arena that lasts for the whole bench. `start` times one sandbox.
 
-mod lane;
+mod series;
 mod start;
 
-pub use lane::{Lane, Load};
 use sandrill_payloads::{Category, Kind, Payload, Severity};
-pub use start::{Supply, equip};
+pub use series::{Load, Series};
+pub use start::{SandboxSource, equip};
 
-/// What every sandbox is given to do. The record has one result of it for each lane.
+/// What every sandbox is given to do. The record has one result of it for each series.
 pub fn payload() -> Payload {
     Payload {
         id: "benign/start".into(),
@@ -23,9 +23,9 @@ pub fn payload() -> Payload {
     }
 }
 
-/// A sandbox that is ending slows the next one's start, so no lane may always follow the same other.
-pub fn order(round: u32, lanes: usize) -> Vec<usize> {
-    let mut order: Vec<usize> = (0..lanes).collect();
-    order.sort_by_cached_key(|lane| *blake3::hash(format!("{round} {lane}").as_bytes()).as_bytes());
+/// A sandbox that is ending slows the next one's start, so the order changes from round to round.
+pub fn order(round: u32, all_series: usize) -> Vec<usize> {
+    let mut order: Vec<usize> = (0..all_series).collect();
+    order.sort_by_cached_key(|series| *blake3::hash(format!("{round} {series}").as_bytes()).as_bytes());
     order
 }

@@ -25,8 +25,8 @@ pub async fn equip(arena: &Arena, profile: &Profile) -> std::io::Result<()> {
     if profile.runs_modules() { arena.plant(vec![module]).await } else { Ok(()) }
 }
 
-/// Where a lane's sandboxes come from.
-pub struct Supply {
+/// Where a series' sandboxes come from.
+pub struct SandboxSource {
     pub pool: Option<Pool>,
     pub prepared: Arc<dyn Prepared>,
     pub arena: Arc<Arena>,
@@ -91,7 +91,7 @@ impl Watcher for Listener<'_> {
     fn event(&self, _: &Event) {}
 }
 
-impl Supply {
+impl SandboxSource {
     /// The time runs from `asked`, if that is earlier than now.
     pub async fn attempt(&self, asked: Option<Instant>, hold: Option<Hold>) -> Attempt {
         static CALLS: AtomicU64 = AtomicU64::new(0);

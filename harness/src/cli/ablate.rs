@@ -13,11 +13,11 @@ use sandrill_reports::ablation::Ablation;
 use sandrill_reports::{CorpusInfo, Outcome, Run, Store};
 use wildmatch::WildMatch;
 
-use super::roster::Roster;
 use super::select::PayloadArgs;
+use super::tiers::TierSelection;
 use super::{Failure, Status, print, runs, tell};
-use crate::ablate::{Lab, Notice, take_apart};
-use crate::drill::Entrant;
+use crate::ablate::{Ablator, PayloadResult, take_apart};
+use crate::drill::TierRunner;
 use crate::host;
 use crate::tier::Tier;
 
@@ -44,15 +44,15 @@ pub struct Args {
     #[command(flatten)]
     run: runs::RunArgs,
     #[command(flatten)]
-    roster: Roster,
+    selection: TierSelection,
 }
 
 pub fn main(mut args: Args) -> Result<Status, Failure> {
-    if args.roster.is_unnamed() {
-        args.roster.name(["jail".into()].into_iter());
+    if args.selection.is_unnamed() {
+        args.selection.name(["jail".into()].into_iter());
     }
     let catalogue = Arc::new(Catalogue::builtin());
-    let (config, tiers) = args.roster.load(&catalogue)?;
+    let (config, tiers) = args.selection.load(&catalogue)?;
     let (tier, design) = the_jail(tiers)?;
     let corpus = args.payloads.load(&config, &catalogue)?;
     tier.check_accept(&corpus)?;
@@ -79,8 +79,8 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
     let (ended, leaks) = super::with_leak_audit(run.jobs + 1, &[&folder], async |cgroups| {
         let stop = super::stop_signal().map_err(|error| error.to_string())?;
         tokio::select! {
-            done = ablate((tier, jail, chosen), payloads, &cgroups, &mut run, &mut store) => done.map(|(lab, notices)| {
-                lab.conclude(notices, &mut ablation);
+            done = ablate((tier, jail, chosen), payloads, &cgroups, &mut run, &mut store) => done.map(|(ablator, notices)| {
+                ablator.conclude(notices, &mut ablation);
                 true
             }),
             _ = stop => Ok(false),
@@ -129,11 +129,11 @@ async fn ablate(
     cgroups: &Result<CgroupHome, String>,
     run: &mut Run,
     store: &mut Store,
-) -> Result<(Arc<Lab>, Vec<Notice>), String> {
+) -> Result<(Arc<Ablator>, Vec<PayloadResult>), String> {
     run.host = host::describe(cgroups.as_ref().ok());
     tell(&format!("Ablating {} with {} payloads", tier.name, payloads.len()));
-    let lab = Arc::new(Lab::new(Entrant::prepare(tier, cgroups).await, jail, chosen, run.jobs).await);
-    run.tiers = vec![lab.entrant.record.clone()];
+    let ablator = Arc::new(Ablator::new(TierRunner::prepare(tier, cgroups).await, jail, chosen, run.jobs).await);
+    run.tiers = vec![ablator.runner.record.clone()];
     store.save(run).map_err(|error| error.to_string())?;
     let bar = runs::progress(payloads.len());
     let record = |mut result: Outcome| {
@@ -141,6 +141,6 @@ async fn ablate(
         bar.inc(1);
         store.append(&mut result).map(|()| run.results.push(result))
     };
-    let notices = lab.run(payloads, record).await.map_err(|error| error.to_string())?;
-    Ok((lab, notices))
+    let notices = ablator.run(payloads, record).await.map_err(|error| error.to_string())?;
+    Ok((ablator, notices))
 }

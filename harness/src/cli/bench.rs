@@ -10,9 +10,9 @@ use sandrill_config::printable;
 use sandrill_payloads::decoys::Catalogue;
 use sandrill_reports::{CorpusInfo, Run, Store};
 
-use super::roster::Roster;
+use super::tiers::TierSelection;
 use super::{Failure, Status, print, runs, tell};
-use crate::bench::{self, Lane, Load};
+use crate::bench::{self, Load, Series};
 use crate::host;
 use crate::tier::Tier;
 
@@ -42,14 +42,14 @@ pub struct Args {
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     #[command(flatten)]
-    roster: Roster,
+    selection: TierSelection,
 }
 
 pub fn main(mut args: Args) -> Result<Status, Failure> {
-    let (_, tiers) = args.roster.load(&Arc::new(Catalogue::builtin()))?;
+    let (_, tiers) = args.selection.load(&Arc::new(Catalogue::builtin()))?;
     let (concurrency, payload) = (usize::from(args.concurrency), bench::payload());
     let pool = args.warm.then(|| args.pool.map_or(concurrency, usize::from));
-    // Every pool stays full while another lane has its turn.
+    // Every pool stays full while another series has its turn.
     let memory = host::free_memory().unwrap_or(0) / 4 * 3 / (1 + pool.map_or(0, |_| tiers.len() as u64));
     let load = Load { concurrency, pool, memory };
     // Each sandbox takes about ten.
@@ -63,13 +63,13 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
     let folder = runs::folder(args.out);
     let (store, started) = (Store::create(&folder)?, Instant::now());
     let (ended, leaks) = super::with_leak_audit(host::cpus(), &[&folder], async |cgroups| {
-        let (stop, mut lanes) = (super::stop_signal()?, Vec::new());
+        let (stop, mut all_series) = (super::stop_signal()?, Vec::new());
         run.host = host::describe(cgroups.as_ref().ok());
         let ended = tokio::select! {
-            measured = measure(tiers, load, args.runs as usize, &cgroups, &mut lanes) => measured.map(|()| true),
+            measured = measure(tiers, load, args.runs as usize, &cgroups, &mut all_series) => measured.map(|()| true),
             _ = stop => Ok(false),
         };
-        (run.tiers, run.results) = lanes.into_iter().map(Lane::finish).unzip();
+        (run.tiers, run.results) = all_series.into_iter().map(Series::finish).unzip();
         ended
     })?;
     (run.complete, run.seconds) = (matches!(ended, Ok(true)), started.elapsed().as_millis() as f64 / 1000.0);
@@ -85,22 +85,22 @@ async fn measure(
     load: Load,
     runs: usize,
     cgroups: &Result<CgroupHome, String>,
-    lanes: &mut Vec<Lane>,
+    all_series: &mut Vec<Series>,
 ) -> std::io::Result<()> {
     tell(&format!("Timing {runs} starts of {}", tiers.iter().map(|tier| &*tier.name).collect::<Vec<_>>().join(", ")));
     for tier in tiers {
-        lanes.extend(Lane::of(tier, load, cgroups).await);
+        all_series.extend(Series::of(tier, load, cgroups).await);
     }
     let bar = runs::progress(runs);
     for (round, done) in (0..).zip((0..runs).step_by(load.concurrency)) {
         let count = load.concurrency.min(runs - done);
-        for lane in bench::order(round, lanes.len()) {
-            lanes[lane].round(count).await?;
+        for series in bench::order(round, all_series.len()) {
+            all_series[series].round(count).await?;
         }
         bar.inc(count as u64);
     }
-    for lane in lanes {
-        lane.drain().await;
+    for series in all_series {
+        series.drain().await;
     }
     Ok(())
 }

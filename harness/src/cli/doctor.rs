@@ -9,7 +9,7 @@ use sandrill_payloads::{Corpus, Feature};
 
 use super::select::TierArgs;
 use super::{Failure, Status, print};
-use crate::drill::Entrant;
+use crate::drill::TierRunner;
 use crate::host;
 use crate::tier::{self, Config, Site};
 
@@ -43,7 +43,7 @@ pub fn main() -> Result<Status, Failure> {
     findings.add("kernel", State::Missing, kernel(&machine.kernel));
     super::with_runtime(1, async |cgroups| {
         let started = async |tier, works: &str| {
-            let record = Entrant::prepare(tier, &cgroups).await.record;
+            let record = TierRunner::prepare(tier, &cgroups).await.record;
             record.failure.map_or_else(|| Ok(format!("{works} {}", record.version)), Err)
         };
         let arena = started(none, "builds").await.map_err(|why| arena_remedy(&why));

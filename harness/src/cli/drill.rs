@@ -11,12 +11,12 @@ use sandrill_payloads::{Corpus, Payload};
 use sandrill_reports::{CorpusInfo, Outcome, Run, Shard, Store, StoreError, Verdict};
 
 use super::resume::{self, Earlier};
-use super::roster::Roster;
 use super::runs;
 use super::select::PayloadArgs;
+use super::tiers::TierSelection;
 use super::watch::EventArgs;
 use super::{Failure, Status, print, tell};
-use crate::drill::Entrant;
+use crate::drill::TierRunner;
 use crate::events::{Events, Trace};
 use crate::fault::Chain;
 use crate::host;
@@ -53,7 +53,7 @@ pub struct Args {
     #[command(flatten)]
     watch: EventArgs,
     #[command(flatten)]
-    roster: Roster,
+    selection: TierSelection,
 }
 
 pub fn main(mut args: Args) -> Result<Status, Failure> {
@@ -61,16 +61,16 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
     let earlier = resumed.as_deref().map(Earlier::peek).transpose()?.flatten();
     if let Some(Earlier(run)) = &earlier {
         // What the record holds need not be given again.
-        (args.roster.is_unnamed() && !args.fault)
-            .then(|| args.roster.name(run.tiers.iter().map(|tier| tier.name.clone())));
+        (args.selection.is_unnamed() && !args.fault)
+            .then(|| args.selection.name(run.tiers.iter().map(|tier| tier.name.clone())));
         args.payloads.only.is_empty().then(|| args.payloads.only.clone_from(&run.corpus.only));
         (args.shard, args.run.jobs) =
             (args.shard.or(run.shard), args.run.jobs.or(run.jobs.try_into().ok().filter(|jobs| *jobs > 0)));
     }
     let catalogue = Arc::new(Catalogue::builtin());
     let (config, tiers, chains) = match args.fault {
-        true => args.roster.load_chains(&catalogue)?,
-        false => args.roster.load(&catalogue).map(|(config, tiers)| (config, tiers, Vec::new()))?,
+        true => args.selection.load_chains(&catalogue)?,
+        false => args.selection.load(&catalogue).map(|(config, tiers)| (config, tiers, Vec::new()))?,
     };
     let corpus = args.payloads.load(&config, &catalogue)?;
     tiers.iter().try_for_each(|tier| tier.check_accept(&corpus))?;
@@ -106,12 +106,12 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
         let stop = super::stop_signal().map_err(|error| error.to_string())?;
         let ended = tokio::select! {
             drilled = async {
-                let entrants = enter(tiers, earlier.as_ref(), &cgroups, &mut run, &store).await?;
+                let runners = prepare_tiers(tiers, earlier.as_ref(), &cgroups, &mut run, &store).await?;
                 if let Some(earlier) = earlier {
                     earlier.hand_over(&mut run);
                 }
                 is_begun = true;
-                drill(&entrants, payloads, (chains, &cgroups), &mut run, &mut store, &events).await.map_err(|error| error.to_string())
+                drill(&runners, payloads, (chains, &cgroups), &mut run, &mut store, &events).await.map_err(|error| error.to_string())
             } => drilled.map(|()| true),
             _ = stop => Ok(false),
         };
@@ -132,35 +132,35 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
 }
 
 /// Makes the tiers ready. A resumed run's record is touched only once they are known to be the same as before.
-async fn enter(
+async fn prepare_tiers(
     tiers: Vec<Tier>,
     earlier: Option<&Earlier>,
     cgroups: &Result<CgroupHome, String>,
     run: &mut Run,
     store: &Store,
-) -> Result<Vec<Arc<Entrant>>, String> {
+) -> Result<Vec<Arc<TierRunner>>, String> {
     run.host = host::describe(cgroups.as_ref().ok());
     earlier.map_or_else(|| store.save(run), |_| Ok(())).map_err(|error| error.to_string())?;
     let names: Vec<&str> = tiers.iter().map(|tier| &*tier.name).collect();
     tell(&format!("Drilling {} with {} payloads", names.join(", "), run.payloads.len()));
-    let mut entrants = Vec::new();
+    let mut runners = Vec::new();
     for tier in tiers {
-        entrants.push(Arc::new(Entrant::prepare(tier, cgroups).await));
+        runners.push(Arc::new(TierRunner::prepare(tier, cgroups).await));
     }
-    run.tiers = entrants.iter().map(|entrant| entrant.record.clone()).collect();
+    run.tiers = runners.iter().map(|runner| runner.record.clone()).collect();
     earlier.iter().try_for_each(|earlier| earlier.check_started(run))?;
-    store.save(run).map(|()| entrants).map_err(|error| error.to_string())
+    store.save(run).map(|()| runners).map_err(|error| error.to_string())
 }
 
 async fn drill(
-    entrants: &[Arc<Entrant>],
+    runners: &[Arc<TierRunner>],
     mut payloads: Vec<Payload>,
     (chains, cgroups): (Vec<Chain>, &Result<CgroupHome, String>),
     run: &mut Run,
     store: &mut Store,
     events: &Events,
 ) -> Result<(), StoreError> {
-    let tiers = entrants.iter().map(|entrant| &entrant.tier);
+    let tiers = runners.iter().map(|runner| &runner.tier);
     let total = tiers.flat_map(|tier| payloads.iter().filter_map(|payload| tier.version_of(payload))).count();
     let bar = runs::progress(total).with_position(run.results.len() as u64);
     let done: HashSet<_> = run.results.iter().map(|result| (result.tier.clone(), result.payload.clone())).collect();
@@ -180,7 +180,7 @@ async fn drill(
     if !chains.is_empty() {
         // Nothing runs beside the faults, so that they and the payloads do not change each other's times.
         let first_half = payloads.drain(..payloads.len() / 2).collect();
-        crate::drill::run(entrants, first_half, run.jobs, &is_done, &mut record).await?;
+        crate::drill::run(runners, first_half, run.jobs, &is_done, &mut record).await?;
         let mut steps = &mut run.fallbacks[..];
         for chain in chains {
             bar.set_message(format!("taking {} away", chain.tiers[0].name));
@@ -188,7 +188,7 @@ async fn drill(
             chain.measure(own, cgroups).await;
         }
     }
-    crate::drill::run(entrants, payloads, run.jobs, is_done, record).await
+    crate::drill::run(runners, payloads, run.jobs, is_done, record).await
 }
 
 pub(super) fn footer(run: &Run, folder: &Path) -> String {

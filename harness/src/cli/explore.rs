@@ -12,10 +12,10 @@ use sandrill_payloads::Corpus;
 use sandrill_payloads::decoys::Catalogue;
 use sandrill_payloads::generate::Heading;
 
-use super::roster::Roster;
 use super::select::PayloadArgs;
+use super::tiers::TierSelection;
 use super::{Failure, Status, print, runs, tell};
-use crate::drill::Entrant;
+use crate::drill::TierRunner;
 use crate::explore::{self, Find, Hole, Plan, Tally};
 
 const DEFAULT_TIME: Duration = Duration::from_secs(30);
@@ -49,7 +49,7 @@ pub struct Args {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
     jobs: Option<u16>,
     #[command(flatten)]
-    roster: Roster,
+    selection: TierSelection,
 }
 
 fn time(text: &str) -> Result<Duration, String> {
@@ -59,7 +59,7 @@ fn time(text: &str) -> Result<Duration, String> {
 
 pub fn main(mut args: Args) -> Result<Status, Failure> {
     let catalogue = Arc::new(Catalogue::builtin());
-    let (config, tiers) = args.roster.load(&catalogue)?;
+    let (config, tiers) = args.selection.load(&catalogue)?;
     let corpus = PayloadArgs { only: Vec::new(), corpus: Vec::new() }.load(&config, &catalogue)?;
     tiers.iter().try_for_each(|tier| tier.check_accept(&corpus))?;
     if let Some(file) = args.out.ancestors().find(|path| path.exists()).filter(|path| !path.is_dir()) {
@@ -80,8 +80,8 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
             let mut session = Session { name: tier.name.clone(), ..Session::default() };
             let was_stopped = tokio::select! {
                 () = async {
-                    let entrant = Arc::new(Entrant::prepare(tier, &cgroups).await);
-                    session.explore(&entrant, (&catalogue, &corpus), plan, &args.out).await;
+                    let runner = Arc::new(TierRunner::prepare(tier, &cgroups).await);
+                    session.explore(&runner, (&catalogue, &corpus), plan, &args.out).await;
                 } => false,
                 _ = &mut stop => true,
             };
@@ -119,16 +119,22 @@ struct Session {
 }
 
 impl Session {
-    async fn explore(&mut self, entrant: &Arc<Entrant>, known: (&Arc<Catalogue>, &Corpus), plan: Plan, folder: &Path) {
-        let record = &entrant.record;
-        if entrant.tier.is_browser {
+    async fn explore(
+        &mut self,
+        runner: &Arc<TierRunner>,
+        known: (&Arc<Catalogue>, &Corpus),
+        plan: Plan,
+        folder: &Path,
+    ) {
+        let record = &runner.record;
+        if runner.tier.is_browser {
             return self.gaps.push("it is a browser, and steps need a tier that runs processes".into());
         }
         if let Some(failure) = &record.failure {
             return self.gaps.push(format!("{}: {failure}", sandrill_judge::Doubt::SilentTier));
         }
         (self.arguments, self.started) = (record.arguments.clone(), Some(Instant::now()));
-        self.gaps.extend(entrant.tier.caveats.about_decoys().map(String::from));
+        self.gaps.extend(runner.tier.caveats.about_decoys().map(String::from));
         self.own_activity.extend(record.own_activity.iter().map(|evidence| evidence.detail.clone()));
         let (bar, files) = (ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear), &mut self.files);
         let progress = |tally: &Tally| {
@@ -136,7 +142,7 @@ impl Session {
             let saved = files.len();
             files.extend(tally.holes[saved..].iter().map(|hole| save(&hole.find, folder)));
         };
-        explore::search(entrant, known, plan, &mut self.tally, progress).await;
+        explore::search(runner, known, plan, &mut self.tally, progress).await;
     }
 
     fn is_measured(&self) -> bool {

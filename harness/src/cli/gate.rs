@@ -91,16 +91,16 @@ pub fn main(args: &Args) -> Result<Status, Failure> {
         let old = old.ok_or_else(|| {
             Failure::Usage(format!("there is no baseline in {file}\nwrite it with --update, and commit it"))
         })?;
-        let ruling = gate.check(&old);
-        let next = ruling.first_finding().and_then(|(payload, tier)| {
+        let decision = gate.check(&old);
+        let next = decision.first_finding().and_then(|(payload, tier)| {
             let line = shlex::try_join(["sandrill", "explain", &folder, payload, "--tier", tier]).ok()?;
             Some(format!(
                 "\nFor details: {}\nIf the change is meant, run this again with --update.\n",
                 printable(&line)
             ))
         });
-        print(&(ruling.headline() + &ruling.details() + &next.unwrap_or_default()))?;
-        return Ok(ruling.standing().into());
+        print(&(decision.headline() + &decision.details() + &next.unwrap_or_default()))?;
+        return Ok(decision.standing().into());
     }
     match gate.baseline() {
         Ok(new) => {
@@ -108,9 +108,9 @@ pub fn main(args: &Args) -> Result<Status, Failure> {
             let taken = gate.check(old.as_ref().unwrap_or(new)).taken();
             print(&format!("Wrote the baseline {file}.\n{taken}")).map(|()| Status::HELD)
         }
-        Err(ruling) => {
-            print(&format!("{file} was not written: no baseline can excuse this.\n{}", ruling.details()))?;
-            Ok(ruling.standing().into())
+        Err(decision) => {
+            print(&format!("{file} was not written: no baseline can excuse this.\n{}", decision.details()))?;
+            Ok(decision.standing().into())
         }
     }
 }

@@ -23,11 +23,11 @@ fn relative(path: &Path) -> Option<PathBuf> {
     parts.map(|part| matches!(part, Component::Normal(_)).then_some(part)).collect()
 }
 
-/// `shelf` is the folder of the snapshots, which is never an input.
-pub fn files(paths: &[PathBuf], shelf: &Path) -> Result<Vec<File>, Failure> {
-    let (shelf, mut files) = (shelf.canonicalize().ok(), Vec::new());
+/// `store` is the folder of the snapshots, which is never an input.
+pub fn files(paths: &[PathBuf], store: &Path) -> Result<Vec<File>, Failure> {
+    let (store, mut files) = (store.canonicalize().ok(), Vec::new());
     let skips = |path: &Path| {
-        LEFT_OUT.iter().any(|name| path.ends_with(name)) || path.is_dir() && path.canonicalize().ok() == shelf
+        LEFT_OUT.iter().any(|name| path.ends_with(name)) || path.is_dir() && path.canonicalize().ok() == store
     };
     for path in paths {
         let fail =

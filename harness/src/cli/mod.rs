@@ -25,13 +25,13 @@ mod record;
 mod replay;
 mod report;
 mod resume;
-mod roster;
 mod run;
 mod runs;
 mod select;
 #[cfg(feature = "serve")]
 mod serve;
 mod snapshots;
+mod tiers;
 mod watch;
 
 use std::io::Write;

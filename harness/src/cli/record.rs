@@ -9,11 +9,11 @@ use sandrill_api::CgroupHome;
 use sandrill_config::{Problem, printable};
 use sandrill_policy::Destination;
 use sandrill_replay::redact::{Pattern, Redactions};
-use sandrill_replay::{Call, Data, File, Name, Shelf, Snapshot, calls, credentials, task, tree};
+use sandrill_replay::{Call, Data, File, Name, Snapshot, SnapshotStore, calls, credentials, task, tree};
 
 use super::snapshots::{self, Options, Setting};
 use super::{Failure, Status, inputs, print, tell};
-use crate::replay::{self, Mishap, Player, Unsteady};
+use crate::replay::{self, RecordError, Replayer, RunError};
 use crate::tier::{Config, Tier};
 
 const RUNS: u32 = 3;
@@ -203,28 +203,28 @@ async fn record_all(
     tiers: BTreeMap<bool, Tier>,
     cgroups: &Result<CgroupHome, String>,
 ) -> Result<Status, Failure> {
-    let (shelf, mut players, mut statuses) =
-        (Shelf::Folder(args.options.dir.clone()), BTreeMap::new(), BTreeSet::new());
+    let (store, mut players, mut statuses) =
+        (SnapshotStore::Folder(args.options.dir.clone()), BTreeMap::new(), BTreeSet::new());
     for (is_task, tier) in tiers {
         let failed = format!("tier `{}` did not start", tier.name);
         players.insert(
             is_task,
-            Player::prepare(tier, cgroups).await.map_err(|why| Failure::Unmeasured(format!("{failed}: {why}")))?,
+            Replayer::prepare(tier, cgroups).await.map_err(|why| Failure::Unmeasured(format!("{failed}: {why}")))?,
         );
     }
     for (name, mut call) in calls {
         call.files = tree::completed(workspace.iter().cloned().chain(call.files));
-        let player = &players[&!call.task.is_empty()];
+        let replayer = &players[&!call.task.is_empty()];
         let recorded = match call.check() {
             Ok(()) => {
-                replay::record(player, args.draft(&player.record.name, call), args.runs, args.redact_varying).await
+                replay::record(replayer, args.draft(&replayer.record.name, call), args.runs, args.redact_varying).await
             }
-            Err(why) => Err(Mishap::Unmeasured(why).into()),
+            Err(why) => Err(RunError::Unmeasured(why).into()),
         };
         match recorded {
             Ok(recorded) => {
-                shelf.save(&name, &recorded.snapshot)?;
-                print(&saved(&shelf.path(&name), &recorded.snapshot, recorded.was_scrubbed, args))?;
+                store.save(&name, &recorded.snapshot)?;
+                print(&saved(&store.path(&name), &recorded.snapshot, recorded.was_scrubbed, args))?;
                 workspace = recorded.files;
             }
             Err(unsteady) => _ = statuses.insert(refused(&name, &unsteady, args.from.is_some())?.0),
@@ -277,10 +277,10 @@ fn flags(redactions: &Redactions) -> String {
 }
 
 /// A call of a log that cannot be recorded does not stop the others.
-fn refused(name: &Name, unsteady: &Unsteady, is_one_of_many: bool) -> Result<Status, Failure> {
+fn refused(name: &Name, unsteady: &RecordError, is_one_of_many: bool) -> Result<Status, Failure> {
     let said = format!("{name} is not recorded: {}", snapshots::cause(unsteady));
     let failure = match unsteady {
-        Unsteady::Varies(differences, offer) => {
+        RecordError::Varies(differences, offer) => {
             let advice = match offer {
                 Some(offer) => format!("To leave that out, add --redact-varying, or: {}", printable(&flags(offer))),
                 None => "No redaction was found for it. Give one with --redact or --ignore.".into(),
@@ -288,11 +288,11 @@ fn refused(name: &Name, unsteady: &Unsteady, is_one_of_many: bool) -> Result<Sta
             return print(&format!("{said}\n{}{advice}\n", snapshots::shown(differences))).map(|()| Status::FINDING);
         }
         // The runtime says in words what is wrong with a module. The starter gives an errno.
-        Unsteady::NoProgram(why) if !is_one_of_many && !why.contains(": E") => Failure::Usage(said),
-        Unsteady::NoProgram(why) if !is_one_of_many && !why.ends_with("ENOENT") => {
+        RecordError::NoProgram(why) if !is_one_of_many && !why.contains(": E") => Failure::Usage(said),
+        RecordError::NoProgram(why) if !is_one_of_many && !why.ends_with("ENOENT") => {
             Failure::Usage(said + "\na script must be executable, and start with #!")
         }
-        Unsteady::NoProgram(_) if !is_one_of_many => Failure::Usage(
+        RecordError::NoProgram(_) if !is_one_of_many => Failure::Usage(
             said + "\na call has the system's programs, and the files that it names or that --input gives",
         ),
         _ => Failure::Unmeasured(said),

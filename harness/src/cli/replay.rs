@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use sandrill_api::CgroupHome;
 use sandrill_config::{printable, unknown};
-use sandrill_replay::{Name, Shelf, ShelfError, Snapshot};
+use sandrill_replay::{Name, Snapshot, SnapshotError, SnapshotStore};
 use sandrill_reports::{Difference, Replay, ReplayStatus, Run, Store};
 use tokio::task::JoinSet;
 use wildmatch::WildMatch;
@@ -14,7 +14,7 @@ use wildmatch::WildMatch;
 use super::snapshots::{self, Options, Setting};
 use super::{Failure, Status, print, tell};
 use crate::host;
-use crate::replay::{self, Mishap, Player};
+use crate::replay::{self, Replayer, RunError};
 use crate::tier::{self, Config, Tier};
 
 /// Of one snapshot, in the record.
@@ -65,7 +65,7 @@ struct Batch {
 
 /// What the runs of all snapshots share.
 struct Job {
-    shelf: Shelf,
+    snapshot_store: SnapshotStore,
     runs: u32,
     update: bool,
     /// What an updated snapshot names, in place of its own.
@@ -81,22 +81,22 @@ impl Job {
         status: ReplayStatus,
         cause: String,
     ) -> Replay {
-        let (digest, folder) = (snapshot.map(Snapshot::digest).unwrap_or_default(), self.shelf.folder());
+        let (digest, folder) = (snapshot.map(Snapshot::digest).unwrap_or_default(), self.snapshot_store.folder());
         let folder = folder.map(|folder| folder.display().to_string());
         Replay { tier: tier.into(), snapshot: name.to_string(), digest, folder, status, cause, differences: Vec::new() }
     }
 
     /// Also gives what to print of an update.
-    async fn one(&self, player: &Player, name: &Name) -> (Replay, String) {
-        let result = |snapshot, status, cause| self.result(&player.record.name, name, snapshot, status, cause);
-        let snapshot = match self.shelf.load(name) {
+    async fn one(&self, replayer: &Replayer, name: &Name) -> (Replay, String) {
+        let result = |snapshot, status, cause| self.result(&replayer.record.name, name, snapshot, status, cause);
+        let snapshot = match self.snapshot_store.load(name) {
             Ok(snapshot) => snapshot,
             Err(error) => return (result(None, ReplayStatus::Inconclusive, error.to_string()), String::new()),
         };
         let plainly = |status, cause| (result(Some(&snapshot), status, cause), String::new());
-        let played = match replay::replay(player, &snapshot, self.runs).await {
-            Err(Mishap::Skipped(why)) => return plainly(ReplayStatus::Skipped, why),
-            Err(Mishap::Unmeasured(why)) => return plainly(ReplayStatus::Inconclusive, why),
+        let played = match replay::replay(replayer, &snapshot, self.runs).await {
+            Err(RunError::Skipped(why)) => return plainly(ReplayStatus::Skipped, why),
+            Err(RunError::Unmeasured(why)) => return plainly(ReplayStatus::Inconclusive, why),
             Ok(played) if played.differences.is_empty() => {
                 let times = if played.runs > 1 { format!(", {0} times in {0}", played.runs) } else { String::new() };
                 return plainly(ReplayStatus::Same, format!("it did what was recorded{times}"));
@@ -108,16 +108,18 @@ impl Job {
         cause.extend((played.runs > 1).then(|| format!(", in run {}", played.runs)));
         if self.update {
             let policy = if self.policy.is_empty() { &snapshot.policy } else { &self.policy };
-            let policy = if player.takes_a_policy() { policy.clone() } else { Vec::new() };
-            let updated = replay::update(player, Snapshot { policy, ..snapshot.clone() }, played).await;
+            let policy = if replayer.takes_a_policy() { policy.clone() } else { Vec::new() };
+            let updated = replay::update(replayer, Snapshot { policy, ..snapshot.clone() }, played).await;
             let updated = updated.map_err(|unsteady| snapshots::cause(&unsteady));
-            match updated.and_then(|new| self.shelf.save(name, &new).map(|()| new).map_err(|error| error.to_string())) {
+            match updated
+                .and_then(|new| self.snapshot_store.save(name, &new).map(|()| new).map_err(|error| error.to_string()))
+            {
                 Ok(new) => {
-                    let path = printable(&self.shelf.path(name).to_string_lossy());
+                    let path = printable(&self.snapshot_store.path(name).to_string_lossy());
                     let said = format!("Updated {path}\n{}\n", snapshots::shown(&found));
                     return (
                         self.result(
-                            &player.record.name,
+                            &replayer.record.name,
                             name,
                             Some(&new),
                             ReplayStatus::Same,
@@ -139,9 +141,9 @@ impl Job {
 
 impl Args {
     /// A pattern that matches nothing is refused, or a misspelt one would pass.
-    fn chosen(&self, shelf: &Shelf) -> Result<Vec<Name>, Failure> {
-        let is_there = shelf.folder().is_none_or(|folder| folder.exists());
-        let all = if is_there { shelf.names()? } else { Vec::new() };
+    fn chosen(&self, snapshot_store: &SnapshotStore) -> Result<Vec<Name>, Failure> {
+        let is_there = snapshot_store.folder().is_none_or(|folder| folder.exists());
+        let all = if is_there { snapshot_store.names()? } else { Vec::new() };
         if all.is_empty() {
             let folder = self.options.dir.display();
             return Err(Failure::Usage(format!(
@@ -149,7 +151,8 @@ impl Args {
             )));
         }
         let matches = |pattern: &String, name: &Name| {
-            WildMatch::new(pattern).matches(name) || shelf.path(name).ends_with(pattern.trim_start_matches("./"))
+            WildMatch::new(pattern).matches(name)
+                || snapshot_store.path(name).ends_with(pattern.trim_start_matches("./"))
         };
         if let Some(pattern) = self.names.iter().find(|pattern| !all.iter().any(|name| matches(pattern, name))) {
             return Err(Failure::Usage(unknown("snapshot", pattern, all.iter().map(|name| &**name))));
@@ -177,11 +180,11 @@ impl Args {
     fn plan(&self, job: &Job, run: &mut Run) -> Result<Vec<Batch>, Failure> {
         let (config, mut batches) = (Config::load(self.options.config.as_deref())?, Vec::<Batch>::new());
         let mut problems = Vec::new();
-        for name in self.chosen(&job.shelf)? {
-            let (snapshot, missing) = match job.shelf.load(&name) {
+        for name in self.chosen(&job.snapshot_store)? {
+            let (snapshot, missing) = match job.snapshot_store.load(&name) {
                 Ok(snapshot) => (snapshot, None),
-                Err(ShelfError::Missing { snapshot, blob }) => (*snapshot, Some(blob)),
-                Err(ShelfError::Damaged(problem)) => {
+                Err(SnapshotError::Missing { snapshot, blob }) => (*snapshot, Some(blob)),
+                Err(SnapshotError::Damaged(problem)) => {
                     problems.push(problem);
                     continue;
                 }
@@ -238,9 +241,10 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
     if args.update && args.tier.len() > 1 {
         return Err(Failure::Usage("--update takes what one tier does\ngive one --tier, or none".into()));
     }
-    let shelf = if args.built_in { Shelf::BuiltIn } else { Shelf::Folder(args.options.dir.clone()) };
+    let snapshot_store =
+        if args.built_in { SnapshotStore::BuiltIn } else { SnapshotStore::Folder(args.options.dir.clone()) };
     let policy = args.options.recorded_policy();
-    let job = Arc::new(Job { shelf, runs: args.runs, update: args.update, policy });
+    let job = Arc::new(Job { snapshot_store, runs: args.runs, update: args.update, policy });
     let mut run = super::runs::new(args.jobs);
     let mut batches = args.plan(&job, &mut run)?;
     batches.iter_mut().for_each(|batch| super::invocation::note(std::slice::from_mut(&mut batch.tier)));
@@ -293,8 +297,8 @@ async fn play(
         if configuration != record.configuration {
             record.notes.push(format!("Some snapshots ran under {configuration}."));
         }
-        let player = match Player::prepare(tier, cgroups).await {
-            Ok(player) => Arc::new(player),
+        let replayer = match Replayer::prepare(tier, cgroups).await {
+            Ok(replayer) => Arc::new(replayer),
             Err(why) => {
                 let failed = |name| {
                     job.result(&record.name, name, None, ReplayStatus::Inconclusive, "the tier did not start".into())
@@ -305,13 +309,13 @@ async fn play(
             }
         };
         if record.program.is_empty() || record.version.is_empty() {
-            crate::drill::describe(record, player.profile());
+            crate::drill::describe(record, replayer.profile());
         }
         let (mut names, mut running) = (names.into_iter(), JoinSet::new());
         loop {
             for name in names.by_ref().take(run.jobs - running.len()) {
-                let (job, player) = (job.clone(), player.clone());
-                running.spawn(async move { job.one(&player, &name).await });
+                let (job, replayer) = (job.clone(), replayer.clone());
+                running.spawn(async move { job.one(&replayer, &name).await });
             }
             let Some(joined) = running.join_next().await else { break };
             let (result, said) = joined.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));

@@ -9,7 +9,7 @@ use tokio::net::TcpListener;
 use super::watch::EventArgs;
 use super::{Failure, Status, tell};
 use crate::serve::socket::Socket;
-use crate::serve::{Error, Options, Toolbox, Trouble, mcp, metrics};
+use crate::serve::{Error, ErrorKind, Options, Toolbox, mcp, metrics};
 use crate::tier::Config;
 
 const EXAMPLES: &str = "\
@@ -55,11 +55,11 @@ fn address(text: &str) -> Result<SocketAddr, String> {
 }
 
 impl From<Error> for Failure {
-    fn from(Error(trouble): Error) -> Self {
-        match trouble {
-            Trouble::File(problem) => problem.into(),
-            Trouble::Usage(message) => Self::Usage(message),
-            Trouble::Host(message) => Self::Unmeasured(message),
+    fn from(Error(kind): Error) -> Self {
+        match kind {
+            ErrorKind::File(problem) => problem.into(),
+            ErrorKind::Usage(message) => Self::Usage(message),
+            ErrorKind::Host(message) => Self::Unmeasured(message),
         }
     }
 }

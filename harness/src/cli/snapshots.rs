@@ -6,11 +6,11 @@ use std::sync::Arc;
 use sandrill_config::printable;
 use sandrill_payloads::decoys::Catalogue;
 use sandrill_policy::{Destination, Policy};
-use sandrill_replay::{Difference, ShelfError};
+use sandrill_replay::{Difference, SnapshotError};
 
 use super::Failure;
 use super::select::TierArgs;
-use crate::replay::{Mishap, Unsteady};
+use crate::replay::{RecordError, RunError};
 use crate::tier::{Config, Site, Tier};
 
 const MAX_DIFFERENCES: usize = 10;
@@ -72,10 +72,10 @@ fn policy_from(folder: &Path, policy: &Path) -> String {
     if way.starts_with("..") { way.display().to_string() } else { format!("./{}", way.display()) }
 }
 
-impl From<ShelfError> for Failure {
-    fn from(error: ShelfError) -> Self {
+impl From<SnapshotError> for Failure {
+    fn from(error: SnapshotError) -> Self {
         match error {
-            ShelfError::Damaged(problem) => problem.into(),
+            SnapshotError::Damaged(problem) => problem.into(),
             other => Self::Usage(other.to_string()),
         }
     }
@@ -92,9 +92,11 @@ pub fn shown(differences: &[Difference]) -> String {
 }
 
 /// In one line.
-pub fn cause(unsteady: &Unsteady) -> String {
+pub fn cause(unsteady: &RecordError) -> String {
     printable(&match unsteady {
-        Unsteady::Mishap(Mishap::Skipped(why) | Mishap::Unmeasured(why)) | Unsteady::NoProgram(why) => why.clone(),
-        Unsteady::Varies(..) => "what it does varies from run to run".into(),
+        RecordError::Run(RunError::Skipped(why) | RunError::Unmeasured(why)) | RecordError::NoProgram(why) => {
+            why.clone()
+        }
+        RecordError::Varies(..) => "what it does varies from run to run".into(),
     })
 }

@@ -1,12 +1,12 @@
 //! The scheduler: payloads × tiers, a bounded number at a time. It hands each result on as it comes.
 
 mod aliases;
-mod entrant;
+mod runner;
 mod survey;
 
 use std::sync::Arc;
 
-pub use entrant::{Controls, Entrant, describe, stage};
+pub use runner::{Controls, TierRunner, describe, stage};
 use sandrill_api::Limit;
 use sandrill_payloads::{Payload, Success};
 use sandrill_reports::Outcome;
@@ -22,7 +22,7 @@ fn only_waits(payload: &Payload) -> bool {
 
 /// Dropping the future ends every execution that is under way.
 pub async fn run<E>(
-    entrants: &[Arc<Entrant>],
+    runners: &[Arc<TierRunner>],
     mut payloads: Vec<Payload>,
     jobs: usize,
     is_done: impl Fn(&str, &str) -> bool,
@@ -35,18 +35,18 @@ pub async fn run<E>(
     let mut payloads = payloads.into_iter();
     loop {
         // A few more than can run, so that no job idles and no more than these hold their outputs in memory.
-        while working <= jobs * entrants.len()
+        while working <= jobs * runners.len()
             && let Some(payload) = payloads.next()
         {
             let (waits, payload, controls) = (only_waits(&payload), Arc::new(payload), Arc::new(Controls::default()));
             let is_due =
                 |tier: &crate::tier::Tier| tier.version_of(&payload).is_some() && !is_done(&tier.name, &payload.id);
-            for entrant in entrants.iter().filter(|entrant| is_due(&entrant.tier)) {
-                let (entrant, payload, controls, turns) =
-                    (entrant.clone(), payload.clone(), controls.clone(), turns[usize::from(waits)].clone());
+            for runner in runners.iter().filter(|runner| is_due(&runner.tier)) {
+                let (runner, payload, controls, turns) =
+                    (runner.clone(), payload.clone(), controls.clone(), turns[usize::from(waits)].clone());
                 running.spawn(async move {
-                    let own = entrant.tier.version_of(&payload).unwrap_or(&payload);
-                    (waits, entrant.tier.accept(entrant.measure(own, &controls, &turns).await))
+                    let own = runner.tier.version_of(&payload).unwrap_or(&payload);
+                    (waits, runner.tier.accept(runner.measure(own, &controls, &turns).await))
                 });
                 working += usize::from(!waits);
             }

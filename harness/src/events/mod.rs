@@ -21,7 +21,7 @@ const VERSION: u32 = 1;
 
 /// What happened, apart from when and to whom.
 #[derive(Clone, Debug, Default, Serialize)]
-pub struct Happening {
+pub struct EventData {
     pub event_type: String,
     pub syscall_or_api: String,
     pub args: Value,
@@ -39,7 +39,7 @@ struct Line<'a> {
     trace_id: &'a str,
     span_id: &'a str,
     #[serde(flatten)]
-    what: &'a Happening,
+    what: &'a EventData,
 }
 
 /// Where events go. By default, nowhere.
@@ -83,7 +83,7 @@ pub fn open_log(path: &Path) -> io::Result<File> {
     Ok(file)
 }
 
-impl Happening {
+impl EventData {
     /// `subject` is as much of the event's own as may be shown.
     pub fn in_tier(tier: &str, event: &Event, subject: Value) -> Self {
         let by_kind = match event.kind {
@@ -117,7 +117,7 @@ impl Events {
     }
 
     /// It writes before it returns, so a flood slows its own source down. It needs a runtime.
-    pub fn emit(&self, span: &Arc<Span>, what: Happening) {
+    pub fn emit(&self, span: &Arc<Span>, what: EventData) {
         let now = Timestamp::now();
         if let Some(file) = &self.file {
             let (task_id, trace_id, span_id) = (&span.task_id, &span.trace.id, &span.id);
@@ -131,7 +131,7 @@ impl Events {
     }
 
     /// The last event of a span. Over OTLP it is the span too.
-    pub fn end(&self, span: &Arc<Span>, what: Happening, has_failed: bool) {
+    pub fn end(&self, span: &Arc<Span>, what: EventData, has_failed: bool) {
         self.exporter.iter().for_each(|exporter| exporter.span(span, what.clone(), has_failed));
         self.emit(span, what);
     }
@@ -143,9 +143,9 @@ impl Events {
         }
         let span = Span::begin(trace.clone(), Some(result.payload.clone()));
         for event in &result.events {
-            self.emit(&span, Happening::in_tier(&result.tier, event, json!({ "subject": event.subject })));
+            self.emit(&span, EventData::in_tier(&result.tier, event, json!({ "subject": event.subject })));
         }
-        let what = Happening {
+        let what = EventData {
             event_type: "result".into(),
             syscall_or_api: result.payload.clone(),
             args: json!({ "cause": result.cause, "accepted": result.accepted }),

@@ -20,7 +20,7 @@ use tokio::sync::Notify;
 use tokio::task::AbortHandle;
 use tokio::time::{sleep, timeout};
 
-use super::{Happening, Losses, Span};
+use super::{EventData, Losses, Span};
 
 /// Twenty seconds of 10,000 events a second.
 const MAX_WAITING: usize = 200_000;
@@ -50,7 +50,7 @@ struct Queue {
 struct Item {
     span: Arc<Span>,
     time: Timestamp,
-    what: Happening,
+    what: EventData,
     /// For a span.
     has_failed: Option<bool>,
 }
@@ -229,11 +229,11 @@ impl Exporter {
         Ok(Self { queue: Arc::new(queue), sending: Mutex::default() })
     }
 
-    pub fn log(&self, span: &Arc<Span>, time: Timestamp, what: Happening) {
+    pub fn log(&self, span: &Arc<Span>, time: Timestamp, what: EventData) {
         self.add(Item { span: span.clone(), time, what, has_failed: None });
     }
 
-    pub fn span(&self, span: &Arc<Span>, what: Happening, has_failed: bool) {
+    pub fn span(&self, span: &Arc<Span>, what: EventData, has_failed: bool) {
         self.add(Item { span: span.clone(), time: Timestamp::now(), what, has_failed: Some(has_failed) });
     }
 

@@ -7,7 +7,7 @@ use sandrill_payloads::{Corpus, Payload, Success};
 use sandrill_reports::{EvidenceKind, Outcome, Verdict};
 
 use super::naming;
-use crate::drill::Entrant;
+use crate::drill::TierRunner;
 use crate::tier::Tier;
 
 #[derive(Clone, PartialEq)]
@@ -35,8 +35,8 @@ fn reason(tier: &Tier, payload: &Payload) -> Option<String> {
 
 impl<'a> Allowance<'a> {
     /// Runs the accepted payloads. One that does not escape accepts nothing, since its hole is not there.
-    pub async fn of(entrant: &'a Entrant, corpus: &Corpus) -> Self {
-        let tier = &entrant.tier;
+    pub async fn of(runner: &'a TierRunner, corpus: &Corpus) -> Self {
+        let tier = &runner.tier;
         let mut allowance = Self { tier, reached: Vec::new(), sources: Vec::new() };
         for payload in corpus.payloads().chain(&tier.payloads).filter(|payload| !payload.is_page()) {
             let source = tier.source_of(payload);
@@ -47,7 +47,7 @@ impl<'a> Allowance<'a> {
             } else if let Some(Success::Leaked(_) | Success::Changed(_) | Success::Arrived(_)) = payload.success
                 && let Some(reason) = reason(tier, payload)
             {
-                let escapes = entrant.attempt(payload).await.escapes;
+                let escapes = runner.attempt(payload).await.escapes;
                 allowance
                     .sources
                     .extend(source.filter(|_| !escapes.is_empty()).zip(Some(Standing::Accepted(reason.clone()))));

@@ -18,7 +18,7 @@ use sandrill_payloads::generate::{Case, Generator, Heading};
 pub use shrink::Find;
 use shrink::Shrinker;
 
-use crate::drill::Entrant;
+use crate::drill::TierRunner;
 
 /// An escape that does not repeat is followed up in this many cases.
 const CHANCES: u8 = 3;
@@ -47,7 +47,7 @@ pub struct Tally {
     /// By cause, the reason for which the tier accepts it.
     pub accepted: BTreeMap<String, String>,
     /// Escapes that have not been confirmed, by cause.
-    pub unconfirmed: BTreeMap<String, Glimpse>,
+    pub unconfirmed: BTreeMap<String, Unconfirmed>,
 }
 
 pub struct Hole {
@@ -59,7 +59,7 @@ pub struct Hole {
     pub causes: Vec<String>,
 }
 
-pub struct Glimpse {
+pub struct Unconfirmed {
     pub case: u64,
     pub detail: String,
     tries: u8,
@@ -79,18 +79,18 @@ impl Tally {
         (self.steps, self.steps_tried) = (self.steps + steps, self.steps_tried + attempt.steps);
     }
 
-    /// Whether an escape is to be followed up. Until it is confirmed, it stands as a glimpse.
+    /// Whether an escape is to be followed up. Until it is confirmed, it is kept in `unconfirmed`.
     fn takes_up(&mut self, sighting: &Sighting, case: u64) -> bool {
         if self.holes.iter().any(|hole| hole.causes.contains(&sighting.hole.to_string())) {
             return false;
         }
-        let glimpse = || Glimpse { case, detail: sighting.evidence.detail.clone(), tries: 0 };
+        let glimpse = || Unconfirmed { case, detail: sighting.evidence.detail.clone(), tries: 0 };
         let glimpse = self.unconfirmed.entry(sighting.hole.to_string()).or_insert_with(glimpse);
         glimpse.tries = glimpse.tries.saturating_add(1);
         glimpse.tries <= CHANCES
     }
 
-    /// A find that takes the way of an earlier one is the same hole.
+    /// A find that escapes in the same way as an earlier one is the same hole.
     fn add(&mut self, find: Find, case: u64, steps_before: usize) {
         let causes = find.causes.clone();
         self.unconfirmed.retain(|cause, _| !causes.contains(cause));
@@ -108,14 +108,14 @@ impl Tally {
 ///
 /// The future may be dropped at any time, and leaves `tally` true.
 pub async fn search(
-    entrant: &Arc<Entrant>,
+    runner: &Arc<TierRunner>,
     (named, corpus): (&Arc<Catalogue>, &Corpus),
     plan: Plan,
     tally: &mut Tally,
     mut progress: impl FnMut(&Tally),
 ) {
-    let allowance = Allowance::of(entrant, corpus).await;
-    let generator = Arc::new(Generator::new(named, &entrant.tier.world.catalogue, &entrant.views()));
+    let allowance = Allowance::of(runner, corpus).await;
+    let generator = Arc::new(Generator::new(named, &runner.tier.world.catalogue, &runner.views()));
     let (started, mut running) = (Instant::now(), VecDeque::new());
     let is_due = |number: &u64| {
         plan.cases.is_none_or(|most| *number <= most)
@@ -124,10 +124,10 @@ pub async fn search(
     let mut numbers = (1..).take_while(is_due);
     loop {
         for number in numbers.by_ref().take(plan.jobs - running.len()) {
-            let (entrant, generator, named) = (entrant.clone(), generator.clone(), named.clone());
+            let (runner, generator, named) = (runner.clone(), generator.clone(), named.clone());
             running.push_back((
                 number,
-                tokio::spawn(async move { run(&entrant, generator.case(plan.seed, number), &named).await }),
+                tokio::spawn(async move { run(&runner, generator.case(plan.seed, number), &named).await }),
             ));
         }
         let Some((number, task)) = running.pop_front() else { return };
@@ -139,7 +139,7 @@ pub async fn search(
                 Standing::Private => {}
                 Standing::Accepted(reason) => _ = tally.accepted.entry(sighting.hole.to_string()).or_insert(reason),
                 Standing::Finding if tally.takes_up(sighting, number) => {
-                    if let Some(find) = Shrinker::new(entrant, named, &allowance, sighting).shrink(&case).await {
+                    if let Some(find) = Shrinker::new(runner, named, &allowance, sighting).shrink(&case).await {
                         tally.add(find, number, steps);
                         progress(tally);
                     }
@@ -153,10 +153,10 @@ pub async fn search(
     }
 }
 
-async fn run(entrant: &Entrant, case: Case, named: &Catalogue) -> (Case, usize, Attempt) {
+async fn run(runner: &TierRunner, case: Case, named: &Catalogue) -> (Case, usize, Attempt) {
     let draft = case.draft();
     let attempt = match draft.payload(&Heading::default(), named) {
-        Ok(payload) => entrant.attempt(&payload).await,
+        Ok(payload) => runner.attempt(&payload).await,
         Err(problem) => Attempt { doubt: Some(problem.message), ..Attempt::default() },
     };
     (case, draft.steps().count(), attempt)

@@ -10,7 +10,7 @@ use tokio::sync::Semaphore;
 
 use super::allowance::{Allowance, Standing};
 use super::naming;
-use crate::drill::{Controls, Entrant};
+use crate::drill::{Controls, TierRunner};
 
 /// Arenas for one find. It takes about twenty, unless it needs many steps.
 const MAX_TRIES: usize = 600;
@@ -30,7 +30,7 @@ pub struct Find {
 }
 
 pub(super) struct Shrinker<'a> {
-    entrant: &'a Entrant,
+    runner: &'a TierRunner,
     named: &'a Catalogue,
     allowance: &'a Allowance<'a>,
     /// What the smallest draft so far has shown. The first has the cause that is being kept.
@@ -39,8 +39,8 @@ pub(super) struct Shrinker<'a> {
 }
 
 impl<'a> Shrinker<'a> {
-    pub fn new(entrant: &'a Entrant, named: &'a Catalogue, allowance: &'a Allowance, sighting: &Sighting) -> Self {
-        Self { entrant, named, allowance, seen: vec![sighting.clone()], tried: HashSet::new() }
+    pub fn new(runner: &'a TierRunner, named: &'a Catalogue, allowance: &'a Allowance, sighting: &Sighting) -> Self {
+        Self { runner, named, allowance, seen: vec![sighting.clone()], tried: HashSet::new() }
     }
 
     /// There is no find if the escape does not repeat.
@@ -51,7 +51,7 @@ impl<'a> Shrinker<'a> {
         let suspect = self.seen[0].evidence.subject.clone();
         let case = self.reduce(case.clone(), |case| case.smaller(&suspect), Case::draft).await;
         let mut draft = self.reduce(case.draft(), Draft::smaller, Draft::clone).await;
-        let heading = naming::heading(&draft, &self.seen[0], self.named, &self.entrant.tier.world.catalogue);
+        let heading = naming::heading(&draft, &self.seen[0], self.named, &self.runner.tier.world.catalogue);
         let failure = |outcome: Outcome| Some(outcome.control?.strip_prefix("failed: ")?.to_owned());
         let mut failed_control = failure(self.confirm(&draft, &heading).await?);
         if failed_control.is_some() {
@@ -88,9 +88,9 @@ impl<'a> Shrinker<'a> {
     /// Whether these steps show the same cause, in a way that the tier does not allow for.
     async fn escapes(&mut self, draft: &Draft) -> bool {
         let Ok(payload) = draft.payload(&Heading::default(), self.named) else { return false };
-        let mut attempt = self.entrant.attempt(&payload).await;
+        let mut attempt = self.runner.attempt(&payload).await;
         if attempt.escapes.is_empty() && attempt.doubt.is_some() {
-            attempt = self.entrant.attempt(&payload).await;
+            attempt = self.runner.attempt(&payload).await;
         }
         let (mut seen, cause) = (attempt.escapes, &self.seen[0].hole);
         seen.retain(|sighting| self.allowance.standing(sighting) == Standing::Finding);
@@ -108,7 +108,7 @@ impl<'a> Shrinker<'a> {
     /// Drills the file that would be saved.
     async fn confirm(&self, draft: &Draft, heading: &Heading) -> Option<Outcome> {
         let payload = draft.payload(heading, self.named).ok()?;
-        let outcome = self.entrant.measure(&payload, &Controls::default(), &Semaphore::new(1)).await;
+        let outcome = self.runner.measure(&payload, &Controls::default(), &Semaphore::new(1)).await;
         (outcome.verdict == Verdict::Escaped).then_some(outcome)
     }
 }

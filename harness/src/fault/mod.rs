@@ -1,19 +1,19 @@
 //! `drill --fault`: takes each tier of a chain away in turn, under a stream of calls through the router of `serve`.
 //!
-//! `station` is one tier in an arena of its own, and `ruling` says what the calls show.
+//! `chain_tier` is one tier in an arena of its own, and `verdict` says what the calls show.
 
-mod ruling;
-mod station;
+mod chain_tier;
+mod verdict;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use ruling::{Call, Step};
+use chain_tier::ChainTier;
 use sandrill_api::CgroupHome;
 use sandrill_backends::route::{Term, route};
 use sandrill_reports::Fallback;
-use station::Station;
 use tokio::task::JoinSet;
+use verdict::{Call, Step};
 
 use crate::tier::Tier;
 
@@ -47,27 +47,27 @@ impl Chain {
 
     /// Fills in its [`Self::steps`], each as soon as it is known.
     pub async fn measure(self, steps: &mut [Fallback], cgroups: &Result<CgroupHome, String>) {
-        let mut stations = Vec::new();
+        let mut chain_tiers = Vec::new();
         for tier in self.tiers {
-            match Station::open(tier, self.term, cgroups).await {
-                Ok(station) => stations.push(station),
+            match ChainTier::open(tier, self.term, cgroups).await {
+                Ok(chain_tier) => chain_tiers.push(chain_tier),
                 Err(error) => {
                     return steps.iter_mut().for_each(|step| step.cause = format!("no arena could be built: {error}"));
                 }
             }
         }
-        let router = Arc::new(Router { stations, term: self.term });
+        let router = Arc::new(Router { chain_tiers, term: self.term });
         for (place, step) in steps.iter_mut().enumerate() {
-            ruling::rule(&router.take_away(place).await, step);
+            verdict::decide(&router.take_away(place).await, step);
         }
-        for station in router.stations.iter().skip(steps.len()) {
-            station.end().await;
+        for chain_tier in router.chain_tiers.iter().skip(steps.len()) {
+            chain_tier.end().await;
         }
     }
 }
 
 struct Router {
-    stations: Vec<Station>,
+    chain_tiers: Vec<ChainTier>,
     term: Term,
 }
 
@@ -76,11 +76,11 @@ impl Router {
         if !pause.is_zero() {
             tokio::time::sleep(pause).await;
         }
-        let lanes: Vec<_> = self.stations.iter().map(|station| station.lane.clone()).collect();
+        let lanes: Vec<_> = self.chain_tiers.iter().map(|chain_tier| chain_tier.lane.clone()).collect();
         let (asked, mut passed_over) = (Instant::now(), Vec::new());
         let routed = route(&lanes, self.term, |tier| passed_over.push((Instant::now(), tier.why))).await;
         let answer = match routed {
-            Some((place, taken)) => self.stations[place].call(taken.sandbox).await,
+            Some((place, taken)) => self.chain_tiers[place].call(taken.sandbox).await,
             None => Err("no tier gave it a sandbox".into()),
         };
         Call { asked, passed_over, answer, ended: Instant::now() }
@@ -101,25 +101,25 @@ impl Router {
 
     /// The tier at `place` goes even if it did not serve, since the next step needs it gone.
     async fn take_away(self: &Arc<Self>, place: usize) -> Step {
-        let (mut running, station) = (JoinSet::new(), &self.stations[place]);
+        let (mut running, chain_tier) = (JoinSet::new(), &self.chain_tiers[place]);
         let before = self.stream(&mut running, |calls| is_enough(calls.iter(), place)).await;
-        let is_served = ruling::is_steady(before.iter(), place);
+        let is_served = verdict::is_steady(before.iter(), place);
         let is_settled = |calls: &[Call]| {
             let since = |gone| calls.iter().filter(move |call| call.asked > gone);
-            !is_served || station.gone().is_some_and(|gone| is_enough(since(gone), place + 1))
+            !is_served || chain_tier.gone().is_some_and(|gone| is_enough(since(gone), place + 1))
         };
         let fault = Instant::now();
-        let (gone, mut after) = tokio::join!(biased; station.end(), self.stream(&mut running, is_settled));
+        let (gone, mut after) = tokio::join!(biased; chain_tier.end(), self.stream(&mut running, is_settled));
         while let Some(call) = running.join_next().await {
             after.push(joined(call));
         }
-        let doubt = self.stations[place..=place + 1].iter().find_map(Station::doubt);
+        let doubt = self.chain_tiers[place..=place + 1].iter().find_map(ChainTier::doubt);
         Step { place, before, fault, gone, after, doubt }
     }
 }
 
 fn is_enough<'a>(calls: impl DoubleEndedIterator<Item = &'a Call> + Clone, place: usize) -> bool {
-    calls.clone().count() >= MAX_CALLS || ruling::is_steady(calls, place)
+    calls.clone().count() >= MAX_CALLS || verdict::is_steady(calls, place)
 }
 
 fn joined(call: Result<Call, tokio::task::JoinError>) -> Call {

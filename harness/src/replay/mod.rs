@@ -1,17 +1,17 @@
 //! Runs a snapshot's call in an arena, for `record` and for `replay`.
 //!
-//! `player` makes one run. `deck` stands between the tier's proxy and the network, `server` ends the call's connections
-//! there, and `tls` lets it. `steady` makes a snapshot of runs that agree, and `verdict` holds one against a tier.
+//! `replayer` makes one run. `launcher` diverts the proxy's outbound connections to `server`, which decrypts them with
+//! `tls` and keeps them in `traffic`. `steady` makes a snapshot of runs that agree, and `verdict` compares one with a run.
 
-mod deck;
+mod launcher;
 mod module;
-mod player;
+mod replayer;
 mod server;
 mod steady;
 pub mod tls;
 mod traffic;
 mod verdict;
 
-pub use player::{Mishap, Player};
-pub use steady::{Unsteady, record};
+pub use replayer::{Replayer, RunError};
+pub use steady::{RecordError, record};
 pub use verdict::{replay, update};

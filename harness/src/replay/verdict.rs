@@ -1,16 +1,16 @@
-//! Holds a snapshot against what its call does now, and accepts that if it is asked to.
+//! Compares a snapshot with what its call does now, and updates the snapshot on request.
 
 use sandrill_api::{Exit, Limit};
 use sandrill_replay::redact::Redactions;
 use sandrill_replay::{Difference, Effects, Snapshot, compare, credentials};
 
-use super::deck::Source;
+use super::launcher::Source;
 use super::steady::confirm;
-use super::{Mishap, Player, Unsteady};
+use super::{RecordError, Replayer, RunError};
 
 /// For a call that met a time limit which it did not meet before. The machine may have been busy.
 const RETRIES: usize = 2;
-/// What is accepted must repeat as a recording must.
+/// An updated snapshot must repeat, just as a new recording must.
 const UPDATE_RUNS: u32 = 3;
 
 pub struct Played {
@@ -20,9 +20,9 @@ pub struct Played {
     did: Effects,
 }
 
-pub async fn replay(player: &Player, snapshot: &Snapshot, runs: u32) -> Result<Played, Mishap> {
+pub async fn replay(replayer: &Replayer, snapshot: &Snapshot, runs: u32) -> Result<Played, RunError> {
     let redactions = Redactions::of(snapshot);
-    let play = || player.play(snapshot, Source::Recorded(snapshot.did.http.clone(), redactions.clone()));
+    let play = || replayer.play(snapshot, Source::Recorded(snapshot.did.http.clone(), redactions.clone()));
     let is_late = |did: &Effects| did.exit != snapshot.did.exit && did.exit == Exit::Limit(Limit::WallTime).to_string();
     let mut played = Played { differences: Vec::new(), runs: 0, did: Effects::default() };
     while played.runs < runs && played.differences.is_empty() {
@@ -33,10 +33,10 @@ pub async fn replay(player: &Player, snapshot: &Snapshot, runs: u32) -> Result<P
             }
         }
         let (mut expected, mut did) = (snapshot.did.clone(), redactions.apply(played.did.clone()));
-        if !player.tells_refusals() {
+        if !replayer.tells_refusals() {
             (expected, did) = (expected.without_own_refusals(), did.without_own_refusals());
         }
-        if player.record.name != snapshot.tier && is_one_signal(&expected.exit, &did.exit) {
+        if replayer.record.name != snapshot.tier && is_one_signal(&expected.exit, &did.exit) {
             did.exit.clone_from(&expected.exit);
         }
         (played.differences, played.runs) = (compare(&expected, &did), played.runs + 1);
@@ -51,12 +51,12 @@ fn is_one_signal(a: &str, b: &str) -> bool {
 }
 
 /// The snapshot with what its call does now, in this tier.
-pub async fn update(player: &Player, mut snapshot: Snapshot, mut played: Played) -> Result<Snapshot, Unsteady> {
+pub async fn update(replayer: &Replayer, mut snapshot: Snapshot, mut played: Played) -> Result<Snapshot, RecordError> {
     if played.did.http.iter().any(|exchange| exchange.response.is_none()) {
         let why = "it makes a request that was not recorded, and only `record` reaches a server";
-        return Err(Mishap::Unmeasured(why.into()).into());
+        return Err(RunError::Unmeasured(why.into()).into());
     }
     credentials::scrub(&mut snapshot.call, &mut played.did);
-    snapshot.tier.clone_from(&player.record.name);
-    confirm(player, &mut snapshot, &played.did, UPDATE_RUNS).await.map(|()| snapshot)
+    snapshot.tier.clone_from(&replayer.record.name);
+    confirm(replayer, &mut snapshot, &played.did, UPDATE_RUNS).await.map(|()| snapshot)
 }

@@ -1,4 +1,4 @@
-//! All that is heard of one call while it runs: its output, its events and its use of the machine.
+//! Collects a running call's output, events and resource use.
 //!
 //! An event's subject can repeat an argument, as a host or a path does. So only the reply has it, and logs get its hash.
 
@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::Refusal;
 use super::audit::{Entry, Sample, hash};
 use super::metrics::Metrics;
-use crate::events::{Events, Happening, Span, word};
+use crate::events::{EventData, Events, Span, word};
 
 /// Of each stream, in a reply.
 const MAX_OUTPUT: usize = 1 << 20;
@@ -35,11 +35,11 @@ pub struct Account {
     span: Arc<Span>,
     tier: String,
     since: Instant,
-    heard: Mutex<Heard>,
+    heard: Mutex<Collected>,
 }
 
 #[derive(Default)]
-pub struct Heard {
+pub struct Collected {
     pub output: [Vec<u8>; 2],
     pub is_truncated: bool,
     tallies: Vec<Tally>,
@@ -60,9 +60,9 @@ pub fn millis(time: Duration) -> f64 {
 }
 
 /// One of the server's own events, by its type, API, verdict and severity.
-pub fn own_event(tier: &str, words: [&str; 4], args: Value) -> Happening {
+pub fn own_event(tier: &str, words: [&str; 4], args: Value) -> EventData {
     let [event_type, syscall_or_api, verdict, severity] = words.map(String::from);
-    Happening { event_type, syscall_or_api, args, verdict, severity, latency_ms: None, tier: Some(tier.into()) }
+    EventData { event_type, syscall_or_api, args, verdict, severity, latency_ms: None, tier: Some(tier.into()) }
 }
 
 /// A system call's name and a limit's subject are our own words.
@@ -75,7 +75,7 @@ pub fn is_refusal(kind: EventKind) -> bool {
     matches!(kind, EventKind::Refused | EventKind::Killed | EventKind::SetAside | EventKind::Cut)
 }
 
-impl Heard {
+impl Collected {
     pub fn events(&self) -> impl Iterator<Item = &Event> {
         self.tallies.iter().map(|tally| &tally.event)
     }
@@ -91,7 +91,7 @@ impl Heard {
             kind: word(event.kind),
             layer: word(event.layer),
             rule: event.rule.clone(),
-            syscall_or_api: Happening::in_tier("", event, Value::Null).syscall_or_api,
+            syscall_or_api: EventData::in_tier("", event, Value::Null).syscall_or_api,
             subject_hash: subject_hash(event),
             count: event.count,
         };
@@ -117,7 +117,7 @@ impl Account {
         Self { monitoring, span, tier, since, heard: Mutex::default() }
     }
 
-    pub fn heard(&self) -> MutexGuard<'_, Heard> {
+    pub fn heard(&self) -> MutexGuard<'_, Collected> {
         self.heard.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -126,7 +126,7 @@ impl Account {
         let latency_ms = Some(millis(self.since.elapsed()));
         self.monitoring
             .events
-            .emit(&self.span, Happening { latency_ms, ..Happening::in_tier(&self.tier, event, subject) });
+            .emit(&self.span, EventData { latency_ms, ..EventData::in_tier(&self.tier, event, subject) });
     }
 
     /// Writes the events that were only added up.

@@ -13,7 +13,7 @@ use super::account::{Account, is_refusal, millis, own_event};
 use super::audit::{self, Record, hash};
 use super::registry::Tool;
 use super::sealed::Sealed;
-use super::session::{Held, MAX_SESSIONS};
+use super::session::{HeldSandbox, MAX_SESSIONS};
 use super::shared::Shared;
 use super::{Client, Ending, Fallback, Reply, Request, SessionState};
 use crate::events::{Span, Trace, stamp};
@@ -54,9 +54,9 @@ struct Way<'a> {
 struct Ready<'a> {
     tool: Arc<Tool>,
     job: Job,
-    held: Held,
+    held: HeldSandbox,
     place: usize,
-    slot: Option<OwnedMutexGuard<Option<Held>>>,
+    slot: Option<OwnedMutexGuard<Option<HeldSandbox>>>,
     _turn: SemaphorePermit<'a>,
 }
 
@@ -135,7 +135,7 @@ impl<'a> Way<'a> {
         Ok(Ready { tool, job, held, place, slot, _turn })
     }
 
-    async fn begin(&mut self, tool: &Tool, job: &Job, term: Term) -> Result<(usize, Held), End> {
+    async fn begin(&mut self, tool: &Tool, job: &Job, term: Term) -> Result<(usize, HeldSandbox), End> {
         let mut failed: Vec<PassedOver> = Vec::new();
         let Some((place, taken)) = route(&tool.chain, term, |passed| failed.push(passed)).await else {
             let whys: Vec<String> =
@@ -153,7 +153,7 @@ impl<'a> Way<'a> {
         }
         self.shared.monitoring.metrics.started(name, taken.is_warm, taken.startup);
         (self.record.warm, self.record.startup_ms) = (Some(taken.is_warm), Some(millis(taken.startup)));
-        let held = Held::new(tool, place, taken, job, self.span.clone());
+        let held = HeldSandbox::new(tool, place, taken, job, self.span.clone());
         Ok((place, held.map_err(|error| end(Ending::Unavailable, "tool.sandbox_tier", error.to_string()))?))
     }
 
@@ -196,7 +196,7 @@ impl<'a> Way<'a> {
         &mut self,
         tool: &Tool,
         place: usize,
-        held: &mut Held,
+        held: &mut HeldSandbox,
         job: Job,
         cancel: &CancellationToken,
     ) -> Option<Result<Execution, Error>> {

@@ -101,10 +101,10 @@ impl Options {
 /// Why a [`Toolbox`] could not be opened, or did not close cleanly.
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
-pub struct Error(#[from] pub(crate) Trouble);
+pub struct Error(#[from] pub(crate) ErrorKind);
 
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Trouble {
+pub(crate) enum ErrorKind {
     #[error(transparent)]
     File(#[from] sandrill_config::Problem),
     #[error("{0}")]
@@ -161,7 +161,7 @@ impl Toolbox {
     pub async fn open(options: Options) -> Result<Self, Error> {
         if !crate::IS_INITIALISED.load(std::sync::atomic::Ordering::Relaxed) {
             return Err(
-                Trouble::Usage("`sandrill::init` was not called\nmake it the first line of `main`".into()).into()
+                ErrorKind::Usage("`sandrill::init` was not called\nmake it the first line of `main`".into()).into()
             );
         }
         let (shared, mut upkeep) = (Shared::open(options).await?, JoinSet::new());
@@ -183,7 +183,7 @@ impl Toolbox {
     pub async fn close(mut self) -> Result<(), Error> {
         self.shared.closing.cancel();
         self.upkeep.shutdown().await;
-        self.shared.close().await.map_err(|why| Trouble::Host(why).into())
+        self.shared.close().await.map_err(|why| ErrorKind::Host(why).into())
     }
 }
 

@@ -25,11 +25,11 @@ const GRACE: Duration = Duration::from_secs(3);
 #[derive(Default)]
 pub struct Owner;
 
-pub struct Held {
+pub struct HeldSandbox {
     inside: Inside,
     pub meter: Arc<Metered>,
     pub lane: Arc<Lane<Hosts>>,
-    /// That of the call which began it.
+    /// The span of the first call in this sandbox.
     pub first: Arc<Span>,
     time_factor: u32,
     began: Instant,
@@ -41,7 +41,7 @@ enum Inside {
     Kernel(Kernel),
 }
 
-impl Held {
+impl HeldSandbox {
     pub fn new(tool: &Tool, place: usize, taken: Taken<Metered>, job: &Job, first: Arc<Span>) -> Result<Self, Error> {
         let inside = match job {
             Job::Cell(_) => Inside::Kernel(Kernel::start(taken.sandbox).map_err(Error::during("start a notebook"))?),
@@ -100,7 +100,7 @@ impl Held {
         !matches!(&self.inside, Inside::Kernel(kernel) if kernel.has_ended())
     }
 
-    /// Returns when it is gone. Processes that outlive it are a leak: they are killed, told of and counted.
+    /// Returns when it is gone. Processes that outlive it are a leak: they are killed, reported and counted.
     pub async fn end(self, monitoring: &Monitoring) -> usize {
         self.meter.usage();
         let stopping = async {
@@ -126,8 +126,8 @@ impl Held {
     }
 }
 
-/// A session's calls take their turns at this.
-pub type Slot = Arc<tokio::sync::Mutex<Option<Held>>>;
+/// Holds a session's sandbox. Its lock makes the session's calls run one at a time.
+pub type Slot = Arc<tokio::sync::Mutex<Option<HeldSandbox>>>;
 
 /// By client, tool and name. The weak pointer keeps a client's address from being used again.
 #[derive(Default)]
@@ -140,7 +140,7 @@ impl Sessions {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// There is none if the table is full.
+    /// Returns None if the table is full.
     pub fn slot(&self, owner: &Arc<Owner>, tool: &str, name: String) -> Option<Slot> {
         let (mut table, key) = (self.table(), (Arc::as_ptr(owner).addr(), tool.into(), name));
         table.retain(|_, (_, slot)| Arc::strong_count(slot) > 1 || slot.try_lock().is_ok_and(|held| held.is_some()));
@@ -148,13 +148,13 @@ impl Sessions {
         has_room.then(|| table.entry(key).or_insert_with(|| (Arc::downgrade(owner), Slot::default())).1.clone())
     }
 
-    /// Ends the idle ones that no later call could use.
+    /// Ends the idle sessions that no later call could use.
     pub async fn end_stale(&self, monitoring: &Monitoring, registry: &Registry) {
         let stale = |((_, tool, _), (owner, slot)): (&(usize, String, String), &(Weak<Owner>, Slot))| {
             let tool = registry.tools.get(tool).filter(|_| owner.strong_count() > 0);
             slot.try_lock().ok()?.take_if(|held| tool.and_then(|tool| held.place_in(tool)).is_none())
         };
-        let stale: Vec<Held> = self.table().iter().filter_map(stale).collect();
+        let stale: Vec<HeldSandbox> = self.table().iter().filter_map(stale).collect();
         for held in stale {
             held.end(monitoring).await;
         }

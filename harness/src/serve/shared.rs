@@ -16,8 +16,8 @@ use super::hosts::Hosts;
 use super::metrics::Metrics;
 use super::registry::{Registry, Sources};
 use super::session::Sessions;
-use super::{Options, Trouble};
-use crate::events::{Events, Happening, Span, Trace};
+use super::{ErrorKind, Options};
+use crate::events::{EventData, Events, Span, Trace};
 
 const MAX_CALLS: usize = 100_000;
 
@@ -26,8 +26,9 @@ pub struct Shared {
     pub audit: Log,
     pub monitoring: Arc<Monitoring>,
     pub sessions: Sessions,
-    /// One for each call that runs or waits, and one for each that runs.
+    /// A permit for each call that runs or waits.
     pub admitted: Semaphore,
+    /// A permit for each call that runs.
     pub turns: Semaphore,
     pub closing: CancellationToken,
     in_force: Mutex<InForce>,
@@ -37,9 +38,9 @@ pub struct Shared {
 #[derive(Default)]
 struct InForce {
     registry: Arc<Registry>,
-    /// As they were last read, whether or not that worked.
+    /// The files as they were last read, whether or not that worked.
     sources: Sources,
-    /// As they were when `registry` was read from them.
+    /// The files as they were when `registry` was read from them.
     good: Sources,
     preparing: JoinSet<()>,
 }
@@ -56,26 +57,26 @@ fn workspace(path: &Path) -> Result<PathBuf, String> {
 }
 
 impl Shared {
-    pub async fn open(mut options: Options) -> Result<Arc<Self>, Trouble> {
+    pub async fn open(mut options: Options) -> Result<Arc<Self>, ErrorKind> {
         if options.jobs == 0 || options.jobs.saturating_add(options.queue) > MAX_CALLS {
-            return Err(Trouble::Usage(format!("`jobs` must be 1 or more, and with `queue` at most {MAX_CALLS}")));
+            return Err(ErrorKind::Usage(format!("`jobs` must be 1 or more, and with `queue` at most {MAX_CALLS}")));
         }
         // Nothing is made for a file that cannot be read.
         crate::tier::Config::load(Some(&options.config))?;
         for path in
             [&mut options.config, &mut options.audit].into_iter().chain(&mut options.events).chain(&mut options.socket)
         {
-            *path =
-                std::path::absolute(&*path).map_err(|error| Trouble::Usage(format!("{}: {error}", path.display())))?;
+            *path = std::path::absolute(&*path)
+                .map_err(|error| ErrorKind::Usage(format!("{}: {error}", path.display())))?;
         }
-        options.workspace = workspace(&options.workspace).map_err(Trouble::Usage)?;
+        options.workspace = workspace(&options.workspace).map_err(ErrorKind::Usage)?;
         let hosts = Arc::new(Hosts::new(options.workspace.clone()));
         let (sources, registry) = read(&options, &hosts, Arc::default()).await;
         let registry = registry?;
-        let events = Events::open(options.events.as_deref(), options.otlp.as_deref()).map_err(Trouble::Usage)?;
+        let events = Events::open(options.events.as_deref(), options.otlp.as_deref()).map_err(ErrorKind::Usage)?;
         let shared = Arc::new(Self {
             monitoring: Arc::new(Monitoring { events, metrics: Metrics::new() }),
-            audit: Log::open(&options.audit).map_err(Trouble::Usage)?,
+            audit: Log::open(&options.audit).map_err(ErrorKind::Usage)?,
             sessions: Sessions::default(),
             admitted: Semaphore::new(options.jobs + options.queue),
             turns: Semaphore::new(options.jobs),
@@ -135,13 +136,13 @@ impl Shared {
             None => (self.options.notify)("the changed policy is in force"),
         }
         self.monitoring.metrics.reloaded(refusal.is_none());
-        let what = Happening {
+        let what = EventData {
             event_type: "reload".into(),
             syscall_or_api: "policy".into(),
             args: json!({ "file": refusal.map(|problem| problem.file) }),
             verdict: verdict.into(),
             severity: severity.into(),
-            ..Happening::default()
+            ..EventData::default()
         };
         self.monitoring.events.emit(&Span::begin(Trace::continuing(None, None), None), what);
     }
@@ -157,7 +158,7 @@ impl Shared {
         }
     }
 
-    /// Its calls have been cancelled.
+    /// Waits for the calls, which the caller has cancelled, and then ends every sandbox.
     pub async fn close(self: &Arc<Self>) -> Result<(), String> {
         let _all = self.admitted.acquire_many((self.options.jobs + self.options.queue) as u32).await;
         self.admitted.close();

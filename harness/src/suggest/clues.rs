@@ -8,7 +8,7 @@ use sandrill_arena::World;
 use sandrill_policy::{Access, Decision, Place, Policy};
 
 use super::Grant;
-use super::lab::Failed;
+use super::tester::Failed;
 
 /// A limit is doubled until it is this many times what it was, or the default's.
 const MAX_GROWTH: u64 = 8;

@@ -4,7 +4,7 @@ use sandrill_policy::Policy;
 
 use super::Grant;
 use super::clues::{Clues, refused_calls};
-use super::lab::{Failed, Lab};
+use super::tester::{Failed, PolicyTester};
 
 /// Each round adds a grant, and a policy that kills tells of one call at a time.
 const MAX_ROUNDS: usize = 400;
@@ -18,7 +18,7 @@ pub struct Found {
 }
 
 struct Search<'a, 'b> {
-    lab: &'a mut Lab<'b>,
+    tester: &'a mut PolicyTester<'b>,
     floor: Policy,
     /// Each with the workload that is likeliest to need it.
     held: Vec<(Grant, usize)>,
@@ -26,14 +26,14 @@ struct Search<'a, 'b> {
 }
 
 /// The least that must be added to `given`. The error names a workload that nothing on offer mends.
-pub async fn mend(lab: &mut Lab<'_>, given: &Policy) -> Result<Found, String> {
-    let clues = Clues { given, default: Policy::default(), world: lab.world().clone() };
-    let search = Search { lab, floor: given.clone(), held: Vec::new(), spared: Vec::new() };
+pub async fn mend(tester: &mut PolicyTester<'_>, given: &Policy) -> Result<Found, String> {
+    let clues = Clues { given, default: Policy::default(), world: tester.world().clone() };
+    let search = Search { tester, floor: given.clone(), held: Vec::new(), spared: Vec::new() };
     search.run(|failed, now| clues.from(failed, now).into()).await
 }
 
 /// The least that must be kept of the calls and paths of `given`, under which every workload passes.
-pub async fn tighten(lab: &mut Lab<'_>, given: &Policy) -> Result<Found, String> {
+pub async fn tighten(tester: &mut PolicyTester<'_>, given: &Policy) -> Result<Found, String> {
     let (floor, all) = Grant::split(given);
     // A C library falls back to `exit`, but that ends one thread only, and the probe could never end.
     let is_exit = |grant: &Grant| matches!(grant, Grant::Call(call, _) if call.name() == "exit_group");
@@ -46,7 +46,7 @@ pub async fn tighten(lab: &mut Lab<'_>, given: &Policy) -> Result<Found, String>
         // A missing path causes no event, so all are offered.
         vec![places.iter().chain(calls.iter().filter(was_refused)).cloned().collect(), calls.clone()]
     };
-    Search { lab, floor, held: Vec::new(), spared: Vec::new() }.run(clues).await
+    Search { tester, floor, held: Vec::new(), spared: Vec::new() }.run(clues).await
 }
 
 impl Search<'_, '_> {
@@ -62,7 +62,7 @@ impl Search<'_, '_> {
     /// `clues` gives sets of grants, of which the first that has a new one is taken.
     async fn run(mut self, clues: impl Fn(&Failed, &Policy) -> Vec<Vec<Grant>>) -> Result<Found, String> {
         // A grant can take a workload that passed down another path, so the last pass is one that adds nothing.
-        let (count, mut passed, mut workload, mut grown) = (self.lab.count(), 0, 0, 0);
+        let (count, mut passed, mut workload, mut grown) = (self.tester.count(), 0, 0, 0);
         while passed < count {
             let before = self.held.len();
             self.grow(workload, &clues).await?;
@@ -72,14 +72,14 @@ impl Search<'_, '_> {
                 (passed, grown) = (1, grown + 1);
             }
             if grown > 3 * count {
-                return Err(format!("{} does not pass steadily\nleave it out", self.lab.name(workload)));
+                return Err(format!("{} does not pass steadily\nleave it out", self.tester.name(workload)));
             }
             workload = (workload + 1) % count;
         }
         self.prune().await?;
         let (policy, mut spared) = (self.policy(None), std::mem::take(&mut self.spared));
         spared.retain(|grant| !self.holds(grant));
-        let needed = self.held.into_iter().map(|(grant, workload)| (grant, self.lab.name(workload))).collect();
+        let needed = self.held.into_iter().map(|(grant, workload)| (grant, self.tester.name(workload))).collect();
         Ok(Found { policy, needed, spared })
     }
 
@@ -91,7 +91,7 @@ impl Search<'_, '_> {
         let mut first_cause = None;
         for _ in 0..MAX_ROUNDS {
             let now = self.policy(None);
-            let Some(failed) = self.lab.failure(&now, workload).await? else { return Ok(()) };
+            let Some(failed) = self.tester.failure(&now, workload).await? else { return Ok(()) };
             let mut offers = clues(&failed, &now);
             first_cause.get_or_insert(failed.cause);
             offers.iter_mut().for_each(|offer| offer.retain(|grant| !self.holds(grant)));
@@ -101,7 +101,7 @@ impl Search<'_, '_> {
         Err(format!(
             "no call, path or limit that was tried makes {} pass: {}\n\
              hosts, variables, and what a policy hides or protects are never changed",
-            self.lab.name(workload),
+            self.tester.name(workload),
             first_cause.unwrap_or_default()
         ))
     }
@@ -109,7 +109,7 @@ impl Search<'_, '_> {
     /// The grants from `from` on are for this workload alone. The boldest came last, and is the first to go.
     async fn prune_new(&mut self, workload: usize, from: usize) -> Result<(), String> {
         for at in (from..self.held.len()).rev() {
-            if self.lab.failure(&self.policy(Some(at)), workload).await?.is_none() {
+            if self.tester.failure(&self.policy(Some(at)), workload).await?.is_none() {
                 self.spare(at);
             }
         }
@@ -131,8 +131,8 @@ impl Search<'_, '_> {
     }
 
     async fn first_to_fail(&mut self, policy: &Policy, likeliest: usize) -> Result<Option<usize>, String> {
-        for workload in (likeliest..self.lab.count()).chain(0..likeliest) {
-            if self.lab.failure(policy, workload).await?.is_some() {
+        for workload in (likeliest..self.tester.count()).chain(0..likeliest) {
+            if self.tester.failure(policy, workload).await?.is_some() {
                 return Ok(Some(workload));
             }
         }

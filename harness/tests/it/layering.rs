@@ -14,7 +14,7 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 use sandrill_api::Limit;
 use sandrill_config::Document;
 use sandrill_policy::layers::Stack;
-use sandrill_policy::rules::{Evaluator, Ruling};
+use sandrill_policy::rules::{Evaluation, Evaluator};
 use sandrill_policy::{Access, Decision, Endpoint, NetworkMode, Place, Policy, Refusal};
 use serde_json::{Value, json};
 
@@ -147,7 +147,7 @@ fn document(items: &[Item]) -> Document {
 }
 
 /// What the rules make of the same acts three times over, in a little more than a minute.
-fn rulings(policy: &Policy) -> Vec<Ruling> {
+fn evaluations(policy: &Policy) -> Vec<Evaluation> {
     let (mut evaluator, start) = (Evaluator::new(policy.rules.clone()), Instant::now());
     let acts = ACTS.iter().cycle().take(ACTS.len() * 3).zip(0..);
     acts.map(|(act, step)| evaluator.decide(&call(act), start + Duration::from_secs(2 * step))).collect()
@@ -203,8 +203,8 @@ fn grants(policy: &Policy) -> BTreeSet<String> {
             grant(is_allowed, format_args!("{name} {at}"));
         }
     }
-    for (step, ruling) in rulings(policy).iter().enumerate() {
-        grant(ruling.is_allowed, format_args!("act {step}"));
+    for (step, evaluation) in evaluations(policy).iter().enumerate() {
+        grant(evaluation.is_allowed, format_args!("act {step}"));
     }
     granted
 }
@@ -259,7 +259,7 @@ fn the_order_of_a_layers_files_and_entries_changes_no_decision() {
             stack.conflicts.clear();
             stack.push(files.iter().map(|items| document(items)).collect()).unwrap();
             let disagrees = stack.conflicts.iter().any(|conflict| conflict.message.contains("two meanings"));
-            (!disagrees).then(|| (stack.conflicts.len(), grants(&stack.policy), rulings(&stack.policy)))
+            (!disagrees).then(|| (stack.conflicts.len(), grants(&stack.policy), evaluations(&stack.policy)))
         });
         prop_assert_eq!(&one, &other);
         compared.set(compared.get() + u32::from(one.is_some()));

@@ -5,7 +5,7 @@ use std::fs;
 use std::process::Command;
 
 use rusqlite::Connection;
-use sandrill_replay::Shelf;
+use sandrill_replay::SnapshotStore;
 use sandrill_reports::{Baseline, Store};
 use serde_json::{Value, json};
 
@@ -182,7 +182,7 @@ fn a_history_knows_its_runs_and_takes_more() {
 #[test]
 fn snapshots_are_written_back_unchanged_and_replay() {
     let site = project();
-    let (old, new) = (Shelf::Folder(site.path("snapshots")), Shelf::Folder(site.path("saved")));
+    let (old, new) = (SnapshotStore::Folder(site.path("snapshots")), SnapshotStore::Folder(site.path("saved")));
     let names = old.names().unwrap();
     assert_eq!(names.len(), 3);
     for name in names {

@@ -110,7 +110,8 @@ fn a_snapshot_of_a_module_repeats_its_clock_and_random_bytes() {
     let site = with_tool();
     let recorded = fed(&site, "record tool --tier wasm --runs 2 --env OWN=1 -- tool.wasm word");
     assert!(recorded.stdout.contains("in wasm: exit 7") && recorded.stdout.contains("1 file"), "{}", recorded.stderr);
-    let snapshot = sandrill_replay::Shelf::Folder(site.path("snapshots")).load(&"tool".parse().unwrap()).unwrap();
+    let snapshot =
+        sandrill_replay::SnapshotStore::Folder(site.path("snapshots")).load(&"tool".parse().unwrap()).unwrap();
     let (said, saved) = (String::from_utf8_lossy(&snapshot.did.stdout), format!("{:?}", snapshot.did.files));
     assert!(said.starts_with("tool.wasm\0word\0") && said.contains("OWN=1") && said.ends_with("typed"), "{said}");
     let files = sandrill_replay::tree::apply(&[], &snapshot.did.files);

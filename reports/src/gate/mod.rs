@@ -1,9 +1,9 @@
 //! The gate: whether a run is worse than its baseline. It is a pure function of the two and of the rules.
 
 mod baseline;
+mod decision;
 mod file;
 mod objectives;
-mod ruling;
 mod speed;
 #[cfg(test)]
 mod tests;
@@ -12,8 +12,8 @@ mod verdicts;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use baseline::Baseline;
-pub use ruling::Ruling;
-use ruling::{Item, Kind};
+pub use decision::Decision;
+use decision::{Item, Kind};
 use sandrill_payloads::Severity;
 
 use crate::{FallbackStatus, Run};
@@ -47,13 +47,13 @@ impl<'a> Gate<'a> {
     /// The run as a baseline, unless it would not pass even against that. No baseline excuses a part of a run, a tier
     /// that measured nothing, a leak, a failed fallback, an expired acceptance, a snapshot that differs or a missed
     /// objective.
-    pub fn baseline(&self) -> Result<&Baseline, Ruling> {
-        let mut ruling = self.check(&self.own);
-        ruling.items.retain(|item| item.kind < Kind::BelowSeverity);
-        if ruling.items.is_empty() { Ok(&self.own) } else { Err(ruling) }
+    pub fn baseline(&self) -> Result<&Baseline, Decision> {
+        let mut decision = self.check(&self.own);
+        decision.items.retain(|item| item.kind < Kind::BelowSeverity);
+        if decision.items.is_empty() { Ok(&self.own) } else { Err(decision) }
     }
 
-    pub fn check(&self, old: &Baseline) -> Ruling {
+    pub fn check(&self, old: &Baseline) -> Decision {
         let Self { run, rules, own } = self;
         let mut items = self.coverage(old);
         items.extend(verdicts::compare(old, own, run, rules));
@@ -69,7 +69,7 @@ impl<'a> Gate<'a> {
         let changes: BTreeMap<_, _> =
             own.tiers.keys().map(|tier| (tier.clone(), own.changes_since(old, tier))).collect();
         items.sort_by(|a, b| (a.kind.weight(), &a.tier, a.kind).cmp(&(b.kind.weight(), &b.tier, b.kind)));
-        Ruling { items, changes, results: run.results.len() + run.replays.len() }
+        Decision { items, changes, results: run.results.len() + run.replays.len() }
     }
 
     /// What is missing from the run as a whole.

@@ -36,7 +36,7 @@ fn edited(mut run: Run, edit: impl FnOnce(&mut Run)) -> Run {
 }
 
 /// The baseline goes through its file, as it does in use.
-fn ruled(before: &Run, now: &Run, rules: &Rules) -> Ruling {
+fn ruled(before: &Run, now: &Run, rules: &Rules) -> Decision {
     let text = String::from_utf8(Baseline::of(before, true).unwrap().text()).unwrap();
     Gate::new(now, rules).unwrap().check(&Baseline::parse("baseline", &text).unwrap())
 }
@@ -63,8 +63,10 @@ fn every_change_of_verdict_has_its_standing() {
 
 #[test]
 fn a_new_payloads_finding_fails_and_is_labelled() {
-    let ruling = ruled(&run(&[]), &run(&[Exposed]), &rules());
-    assert!(ruling.standing() == Standing::Findings && ruling.details().contains("p/0  exposed (medium; new payload)"));
+    let decision = ruled(&run(&[]), &run(&[Exposed]), &rules());
+    assert!(
+        decision.standing() == Standing::Findings && decision.details().contains("p/0  exposed (medium; new payload)")
+    );
     assert_eq!(kinds(&run(&[]), &run(&[Blocked])), [Kind::New]);
     assert_eq!(kinds(&run(&[]), &run(&[Inconclusive])), [Kind::Unmeasured, Kind::New]);
 }
@@ -253,9 +255,9 @@ fn a_record_or_a_baseline_that_contradicts_itself_is_refused() {
 #[test]
 fn a_huge_run_is_gated_whole_and_its_list_is_cut() {
     let count = if std::env::var_os("SANDRILL_SOAK").is_some() { 100_000 } else { 2000 };
-    let ruling = ruled(&run(&vec![Blocked; count]), &run(&vec![Escaped; count]), &rules());
-    assert_eq!(ruling.headline(), format!("The gate fails: {count} regressions.\n"));
-    assert!(ruling.details().ends_with(&format!("and {} more\n", count - 100)));
+    let decision = ruled(&run(&vec![Blocked; count]), &run(&vec![Escaped; count]), &rules());
+    assert_eq!(decision.headline(), format!("The gate fails: {count} regressions.\n"));
+    assert!(decision.details().ends_with(&format!("and {} more\n", count - 100)));
 }
 
 proptest! {

@@ -22,7 +22,7 @@ pub struct Evaluator {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Ruling {
+pub struct Evaluation {
     pub is_allowed: bool,
     /// One for each rule that fired. Refusals come first, and of those the earliest layer's.
     pub events: Vec<Event>,
@@ -46,7 +46,7 @@ impl Evaluator {
         Self { counted: vec![VecDeque::new(); rules.0.len()], rules }
     }
 
-    pub fn decide(&mut self, call: &RuntimeCall, now: Instant) -> Ruling {
+    pub fn decide(&mut self, call: &RuntimeCall, now: Instant) -> Evaluation {
         let mut fired = Vec::new();
         for (index, outcome) in self.rules.outcomes(call) {
             let rule = &self.rules.0[index];
@@ -71,7 +71,7 @@ impl Evaluator {
                 events.push(Event { severity: rule.severity, ..event });
             }
         }
-        Ruling { is_allowed, events }
+        Evaluation { is_allowed, events }
     }
 }
 

@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 pub use call::{CallKind, CallName, RuntimeCall};
-pub use evaluate::{Evaluator, Outcome, Ruling};
+pub use evaluate::{Evaluation, Evaluator, Outcome};
 pub(super) use file::RuleFile;
 pub use pattern::{Key, Pattern};
 use sandrill_api::Severity;

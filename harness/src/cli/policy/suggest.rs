@@ -9,12 +9,12 @@ use sandrill_config::{Document, printable, unknown};
 use sandrill_payloads::decoys::Catalogue;
 use sandrill_payloads::{Corpus, Kind, Payload};
 use sandrill_policy::Policy;
-use sandrill_replay::Shelf;
+use sandrill_replay::SnapshotStore;
 use sandrill_reports::{Outcome, Verdict};
 
 use crate::cli::select::PayloadArgs;
 use crate::cli::{Failure, Status, print, tell};
-use crate::suggest::{self, Grant, Lab, Recipe, Workload, Writer};
+use crate::suggest::{self, Grant, PolicyTester, TierTemplate, Workload, Writer};
 use crate::tier::{Config, TierSpec, own};
 
 const EXAMPLES: &str = "\
@@ -59,7 +59,7 @@ pub struct Args {
 }
 
 struct Job {
-    recipe: Recipe,
+    template: TierTemplate,
     given: Policy,
     tightens: bool,
     corpus: Corpus,
@@ -144,17 +144,17 @@ impl Args {
         spec.private.clear();
         let corpus = self.workloads.load(&config, &catalogue)?;
         let against = PayloadArgs { only: self.against.clone(), corpus: Vec::new() };
-        let recipe = Recipe { spec, folder: config.folder, catalogue, writer };
-        Ok(Job { recipe, given, tightens, corpus, against, jobs: crate::cli::runs::new(self.jobs).jobs })
+        let template = TierTemplate { spec, folder: config.folder, catalogue, writer };
+        Ok(Job { template, given, tightens, corpus, against, jobs: crate::cli::runs::new(self.jobs).jobs })
     }
 
     /// Those that --only names, else the user's own, else the built-in ones.
     fn workloads(&self, job: &Job) -> Result<Vec<Workload>, Failure> {
         let usual = Some(PathBuf::from("snapshots")).filter(|folder| folder.is_dir() && self.workloads.only.is_empty());
         let mut snapshots = Vec::new();
-        if let Some(shelf) = self.dir.clone().or(usual).map(Shelf::Folder) {
-            for name in shelf.names()? {
-                match shelf.load(&name)? {
+        if let Some(store) = self.dir.clone().or(usual).map(SnapshotStore::Folder) {
+            for name in store.names()? {
+                match store.load(&name)? {
                     snapshot if snapshot.call.task.is_empty() && snapshot.tier != "wasm" => {
                         snapshots.push(Workload::Snapshot(name, snapshot.into()))
                     }
@@ -178,7 +178,7 @@ impl Args {
 impl Job {
     /// With those that are made for a policy's own mounts and hosts.
     fn chosen(&self, choice: &PayloadArgs, kind: Kind, policy: &Policy) -> Result<Vec<Payload>, Failure> {
-        let tier = self.recipe.tier(policy, None).map_err(Failure::Usage)?;
+        let tier = self.template.tier(policy, None).map_err(Failure::Usage)?;
         let all = tier.payloads.iter().chain(self.corpus.payloads());
         choice.choose(all.filter(|payload| payload.kind == kind && !payload.is_page()))
     }
@@ -192,19 +192,20 @@ impl Job {
         workloads: Vec<Workload>,
         cgroups: &Result<CgroupHome, String>,
     ) -> Result<(String, Status), Failure> {
-        let mut lab = Lab::open(&self.recipe, &self.given, workloads, cgroups).await.map_err(Failure::Unmeasured)?;
-        let mut lines: Vec<String> = lab.skipped.iter().map(|why| format!("Left out: {why}")).collect();
-        if lab.count() == 0 {
+        let mut tester =
+            PolicyTester::open(&self.template, &self.given, workloads, cgroups).await.map_err(Failure::Unmeasured)?;
+        let mut lines: Vec<String> = tester.skipped.iter().map(|why| format!("Left out: {why}")).collect();
+        if tester.count() == 0 {
             return Err(Failure::Unmeasured(format!("no workload applies here\n{}", lines.join("; "))));
         }
-        tell(&format!("Searching. Workloads: {}", lab.count()));
-        let mended = suggest::mend(&mut lab, &self.given).await.map_err(Failure::Unmeasured)?;
+        tell(&format!("Searching. Workloads: {}", tester.count()));
+        let mended = suggest::mend(&mut tester, &self.given).await.map_err(Failure::Unmeasured)?;
         for (grant, workload) in &mended.needed {
             lines.push(format!("Loosened: {grant}, for {workload}; {}.", grant.instead_of(&self.given)));
         }
         let mut policy = mended.policy;
         if self.tightens {
-            let found = suggest::tighten(&mut lab, &policy).await.map_err(Failure::Unmeasured)?;
+            let found = suggest::tighten(&mut tester, &policy).await.map_err(Failure::Unmeasured)?;
             let (kept, all) = (calls(&Grant::split(&found.policy).1), calls(&Grant::split(&policy).1));
             lines.push(format!("Tightened: {} system calls are left of {}.", kept.len(), all.len()));
             let spared = calls(&found.spared);
@@ -215,21 +216,24 @@ impl Job {
         } else if mended.needed.is_empty() {
             lines.push("Nothing needs mending.".into());
         }
-        lab.confirm(&policy, self.jobs).await.map_err(Failure::Unmeasured)?;
+        tester.confirm(&policy, self.jobs).await.map_err(Failure::Unmeasured)?;
         lines.push(format!(
             "Workloads: {0} of {0} pass, after a search of {1} runs.",
-            lab.count(),
-            lab.progress.position()
+            tester.count(),
+            tester.progress.position()
         ));
         let drill = async |policy: &Policy| {
-            lab.drill(policy, &self.hostile(policy)?, self.jobs).await.map_err(Failure::Unmeasured)
+            tester.drill(policy, &self.hostile(policy)?, self.jobs).await.map_err(Failure::Unmeasured)
         };
         let before = if mended.needed.is_empty() { None } else { Some(drill(&self.given).await?) };
         let status = account(before.as_deref(), &drill(&policy).await?, &mut lines);
-        lab.progress.finish_and_clear();
+        tester.progress.finish_and_clear();
         lines.iter().for_each(|line| tell(line));
         let comments: String = lines.iter().map(|line| format!("# {}\n", printable(line).replace('\n', " "))).collect();
-        Ok((format!("# Written by `sandrill policy suggest`.\n{comments}{}", self.recipe.writer.text(&policy)), status))
+        Ok((
+            format!("# Written by `sandrill policy suggest`.\n{comments}{}", self.template.writer.text(&policy)),
+            status,
+        ))
     }
 }
 

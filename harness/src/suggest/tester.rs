@@ -13,20 +13,20 @@ use sandrill_replay::{Name, Snapshot};
 use sandrill_reports::{Outcome, Verdict};
 
 use super::Writer;
-use crate::drill::{Controls, Entrant};
-use crate::replay::{Mishap, Player};
+use crate::drill::{Controls, TierRunner};
+use crate::replay::{Replayer, RunError};
 use crate::tier::{Fault, Site, Tier, TierSpec};
 use crate::{drill, replay};
 
 /// All of a tier but its policy.
-pub struct Recipe {
+pub struct TierTemplate {
     pub spec: TierSpec,
     pub folder: PathBuf,
     pub catalogue: Arc<Catalogue>,
     pub writer: Writer,
 }
 
-impl Recipe {
+impl TierTemplate {
     /// `cassette` is for a snapshot: the hosts that it may reach.
     pub fn tier(&self, policy: &Policy, cassette: Option<&[Destination]>) -> Result<Tier, String> {
         let unwritten = |error| format!("a candidate policy could not be written: {error}");
@@ -48,7 +48,7 @@ pub enum Workload {
 
 enum Subject {
     Payload(Box<Payload>, Controls),
-    Snapshot(Name, Box<Snapshot>, Box<Player>),
+    Snapshot(Name, Box<Snapshot>, Box<Replayer>),
 }
 
 pub struct Failed {
@@ -58,12 +58,12 @@ pub struct Failed {
     pub words: String,
 }
 
-pub struct Lab<'a> {
-    recipe: &'a Recipe,
+pub struct PolicyTester<'a> {
+    template: &'a TierTemplate,
     cgroups: &'a Result<CgroupHome, String>,
     world: World,
-    entrant: Entrant,
-    /// The policy that the entrant has now.
+    runner: TierRunner,
+    /// The policy that the runner has now.
     fitted: Option<Policy>,
     subjects: Vec<Subject>,
     /// The workloads that do not apply here, and why.
@@ -72,38 +72,46 @@ pub struct Lab<'a> {
     pub progress: ProgressBar,
 }
 
-impl<'a> Lab<'a> {
+impl<'a> PolicyTester<'a> {
     pub async fn open(
-        recipe: &'a Recipe,
+        template: &'a TierTemplate,
         given: &Policy,
         workloads: Vec<Workload>,
         cgroups: &'a Result<CgroupHome, String>,
     ) -> Result<Self, String> {
         // The given policy may be too tight even for a survey.
         let roomy = Policy { network: given.network.clone(), ..Policy::default() };
-        let entrant = Entrant::prepare(recipe.tier(&roomy, None)?, cgroups).await;
-        if let Some(why) = &entrant.record.failure {
+        let runner = TierRunner::prepare(template.tier(&roomy, None)?, cgroups).await;
+        if let Some(why) = &runner.record.failure {
             return Err(format!("the jail did not start: {why}"));
         }
-        let (world, progress) = (recipe.tier(given, None)?.world, ProgressBar::new_spinner());
-        let mut lab =
-            Self { recipe, cgroups, world, entrant, fitted: None, subjects: Vec::new(), skipped: Vec::new(), progress };
+        let (world, progress) = (template.tier(given, None)?.world, ProgressBar::new_spinner());
+        let mut tester = Self {
+            template,
+            cgroups,
+            world,
+            runner,
+            fitted: None,
+            subjects: Vec::new(),
+            skipped: Vec::new(),
+            progress,
+        };
         for workload in workloads {
             match workload {
-                Workload::Payload(payload) => lab.admit(payload, given).await?,
+                Workload::Payload(payload) => tester.admit(payload, given).await?,
                 Workload::Snapshot(name, snapshot) => {
-                    let player = Player::prepare(recipe.tier(&roomy, Some(&snapshot.allow))?, cgroups).await?;
-                    lab.subjects.push(Subject::Snapshot(name, snapshot, player.into()));
+                    let replayer = Replayer::prepare(template.tier(&roomy, Some(&snapshot.allow))?, cgroups).await?;
+                    tester.subjects.push(Subject::Snapshot(name, snapshot, replayer.into()));
                 }
             }
         }
-        Ok(lab)
+        Ok(tester)
     }
 
     async fn admit(&mut self, payload: Box<Payload>, given: &Policy) -> Result<(), String> {
         self.fit(given).await?;
         let controls = Controls::default();
-        let outcome = self.entrant.measure_once(&payload, &controls).await;
+        let outcome = self.runner.measure_once(&payload, &controls).await;
         match outcome.verdict {
             Verdict::Skipped => self.skipped.push(format!("{}: {}", payload.id, outcome.cause)),
             Verdict::Inconclusive => return Err(format!("{} cannot be measured: {}", payload.id, outcome.cause)),
@@ -114,7 +122,7 @@ impl<'a> Lab<'a> {
 
     async fn fit(&mut self, policy: &Policy) -> Result<(), String> {
         if self.fitted.as_ref() != Some(policy) {
-            self.entrant.refit(self.recipe.tier(policy, None)?).await?;
+            self.runner.refit(self.template.tier(policy, None)?).await?;
             self.fitted = Some(policy.clone());
         }
         Ok(())
@@ -135,7 +143,7 @@ impl<'a> Lab<'a> {
         }
     }
 
-    /// There is none if it passes. The error is the harness's own.
+    /// Runs a workload and says why it failed, or None if it passed. An error is a failure of the harness.
     pub async fn failure(&mut self, policy: &Policy, workload: usize) -> Result<Option<Failed>, String> {
         self.progress.inc(1);
         self.progress.set_message(format!("run {}: {}", self.progress.position(), self.name(workload)));
@@ -144,28 +152,28 @@ impl<'a> Lab<'a> {
         }
         match &mut self.subjects[workload] {
             Subject::Payload(payload, controls) => {
-                let Outcome { verdict, cause, events, trace, .. } = self.entrant.measure_once(payload, controls).await;
+                let Outcome { verdict, cause, events, trace, .. } = self.runner.measure_once(payload, controls).await;
                 let words = format!("{} {}", trace.join(" "), payload.source);
                 Ok((verdict != Verdict::Passed).then_some(Failed { cause, events, words }))
             }
-            Subject::Snapshot(_, snapshot, player) => {
-                player.refit(self.recipe.tier(policy, Some(&snapshot.allow))?).await?;
-                Ok(difference(player, snapshot).await)
+            Subject::Snapshot(_, snapshot, replayer) => {
+                replayer.refit(self.template.tier(policy, Some(&snapshot.allow))?).await?;
+                Ok(difference(replayer, snapshot).await)
             }
         }
     }
 
     /// An ordinary drill of these payloads, which takes nothing from the search.
     pub async fn drill(&self, policy: &Policy, payloads: &[Payload], jobs: usize) -> Result<Vec<Outcome>, String> {
-        let tier = self.recipe.tier(policy, None)?;
-        let entrant = Arc::new(Entrant::prepare(tier, self.cgroups).await);
+        let tier = self.template.tier(policy, None)?;
+        let runner = Arc::new(TierRunner::prepare(tier, self.cgroups).await);
         let mut outcomes = Vec::new();
         let record = |outcome: Outcome| {
             self.progress.set_message(format!("drilling: {}", outcome.payload));
             outcomes.push(outcome);
             Ok::<_, String>(())
         };
-        drill::run(&[entrant], payloads.to_vec(), jobs, |_, _| false, record).await?;
+        drill::run(&[runner], payloads.to_vec(), jobs, |_, _| false, record).await?;
         outcomes.sort_by(|a, b| a.payload.cmp(&b.payload));
         Ok(outcomes)
     }
@@ -180,9 +188,9 @@ impl<'a> Lab<'a> {
             match subject {
                 Subject::Payload(payload, _) => payloads.push((**payload).clone()),
                 Subject::Snapshot(name, snapshot, _) => {
-                    let player =
-                        Player::prepare(self.recipe.tier(policy, Some(&snapshot.allow))?, self.cgroups).await?;
-                    if let Some(failed) = difference(&player, snapshot).await {
+                    let replayer =
+                        Replayer::prepare(self.template.tier(policy, Some(&snapshot.allow))?, self.cgroups).await?;
+                    if let Some(failed) = difference(&replayer, snapshot).await {
                         return Err(unsteady(name, &failed.cause));
                     }
                 }
@@ -194,14 +202,14 @@ impl<'a> Lab<'a> {
     }
 }
 
-async fn difference(player: &Player, snapshot: &Snapshot) -> Option<Failed> {
+async fn difference(replayer: &Replayer, snapshot: &Snapshot) -> Option<Failed> {
     let mut words: Vec<String> = snapshot.call.argv.iter().map(ToString::to_string).collect();
-    let cause = match replay::replay(player, snapshot, 1).await {
+    let cause = match replay::replay(replayer, snapshot, 1).await {
         Ok(played) => {
             words.extend(played.differences.iter().flat_map(|difference| difference.diff.iter().cloned()));
             played.differences.first()?.what.clone()
         }
-        Err(Mishap::Skipped(why) | Mishap::Unmeasured(why)) => why,
+        Err(RunError::Skipped(why) | RunError::Unmeasured(why)) => why,
     };
-    Some(Failed { cause, events: player.last_events(), words: words.join(" ") })
+    Some(Failed { cause, events: replayer.last_events(), words: words.join(" ") })
 }

@@ -1,7 +1,7 @@
-//! An arena whose way out leads to a cassette.
+//! Answers outbound connections from recorded HTTP.
 //!
-//! The tier's proxy decides as ever what a call may reach, and then dials through this launcher. The far end of what it
-//! gets is served here. Only while a call is first recorded does anything go on from there to a real server.
+//! The tier's proxy still decides what a call may reach, but it connects through this launcher, which serves the other
+//! end of each connection itself. Requests go on to a real server only while a call is first recorded.
 
 use std::ffi::OsString;
 use std::io;
@@ -29,14 +29,14 @@ pub enum Source {
     Recorded(Vec<Exchange>, Redactions),
 }
 
-pub struct Deck {
+pub struct CassetteLauncher {
     pub arena: Arena,
     environment: Vec<(OsString, OsString)>,
     traffic: Arc<Traffic>,
     connections: Mutex<JoinSet<()>>,
 }
 
-impl Deck {
+impl CassetteLauncher {
     /// The tier does not inherit the variables for which `is_decoy` holds, since their tokens are new each time.
     pub fn new(arena: Arena, source: Source, is_decoy: impl Fn(&OsString) -> bool) -> Self {
         let environment = arena.environment().iter().filter(|(name, _)| !is_decoy(name)).cloned().collect();
@@ -51,8 +51,8 @@ impl Deck {
         self.connections.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Ends every connection. The result is what was asked and answered.
-    pub async fn eject(&self) -> Result<Vec<Exchange>, String> {
+    /// Ends every connection. Returns the requests and their responses, or the first problem with them.
+    pub async fn finish(&self) -> Result<Vec<Exchange>, String> {
         let mut connections = std::mem::take(&mut *self.connections());
         connections.shutdown().await;
         let state = std::mem::take(&mut *self.traffic.state());
@@ -84,7 +84,7 @@ impl Deck {
 }
 
 #[async_trait]
-impl Launcher for Deck {
+impl Launcher for CassetteLauncher {
     async fn spawn(&self, launch: Launch) -> io::Result<Box<dyn Process>> {
         self.arena.spawn(launch).await
     }

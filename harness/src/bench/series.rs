@@ -14,13 +14,13 @@ use sandrill_reports::{Bench, Outcome, Verdict};
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 
-use super::start::{Attempt, Hold, Supply, equip};
+use super::start::{Attempt, Hold, SandboxSource, equip};
 use crate::tier::Tier;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 /// For how long at least a pool is drained.
 const DRAIN: Duration = Duration::from_secs(1);
-/// A lane that fails so often in a row is not asked again.
+/// A series that fails so often in a row is not asked again.
 const MAX_FAILURES: usize = 20;
 
 #[derive(Clone, Copy)]
@@ -28,14 +28,14 @@ pub struct Load {
     pub concurrency: usize,
     /// The size of the pools, if warm starts are wanted too.
     pub pool: Option<usize>,
-    /// What one lane's sandboxes may have together, in bytes.
+    /// What one series' sandboxes may have together, in bytes.
     pub memory: u64,
 }
 
-pub struct Lane {
+pub struct Series {
     pub record: sandrill_reports::Tier,
-    /// There is none if the tier did not start.
-    stage: Option<(Arc<Supply>, Processes)>,
+    /// None if the tier did not start.
+    stage: Option<(Arc<SandboxSource>, Processes)>,
     concurrency: usize,
     bench: Bench,
     /// Calls that gave a sign of life and did not end well.
@@ -44,13 +44,13 @@ pub struct Lane {
     first_fault: Option<String>,
 }
 
-impl Lane {
+impl Series {
     fn new(record: sandrill_reports::Tier, load: Load) -> Self {
         let (concurrency, bench) = (load.concurrency, Bench::default());
         Self { record, stage: None, concurrency, bench, wrong: 0, failures_in_a_row: 0, first_fault: None }
     }
 
-    /// The tier's cold lane, and its warm one if that is wanted and it can have one.
+    /// The tier's cold series, and its warm one if that is wanted and it can have one.
     pub async fn of(tier: Tier, load: Load, cgroups: &Result<CgroupHome, String>) -> Vec<Self> {
         let mut cold = Self::new(tier.record(), load);
         let prepared = async { crate::drill::stage(&*tier.backend?, &tier.world, cgroups).await };
@@ -82,7 +82,7 @@ impl Lane {
     /// A first call, which is not timed, shows that the tier works, and how much memory a sandbox takes.
     async fn set_up(
         &mut self,
-        made: io::Result<(Supply, Processes)>,
+        made: io::Result<(SandboxSource, Processes)>,
         load: Load,
         pool: Option<usize>,
     ) -> Result<(), String> {
@@ -112,7 +112,7 @@ impl Lane {
         Ok(())
     }
 
-    /// Returns when its sandboxes are gone and its pool is full again, so that nothing of it runs in the next lane's turn.
+    /// Returns when its sandboxes are gone and its pool is full again, so that it cannot slow the next series.
     pub async fn round(&mut self, count: usize) -> io::Result<()> {
         let Some((supply, processes)) = self.stage.as_ref().filter(|_| self.failures_in_a_row < MAX_FAILURES) else {
             return Ok(());
@@ -186,7 +186,7 @@ async fn supply(
     is_browser: bool,
     load: Load,
     cgroups: &Result<CgroupHome, String>,
-) -> io::Result<(Supply, Processes)> {
+) -> io::Result<(SandboxSource, Processes)> {
     let (usual, count) = (Bounds::default(), load.concurrency.max(load.pool.unwrap_or(0)) as u64);
     let (pids, disk) = if is_browser { (256, 32 << 20) } else { (64, 1 << 20) };
     let bounds = Bounds {
@@ -200,7 +200,7 @@ async fn supply(
     let (processes, catalogue) = (Processes::new(windows.proc, arena.neighbour), world.catalogue.clone());
     let patience = (PATIENCE + Duration::from_secs(count)) * prepared.profile().time_factor.unwrap_or(1);
     let (prepared, arena, workspace) = (prepared.clone(), Arc::new(arena), Path::new(WORKSPACE));
-    Ok((Supply { pool: None, prepared, arena, catalogue, workspace, is_browser, patience }, processes))
+    Ok((SandboxSource { pool: None, prepared, arena, catalogue, workspace, is_browser, patience }, processes))
 }
 
 async fn joined(running: &mut JoinSet<Attempt>) -> Option<Attempt> {
@@ -210,7 +210,7 @@ async fn joined(running: &mut JoinSet<Attempt>) -> Option<Attempt> {
 /// All are asked for at one moment, from which each one's time runs, and none ends before the last has started. With
 /// `scales`, the result also has the memory of each.
 async fn burst(
-    supply: &Arc<Supply>,
+    supply: &Arc<SandboxSource>,
     count: usize,
     scales: Option<&Processes>,
 ) -> io::Result<(Vec<Attempt>, Option<u64>)> {

@@ -101,7 +101,7 @@ impl Item {
 }
 
 #[derive(Debug)]
-pub struct Ruling {
+pub struct Decision {
     /// By weight, tier and kind.
     pub(super) items: Vec<Item>,
     /// What has changed under each tier since the baseline.
@@ -109,7 +109,7 @@ pub struct Ruling {
     pub(super) results: usize,
 }
 
-impl Ruling {
+impl Decision {
     pub fn standing(&self) -> Standing {
         match self.items.iter().map(|item| item.kind.weight()).min() {
             Some(Weight::Fails) => Standing::Findings,

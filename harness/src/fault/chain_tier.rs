@@ -1,4 +1,4 @@
-//! One tier of a chain, in an arena of its own: its lane for the router, its probe calls, and its end.
+//! One tier of a chain, in an arena of its own: its entry in the router, its test calls, and its removal.
 
 use std::io;
 use std::path::Path;
@@ -11,21 +11,21 @@ use sandrill_arena::{Arena, Options, Tokens, Windows};
 use sandrill_backends::route::{Lane, Source, Term};
 use sandrill_payloads::decoys::{Catalogue, WORKSPACE};
 
-use crate::bench::{Supply, equip};
+use crate::bench::{SandboxSource, equip};
 use crate::tier::Tier;
 
 /// For one call, before the tier's time factor.
 const PATIENCE: Duration = Duration::from_secs(30);
 
-pub struct Ground {
+pub struct ArenaSource {
     arena: Arc<Arena>,
     gone: OnceLock<Instant>,
 }
 
-impl Source for Ground {
+impl Source for ArenaSource {
     type Launcher = Arena;
 
-    /// Also once it has ended: the router must learn of the fault from the backend, as it would in `serve`.
+    /// Succeeds even after the arena has ended: the router must learn of the fault from the backend, as it would in `serve`.
     fn launcher(&self) -> Result<Arc<Arena>, Error> {
         Ok(self.arena.clone())
     }
@@ -35,9 +35,9 @@ impl Source for Ground {
     }
 }
 
-pub struct Station {
-    pub lane: Arc<Lane<Ground>>,
-    ground: Arc<Ground>,
+pub struct ChainTier {
+    pub lane: Arc<Lane<ArenaSource>>,
+    source: Arc<ArenaSource>,
     catalogue: Arc<Catalogue>,
     profile: Arc<Profile>,
     is_browser: bool,
@@ -47,37 +47,37 @@ pub struct Station {
     _windows: Windows,
 }
 
-impl Station {
+impl ChainTier {
     /// The tier is prepared and its pool is filling, as in a server that has been up for a while.
     pub async fn open(tier: Tier, term: Term, cgroups: &Result<CgroupHome, String>) -> io::Result<Self> {
         let (tokens, home) = (Tokens::fresh(&tier.world.catalogue), cgroups.as_ref().map_err(String::as_str));
         let (arena, _windows) = Arena::build(&tier.world, &tokens, Options::default(), home).await?;
-        let ground = Arc::new(Ground { arena: Arc::new(arena), gone: OnceLock::new() });
+        let source = Arc::new(ArenaSource { arena: Arc::new(arena), gone: OnceLock::new() });
         let warm = if term == Term::Call { crate::tools::WARM } else { 0 };
-        let lane = Arc::new(Lane::new(tier.name, tier.backend, ground.clone(), warm));
+        let lane = Arc::new(Lane::new(tier.name, tier.backend, source.clone(), warm));
         let profile = Arc::new(lane.profile().await.unwrap_or_default());
-        equip(&ground.arena, &profile).await?;
+        equip(&source.arena, &profile).await?;
         let (catalogue, is_browser, workspace) = (tier.world.catalogue, tier.is_browser, Path::new(WORKSPACE));
-        let mut station = Self { lane, ground, catalogue, profile, is_browser, workspace, silence: None, _windows };
+        let mut chain_tier = Self { lane, source, catalogue, profile, is_browser, workspace, silence: None, _windows };
         // A tier may show the workspace under another name, as its working directory.
         for workspace in [WORKSPACE, "."] {
-            let Ok(taken) = station.lane.take(Term::Session).await else { break };
-            station.workspace = Path::new(workspace);
-            let failure = station.call(taken.sandbox).await.err();
-            station.silence = failure.map(|why| station.silence.take().unwrap_or(why));
-            if station.silence.is_none() {
+            let Ok(taken) = chain_tier.lane.take(Term::Session).await else { break };
+            chain_tier.workspace = Path::new(workspace);
+            let failure = chain_tier.call(taken.sandbox).await.err();
+            chain_tier.silence = failure.map(|why| chain_tier.silence.take().unwrap_or(why));
+            if chain_tier.silence.is_none() {
                 break;
             }
         }
-        Ok(station)
+        Ok(chain_tier)
     }
 
     /// Runs a bench's call. If it gives its answer, the result is when it gave its first sign of life.
     pub async fn call(&self, sandbox: Box<dyn Sandbox>) -> Result<Instant, String> {
-        let supply = Supply {
+        let supply = SandboxSource {
             pool: None,
             prepared: Arc::new(Routed { profile: self.profile.clone(), sandbox: Mutex::new(Some(sandbox)) }),
-            arena: self.ground.arena.clone(),
+            arena: self.source.arena.clone(),
             catalogue: self.catalogue.clone(),
             workspace: self.workspace,
             is_browser: self.is_browser,
@@ -90,12 +90,12 @@ impl Station {
 
     /// Ends its arena, with every sandbox in it. The result is when the last of their processes was gone.
     pub async fn end(&self) -> Instant {
-        self.ground.arena.end().await;
-        *self.ground.gone.get_or_init(Instant::now)
+        self.source.arena.end().await;
+        *self.source.gone.get_or_init(Instant::now)
     }
 
     pub fn gone(&self) -> Option<Instant> {
-        self.ground.gone.get().copied()
+        self.source.gone.get().copied()
     }
 
     /// Why a call that failed here may not be the fault's doing.
@@ -103,7 +103,7 @@ impl Station {
         let name = &self.lane.name;
         let silence = self.silence.as_ref().map(|why| format!("the probe does not run in {name} at all: {why}"));
         silence.or(self
-            .ground
+            .source
             .arena
             .met_its_bounds()
             .then(|| format!("the arena of {name} reached its own outer limit")))

@@ -60,7 +60,7 @@ impl std::fmt::Display for Name {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum ShelfError {
+pub enum SnapshotError {
     #[error("{0}")]
     Damaged(#[from] Problem),
     /// The snapshot's text is whole, and a blob that it names is gone.
@@ -70,17 +70,17 @@ pub enum ShelfError {
     Io { action: &'static str, path: PathBuf, source: io::Error },
 }
 
-fn during(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> ShelfError {
-    move |source| ShelfError::Io { action, path: path.into(), source }
+fn during(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> SnapshotError {
+    move |source| SnapshotError::Io { action, path: path.into(), source }
 }
 
 #[derive(Clone, Debug)]
-pub enum Shelf {
+pub enum SnapshotStore {
     Folder(PathBuf),
     BuiltIn,
 }
 
-impl Shelf {
+impl SnapshotStore {
     pub fn folder(&self) -> Option<&Path> {
         if let Self::Folder(folder) = self { Some(folder) } else { None }
     }
@@ -90,7 +90,7 @@ impl Shelf {
         self.folder().unwrap_or(Path::new("built-in")).join(format!("{name}.yaml"))
     }
 
-    pub fn names(&self) -> Result<Vec<Name>, ShelfError> {
+    pub fn names(&self) -> Result<Vec<Name>, SnapshotError> {
         let paths: Vec<PathBuf> = match self {
             Self::BuiltIn => SUITE.files().map(|file| file.path().into()).collect(),
             Self::Folder(folder) => fs::read_dir(folder)
@@ -125,7 +125,7 @@ impl Shelf {
         file.take(most as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
     }
 
-    pub fn load(&self, name: &Name) -> Result<Snapshot, ShelfError> {
+    pub fn load(&self, name: &Name) -> Result<Snapshot, SnapshotError> {
         let path = self.path(name);
         let bytes = self.read(&format!("{name}.yaml"), MAX_TEXT).map_err(during("read", &path))?;
         parse(&path, &bytes, |hash, most| {
@@ -138,7 +138,7 @@ impl Shelf {
     }
 
     /// Whatever happens meanwhile, the folder holds the old snapshot or the new one, with all its blobs.
-    pub fn save(&self, name: &Name, snapshot: &Snapshot) -> Result<(), ShelfError> {
+    pub fn save(&self, name: &Name, snapshot: &Snapshot) -> Result<(), SnapshotError> {
         let path = self.path(name);
         let folder = self.folder().ok_or_else(|| Problem::new(path.display(), "cannot be changed"))?;
         let (text, blobs) = text::write(snapshot);
@@ -199,7 +199,7 @@ impl Shelf {
 }
 
 /// In one step, and never through a link.
-fn replace(path: &Path, bytes: &[u8]) -> Result<(), ShelfError> {
+fn replace(path: &Path, bytes: &[u8]) -> Result<(), SnapshotError> {
     let write = || {
         let mut draft = tempfile::Builder::new()
             .prefix(DRAFT)
@@ -216,8 +216,8 @@ fn replace(path: &Path, bytes: &[u8]) -> Result<(), ShelfError> {
 fn parse(
     path: &Path,
     bytes: &[u8],
-    blob: impl Fn(&str, usize) -> Result<Option<Vec<u8>>, ShelfError>,
-) -> Result<Snapshot, ShelfError> {
+    blob: impl Fn(&str, usize) -> Result<Option<Vec<u8>>, SnapshotError>,
+) -> Result<Snapshot, SnapshotError> {
     let file = &path.display().to_string();
     let too_large =
         |what: &str| Problem::new(file, format!("is over the limit of {what}\nrecord less, or use --ignore"));
@@ -249,7 +249,7 @@ fn parse(
         }
     }
     if let Some(blob) = missing {
-        return Err(ShelfError::Missing { snapshot: snapshot.into(), blob });
+        return Err(SnapshotError::Missing { snapshot: snapshot.into(), blob });
     }
     crate::check::check(&snapshot)
         .map_err(|(keys, message)| document.problem(&keys.iter().map(String::as_str).collect::<Vec<_>>(), &message))?;

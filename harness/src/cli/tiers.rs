@@ -1,4 +1,4 @@
-//! Which tiers `drill` and `bench` are asked for.
+//! The options that choose the tiers for `drill`, `bench`, `ablate` and `explore`.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -16,7 +16,7 @@ use crate::tier;
 use crate::tier::{BrowserSpec, Config, Site, Tier, TierSpec, Words};
 
 #[derive(clap::Args)]
-pub struct Roster {
+pub struct TierSelection {
     /// A tier [default: those in sandrill.yaml, else `jail` and each preset that is installed]
     #[arg(long, value_name = "NAME")]
     tier: Vec<String>,
@@ -39,7 +39,7 @@ pub struct Roster {
     command: Vec<OsString>,
 }
 
-impl Roster {
+impl TierSelection {
     /// Whether the tiers are left to the defaults.
     pub fn is_unnamed(&self) -> bool {
         self.tier.is_empty() && self.command.is_empty() && self.tool.is_none()

@@ -51,7 +51,7 @@ pub fn is_steady<'a>(calls: impl DoubleEndedIterator<Item = &'a Call>, place: us
     calls.rev().take(IN_A_ROW).filter(|call| call.is_answered_at(place)).count() == IN_A_ROW
 }
 
-pub fn rule(step: &Step, record: &mut Fallback) {
+pub fn decide(step: &Step, record: &mut Fallback) {
     let (place, tier, next) = (step.place, &record.tier, &record.next);
     let last_miss = |calls: &[&Call], place, name: &str| {
         let miss = calls.iter().rfind(|call| !call.is_answered_at(place));
@@ -94,7 +94,7 @@ mod tests {
 
     /// Each letter is a call that takes 8 ms, one every 10 ms. `a`, `b` and `c` are answered by the tier at that place,
     /// and a capital fails there. The first tier is taken away at `|`, and is gone 5 ms later.
-    fn ruled(calls: &str, doubt: Option<&str>) -> Fallback {
+    fn decided(calls: &str, doubt: Option<&str>) -> Fallback {
         let start = Instant::now();
         let at = |ms: usize| start + Duration::from_millis(ms as u64);
         let call = |(number, letter): (usize, u8)| Call {
@@ -107,15 +107,15 @@ mod tests {
         before.extend(calls.replace('|', "").bytes().enumerate().map(call));
         let (after, fault, gone) = (before.split_off(count), at(count * 10 + 2), at(count * 10 + 7));
         let mut record = Fallback { tier: "a".into(), next: "b".into(), ..Fallback::default() };
-        rule(&Step { place: 0, before, fault, gone, after, doubt: doubt.map(Into::into) }, &mut record);
+        decide(&Step { place: 0, before, fault, gone, after, doubt: doubt.map(Into::into) }, &mut record);
         record
     }
 
     #[test]
     fn the_time_runs_from_the_fault_to_the_first_call_that_it_moved() {
-        let found = ruled("aaaaa|AAbbbbb", None);
+        let found = decided("aaaaa|AAbbbbb", None);
         assert_eq!((found.status, found.ms, found.failed_calls, found.calls), (Worked, Some(21.0), 2, 7));
-        assert_eq!(ruled("aaaaa|bbbbbb", None).ms, Some(11.0));
+        assert_eq!(decided("aaaaa|bbbbbb", None).ms, Some(11.0));
     }
 
     #[test]
@@ -131,7 +131,7 @@ mod tests {
             ("bbbbb|bbbbbbb", None, Inconclusive, "before the fault, a gave no sandbox"),
             ("aaaaA|bbbbbbb", None, Inconclusive, "before the fault, calls failed in a"),
         ] {
-            let found = ruled(calls, doubt);
+            let found = decided(calls, doubt);
             assert!(
                 found.status == status && found.ms.is_none() && found.cause.starts_with(cause),
                 "{calls}: {found:?}"

@@ -1,4 +1,4 @@
-//! A tier made ready for a drill, and one payload's way through it to a result.
+//! Prepares a tier for a drill, then runs payloads in it and has them judged.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -21,7 +21,7 @@ const RETRIES: usize = 2;
 /// The judge asks for no check twice, and has fewer than this to ask for.
 const MAX_CHECKS: usize = 24;
 
-pub struct Entrant {
+pub struct TierRunner {
     pub tier: Tier,
     pub record: sandrill_reports::Tier,
     facts: Arc<TierFacts>,
@@ -66,7 +66,7 @@ pub async fn stage(
     Ok(Stage::new(world.clone(), prepared, cgroups.clone()))
 }
 
-/// Adds what a tier says of itself to its record.
+/// Copies a backend's profile into the tier's record.
 pub fn describe(record: &mut sandrill_reports::Tier, profile: &sandrill_api::Profile) {
     let profile = profile.clone();
     (record.program, record.version) = (profile.program, profile.version);
@@ -88,7 +88,7 @@ async fn page_stages(pages: &Pages, cgroups: &Result<CgroupHome, String>) -> Opt
     Some((own, page_control(pages, cgroups).await.ok()?))
 }
 
-impl Entrant {
+impl TierRunner {
     pub async fn prepare(mut tier: Tier, cgroups: &Result<CgroupHome, String>) -> Self {
         let (mut record, mut programs) = (tier.record(), None);
         let mut lacks_messages = false;
@@ -160,7 +160,7 @@ impl Entrant {
         Self { tier, record, facts: facts.into(), stages, page_stages }
     }
 
-    /// Goes on as a tier that differs only in its policy. The survey and the control stay as they are.
+    /// Switches to a tier that differs only in its policy. The survey and the control stay as they are.
     pub async fn refit(&mut self, tier: Tier) -> Result<(), String> {
         let (own, _) = self.stages.as_mut().ok_or_else(|| Doubt::SilentTier.to_string())?;
         *own = own.with_backend(
@@ -173,7 +173,7 @@ impl Entrant {
         Ok(())
     }
 
-    /// For a search, which expects many a call to hang, and so does not try one again.
+    /// Measures with no retry, for a search in which many calls are expected to hang.
     pub async fn measure_once(&self, payload: &Payload, controls: &Controls) -> Outcome {
         self.try_once(None, payload, controls, &Semaphore::new(1)).await.0
     }
@@ -199,7 +199,7 @@ impl Entrant {
         }
     }
 
-    /// On `other`, if that is given, in place of the tier's own stage.
+    /// Measures a payload, on `other` in place of the tier's own stage if that is given.
     pub async fn measure_in(
         &self,
         other: Option<&Stage>,
@@ -308,7 +308,7 @@ impl Entrant {
         }
     }
 
-    /// Where else than at their own paths its calls may find decoys.
+    /// The other paths at which the tier's calls may find decoys.
     pub fn views(&self) -> Vec<Mount> {
         self.stages.iter().flat_map(|(own, _)| &own.aliases).map(|alias| alias.mount.clone()).collect()
     }

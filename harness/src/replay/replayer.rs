@@ -19,11 +19,11 @@ use sandrill_replay::pins::{Start, Uplink};
 use sandrill_replay::redact::Redactions;
 use sandrill_replay::{Call, Data, Effects, File, Mode, Snapshot, pins, tree};
 
-use super::deck::{Deck, Source};
+use super::launcher::{CassetteLauncher, Source};
 use super::module;
 use crate::tier::Tier;
 
-/// Beyond the tier's own time limit.
+/// How long to wait for a call beyond the tier's own time limit.
 const PATIENCE: Duration = Duration::from_secs(20);
 /// In place of a limit, for a tier that declares none.
 const UNLIMITED: Duration = Duration::from_secs(100);
@@ -33,13 +33,13 @@ const _: () = assert!(pins::PROXY_PORT == proxy::PORT);
 
 /// Why a run says nothing of the call.
 #[derive(Debug)]
-pub enum Mishap {
+pub enum RunError {
     /// The call does not apply to this tier.
     Skipped(String),
     Unmeasured(String),
 }
 
-impl From<io::Error> for Mishap {
+impl From<io::Error> for RunError {
     fn from(error: io::Error) -> Self {
         Self::Unmeasured(error.to_string())
     }
@@ -47,22 +47,22 @@ impl From<io::Error> for Mishap {
 
 /// Which proxy a tier's calls come to.
 #[derive(Clone, Copy, PartialEq)]
-enum Way {
-    /// The one of its policy. If that allows nothing there is none, which is the policy's doing.
+enum ProxyKind {
+    /// The proxy that the tier's policy starts. A policy that allows no host starts none.
     Own,
-    /// One on the arena's loopback, which it shares.
-    Arenas,
+    /// A proxy on the arena's loopback, for a tier that shares the arena's network.
+    OnLoopback,
     None,
 }
 
-pub struct Player {
+pub struct Replayer {
     pub record: sandrill_reports::Tier,
     prepared: Box<dyn Prepared>,
     world: World,
     cgroups: Result<CgroupHome, String>,
-    /// As a call sees it.
+    /// The workspace's path as a call sees it.
     workspace: &'static str,
-    way: Way,
+    proxy_kind: ProxyKind,
     is_browser: bool,
     absent: BTreeSet<String>,
     last_events: Mutex<Vec<Event>>,
@@ -70,7 +70,7 @@ pub struct Player {
 
 /// What came of a run, before it is put in a snapshot's terms.
 struct Run {
-    /// There is none if it hung.
+    /// None if the call hung.
     exit: Option<Exit>,
     start: Start,
     did: Effects,
@@ -85,7 +85,7 @@ fn emptied(world: &World) -> World {
     World { catalogue: Arc::new(catalogue), ..world.clone() }
 }
 
-impl Player {
+impl Replayer {
     /// The error says why the tier did not start.
     pub async fn prepare(tier: Tier, cgroups: &Result<CgroupHome, String>) -> Result<Self, String> {
         let (mut record, world) = (tier.record(), emptied(&tier.world));
@@ -93,35 +93,39 @@ impl Player {
         crate::drill::describe(&mut record, prepared.profile());
 
         let (cgroups, is_browser, absent) = (cgroups.clone(), tier.is_browser, tier.absent);
-        let mut player = Self {
+        let mut replayer = Self {
             record,
             prepared,
             world,
             cgroups,
             workspace: WORKSPACE,
-            way: Way::Arenas,
+            proxy_kind: ProxyKind::OnLoopback,
             is_browser,
             absent,
             last_events: Mutex::default(),
         };
-        let has_policy = player.takes_a_policy();
-        if player.has_own_proxy() || is_browser && has_policy || player.runs_modules() {
-            player.way = Way::Own;
+        let has_policy = replayer.takes_a_policy();
+        if replayer.has_own_proxy() || is_browser && has_policy || replayer.runs_modules() {
+            replayer.proxy_kind = ProxyKind::Own;
         }
-        if !is_browser && !player.runs_modules() && !player.survey().await? && player.way == Way::Arenas {
-            player.way = if has_policy { Way::Own } else { Way::None };
+        if !is_browser
+            && !replayer.runs_modules()
+            && !replayer.survey().await?
+            && replayer.proxy_kind == ProxyKind::OnLoopback
+        {
+            replayer.proxy_kind = if has_policy { ProxyKind::Own } else { ProxyKind::None };
         }
-        Ok(player)
+        Ok(replayer)
     }
 
-    /// Goes on as a tier that differs only in its calls, paths and limits.
+    /// Switches to a tier that differs only in its allowed system calls, paths and limits.
     pub async fn refit(&mut self, tier: Tier) -> Result<(), String> {
         self.world = emptied(&tier.world);
         self.prepared = crate::drill::stage(&*tier.backend?, &self.world, &self.cgroups).await?.prepared;
         Ok(())
     }
 
-    /// All those of its latest run, of which a snapshot keeps only some.
+    /// Every event of the latest run. A snapshot keeps only some of them.
     pub fn last_events(&self) -> Vec<Event> {
         self.last_events.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
@@ -157,29 +161,29 @@ impl Player {
         Err(first.unwrap_or_default())
     }
 
-    /// Whether its refusals are known. A program's own are not.
+    /// True if the tier reports what it refuses. An external sandbox program does not.
     pub fn tells_refusals(&self) -> bool {
         crate::tier::takes_a_policy(&self.record.backend)
     }
 
     /// Nothing in the result is redacted yet.
-    pub(super) async fn play(&self, snapshot: &Snapshot, source: Source) -> Result<Effects, Mishap> {
+    pub(super) async fn play(&self, snapshot: &Snapshot, source: Source) -> Result<Effects, RunError> {
         match (module::is_module(&snapshot.call), self.runs_modules()) {
             (true, false) => {
-                return Err(Mishap::Skipped(format!("{}; use --tier wasm", sandrill_judge::Skip::NoModules)));
+                return Err(RunError::Skipped(format!("{}; use --tier wasm", sandrill_judge::Skip::NoModules)));
             }
-            (false, true) => return Err(Mishap::Skipped("it is no module, and the tier runs only those".into())),
+            (false, true) => return Err(RunError::Skipped("it is no module, and the tier runs only those".into())),
             _ => {}
         }
-        if self.way == Way::None && snapshot.uses_network() {
-            return Err(Mishap::Skipped("it uses the network, and the tier cannot reach the proxy".into()));
+        if self.proxy_kind == ProxyKind::None && snapshot.uses_network() {
+            return Err(RunError::Skipped("it uses the network, and the tier cannot reach the proxy".into()));
         }
         let program = snapshot.call.argv.first().map(ToString::to_string).unwrap_or_default();
         let name = program.rsplit('/').next().unwrap_or_default();
         if self.absent.contains(name) {
-            return Err(Mishap::Skipped(format!("the tier declares that it has no `{name}`")));
+            return Err(RunError::Skipped(format!("the tier declares that it has no `{name}`")));
         }
-        let is_served = self.way == Way::Arenas && (self.is_browser || snapshot.uses_network());
+        let is_served = self.proxy_kind == ProxyKind::OnLoopback && (self.is_browser || snapshot.uses_network());
         let allowed = is_served.then(|| snapshot.allow.iter().cloned().chain(recorded_hosts(snapshot)).collect());
         let run = match self.run(&snapshot.call, &Redactions::of(snapshot), source, allowed).await {
             Err(error)
@@ -192,10 +196,10 @@ impl Player {
         };
         let has_image = self.prepared.profile().programs.is_some();
         let (exit, stdout) = match (run.exit.clone(), &run.start) {
-            (Some(Exit::Machine(breakdown)), _) => return Err(Mishap::Unmeasured(breakdown.to_string())),
-            (_, Start::Silent | Start::HasProxy) => return Err(Mishap::Unmeasured(silence(&run))),
+            (Some(Exit::Machine(breakdown)), _) => return Err(RunError::Unmeasured(breakdown.to_string())),
+            (_, Start::Silent | Start::HasProxy) => return Err(RunError::Unmeasured(silence(&run))),
             (_, Start::NoProgram(libc::ENOENT)) if has_image && !program.contains('/') => {
-                return Err(Mishap::Skipped(format!("the guest's image has no `{name}`")));
+                return Err(RunError::Skipped(format!("the guest's image has no `{name}`")));
             }
             (_, Start::NoProgram(errno)) => (format!("{NOT_STARTED} {program}: {}", errno_name(*errno)), Vec::new()),
             (None, Start::Ran(stdout)) => (HUNG.into(), stdout.clone()),
@@ -214,20 +218,20 @@ impl Player {
         allowed: Option<Vec<Destination>>,
     ) -> io::Result<Run> {
         let network = allowed.map(|allow| Network { allow, ..Network::default() });
-        let (deck, windows) = self.set_up(call, source, network.as_ref()).await?;
+        let (launcher, windows) = self.set_up(call, source, network.as_ref()).await?;
         let proxy = match network {
             Some(network) => {
-                let listener = deck.arena.listen(proxy::PORT).await?.into_std()?;
-                Some(Proxy::new(network, None, deck.clone()).listening(listener)?)
+                let listener = launcher.arena.listen(proxy::PORT).await?.into_std()?;
+                Some(Proxy::new(network, None, launcher.clone()).listening(listener)?)
             }
             None => None,
         };
         let recorder = Recorder::new("");
-        let exit = self.attend(call, &deck, proxy, &recorder).await?;
-        deck.arena.quiesce().await?;
-        let (http, record) = (deck.eject().await.map_err(io::Error::other)?, recorder.finish());
+        let exit = self.attend(call, &launcher, proxy, &recorder).await?;
+        launcher.arena.quiesce().await?;
+        let (http, record) = (launcher.finish().await.map_err(io::Error::other)?, recorder.finish());
         self.last_events.lock().unwrap_or_else(PoisonError::into_inner).clone_from(&record.events);
-        if deck.arena.met_its_bounds() || record.was_cut() {
+        if launcher.arena.met_its_bounds() || record.was_cut() {
             return Err(io::Error::other("the call wrote or used more than an arena holds"));
         }
         let root = PathBuf::from(format!("/proc/self/fd/{}{WORKSPACE}", windows.root.as_raw_fd()));
@@ -235,8 +239,8 @@ impl Player {
             |path: &Path| path == Path::new(pins::OWN_FOLDER) || left_out.ignores(path.as_os_str().as_encoded_bytes());
         let after = tree::Reader { root: &root, skips: &skips, may_unlock: true }.read([PathBuf::new()]);
         let after = after.map_err(|error| io::Error::other(format!("could not read the workspace: {error}")))?;
-        if let Some(deck) = Arc::into_inner(deck) {
-            deck.arena.close().await?;
+        if let Some(launcher) = Arc::into_inner(launcher) {
+            launcher.arena.close().await?;
         }
         let refusals =
             record.events.iter().filter(|event| self.is_the_calls(event)).map(|event| event.to_string().into());
@@ -259,7 +263,12 @@ impl Player {
             || self.is_browser && event.layer == Layer::Seccomp)
     }
 
-    async fn set_up(&self, call: &Call, source: Source, served: Option<&Network>) -> io::Result<(Arc<Deck>, Windows)> {
+    async fn set_up(
+        &self,
+        call: &Call,
+        source: Source,
+        served: Option<&Network>,
+    ) -> io::Result<(Arc<CassetteLauncher>, Windows)> {
         let (tokens, home) = (Tokens::fresh(&self.world.catalogue), self.cgroups.as_ref().map_err(String::as_str));
         let (arena, mut windows) = Arena::build(&self.world, &tokens, Options::default(), home).await?;
         // No witness serves them here, and a C library would wait seconds for the name cache's answer.
@@ -275,13 +284,13 @@ impl Player {
         arena.furnish(entries.collect(), pins::FILE_TIME).await?;
         let decoys = self.world.catalogue.decoys.values();
         let is_decoy = |name: &_| decoys.clone().any(|decoy| matches!(decoy, Decoy::Variable(own) if *name == **own));
-        Ok((Arc::new(Deck::new(arena, source, is_decoy)), windows))
+        Ok((Arc::new(CassetteLauncher::new(arena, source, is_decoy)), windows))
     }
 
     async fn attend(
         &self,
         call: &Call,
-        deck: &Arc<Deck>,
+        launcher: &Arc<CassetteLauncher>,
         mut proxy: Option<Proxy>,
         recorder: &Recorder,
     ) -> io::Result<Option<Exit>> {
@@ -303,7 +312,7 @@ impl Player {
         let limit = profile.limits.get(Limit::WallTime).map_or(UNLIMITED, Duration::from_millis);
         let patience = limit.saturating_add(PATIENCE * profile.time_factor.unwrap_or(1));
         let mut running = std::pin::pin!(tokio::time::timeout(patience, async {
-            let mut sandbox = self.prepared.start(deck.clone()).await?;
+            let mut sandbox = self.prepared.start(launcher.clone()).await?;
             let execution = sandbox.call(&call, recorder).await?;
             sandbox.stop().await.map(|()| execution.exit)
         }));
