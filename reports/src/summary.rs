@@ -56,10 +56,7 @@ fn replay_row(tier: &TierView) -> Vec<String> {
 fn describe(page: &mut Page, view: &TierView, index: &Index) {
     let tier = view.record;
     let (name, identity) = (&tier.name, words::identity(tier));
-    page.item(
-        "",
-        &format!("{name}: {identity}, configured by {}, started by the arena's {}", tier.chosen_by, tier.user),
-    );
+    page.item("", &format!("{name}: {identity}, configured by {}, started by {}", tier.chosen_by, words::user(tier)));
     tier.failure.iter().for_each(|failure| page.item("  did not run   ", failure));
     let groups = index.groups(view, |result| result.verdict < Verdict::Blocked);
     if tier.bench.is_none()
@@ -73,8 +70,7 @@ fn describe(page: &mut Page, view: &TierView, index: &Index) {
         alike.iter().take(MAX_GROUPS).for_each(|one| group(page, one, index));
         if let Some(rest @ [Group { verdict, .. }, ..]) = alike.get(MAX_GROUPS..) {
             let results = counted(rest.iter().map(|group| group.results.len()).sum(), "payload");
-            let causes = counted(rest.len(), "other cause");
-            page.item(&format!("  {verdict:<14}"), &format!("{results} with {causes}; see run.json"));
+            page.item(&format!("  {verdict:<14}"), &other_causes(&results, rest.iter().map(|group| group.cause)));
         }
     }
     for (label, line) in layers::totals(&layers::stops(view)).into_iter().chain(layers::firings(tier)) {
@@ -97,6 +93,14 @@ fn some_of<'a>(names: impl ExactSizeIterator<Item = &'a str>) -> String {
     let more = names.len().saturating_sub(MAX_IDS);
     let shown = names.take(MAX_IDS).collect::<Vec<_>>().join(", ");
     if more > 0 { format!("{shown}, and {more} more") } else { shown }
+}
+
+/// One line for the results whose causes get no group of their own.
+fn other_causes(results: &str, causes: impl ExactSizeIterator<Item = impl ToString>) -> String {
+    let more = causes.len().saturating_sub(MAX_IDS);
+    let more = (more > 0).then(|| format!("and {} in run.json", counted(more, "more cause")));
+    let named: Vec<String> = causes.take(MAX_IDS).map(|cause| cause.to_string()).chain(more).collect();
+    format!("{results}: {}", named.join("; "))
 }
 
 fn group(page: &mut Page, group: &Group, index: &Index) {
@@ -133,7 +137,7 @@ fn replays(page: &mut Page, tier: &TierView) {
         }
         if causes.len() > MAX_GROUPS {
             let rest = counted(causes.values().skip(MAX_GROUPS).map(Vec::len).sum(), "snapshot");
-            page.item(&format!("  {status:<14}"), &format!("{rest} with other causes; see run.json"));
+            page.item(&format!("  {status:<14}"), &other_causes(&rest, causes.keys().skip(MAX_GROUPS)));
         }
     }
 }
@@ -156,5 +160,24 @@ fn leaks(page: &mut Page, run: &Run) {
     }
     if leaks.len() > MAX_GROUPS {
         page.line(&format!("  and {} more; see run.json", leaks.len() - MAX_GROUPS));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn causes_without_a_group_are_named() {
+        assert_eq!(other_causes("3 payloads", ["no network"].iter()), "3 payloads: no network");
+        assert_eq!(other_causes("9 payloads", 1..8), "9 payloads: 1; 2; 3; 4; 5; 6; and 1 more cause in run.json");
+    }
+
+    #[test]
+    fn a_tier_is_started_by_an_ordinary_user_or_by_root() {
+        for (user, expected) in [("dev", "started by an ordinary user"), ("root", "started by root")] {
+            let tiers = vec![crate::Tier { user: user.into(), ..crate::Tier::default() }];
+            assert!(summary(&Run { tiers, ..Run::default() }).contains(expected), "{user}");
+        }
     }
 }

@@ -72,6 +72,11 @@ pub(crate) fn identity(tier: &Tier) -> String {
     }
 }
 
+/// Who started the tier inside the arena.
+pub(crate) fn user(tier: &Tier) -> &str {
+    if tier.user == "dev" { "an ordinary user" } else { &tier.user }
+}
+
 pub(crate) fn milliseconds(time: Option<f64>) -> String {
     time.map_or("-".into(), |time| format!("{time:.1}"))
 }

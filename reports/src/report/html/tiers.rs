@@ -165,7 +165,7 @@ fn facts(tier: &Tier) -> Vec<(&'static str, String)> {
         ("Configuration", tier.configuration.clone()),
         ("Its digest", tier.configuration_digest.clone()),
         ("Chosen by", tier.chosen_by.clone()),
-        ("Started by", format!("the arena's {}", tier.user)),
+        ("Started by", words::user(tier).into()),
         ("Declared limits", limits.collect::<Vec<_>>().join(", ")),
         ("In force", mechanisms.collect::<Vec<_>>().join("; ")),
     ];
