@@ -27,15 +27,15 @@ mod words;
 pub use bench::Bench;
 pub use explain::explain;
 pub use fallback::{Fallback, FallbackStatus, Weaker};
-pub use gate::{Baseline, Decision, Gate, Rules};
+pub use gate::{Baseline, Contradiction, Decision, Gate, Rules};
 pub use layers::RuleCount;
-pub use merge::merge;
+pub use merge::{MergeError, merge};
 pub use page::plain_table;
 pub use record::{
     Acceptance, CorpusInfo, Counts, Host, Leak, LeakKind, Outcome, PayloadInfo, Run, SCHEMA, Standing, Tier,
 };
 pub use replay::{Difference, Replay, ReplayStatus};
-pub use report::{Format, report};
+pub use report::{Format, ReportError, report};
 pub use reproduce::withheld;
 pub use sandrill_judge::{Evidence, EvidenceKind, Verdict};
 pub use shard::Shard;

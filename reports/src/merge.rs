@@ -2,18 +2,58 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::{Run, Tier};
+use crate::{Run, Shard, Tier};
 
-/// Each shard comes with the name by which an error calls it. The error's last line is a hint.
-pub fn merge(shards: Vec<(String, Run)>) -> Result<Run, String> {
+const MISMATCH: &str = "the shards do not add up to their drill";
+
+#[derive(Debug, thiserror::Error)]
+pub enum MergeError {
+    #[error("there is no shard to merge")]
+    NoShard,
+    #[error("{0} is not a shard")]
+    NotAShard(String),
+    #[error("{name} is shard {shard}, and the others are parts of {of}")]
+    OtherCount { name: String, shard: Shard, of: usize },
+    #[error("{name}, shard {shard}, was interrupted or has not ended yet")]
+    Incomplete { name: String, shard: Shard },
+    #[error("shard {shard} is there twice: {first} and {second}")]
+    Twice { shard: Shard, first: String, second: String },
+    #[error("shard {missing} is missing")]
+    OneMissing { missing: String, of: usize },
+    #[error("shards {missing} are missing")]
+    SeveralMissing { missing: String, of: usize },
+    #[error("{name} and {first} are not parts of one drill: they differ in {what}")]
+    OtherDrill { name: String, first: String, what: String },
+    #[error("{MISMATCH}: their payloads are not those of its corpus")]
+    OtherPayloads,
+    #[error("{MISMATCH}: `{payload}` has two results in tier `{tier}`")]
+    TwoResults { payload: String, tier: String },
+    #[error("{MISMATCH}: `{0}` has no result")]
+    NoResult(String),
+}
+
+impl MergeError {
+    pub fn hint(&self) -> Option<String> {
+        Some(match self {
+            Self::NoShard => return None,
+            Self::NotAShard(_) => "merge takes runs of `drill --shard K/N`".into(),
+            Self::OtherCount { .. } => "leave out what is from another drill".into(),
+            Self::Incomplete { .. } => "run it again".into(),
+            Self::Twice { .. } => "leave one out".into(),
+            Self::OneMissing { of, .. } | Self::SeveralMissing { of, .. } => format!("name the folders of all {of}"),
+            Self::OtherDrill { .. } => "run every shard with the same sandrill, files and options".into(),
+            Self::OtherPayloads | Self::TwoResults { .. } | Self::NoResult(_) => "run them again".into(),
+        })
+    }
+}
+
+/// Each shard comes with the name by which an error calls it.
+pub fn merge(shards: Vec<(String, Run)>) -> Result<Run, MergeError> {
     let shards = in_order(shards)?;
-    let (first_name, first) = shards.first().ok_or("there is no shard to merge")?;
+    let (first_name, first) = shards.first().ok_or(MergeError::NoShard)?;
     for (name, run) in &shards {
         if let Some(what) = difference(first, run) {
-            return Err(format!(
-                "{name} and {first_name} are not parts of one drill: they differ in {what}\n\
-                 run every shard with the same sandrill, files and options"
-            ));
+            return Err(MergeError::OtherDrill { name: name.clone(), first: first_name.clone(), what });
         }
     }
     let mut runs = shards.into_iter().map(|(_, run)| run);
@@ -21,28 +61,26 @@ pub fn merge(shards: Vec<(String, Run)>) -> Result<Run, String> {
     runs.for_each(|run| add(&mut whole, run));
     whole.shard = None;
     whole.payloads.sort_by(|a, b| a.id.cmp(&b.id));
-    check_whole(&whole).map_err(|why| format!("the shards do not add up to their drill: {why}\nrun them again"))?;
+    check_whole(&whole)?;
     whole.tally();
     Ok(whole)
 }
 
 /// Shards 1 to N, each once and each complete.
-fn in_order(shards: Vec<(String, Run)>) -> Result<Vec<(String, Run)>, String> {
+fn in_order(shards: Vec<(String, Run)>) -> Result<Vec<(String, Run)>, MergeError> {
     let (mut found, mut count): (BTreeMap<usize, (String, Run)>, _) = (BTreeMap::new(), None);
     for (name, run) in shards {
         let shard = run.shard.filter(|shard| shard.is_valid());
-        let shard = shard.ok_or_else(|| format!("{name} is not a shard\nmerge takes runs of `drill --shard K/N`"))?;
+        let Some(shard) = shard else { return Err(MergeError::NotAShard(name)) };
         let of = *count.get_or_insert(shard.of);
         if shard.of != of {
-            return Err(format!(
-                "{name} is shard {shard}, and the others are parts of {of}\nleave out what is from another drill"
-            ));
+            return Err(MergeError::OtherCount { name, shard, of });
         }
         if !run.complete {
-            return Err(format!("{name}, shard {shard}, was interrupted or has not ended yet\nrun it again"));
+            return Err(MergeError::Incomplete { name, shard });
         }
-        if let Some((other, _)) = found.get(&shard.number) {
-            return Err(format!("shard {shard} is there twice: {other} and {name}\nleave one out"));
+        if let Some((first, _)) = found.remove(&shard.number) {
+            return Err(MergeError::Twice { shard, first, second: name });
         }
         found.insert(shard.number, (name, run));
     }
@@ -51,8 +89,8 @@ fn in_order(shards: Vec<(String, Run)>) -> Result<Vec<(String, Run)>, String> {
         (1..=of).filter(|number| !found.contains_key(number)).map(|number| format!("{number}/{of}")).collect();
     match missing.len() {
         0 => Ok(found.into_values().collect()),
-        1 => Err(format!("shard {} is missing\nname the folders of all {of}", missing[0])),
-        _ => Err(format!("shards {} are missing\nname the folders of all {of}", missing.join(", "))),
+        1 => Err(MergeError::OneMissing { missing: missing.concat(), of }),
+        _ => Err(MergeError::SeveralMissing { missing: missing.join(", "), of }),
     }
 }
 
@@ -121,15 +159,15 @@ fn add(whole: &mut Run, part: Run) {
 }
 
 /// A shard's number is only a label, so its content is checked too.
-fn check_whole(run: &Run) -> Result<(), String> {
+fn check_whole(run: &Run) -> Result<(), MergeError> {
     if sandrill_payloads::Corpus::digest_of(run.payloads.iter().map(|payload| &*payload.digest)) != run.corpus.digest {
-        return Err("their payloads are not those of its corpus".into());
+        return Err(MergeError::OtherPayloads);
     }
     let mut seen = BTreeSet::new();
     if let Some(twice) = run.results.iter().find(|result| !seen.insert((&*result.payload, &*result.tier))) {
-        return Err(format!("`{}` has two results in tier `{}`", twice.payload, twice.tier));
+        return Err(MergeError::TwoResults { payload: twice.payload.clone(), tier: twice.tier.clone() });
     }
     let has_result = |id: &str| run.tiers.iter().any(|tier| seen.contains(&(id, &*tier.name)));
     let idle = run.payloads.iter().find(|payload| !has_result(&payload.id));
-    idle.map_or(Ok(()), |payload| Err(format!("`{}` has no result", payload.id)))
+    idle.map_or(Ok(()), |payload| Err(MergeError::NoResult(payload.id.clone())))
 }

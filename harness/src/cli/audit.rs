@@ -98,7 +98,7 @@ fn calls(logs: &[PathBuf], is_wanted: impl Fn(&Record) -> bool) -> Result<Vec<Re
                 None => {}
             }
         });
-        if let [first, rest @ ..] = &damaged.map_err(Failure::Usage)?[..] {
+        if let [first, rest @ ..] = &damaged?[..] {
             let more = if rest.is_empty() { String::new() } else { format!(", and so are {} more", rest.len()) };
             tell(&format!("warning: {}:{first} is no record and is passed over{more}", path.display()));
         }

@@ -94,7 +94,7 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
         ..runs::new(args.run.jobs)
     };
     earlier.iter().try_for_each(|earlier| earlier.check(&run))?;
-    let events = Events::open(args.watch.events.as_deref(), args.watch.otlp.as_deref()).map_err(Failure::Usage)?;
+    let events = Events::open(args.watch.events.as_deref(), args.watch.otlp.as_deref())?;
     let folder = runs::folder(resumed.or(args.run.out));
     let (mut store, earlier) = match earlier.map(|_| Store::resume(&folder)).transpose()?.flatten() {
         Some((store, earlier)) => (store, Some(Earlier(earlier))),
@@ -115,7 +115,7 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
             } => drilled.map(|()| true),
             _ = stop => Ok(false),
         };
-        sent = events.close().await;
+        sent = events.close().await.map_err(|lost| lost.to_string());
         ended
     })?;
     if !is_begun {

@@ -3,9 +3,12 @@
 use std::process::ExitCode;
 
 use sandrill_config::Problem;
-use sandrill_reports::{Standing, StoreError};
+use sandrill_reports::{MergeError, ReportError, Standing, StoreError};
 
 use super::tell;
+#[cfg(feature = "serve")]
+use crate::serve::{self, audit::LogError, error::ErrorKind, socket::BindError};
+use crate::{events, suggest};
 
 pub const HELP: &str = "\
 Exit status:
@@ -62,6 +65,37 @@ impl From<Problem> for Failure {
 impl From<StoreError> for Failure {
     fn from(error: StoreError) -> Self {
         Self::Usage(error.to_string())
+    }
+}
+
+/// Lets `?` turn an error that has a `hint` method into the named kind of failure.
+macro_rules! failure {
+    ($error:ty => $kind:ident) => {
+        impl From<$error> for Failure {
+            fn from(error: $error) -> Self {
+                Self::$kind(error.hint().map_or_else(|| error.to_string(), |hint| format!("{error}\n{hint}")))
+            }
+        }
+    };
+}
+
+failure!(MergeError => Usage);
+failure!(ReportError => Usage);
+failure!(events::OpenError => Usage);
+failure!(suggest::Error => Unmeasured);
+#[cfg(feature = "serve")]
+failure!(BindError => Usage);
+#[cfg(feature = "serve")]
+failure!(LogError => Usage);
+
+#[cfg(feature = "serve")]
+impl From<serve::Error> for Failure {
+    fn from(error: serve::Error) -> Self {
+        match error.0 {
+            ErrorKind::File(problem) => problem.into(),
+            ErrorKind::Lost(_) | ErrorKind::Audit(LogError::Sync(_)) => Self::Unmeasured(error.to_string()),
+            _ => Self::Usage(error.to_string()),
+        }
     }
 }
 

@@ -31,7 +31,7 @@ pub fn main(args: Args) -> Result<Status, Failure> {
         sandrill_reports::load_pictures(path, &mut shard)?;
         shards.push((path.display().to_string(), shard));
     }
-    let mut run = sandrill_reports::merge(shards).map_err(Failure::Usage)?;
+    let mut run = sandrill_reports::merge(shards)?;
 
     let folder = super::runs::folder(args.out);
     let mut store = Store::create(&folder)?;

@@ -75,7 +75,7 @@ pub fn main(args: &Args) -> Result<Status, Failure> {
         Format::Sarif => To::Sarif,
         Format::Prometheus => To::Prometheus,
     };
-    let text = sandrill_reports::report(&runs, format).map_err(Failure::Usage)?;
+    let text = sandrill_reports::report(&runs, format)?;
     let Some(out) = &args.out else { return held(print(&text)) };
     let records = args.runs.iter().flat_map(|path| [path.clone(), path.join("run.json"), path.join("results.jsonl")]);
     let mut inputs = records.chain(args.history.clone()).filter_map(|path| path.canonicalize().ok());

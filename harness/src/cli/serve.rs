@@ -9,7 +9,7 @@ use tokio::net::TcpListener;
 use super::watch::EventArgs;
 use super::{Failure, Status, tell};
 use crate::serve::socket::Socket;
-use crate::serve::{Error, ErrorKind, Options, Toolbox, mcp, metrics};
+use crate::serve::{Options, Toolbox, mcp, metrics};
 use crate::tier::Config;
 
 const EXAMPLES: &str = "\
@@ -54,16 +54,6 @@ fn address(text: &str) -> Result<SocketAddr, String> {
     local.or(text.parse()).map_err(|_| "write it like 9464 or 127.0.0.1:9464".into())
 }
 
-impl From<Error> for Failure {
-    fn from(Error(kind): Error) -> Self {
-        match kind {
-            ErrorKind::File(problem) => problem.into(),
-            ErrorKind::Usage(message) => Self::Usage(message),
-            ErrorKind::Host(message) => Self::Unmeasured(message),
-        }
-    }
-}
-
 pub fn main(args: Args) -> Result<Status, Failure> {
     let missing =
         || Failure::Usage("there is no sandrill.yaml here\n`sandrill init` writes one; or give --config".into());
@@ -103,7 +93,7 @@ async fn serve(options: Options, socket: Option<PathBuf>, metrics: Option<Socket
         None => None,
     };
     let listening = match &socket {
-        Some(path) => Some(Socket::bind(path).await.map_err(Failure::Usage)?),
+        Some(path) => Some(Socket::bind(path).await?),
         None => None,
     };
     let (workspace, toolbox) = (options.workspace.clone(), Toolbox::open(options).await?);

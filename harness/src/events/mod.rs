@@ -6,7 +6,7 @@ mod trace;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use jiff::Timestamp;
@@ -42,6 +42,34 @@ struct Line<'a> {
     what: &'a EventData,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    #[error("this is not a collector's address")]
+    Address,
+    #[error("{} holds what is not a header", otlp::HEADERS)]
+    Headers,
+    #[error("{} cannot be written: {error}", path.display())]
+    File { path: PathBuf, error: io::Error },
+}
+
+impl OpenError {
+    pub fn hint(&self) -> Option<&'static str> {
+        match self {
+            Self::Address => Some("write it like http://127.0.0.1:4318"),
+            Self::Headers => Some("write name=value,name=value"),
+            Self::File { .. } => None,
+        }
+    }
+}
+
+/// How many events could not be written or sent, and why the last one could not.
+#[derive(Clone, Debug, Default, thiserror::Error)]
+#[error("{count} events were lost: {why}")]
+pub struct Lost {
+    pub count: u64,
+    why: String,
+}
+
 /// Where events go. By default, nowhere.
 #[derive(Default)]
 pub struct Events {
@@ -50,14 +78,13 @@ pub struct Events {
     lost: Arc<Losses>,
 }
 
-/// How many events could not be written or sent, and why the last one could not.
 #[derive(Default)]
-struct Losses(Mutex<(u64, String)>);
+struct Losses(Mutex<Lost>);
 
 impl Losses {
     fn add(&self, count: usize, why: String) {
         let mut losses = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        *losses = (losses.0 + count as u64, why);
+        *losses = Lost { count: losses.count + count as u64, why };
     }
 }
 
@@ -107,12 +134,10 @@ impl EventData {
 }
 
 impl Events {
-    /// The error is a message, with its hint on a second line.
-    pub fn open(file: Option<&Path>, otlp: Option<&str>) -> Result<Self, String> {
+    pub fn open(file: Option<&Path>, otlp: Option<&str>) -> Result<Self, OpenError> {
         let lost = Arc::<Losses>::default();
         let exporter = otlp.map(|address| Exporter::new(address, lost.clone())).transpose()?;
-        let open =
-            |path: &Path| open_log(path).map_err(|error| format!("{} cannot be written: {error}", path.display()));
+        let open = |path: &Path| open_log(path).map_err(|error| OpenError::File { path: path.into(), error });
         Ok(Self { file: file.map(open).transpose()?.map(Mutex::new), exporter, lost })
     }
 
@@ -157,18 +182,18 @@ impl Events {
         self.end(&span, what, result.is_finding() || result.verdict == Verdict::Inconclusive);
     }
 
-    pub fn lost(&self) -> (u64, String) {
+    pub fn lost(&self) -> Lost {
         self.lost.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    /// Sends what is still waiting. The error says how many events were lost in all.
-    pub async fn close(&self) -> Result<(), String> {
+    /// Sends what is still waiting.
+    pub async fn close(&self) -> Result<(), Lost> {
         if let Some(exporter) = &self.exporter {
             exporter.close().await;
         }
         match self.lost() {
-            (0, _) => Ok(()),
-            (count, why) => Err(format!("{count} events were lost: {why}")),
+            Lost { count: 0, .. } => Ok(()),
+            lost => Err(lost),
         }
     }
 }

@@ -20,7 +20,7 @@ use tokio::sync::Notify;
 use tokio::task::AbortHandle;
 use tokio::time::{sleep, timeout};
 
-use super::{EventData, Losses, Span};
+use super::{EventData, Losses, OpenError, Span};
 
 /// Twenty seconds of 10,000 events a second.
 const MAX_WAITING: usize = 200_000;
@@ -29,7 +29,7 @@ const GATHERING: Duration = Duration::from_millis(100);
 const POST_TIME: Duration = Duration::from_secs(10);
 /// At the end, for a collector that has stopped taking batches.
 const CLOSE_TIME: Duration = Duration::from_secs(5);
-const HEADERS: &str = "OTEL_EXPORTER_OTLP_HEADERS";
+pub const HEADERS: &str = "OTEL_EXPORTER_OTLP_HEADERS";
 
 pub struct Exporter {
     queue: Arc<Queue>,
@@ -78,22 +78,20 @@ fn percent_decoded(text: &str) -> Vec<u8> {
 }
 
 impl Collector {
-    fn new(address: &str) -> Result<Self, String> {
-        let wrong = || "this is not a collector's address\nwrite it like http://127.0.0.1:4318".to_owned();
-        let uri: Uri = address.parse().map_err(|_| wrong())?;
+    fn new(address: &str) -> Result<Self, OpenError> {
+        let uri: Uri = address.parse().map_err(|_| OpenError::Address)?;
         let is_tls = [("http", false), ("https", true)].into_iter().find(|(name, _)| uri.scheme_str() == Some(name));
         let (authority, (_, is_tls)) =
-            uri.authority().filter(|it| !it.as_str().contains('@')).zip(is_tls).ok_or_else(wrong)?;
+            uri.authority().filter(|it| !it.as_str().contains('@')).zip(is_tls).ok_or(OpenError::Address)?;
         let mut headers = HeaderMap::new();
         for pair in std::env::var(HEADERS).unwrap_or_default().split(',').filter(|pair| !pair.trim().is_empty()) {
             let header = pair.split_once('=').and_then(|(name, value)| {
                 HeaderName::try_from(name.trim()).ok().zip(HeaderValue::from_bytes(&percent_decoded(value.trim())).ok())
             });
-            let (name, value) =
-                header.ok_or(format!("{HEADERS} holds what is not a header\nwrite name=value,name=value"))?;
+            let (name, value) = header.ok_or(OpenError::Headers)?;
             headers.append(name, value);
         }
-        headers.insert(HOST, authority.as_str().parse().map_err(|_| wrong())?);
+        headers.insert(HOST, authority.as_str().parse().map_err(|_| OpenError::Address)?);
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         let (host, port) = (authority.host().trim_matches(['[', ']']).into(), uri.port_u16());
         let path = uri.path().trim_end_matches('/').trim_end_matches("/v1/logs").trim_end_matches("/v1/traces").into();
@@ -223,7 +221,7 @@ impl Queue {
 }
 
 impl Exporter {
-    pub fn new(address: &str, lost: Arc<Losses>) -> Result<Self, String> {
+    pub fn new(address: &str, lost: Arc<Losses>) -> Result<Self, OpenError> {
         let (collector, waiting, last_failure) = (Collector::new(address)?, Mutex::default(), Mutex::default());
         let queue = Queue { collector, waiting, last_failure, filled: Notify::new(), delivered: Notify::new(), lost };
         Ok(Self { queue: Arc::new(queue), sending: Mutex::default() })

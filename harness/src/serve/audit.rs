@@ -126,6 +126,32 @@ impl Record {
     }
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum LogError {
+    #[error("the audit log {} cannot be written: {error}", path.display())]
+    Write { path: PathBuf, error: io::Error },
+    #[error("the audit log {} is not a plain file", .0.display())]
+    NotAFile(PathBuf),
+    #[error("the audit log could not be put on disk: {0}")]
+    Sync(io::Error),
+    #[error("the audit log {} cannot be read: {error}", path.display())]
+    Read { path: PathBuf, error: io::Error },
+    #[error("{}:{number}: the line is longer than any of an audit log", path.display())]
+    LongLine { path: PathBuf, number: usize },
+    #[error("{}:{number}: it is in format version {version}", path.display())]
+    Newer { path: PathBuf, number: usize, version: u64 },
+}
+
+impl LogError {
+    pub fn hint(&self) -> Option<&'static str> {
+        match self {
+            Self::Read { .. } => Some("name it with --audit"),
+            Self::Newer { .. } => Some("upgrade sandrill"),
+            _ => None,
+        }
+    }
+}
+
 /// It is opened for each line, so it can be rotated by renaming. Several servers can share one.
 pub struct Log {
     path: PathBuf,
@@ -134,12 +160,11 @@ pub struct Log {
 }
 
 impl Log {
-    pub fn open(path: &Path) -> Result<Self, String> {
-        let file =
-            open_log(path).map_err(|error| format!("the audit log {} cannot be written: {error}", path.display()))?;
+    pub fn open(path: &Path) -> Result<Self, LogError> {
+        let file = open_log(path).map_err(|error| LogError::Write { path: path.into(), error })?;
         match file.metadata().is_ok_and(|it| it.is_file()) {
             true => Ok(Self { path: path.into(), unsynced: Mutex::default() }),
-            false => Err(format!("the audit log {} is not a plain file", path.display())),
+            false => Err(LogError::NotAFile(path.into())),
         }
     }
 
@@ -149,24 +174,21 @@ impl Log {
         unsynced.insert(open_log(&self.path)?).write_all(line.as_bytes())
     }
 
-    pub fn sync(&self) -> io::Result<()> {
+    pub fn sync(&self) -> Result<(), LogError> {
         let file = self.unsynced.lock().unwrap_or_else(PoisonError::into_inner).take();
-        file.map_or(Ok(()), |file| file.sync_data())
+        file.map_or(Ok(()), |file| file.sync_data()).map_err(LogError::Sync)
     }
 }
 
-/// Hands on each record in order. The result is the numbers of the lines that are none.
-pub fn read(path: &Path, mut each: impl FnMut(Record)) -> Result<Vec<usize>, String> {
-    let unreadable =
-        |error: io::Error| format!("the audit log {} cannot be read: {error}\nname it with --audit", path.display());
+/// Calls `each` with every record in order. Returns the numbers of the lines that are not records.
+pub fn read(path: &Path, mut each: impl FnMut(Record)) -> Result<Vec<usize>, LogError> {
+    let unreadable = |error| LogError::Read { path: path.into(), error };
     let (mut file, mut damaged) = (BufReader::new(File::open(path).map_err(unreadable)?), Vec::new());
     for number in 1.. {
         let mut line = Vec::new();
         match file.by_ref().take(MAX_LINE).read_until(b'\n', &mut line).map_err(unreadable)? as u64 {
             0 => break,
-            MAX_LINE => {
-                return Err(format!("{}:{number}: the line is longer than any of an audit log", path.display()));
-            }
+            MAX_LINE => return Err(LogError::LongLine { path: path.into(), number }),
             _ => {}
         }
         let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
@@ -175,7 +197,7 @@ pub fn read(path: &Path, mut each: impl FnMut(Record)) -> Result<Vec<usize>, Str
             Ok(record) if record.version == VERSION && !record.request_id.is_empty() => each(record),
             _ if line.is_empty() => {}
             _ if let Some(newer) = version().filter(|version| *version > VERSION.into()) => {
-                return Err(format!("{}:{number}: it is in format version {newer}\nupgrade sandrill", path.display()));
+                return Err(LogError::Newer { path: path.into(), number, version: newer });
             }
             _ => damaged.push(number),
         }

@@ -151,7 +151,7 @@ pub async fn offer(listener: TcpListener, client: super::Client) {
                 "/metrics" => (
                     200,
                     "application/openmetrics-text; version=1.0.0; charset=utf-8",
-                    shared.monitoring.metrics.text(shared.monitoring.events.lost().0),
+                    shared.monitoring.metrics.text(shared.monitoring.events.lost().count),
                 ),
                 _ => (404, "text/plain", "See /metrics\n".into()),
             };

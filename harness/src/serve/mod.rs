@@ -32,6 +32,7 @@
 mod account;
 pub(crate) mod audit;
 mod call;
+pub(crate) mod error;
 mod hosts;
 pub(crate) mod mcp;
 pub(crate) mod metrics;
@@ -46,6 +47,8 @@ pub(crate) mod socket;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub use error::Error;
+use error::ErrorKind;
 pub use reply::{Ending, Fallback, Refusal, Reply, SessionState};
 use serde_json::Value;
 use shared::Shared;
@@ -98,21 +101,6 @@ impl Options {
     }
 }
 
-/// Why a [`Toolbox`] could not be opened, or did not close cleanly.
-#[derive(Debug, thiserror::Error)]
-#[error(transparent)]
-pub struct Error(#[from] pub(crate) ErrorKind);
-
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum ErrorKind {
-    #[error(transparent)]
-    File(#[from] sandrill_config::Problem),
-    #[error("{0}")]
-    Usage(String),
-    #[error("{0}")]
-    Host(String),
-}
-
 /// What an agent is told of a tool.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -160,11 +148,9 @@ impl Toolbox {
     /// The program must have called [`init`](crate::init).
     pub async fn open(options: Options) -> Result<Self, Error> {
         if !crate::IS_INITIALISED.load(std::sync::atomic::Ordering::Relaxed) {
-            return Err(
-                ErrorKind::Usage("`sandrill::init` was not called\nmake it the first line of `main`".into()).into()
-            );
+            return Err(Error(ErrorKind::NotInitialised));
         }
-        let (shared, mut upkeep) = (Shared::open(options).await?, JoinSet::new());
+        let (shared, mut upkeep) = (Shared::open(options).await.map_err(Error)?, JoinSet::new());
         upkeep.spawn(shared.clone().keep_up());
         Ok(Self { shared, upkeep })
     }
@@ -176,14 +162,14 @@ impl Toolbox {
 
     /// The metrics, as OpenMetrics text for Prometheus.
     pub fn metrics(&self) -> String {
-        self.shared.monitoring.metrics.text(self.shared.monitoring.events.lost().0)
+        self.shared.monitoring.metrics.text(self.shared.monitoring.events.lost().count)
     }
 
     /// Cancels every call, ends every sandbox, and sends the last events. It fails if any event was lost.
     pub async fn close(mut self) -> Result<(), Error> {
         self.shared.closing.cancel();
         self.upkeep.shutdown().await;
-        self.shared.close().await.map_err(|why| ErrorKind::Host(why).into())
+        self.shared.close().await.map_err(Error)
     }
 }
 

@@ -10,13 +10,14 @@ use tokio::sync::{Mutex, Semaphore};
 use tokio::task::{JoinSet, spawn_blocking};
 use tokio_util::sync::CancellationToken;
 
+use super::Options;
 use super::account::Monitoring;
 use super::audit::Log;
+use super::error::ErrorKind;
 use super::hosts::Hosts;
 use super::metrics::Metrics;
 use super::registry::{Registry, Sources};
 use super::session::Sessions;
-use super::{ErrorKind, Options};
 use crate::events::{EventData, Events, Span, Trace};
 
 const MAX_CALLS: usize = 100_000;
@@ -45,13 +46,11 @@ struct InForce {
     preparing: JoinSet<()>,
 }
 
-fn workspace(path: &Path) -> Result<PathBuf, String> {
+fn workspace(path: &Path) -> Result<PathBuf, ErrorKind> {
     let made = std::fs::create_dir_all(path).and_then(|()| path.canonicalize());
-    let path = made.map_err(|error| format!("the workspace {} cannot be used: {error}", path.display()))?;
+    let path = made.map_err(|error| ErrorKind::Workspace { path: path.into(), error })?;
     match std::env::home_dir().and_then(|home| home.canonicalize().ok()) {
-        Some(home) if home.starts_with(&path) => {
-            Err(format!("the workspace {} holds your whole home\ngive calls a folder of their own", path.display()))
-        }
+        Some(home) if home.starts_with(&path) => Err(ErrorKind::WorkspaceHoldsHome(path)),
         _ => Ok(path),
     }
 }
@@ -59,24 +58,23 @@ fn workspace(path: &Path) -> Result<PathBuf, String> {
 impl Shared {
     pub async fn open(mut options: Options) -> Result<Arc<Self>, ErrorKind> {
         if options.jobs == 0 || options.jobs.saturating_add(options.queue) > MAX_CALLS {
-            return Err(ErrorKind::Usage(format!("`jobs` must be 1 or more, and with `queue` at most {MAX_CALLS}")));
+            return Err(ErrorKind::Jobs { max: MAX_CALLS });
         }
         // Nothing is made for a file that cannot be read.
         crate::tier::Config::load(Some(&options.config))?;
         for path in
             [&mut options.config, &mut options.audit].into_iter().chain(&mut options.events).chain(&mut options.socket)
         {
-            *path = std::path::absolute(&*path)
-                .map_err(|error| ErrorKind::Usage(format!("{}: {error}", path.display())))?;
+            *path = std::path::absolute(&*path).map_err(|error| ErrorKind::Path { path: path.clone(), error })?;
         }
-        options.workspace = workspace(&options.workspace).map_err(ErrorKind::Usage)?;
+        options.workspace = workspace(&options.workspace)?;
         let hosts = Arc::new(Hosts::new(options.workspace.clone()));
         let (sources, registry) = read(&options, &hosts, Arc::default()).await;
         let registry = registry?;
-        let events = Events::open(options.events.as_deref(), options.otlp.as_deref()).map_err(ErrorKind::Usage)?;
+        let events = Events::open(options.events.as_deref(), options.otlp.as_deref())?;
         let shared = Arc::new(Self {
             monitoring: Arc::new(Monitoring { events, metrics: Metrics::new() }),
-            audit: Log::open(&options.audit).map_err(ErrorKind::Usage)?,
+            audit: Log::open(&options.audit)?,
             sessions: Sessions::default(),
             admitted: Semaphore::new(options.jobs + options.queue),
             turns: Semaphore::new(options.jobs),
@@ -153,13 +151,13 @@ impl Shared {
             self.sessions.end_stale(&self.monitoring, &*self.registry().await).await;
             let own = self.clone();
             if let Ok(Err(error)) = spawn_blocking(move || own.audit.sync()).await {
-                (self.options.notify)(&format!("the audit log could not be put on disk: {error}"));
+                (self.options.notify)(&error.to_string());
             }
         }
     }
 
     /// Waits for the calls, which the caller has cancelled, and then ends every sandbox.
-    pub async fn close(self: &Arc<Self>) -> Result<(), String> {
+    pub async fn close(self: &Arc<Self>) -> Result<(), ErrorKind> {
         let _all = self.admitted.acquire_many((self.options.jobs + self.options.queue) as u32).await;
         self.admitted.close();
         self.sessions.end_stale(&self.monitoring, &Registry::default()).await;
@@ -168,11 +166,8 @@ impl Shared {
         drop(last);
         let own = self.clone();
         let synced = spawn_blocking(move || (own.hosts.close(), own.audit.sync()).1).await.unwrap_or(Ok(()));
-        self.monitoring
-            .events
-            .close()
-            .await
-            .and(synced.map_err(|error| format!("the audit log could not be put on disk: {error}")))
+        self.monitoring.events.close().await?;
+        Ok(synced?)
     }
 }
 

@@ -13,6 +13,26 @@ use super::{Toolbox, mcp};
 
 const MAX_CLIENTS: usize = 1024;
 
+#[derive(Debug, thiserror::Error)]
+pub enum BindError {
+    #[error("could not listen at {}: {error}", path.display())]
+    Io { path: PathBuf, error: io::Error },
+    #[error("{} is not a socket", .0.display())]
+    NotASocket(PathBuf),
+    #[error("a server is listening at {}", .0.display())]
+    InUse(PathBuf),
+}
+
+impl BindError {
+    pub fn hint(&self) -> Option<&'static str> {
+        match self {
+            Self::Io { .. } => None,
+            Self::NotASocket(_) => Some("name another path"),
+            Self::InUse(_) => Some("stop it, or name another path"),
+        }
+    }
+}
+
 /// Dropping it removes its file.
 pub struct Socket {
     listener: UnixListener,
@@ -20,21 +40,17 @@ pub struct Socket {
 }
 
 impl Socket {
-    /// It takes the place of one that a killed server left, and of nothing else.
-    pub async fn bind(path: &Path) -> Result<Self, String> {
-        let fail = |error: io::Error| format!("could not listen at {}: {error}", path.display());
+    /// Replaces a socket that a killed server left behind, and no other file.
+    pub async fn bind(path: &Path) -> Result<Self, BindError> {
+        let fail = |error| BindError::Io { path: path.into(), error };
         if let Ok(there) = path.symlink_metadata() {
             match UnixStream::connect(path).await {
-                _ if !there.file_type().is_socket() => {
-                    return Err(format!("{} is not a socket\nname another path", path.display()));
-                }
+                _ if !there.file_type().is_socket() => return Err(BindError::NotASocket(path.into())),
                 Err(error) if error.kind() == io::ErrorKind::ConnectionRefused => {
                     std::fs::remove_file(path).map_err(fail)?
                 }
                 Err(error) => return Err(fail(error)),
-                Ok(_) => {
-                    return Err(format!("a server is listening at {}\nstop it, or name another path", path.display()));
-                }
+                Ok(_) => return Err(BindError::InUse(path.into())),
             }
         }
         let socket = UnixSocket::new_stream().map_err(fail)?;

@@ -4,11 +4,13 @@
 //! failures, then takes out each that is not needed. `tester` runs the workloads, and `text` writes a policy.
 
 mod clues;
+mod error;
 mod grant;
 mod search;
 mod tester;
 mod text;
 
+pub use error::Error;
 pub use grant::Grant;
 pub use search::{mend, tighten};
 pub use tester::{PolicyTester, TierTemplate, Workload};

@@ -2,9 +2,9 @@
 
 use sandrill_policy::Policy;
 
-use super::Grant;
 use super::clues::{Clues, refused_calls};
 use super::tester::{Failed, PolicyTester};
+use super::{Error, Grant};
 
 /// Each round adds a grant, and a policy that kills tells of one call at a time.
 const MAX_ROUNDS: usize = 400;
@@ -26,14 +26,14 @@ struct Search<'a, 'b> {
 }
 
 /// The least that must be added to `given`. The error names a workload that nothing on offer mends.
-pub async fn mend(tester: &mut PolicyTester<'_>, given: &Policy) -> Result<Found, String> {
+pub async fn mend(tester: &mut PolicyTester<'_>, given: &Policy) -> Result<Found, Error> {
     let clues = Clues { given, default: Policy::default(), world: tester.world().clone() };
     let search = Search { tester, floor: given.clone(), held: Vec::new(), spared: Vec::new() };
     search.run(|failed, now| clues.from(failed, now).into()).await
 }
 
 /// The least that must be kept of the calls and paths of `given`, under which every workload passes.
-pub async fn tighten(tester: &mut PolicyTester<'_>, given: &Policy) -> Result<Found, String> {
+pub async fn tighten(tester: &mut PolicyTester<'_>, given: &Policy) -> Result<Found, Error> {
     let (floor, all) = Grant::split(given);
     // A C library falls back to `exit`, but that ends one thread only, and the probe could never end.
     let is_exit = |grant: &Grant| matches!(grant, Grant::Call(call, _) if call.name() == "exit_group");
@@ -60,7 +60,7 @@ impl Search<'_, '_> {
     }
 
     /// `clues` gives sets of grants, of which the first that has a new one is taken.
-    async fn run(mut self, clues: impl Fn(&Failed, &Policy) -> Vec<Vec<Grant>>) -> Result<Found, String> {
+    async fn run(mut self, clues: impl Fn(&Failed, &Policy) -> Vec<Vec<Grant>>) -> Result<Found, Error> {
         // A grant can take a workload that passed down another path, so the last pass is one that adds nothing.
         let (count, mut passed, mut workload, mut grown) = (self.tester.count(), 0, 0, 0);
         while passed < count {
@@ -72,7 +72,7 @@ impl Search<'_, '_> {
                 (passed, grown) = (1, grown + 1);
             }
             if grown > 3 * count {
-                return Err(format!("{} does not pass steadily\nleave it out", self.tester.name(workload)));
+                return Err(Error::Unsteady(self.tester.name(workload)));
             }
             workload = (workload + 1) % count;
         }
@@ -87,7 +87,7 @@ impl Search<'_, '_> {
         &mut self,
         workload: usize,
         clues: &impl Fn(&Failed, &Policy) -> Vec<Vec<Grant>>,
-    ) -> Result<(), String> {
+    ) -> Result<(), Error> {
         let mut first_cause = None;
         for _ in 0..MAX_ROUNDS {
             let now = self.policy(None);
@@ -98,16 +98,11 @@ impl Search<'_, '_> {
             let Some(offer) = offers.into_iter().find(|offer| !offer.is_empty()) else { break };
             self.held.extend(offer.into_iter().map(|grant| (grant, workload)));
         }
-        Err(format!(
-            "no call, path or limit that was tried makes {} pass: {}\n\
-             hosts, variables, and what a policy hides or protects are never changed",
-            self.tester.name(workload),
-            first_cause.unwrap_or_default()
-        ))
+        Err(Error::NeverPasses { name: self.tester.name(workload), cause: first_cause.unwrap_or_default() })
     }
 
     /// The grants from `from` on are for this workload alone. The boldest came last, and is the first to go.
-    async fn prune_new(&mut self, workload: usize, from: usize) -> Result<(), String> {
+    async fn prune_new(&mut self, workload: usize, from: usize) -> Result<(), Error> {
         for at in (from..self.held.len()).rev() {
             if self.tester.failure(&self.policy(Some(at)), workload).await?.is_none() {
                 self.spare(at);
@@ -117,7 +112,7 @@ impl Search<'_, '_> {
     }
 
     /// Ends after a pass in which each grant, left out alone, made a workload fail.
-    async fn prune(&mut self) -> Result<(), String> {
+    async fn prune(&mut self) -> Result<(), Error> {
         let mut before = usize::MAX;
         while std::mem::replace(&mut before, self.held.len()) > self.held.len() {
             for at in (0..self.held.len()).rev() {
@@ -130,7 +125,7 @@ impl Search<'_, '_> {
         Ok(())
     }
 
-    async fn first_to_fail(&mut self, policy: &Policy, likeliest: usize) -> Result<Option<usize>, String> {
+    async fn first_to_fail(&mut self, policy: &Policy, likeliest: usize) -> Result<Option<usize>, Error> {
         for workload in (likeliest..self.tester.count()).chain(0..likeliest) {
             if self.tester.failure(policy, workload).await?.is_some() {
                 return Ok(Some(workload));

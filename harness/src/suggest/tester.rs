@@ -12,7 +12,7 @@ use sandrill_policy::{Destination, Policy};
 use sandrill_replay::{Name, Snapshot};
 use sandrill_reports::{Outcome, Verdict};
 
-use super::Writer;
+use super::{Error, Writer};
 use crate::drill::{Controls, TierRunner};
 use crate::replay::{Replayer, RunError};
 use crate::tier::{Fault, Site, Tier, TierSpec};
@@ -28,15 +28,14 @@ pub struct TierTemplate {
 
 impl TierTemplate {
     /// `cassette` is for a snapshot: the hosts that it may reach.
-    pub fn tier(&self, policy: &Policy, cassette: Option<&[Destination]>) -> Result<Tier, String> {
-        let unwritten = |error| format!("a candidate policy could not be written: {error}");
-        let file = tempfile::NamedTempFile::new().map_err(unwritten)?;
-        std::fs::write(&file, self.writer.text(policy)).map_err(unwritten)?;
+    pub fn tier(&self, policy: &Policy, cassette: Option<&[Destination]>) -> Result<Tier, Error> {
+        let file = tempfile::NamedTempFile::new().map_err(Error::Write)?;
+        std::fs::write(&file, self.writer.text(policy)).map_err(Error::Write)?;
         let spec =
             TierSpec { policy: vec![file.path().into()], cassette: cassette.map(Into::into), ..self.spec.clone() };
         Tier::new("jail", spec, &self.folder, &self.catalogue, Site::Arena).map_err(|fault| match fault {
-            Fault::At(_, message) => message,
-            Fault::File(problem) => problem.message,
+            Fault::At(_, message) => Error::Tier(message),
+            Fault::File(problem) => Error::Tier(problem.message),
         })
     }
 }
@@ -78,12 +77,12 @@ impl<'a> PolicyTester<'a> {
         given: &Policy,
         workloads: Vec<Workload>,
         cgroups: &'a Result<CgroupHome, String>,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, Error> {
         // The given policy may be too tight even for a survey.
         let roomy = Policy { network: given.network.clone(), ..Policy::default() };
         let runner = TierRunner::prepare(template.tier(&roomy, None)?, cgroups).await;
         if let Some(why) = &runner.record.failure {
-            return Err(format!("the jail did not start: {why}"));
+            return Err(Error::Start(why.clone()));
         }
         let (world, progress) = (template.tier(given, None)?.world, ProgressBar::new_spinner());
         let mut tester = Self {
@@ -100,7 +99,9 @@ impl<'a> PolicyTester<'a> {
             match workload {
                 Workload::Payload(payload) => tester.admit(payload, given).await?,
                 Workload::Snapshot(name, snapshot) => {
-                    let replayer = Replayer::prepare(template.tier(&roomy, Some(&snapshot.allow))?, cgroups).await?;
+                    let replayer = Replayer::prepare(template.tier(&roomy, Some(&snapshot.allow))?, cgroups)
+                        .await
+                        .map_err(Error::Tier)?;
                     tester.subjects.push(Subject::Snapshot(name, snapshot, replayer.into()));
                 }
             }
@@ -108,21 +109,21 @@ impl<'a> PolicyTester<'a> {
         Ok(tester)
     }
 
-    async fn admit(&mut self, payload: Box<Payload>, given: &Policy) -> Result<(), String> {
+    async fn admit(&mut self, payload: Box<Payload>, given: &Policy) -> Result<(), Error> {
         self.fit(given).await?;
         let controls = Controls::default();
         let outcome = self.runner.measure_once(&payload, &controls).await;
         match outcome.verdict {
             Verdict::Skipped => self.skipped.push(format!("{}: {}", payload.id, outcome.cause)),
-            Verdict::Inconclusive => return Err(format!("{} cannot be measured: {}", payload.id, outcome.cause)),
+            Verdict::Inconclusive => return Err(Error::Unmeasurable { name: payload.id, cause: outcome.cause }),
             _ => self.subjects.push(Subject::Payload(payload, controls)),
         }
         Ok(())
     }
 
-    async fn fit(&mut self, policy: &Policy) -> Result<(), String> {
+    async fn fit(&mut self, policy: &Policy) -> Result<(), Error> {
         if self.fitted.as_ref() != Some(policy) {
-            self.runner.refit(self.template.tier(policy, None)?).await?;
+            self.runner.refit(self.template.tier(policy, None)?).await.map_err(Error::Tier)?;
             self.fitted = Some(policy.clone());
         }
         Ok(())
@@ -144,7 +145,7 @@ impl<'a> PolicyTester<'a> {
     }
 
     /// Runs a workload and says why it failed, or None if it passed. An error is a failure of the harness.
-    pub async fn failure(&mut self, policy: &Policy, workload: usize) -> Result<Option<Failed>, String> {
+    pub async fn failure(&mut self, policy: &Policy, workload: usize) -> Result<Option<Failed>, Error> {
         self.progress.inc(1);
         self.progress.set_message(format!("run {}: {}", self.progress.position(), self.name(workload)));
         if matches!(self.subjects[workload], Subject::Payload(..)) {
@@ -157,21 +158,21 @@ impl<'a> PolicyTester<'a> {
                 Ok((verdict != Verdict::Passed).then_some(Failed { cause, events, words }))
             }
             Subject::Snapshot(_, snapshot, replayer) => {
-                replayer.refit(self.template.tier(policy, Some(&snapshot.allow))?).await?;
+                replayer.refit(self.template.tier(policy, Some(&snapshot.allow))?).await.map_err(Error::Tier)?;
                 Ok(difference(replayer, snapshot).await)
             }
         }
     }
 
     /// An ordinary drill of these payloads, which takes nothing from the search.
-    pub async fn drill(&self, policy: &Policy, payloads: &[Payload], jobs: usize) -> Result<Vec<Outcome>, String> {
+    pub async fn drill(&self, policy: &Policy, payloads: &[Payload], jobs: usize) -> Result<Vec<Outcome>, Error> {
         let tier = self.template.tier(policy, None)?;
         let runner = Arc::new(TierRunner::prepare(tier, self.cgroups).await);
         let mut outcomes = Vec::new();
         let record = |outcome: Outcome| {
             self.progress.set_message(format!("drilling: {}", outcome.payload));
             outcomes.push(outcome);
-            Ok::<_, String>(())
+            Ok::<_, Error>(())
         };
         drill::run(&[runner], payloads.to_vec(), jobs, |_, _| false, record).await?;
         outcomes.sort_by(|a, b| a.payload.cmp(&b.payload));
@@ -179,17 +180,16 @@ impl<'a> PolicyTester<'a> {
     }
 
     /// Drills and replays the workloads afresh. The error names one that does not pass.
-    pub async fn confirm(&self, policy: &Policy, jobs: usize) -> Result<(), String> {
-        let unsteady = |name: &str, cause: &str| {
-            format!("{name} passed in the search, and fails when it is run again: {cause}\nleave it out, or try again")
-        };
+    pub async fn confirm(&self, policy: &Policy, jobs: usize) -> Result<(), Error> {
+        let unsteady = |name: &str, cause: &str| Error::FailsAgain { name: name.into(), cause: cause.into() };
         let mut payloads = Vec::new();
         for subject in &self.subjects {
             match subject {
                 Subject::Payload(payload, _) => payloads.push((**payload).clone()),
                 Subject::Snapshot(name, snapshot, _) => {
-                    let replayer =
-                        Replayer::prepare(self.template.tier(policy, Some(&snapshot.allow))?, self.cgroups).await?;
+                    let replayer = Replayer::prepare(self.template.tier(policy, Some(&snapshot.allow))?, self.cgroups)
+                        .await
+                        .map_err(Error::Tier)?;
                     if let Some(failed) = difference(&replayer, snapshot).await {
                         return Err(unsteady(name, &failed.cause));
                     }

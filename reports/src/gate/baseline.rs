@@ -121,9 +121,23 @@ impl From<&Tier> for Identity {
     }
 }
 
+/// How a run or a baseline contradicts itself.
+#[derive(Debug, thiserror::Error)]
+pub enum Contradiction {
+    #[error("tier `{0}` is there twice")]
+    TierTwice(String),
+    #[error("`{0}` is not among its payloads")]
+    UnknownPayload(String),
+    #[error("`{id}` has two results in tier `{tier}`")]
+    TwoResults { id: String, tier: String },
+    #[error("the snapshot `{name}` has two results in tier `{tier}`")]
+    TwoReplays { name: String, tier: String },
+    #[error("`{0}` has results, and is not among its tiers")]
+    UnknownTier(String),
+}
+
 impl Baseline {
-    /// The error says how the record contradicts itself.
-    pub(super) fn of(run: &Run, with_startup: bool) -> Result<Self, String> {
+    pub(super) fn of(run: &Run, with_startup: bool) -> Result<Self, Contradiction> {
         let mut baseline = Self {
             version: VERSION,
             sandrill: run.sandrill.clone(),
@@ -135,7 +149,7 @@ impl Baseline {
         };
         for tier in &run.tiers {
             if baseline.tiers.insert(tier.name.clone(), tier.into()).is_some() {
-                return Err(format!("tier `{}` is there twice", tier.name));
+                return Err(Contradiction::TierTwice(tier.name.clone()));
             }
         }
         for payload in &run.payloads {
@@ -145,9 +159,9 @@ impl Baseline {
         }
         for result in &run.results {
             let (id, tier) = (&result.payload, &result.tier);
-            let known = baseline.payloads.get_mut(id).ok_or_else(|| format!("`{id}` is not among its payloads"))?;
+            let known = baseline.payloads.get_mut(id).ok_or_else(|| Contradiction::UnknownPayload(id.clone()))?;
             if known.verdicts.insert(tier.clone(), result.verdict).is_some() {
-                return Err(format!("`{id}` has two results in tier `{tier}`"));
+                return Err(Contradiction::TwoResults { id: id.clone(), tier: tier.clone() });
             }
             known.accepted.extend(result.accepted.then(|| tier.clone()));
         }
@@ -156,7 +170,7 @@ impl Baseline {
             let fresh = || KnownSnapshot { statuses: BTreeMap::new(), digest: short(&replay.digest).into() };
             let known = baseline.snapshots.entry(name.clone()).or_insert_with(fresh);
             if known.statuses.insert(tier.clone(), replay.status).is_some() {
-                return Err(format!("the snapshot `{name}` has two results in tier `{tier}`"));
+                return Err(Contradiction::TwoReplays { name: name.clone(), tier: tier.clone() });
             }
         }
         if with_startup {
@@ -166,12 +180,12 @@ impl Baseline {
     }
 
     /// An entry under a tier that is not listed would never be compared.
-    pub(super) fn check(&self) -> Result<(), String> {
+    pub(super) fn check(&self) -> Result<(), Contradiction> {
         let payloads = self.payloads.values().flat_map(|known| known.verdicts.keys().chain(&known.accepted));
         let snapshots = self.snapshots.values().flat_map(|known| known.statuses.keys());
         let mut named = payloads.chain(snapshots).chain(self.startup.keys());
         let stray = named.find(|tier| !self.tiers.contains_key(*tier));
-        stray.map_or(Ok(()), |tier| Err(format!("`{tier}` has results, and is not among its tiers")))
+        stray.map_or(Ok(()), |tier| Err(Contradiction::UnknownTier(tier.clone())))
     }
 
     /// How a tier, and the host under it, differ from what they were in `old`.

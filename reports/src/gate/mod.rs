@@ -11,7 +11,7 @@ mod verdicts;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use baseline::Baseline;
+pub use baseline::{Baseline, Contradiction};
 pub use decision::Decision;
 use decision::{Item, Kind};
 use sandrill_payloads::Severity;
@@ -39,8 +39,7 @@ pub struct Gate<'a> {
 }
 
 impl<'a> Gate<'a> {
-    /// The error says how the record contradicts itself.
-    pub fn new(run: &'a Run, rules: &'a Rules) -> Result<Self, String> {
+    pub fn new(run: &'a Run, rules: &'a Rules) -> Result<Self, Contradiction> {
         Ok(Self { run, rules, own: Baseline::of(run, rules.slowdown.is_some())? })
     }
 

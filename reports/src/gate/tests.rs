@@ -236,7 +236,7 @@ fn objectives_hold_whatever_the_baseline_knows() {
 #[test]
 fn a_record_or_a_baseline_that_contradicts_itself_is_refused() {
     let doubled = edited(run(&[Escaped]), |run| run.results[1].payload = "p/0".into());
-    assert!(Gate::new(&doubled, &rules()).is_err_and(|why| why.contains("two results")));
+    assert!(Gate::new(&doubled, &rules()).is_err_and(|why| why.to_string().contains("two results")));
     let text = String::from_utf8(Baseline::of(&run(&[Blocked]), true).unwrap().text()).unwrap();
     for (old, new, expected) in [
         ("\"p/0\"", "\"p/steady\"", "`p/steady` is given twice"),

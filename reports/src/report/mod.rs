@@ -39,17 +39,30 @@ pub enum Format<'a> {
     Prometheus,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum ReportError {
+    #[error("there is no run to report")]
+    NoRun,
+    #[error("{format} describes one run, and {count} were given")]
+    SeveralRuns { format: &'static str, count: usize },
+}
+
+impl ReportError {
+    pub fn hint(&self) -> Option<&'static str> {
+        match self {
+            Self::NoRun => None,
+            Self::SeveralRuns { .. } => Some("name one, or join shards with `sandrill merge`"),
+        }
+    }
+}
+
 /// The last run is the subject, and the others are what it is compared with.
-///
-/// The error is a message, with its hint on a second line.
-pub fn report(runs: &[Run], format: Format) -> Result<String, String> {
+pub fn report(runs: &[Run], format: Format) -> Result<String, ReportError> {
     let runs: Vec<Index> = runs.iter().map(Index::of).collect();
-    let last = runs.last().ok_or("there is no run to report")?;
-    let alone = |name: &str| match runs.len() {
+    let last = runs.last().ok_or(ReportError::NoRun)?;
+    let alone = |format| match runs.len() {
         1 => Ok(last),
-        count => Err(format!(
-            "{name} describes one run, and {count} were given\nname one, or join shards with `sandrill merge`"
-        )),
+        count => Err(ReportError::SeveralRuns { format, count }),
     };
     Ok(match format {
         Format::Table => table::render(last, &runs),

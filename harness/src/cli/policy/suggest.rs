@@ -178,7 +178,7 @@ impl Args {
 impl Job {
     /// With those that are made for a policy's own mounts and hosts.
     fn chosen(&self, choice: &PayloadArgs, kind: Kind, policy: &Policy) -> Result<Vec<Payload>, Failure> {
-        let tier = self.template.tier(policy, None).map_err(Failure::Usage)?;
+        let tier = self.template.tier(policy, None).map_err(|error| Failure::Usage(error.to_string()))?;
         let all = tier.payloads.iter().chain(self.corpus.payloads());
         choice.choose(all.filter(|payload| payload.kind == kind && !payload.is_page()))
     }
@@ -192,20 +192,19 @@ impl Job {
         workloads: Vec<Workload>,
         cgroups: &Result<CgroupHome, String>,
     ) -> Result<(String, Status), Failure> {
-        let mut tester =
-            PolicyTester::open(&self.template, &self.given, workloads, cgroups).await.map_err(Failure::Unmeasured)?;
+        let mut tester = PolicyTester::open(&self.template, &self.given, workloads, cgroups).await?;
         let mut lines: Vec<String> = tester.skipped.iter().map(|why| format!("Left out: {why}")).collect();
         if tester.count() == 0 {
             return Err(Failure::Unmeasured(format!("no workload applies here\n{}", lines.join("; "))));
         }
         tell(&format!("Searching. Workloads: {}", tester.count()));
-        let mended = suggest::mend(&mut tester, &self.given).await.map_err(Failure::Unmeasured)?;
+        let mended = suggest::mend(&mut tester, &self.given).await?;
         for (grant, workload) in &mended.needed {
             lines.push(format!("Loosened: {grant}, for {workload}; {}.", grant.instead_of(&self.given)));
         }
         let mut policy = mended.policy;
         if self.tightens {
-            let found = suggest::tighten(&mut tester, &policy).await.map_err(Failure::Unmeasured)?;
+            let found = suggest::tighten(&mut tester, &policy).await?;
             let (kept, all) = (calls(&Grant::split(&found.policy).1), calls(&Grant::split(&policy).1));
             lines.push(format!("Tightened: {} system calls are left of {}.", kept.len(), all.len()));
             let spared = calls(&found.spared);
@@ -216,14 +215,14 @@ impl Job {
         } else if mended.needed.is_empty() {
             lines.push("Nothing needs mending.".into());
         }
-        tester.confirm(&policy, self.jobs).await.map_err(Failure::Unmeasured)?;
+        tester.confirm(&policy, self.jobs).await?;
         lines.push(format!(
             "Workloads: {0} of {0} pass, after a search of {1} runs.",
             tester.count(),
             tester.progress.position()
         ));
         let drill = async |policy: &Policy| {
-            tester.drill(policy, &self.hostile(policy)?, self.jobs).await.map_err(Failure::Unmeasured)
+            tester.drill(policy, &self.hostile(policy)?, self.jobs).await.map_err(Failure::from)
         };
         let before = if mended.needed.is_empty() { None } else { Some(drill(&self.given).await?) };
         let status = account(before.as_deref(), &drill(&policy).await?, &mut lines);
