@@ -5,10 +5,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use super::error::{BuildError, CHECK_SOURCES, cannot_write};
 use super::recipe::{self, Request};
-use super::{BRING_YOUR_OWN, Error, cannot_write, tool};
-
-const CHECK_SOURCES: &str = "check that `apt-get update` works on this host";
+use super::{Error, tool};
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Package {
@@ -55,7 +54,7 @@ pub struct Apt {
 }
 
 impl Apt {
-    pub fn new(folder: &Path) -> Result<Self, String> {
+    pub fn new(folder: &Path) -> Result<Self, BuildError> {
         ["archives/partial", "lists/partial", "downloads"]
             .into_iter()
             .try_for_each(|name| fs::create_dir_all(folder.join(name)))
@@ -65,18 +64,16 @@ impl Apt {
         Ok(Self { folder: folder.to_owned(), lists: None })
     }
 
-    pub fn use_fresh_lists(&mut self) -> Result<(), String> {
+    pub fn use_fresh_lists(&mut self) -> Result<(), BuildError> {
         self.lists = Some(self.folder.join("lists"));
         _ = fs::remove_file(self.folder.join("pkgcache.bin"));
         let updated = tool::run(self.command()?.arg("update"));
-        updated.map(drop).map_err(|why| format!("the package lists could not be fetched: {why}\n{CHECK_SOURCES}"))
+        updated.map(drop).map_err(|why| BuildError::Lists { why })
     }
 
     pub fn select(&self, request: &Request) -> Result<Selection, Error> {
         let name = kernel_package();
-        let mut kernel = self.resolve(&[name]).map_err(|why| {
-            format!("apt offers no guest kernel, {name}: {why}\n{CHECK_SOURCES}, or {BRING_YOUR_OWN}")
-        })?;
+        let mut kernel = self.resolve(&[name]).map_err(|why| BuildError::NoKernelPackage { name, why })?;
         // Its other dependencies serve only to install it.
         let parts = ["linux-image-", "linux-binary-", "linux-modules-"];
         kernel.retain(|package| parts.iter().any(|part| package.name.starts_with(part)));
@@ -92,11 +89,11 @@ impl Apt {
         Ok(Selection { kernel, root })
     }
 
-    pub fn download(&self, selection: &Selection) -> Result<(), String> {
+    pub fn download(&self, selection: &Selection) -> Result<(), BuildError> {
         let exact = selection.all().map(|package| format!("{}={}", package.name, package.version));
         tool::run(self.command()?.args(["download", "--"]).args(exact))
             .map(drop)
-            .map_err(|why| format!("the guest's packages could not be downloaded: {why}\n{CHECK_SOURCES}"))
+            .map_err(|why| BuildError::Download { why })
     }
 
     pub fn archive(&self, package: &Package) -> PathBuf {
@@ -114,7 +111,7 @@ impl Apt {
         Ok(packages)
     }
 
-    fn command(&self) -> Result<Command, String> {
+    fn command(&self) -> Result<Command, BuildError> {
         let mut command = tool::command("apt-get", "apt")?;
         command.current_dir(self.folder.join("downloads")).args(["-qq", "-c"]).arg(self.folder.join("apt.conf"));
         let places = [

@@ -6,7 +6,8 @@ use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 
-use super::{cannot_write, tool, tree};
+use super::error::{BuildError, cannot_write};
+use super::{tool, tree};
 
 const BLOCK: u64 = 4096;
 const INODE_SIZE: u64 = 256;
@@ -19,12 +20,12 @@ const TIME: &str = "1577836800";
 /// Spelt out, so that the host's defaults cannot add one that the guest's kernel lacks.
 const FEATURES: &str = "none,dir_index,ext_attr,extent,filetype,flex_bg,large_file,sparse_super";
 
-pub fn make(folder: &Path, image: &Path, scratch: &Path) -> Result<(), String> {
-    let failed = |why| format!("the root image could not be made: {why}\ncheck that the cache's disk has 1 GiB free");
+pub fn make(folder: &Path, image: &Path, scratch: &Path) -> Result<(), BuildError> {
+    let failed = |why| BuildError::FileSystem { why };
     let e2fsprogs = |program| {
         let mut command = tool::command(program, "e2fsprogs")?;
         command.env("E2FSPROGS_FAKE_TIME", TIME);
-        Ok::<_, String>(command)
+        Ok::<_, BuildError>(command)
     };
     let (blocks, inodes) = measure(folder).map_err(cannot_write(folder))?;
     tree::write(image, b"").map_err(cannot_write(image))?;

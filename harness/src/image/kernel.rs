@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::BRING_YOUR_OWN;
 use super::compression::{self, Format};
+use super::error::BuildError;
 use super::tree::{self, Tree};
 
 const MAX_SIZE: usize = 512 << 20;
@@ -54,7 +54,7 @@ fn payload(image: &[u8]) -> Option<&[u8]> {
 }
 
 /// The packed kernel and the folder of its modules, among unpacked packages.
-pub fn locate(tree: &Tree) -> Result<(PathBuf, PathBuf), String> {
+pub fn locate(tree: &Tree) -> Result<(PathBuf, PathBuf), BuildError> {
     let find = || {
         let releases = tree::children(&tree.resolve("lib/modules").ok()?);
         let release = releases.first()?.file_name()?.to_str()?;
@@ -63,5 +63,5 @@ pub fn locate(tree: &Tree) -> Result<(PathBuf, PathBuf), String> {
             .find_map(|path| tree.resolve(path).ok().filter(|path| path.is_file()))?;
         Some((kernel, tree.resolve(format!("lib/modules/{release}")).ok()?))
     };
-    find().ok_or_else(|| format!("the distribution's kernel packages hold no kernel with modules\n{BRING_YOUR_OWN}"))
+    find().ok_or(BuildError::NoKernel)
 }

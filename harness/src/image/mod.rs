@@ -1,10 +1,11 @@
 //! The guest that microVM tiers boot: a kernel, its modules and a read-only root.
 //!
 //! It is made without root from the distribution's packages, which are unpacked and never installed, and it is cached
-//! by content. Everything here blocks. An error is its cause, then a newline and the remedy.
+//! by content. Everything here blocks. An error that leaves this module is its cause, then a newline and the hint.
 
 mod apt;
 mod compression;
+mod error;
 mod ext4;
 mod kernel;
 mod manifest;
@@ -24,6 +25,7 @@ use apt::{Apt, Selection};
 pub use modules::read_modules;
 pub use {kernel::read_kernel, store::cache_folder};
 
+use error::{BuildError, cannot_write};
 use manifest::Manifest;
 use recipe::Request;
 use store::Store;
@@ -32,7 +34,6 @@ use tree::Tree;
 pub const KERNEL: &str = "vmlinux";
 pub const MODULES: &str = "modules";
 pub const ROOT: &str = "root.ext4";
-const BRING_YOUR_OWN: &str = "give `guest: { kernel: …, root: … }` in the tier";
 
 /// A whole image.
 pub struct Built {
@@ -53,6 +54,12 @@ pub enum Error {
 impl From<String> for Error {
     fn from(message: String) -> Self {
         Self::Build(message)
+    }
+}
+
+impl From<BuildError> for Error {
+    fn from(error: BuildError) -> Self {
+        Self::Build(error.into())
     }
 }
 
@@ -103,18 +110,18 @@ pub fn build(extra_packages: &[String], progress: &dyn Fn(&str)) -> Result<Built
     Ok(built)
 }
 
-fn check_host() -> Result<(), String> {
+fn check_host() -> Result<(), BuildError> {
     if !cfg!(target_arch = "x86_64") {
-        return Err(format!("a guest image can be built on x86-64 only\n{BRING_YOUR_OWN}"));
+        return Err(BuildError::Architecture);
     }
     if ["apt-get", "dpkg-deb"].into_iter().any(|program| tool::find(program).is_none()) {
-        return Err(format!("a guest image is built with apt, which this host lacks\n{BRING_YOUR_OWN}"));
+        return Err(BuildError::NoApt);
     }
     ["mke2fs", "debugfs"].into_iter().try_for_each(|program| tool::command(program, "e2fsprogs").map(drop))
 }
 
 /// Makes an image of the downloaded packages, in a folder under `scratch`.
-fn assemble(apt: &Apt, selection: &Selection, scratch: &Path, progress: &dyn Fn(&str)) -> Result<PathBuf, String> {
+fn assemble(apt: &Apt, selection: &Selection, scratch: &Path, progress: &dyn Fn(&str)) -> Result<PathBuf, Error> {
     let unpack = |name: &str, packages: &[apt::Package]| {
         let tree = Tree::new(scratch.join(name))?;
         packages.iter().try_for_each(|package| tree.unpack_package(&apt.archive(package))).map(|()| tree)
@@ -137,13 +144,4 @@ fn assemble(apt: &Apt, selection: &Selection, scratch: &Path, progress: &dyn Fn(
 
     Manifest::describe(&folder, root::distribution(&tree), selection).map_err(cannot_write(&folder))?;
     Ok(folder)
-}
-
-fn cannot_write(path: &Path) -> impl Fn(std::io::Error) -> String {
-    move |error| {
-        format!(
-            "{} cannot be written: {error}\nset XDG_CACHE_HOME to a folder of your own with 1 GiB free",
-            path.display()
-        )
-    }
 }

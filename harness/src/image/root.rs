@@ -5,8 +5,9 @@ use std::path::Path;
 use std::process::Command;
 use std::{fs, io};
 
+use super::error::{BuildError, cannot_write};
 use super::tree::{self, Tree};
-use super::{cannot_write, recipe, tool};
+use super::{recipe, tool};
 
 const LIBRARIES: &str = "usr/lib/x86_64-linux-gnu";
 
@@ -38,7 +39,7 @@ fn bundle_certificates(tree: &Tree) -> io::Result<()> {
 }
 
 /// Compiling at each start is slow under emulation. The image's own Python does it, since the host's may be another.
-pub fn compile_python(tree: &Tree) -> Result<(), String> {
+pub fn compile_python(tree: &Tree) -> Result<(), BuildError> {
     let place = |path: &str| tree.resolve(path).map_err(cannot_write(tree.top()));
     let (loader, python) = (place("lib64/ld-linux-x86-64.so.2")?, place("usr/bin/python3")?);
     let compile = |folder: &Path| {
@@ -49,9 +50,8 @@ pub fn compile_python(tree: &Tree) -> Result<(), String> {
         command.args(["-B", "-S", "-m", "compileall", "-q", "--invalidation-mode", "unchecked-hash"]);
         tool::run(command.args(["-e", "usr", "-s", "usr", "-p", "/usr"]).arg(folder))
     };
-    compile(&Path::new("usr/lib").join(python.file_name().unwrap_or_default())).map_err(|why| {
-        format!("the guest's Python could not compile its library: {why}\nset XDG_CACHE_HOME to a disk without noexec")
-    })?;
+    compile(&Path::new("usr/lib").join(python.file_name().unwrap_or_default()))
+        .map_err(|why| BuildError::Python { why })?;
     // Added packages may hold files that are not meant to compile.
     _ = compile(Path::new("usr/lib/python3"));
 

@@ -9,9 +9,10 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
+use super::error::{BuildError, cannot_write};
 use super::manifest::Manifest;
 use super::recipe::Request;
-use super::{Built, cannot_write, tree};
+use super::{Built, tree};
 
 const INDEX: &str = "index.json";
 const SCRATCH: &str = "scratch-";
@@ -21,7 +22,7 @@ pub fn cache_folder() -> Result<PathBuf, String> {
     let absolute = |path: &PathBuf| path.is_absolute();
     let base = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(absolute);
     let base = base.or_else(|| std::env::home_dir().filter(absolute).map(|home| home.join(".cache")));
-    let folder = base.ok_or("there is no home to keep a cache in\nset XDG_CACHE_HOME to a folder")?.join("sandrill");
+    let folder = base.ok_or(BuildError::NoHome)?.join("sandrill");
     fs::create_dir_all(&folder).map_err(cannot_write(&folder))?;
     Ok(folder)
 }
@@ -44,7 +45,7 @@ impl Store {
         Some(Built { folder, digest: digest.to_owned(), summary })
     }
 
-    pub fn lock(&self, progress: &dyn Fn(&str)) -> Result<Lock<'_>, String> {
+    pub fn lock(&self, progress: &dyn Fn(&str)) -> Result<Lock<'_>, BuildError> {
         let take = || {
             tree::make_folders(&self.0)?;
             let file = File::create(self.0.join("lock"))?;
@@ -76,21 +77,20 @@ pub struct Lock<'a> {
 }
 
 impl Lock<'_> {
-    pub fn scratch(&self) -> Result<TempDir, String> {
+    pub fn scratch(&self) -> Result<TempDir, BuildError> {
         TempDir::with_prefix_in(SCRATCH, &self.store.0).map_err(cannot_write(&self.store.0))
     }
 
     /// Moves a finished image into place, over a damaged one.
-    pub fn publish(&self, folder: &Path, digest: &str) -> Result<Built, String> {
+    pub fn publish(&self, folder: &Path, digest: &str) -> Result<Built, BuildError> {
         let place = self.store.0.join(digest);
         self.remove(|name| name == digest);
         fs::rename(folder, &place).map_err(cannot_write(&place))?;
-        let damaged = || format!("{} was damaged as it was written\ncheck its disk, and build again", place.display());
-        self.store.whole(digest).ok_or_else(damaged)
+        self.store.whole(digest).ok_or(BuildError::Damaged(place))
     }
 
     /// Points the request at its image, and removes images that no request points at.
-    pub fn remember(&self, request: &Request, built: &Built) -> Result<(), String> {
+    pub fn remember(&self, request: &Request, built: &Built) -> Result<(), BuildError> {
         let mut index = self.store.index();
         index.insert(request.key(), built.digest.clone());
         let (draft, place) = (self.store.0.join(format!("{SCRATCH}{INDEX}")), self.store.0.join(INDEX));

@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};
 
+use super::error::BuildError;
+
 /// Also looks in the system's folders, since a user's PATH may lack `/sbin`.
 pub fn find(program: &str) -> Option<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or_default();
@@ -12,8 +14,9 @@ pub fn find(program: &str) -> Option<PathBuf> {
         .find(|path| path.is_absolute() && path.is_file())
 }
 
-pub fn command(program: &str, package: &str) -> Result<Command, String> {
-    let path = find(program).ok_or_else(|| format!("{program} is not installed\ninstall the package {package}"))?;
+pub fn command(program: &str, package: &str) -> Result<Command, BuildError> {
+    let path =
+        find(program).ok_or_else(|| BuildError::NoProgram { program: program.into(), package: package.into() })?;
     let mut command = Command::new(path);
     command.env("LC_ALL", "C").stdin(Stdio::null());
     Ok(command)

@@ -10,7 +10,8 @@ use std::process::Stdio;
 use tar::EntryType;
 use wildmatch::WildMatch;
 
-use super::{cannot_write, recipe, tool};
+use super::error::{BuildError, cannot_write};
+use super::{recipe, tool};
 
 const MAX_LINKS: usize = 40;
 
@@ -21,7 +22,7 @@ pub struct Tree {
 
 impl Tree {
     /// Starts with a merged `/usr`.
-    pub fn new(top: PathBuf) -> Result<Self, String> {
+    pub fn new(top: PathBuf) -> Result<Self, BuildError> {
         for name in ["bin", "sbin", "lib", "lib64"] {
             let target = Path::new("usr").join(name);
             make_folders(&top.join(&target))
@@ -74,11 +75,8 @@ impl Tree {
         Ok(place)
     }
 
-    pub fn unpack_package(&self, archive: &Path) -> Result<(), String> {
-        let failed = |why: String| {
-            let name = archive.file_name().unwrap_or_default().display();
-            format!("{name} cannot be unpacked: {why}\ncheck that the cache's disk has 1 GiB free")
-        };
+    pub fn unpack_package(&self, archive: &Path) -> Result<(), BuildError> {
+        let failed = |why| BuildError::Unpack { archive: archive.into(), why };
         let mut command = tool::command("dpkg-deb", "dpkg")?;
         command.arg("--fsys-tarfile").arg(archive).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn().map_err(|error| failed(error.to_string()))?;
