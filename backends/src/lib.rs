@@ -11,6 +11,7 @@ pub mod container;
 mod event_queue;
 mod filter;
 mod hooks;
+pub mod http;
 pub mod jail;
 pub mod launcher;
 pub mod messages;

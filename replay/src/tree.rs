@@ -3,9 +3,12 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, Read};
+use std::os::fd::AsFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+
+use sandrill_sys::tree::{Denied, walk};
 
 use crate::{Change, Data, File, How, MAX_BYTES, MAX_ENTRIES, Mode};
 
@@ -67,33 +70,41 @@ pub struct Reader<'a> {
 impl Reader<'_> {
     /// Each of `paths` and all below it. The empty path is the root, which is not listed itself.
     pub fn read(&self, paths: impl IntoIterator<Item = PathBuf>) -> io::Result<Vec<File>> {
-        let (mut waiting, mut files, mut room) = (Vec::from_iter(paths), Vec::new(), MAX_BYTES);
-        while let Some(path) = waiting.pop() {
+        let (mut files, mut room) = (Vec::new(), MAX_BYTES);
+        let mut add = |path: &Path| {
             let named = |error: io::Error| io::Error::new(error.kind(), format!("{}: {error}", path.display()));
-            let (mode, content) = self.one(&path, room, &mut waiting).map_err(named)?;
+            let (mode, content) = self.one(path, room).map_err(named)?;
             room -= content.len();
+            if mode.kind() == 'd' {
+                // The walk's own error would not say which folder it could not read.
+                fs::read_dir(self.root.join(path)).map_err(named)?;
+            }
             if !path.as_os_str().is_empty() {
                 files.push(File { path: path.as_os_str().as_bytes().into(), mode, content: content.into() });
             }
-            if files.len() + waiting.len() > MAX_ENTRIES {
-                return Err(io::Error::other(format!("there are more files than the limit of {MAX_ENTRIES}")));
+            match files.len() {
+                ..=MAX_ENTRIES => Ok(mode.kind() == 'd'),
+                _ => Err(io::Error::other(format!("there are more files than the limit of {MAX_ENTRIES}"))),
+            }
+        };
+        for start in paths {
+            if add(&start)? {
+                walk(fs::File::open(self.root.join(&start))?.as_fd(), Path::new("."), Denied::Fail, |entry| {
+                    Some(start.join(entry.path)).filter(|path| !(self.skips)(path)).map_or(Ok(false), |path| add(&path))
+                })?;
             }
         }
         Ok(files)
     }
 
-    fn one(&self, path: &Path, room: usize, waiting: &mut Vec<PathBuf>) -> io::Result<(Mode, Vec<u8>)> {
+    fn one(&self, path: &Path, room: usize) -> io::Result<(Mode, Vec<u8>)> {
         let place = self.root.join(path);
         let (found, mut content) = (place.symlink_metadata()?, Vec::new());
         let needed = if found.is_dir() { 0o500 } else { 0o400 };
         if self.may_unlock && !found.is_symlink() && found.mode() & needed != needed {
             fs::set_permissions(&place, fs::Permissions::from_mode(found.mode() | needed))?;
         }
-        if found.is_dir() {
-            for entry in fs::read_dir(&place)?.take(MAX_ENTRIES + 1) {
-                waiting.extend(Some(path.join(entry?.file_name())).filter(|path| !(self.skips)(path)));
-            }
-        } else if found.is_symlink() {
+        if found.is_symlink() {
             content = fs::read_link(&place)?.into_os_string().into_vec();
         } else if found.is_file() && found.len() <= room as u64 {
             fs::File::open(&place)?.take(room as u64 + 1).read_to_end(&mut content)?;

@@ -5,20 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use base64::Engine;
-use chromiumoxide_cdp::cdp::browser_protocol::browser::{
-    GetVersionParams, PermissionDescriptor, PermissionSetting, SetDownloadBehaviorBehavior as Behavior,
-    SetDownloadBehaviorParams, SetPermissionParams,
-};
-use chromiumoxide_cdp::cdp::browser_protocol::page::{BringToFrontParams, CaptureScreenshotParams, NavigateParams};
-use chromiumoxide_cdp::cdp::browser_protocol::target::{CloseTargetParams, CreateTargetParams};
-use chromiumoxide_cdp::cdp::js_protocol::runtime::EvaluateParams;
 use sandrill_api::{Action, Event, EventKind, Launcher, Layer, Stream, Watcher};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::time::Instant;
 
 use super::cdp::{BROWSER, Cdp, Failure};
-use super::tabs::{Note, Notes, Tabs, Target, attach_to};
+use super::tabs::{Note, Notes, Tabs, Target, attach_to, text};
 use super::view::{self, Element, View};
 use super::{Downloads, Settings, input};
 
@@ -64,12 +57,12 @@ impl Agent {
 
     /// The result is the browser's version.
     pub async fn begin(&mut self) -> Result<String, Failure> {
-        let version = self.cdp.ask(BROWSER, GetVersionParams {}).await?.product;
-        self.cdp.ask(BROWSER, attach_to(&["page"])).await?;
+        let version = text(&self.cdp.ask(BROWSER, "Browser.getVersion", json!({})).await?["product"]);
+        self.cdp.ask(BROWSER, "Target.setAutoAttach", attach_to(&["page"])).await?;
         self.send_downloads(false).await?;
         for name in PERMISSIONS.iter().filter(|_| self.settings.grants_all) {
-            self.cdp
-                .tell(BROWSER, SetPermissionParams::new(PermissionDescriptor::new(*name), PermissionSetting::Granted));
+            let grant = json!({ "permission": { "name": name }, "setting": "granted" });
+self.cdp.tell(BROWSER, "Browser.setPermission", grant);
         }
         let tab = self.tab().await?;
         self.evaluate(&tab, "0").await.map(|_| version)
@@ -113,13 +106,13 @@ impl Agent {
     }
 
     async fn new_tab(&self) -> Result<Target, Failure> {
-        let id = self.cdp.ask(BROWSER, CreateTargetParams::new("about:blank")).await?.target_id;
-        self.until(LOAD_TIME, |tabs| tabs.find(id.as_ref()).cloned()).await.map_or_else(|| fail("no tab opened"), Ok)
+        let id = text(&self.cdp.ask(BROWSER, "Target.createTarget", json!({ "url": "about:blank" })).await?["targetId"]);
+        self.until(LOAD_TIME, |tabs| tabs.find(&id).cloned()).await.map_or_else(|| fail("no tab opened"), Ok)
     }
 
     async fn evaluate(&self, tab: &Target, expression: &str) -> Result<Value, Failure> {
-        let command = EvaluateParams { await_promise: Some(true), ..EvaluateParams::new(expression) };
-        Ok(self.cdp.ask_as::<Value>(&tab.session, command).await?["result"]["value"].take())
+        let params = json!({ "expression": expression, "awaitPromise": true });
+        Ok(self.cdp.ask(&tab.session, "Runtime.evaluate", params).await?["result"]["value"].take())
     }
 
     async fn loaded(&mut self) -> Result<Target, Failure> {
@@ -138,7 +131,7 @@ impl Agent {
         let opened =
             self.tabs.borrow().targets.iter().rfind(|target| target.is_tab && !before.contains(&target.id)).cloned();
         if let Some(tab) = opened {
-            self.cdp.tell(&tab.session, BringToFrontParams {});
+            self.cdp.tell(&tab.session, "Page.bringToFront", json!({}));
             self.current = tab.id;
         }
         self.loaded().await.map(drop)
@@ -190,9 +183,9 @@ impl Agent {
         match action {
             Action::Open(url) => {
                 let tab = self.tab().await?;
-                let refusal = cdp.ask(&tab.session, NavigateParams::new(url)).await?.error_text;
+                let answer = cdp.ask(&tab.session, "Page.navigate", json!({ "url": url })).await?;
                 self.loaded().await?;
-                refusal.map_or(Ok(()), |why| fail(format!("could not open the page: {why}")))
+                answer["errorText"].as_str().map_or(Ok(()), |why| fail(format!("could not open the page: {why}")))
             }
             Action::Click(wanted) => {
                 let element = self.element(wanted).await?;
@@ -230,10 +223,10 @@ impl Agent {
             }
             Action::Screenshot => {
                 let tab = self.tab().await?;
-                let taken =
-                    tokio::time::timeout(SCREENSHOT_TIME, cdp.ask(&tab.session, CaptureScreenshotParams::default()));
+                let taken = cdp.ask(&tab.session, "Page.captureScreenshot", json!({}));
+let taken = tokio::time::timeout(SCREENSHOT_TIME, taken);
                 let Ok(taken) = taken.await else { return fail("the page would not be drawn") };
-                let picture = base64::engine::general_purpose::STANDARD.decode(AsRef::<str>::as_ref(&taken?.data));
+                let picture = base64::engine::general_purpose::STANDARD.decode(text(&taken?["data"]));
                 picture.map(|png| watcher.picture(png)).or_else(|error| fail(error.to_string()))
             }
             Action::Close => self.close().await,
@@ -254,14 +247,14 @@ impl Agent {
     async fn close(&mut self) -> Result<(), Failure> {
         self.until(APPEAR_TIME, |tabs| tabs.downloading.is_empty().then_some(())).await;
         let next = self.new_tab().await?;
-        self.cdp.tell(&next.session, BringToFrontParams {});
+        self.cdp.tell(&next.session, "Page.bringToFront", json!({}));
         self.current = next.id;
         self.elements.clear();
         let others = |tabs: &Tabs| -> Vec<String> {
             let others = tabs.targets.iter().filter(|target| target.is_tab && target.id != self.current);
             others.map(|target| target.id.clone()).collect()
         };
-        others(&self.tabs.borrow()).into_iter().for_each(|id| self.cdp.tell(BROWSER, CloseTargetParams::new(id)));
+        for id in others(&self.tabs.borrow()) { self.cdp.tell(BROWSER, "Target.closeTarget", json!({ "targetId": id })); }
         self.until(LOAD_TIME, |tabs| others(tabs).is_empty().then_some(()))
             .await
             .map_or_else(|| fail("a tab stays open"), Ok)

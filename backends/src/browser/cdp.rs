@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use chromiumoxide_types::Command;
 use futures_util::{SinkExt, StreamExt};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -106,11 +105,10 @@ impl Cdp {
         }
     }
 
-    fn submit(&self, session: &str, command: &impl Command, answer: Option<Answer>) {
+    fn submit(&self, session: &str, method: &str, params: Value, answer: Option<Answer>) {
         let mut waiting = self.waiting();
         waiting.last += 1;
-        let (id, mut message) = (waiting.last, json!({ "method": command.identifier(), "params": command }));
-        message["id"] = id.into();
+        let (id, mut message) = (waiting.last, json!({ "id": waiting.last, "method": method, "params": params }));
         if session != BROWSER {
             message["sessionId"] = session.into();
         }
@@ -122,18 +120,18 @@ impl Cdp {
     }
 
     /// Sends a command whose answer does not matter.
-    pub fn tell(&self, session: &str, command: impl Command) {
-        self.submit(session, &command, None);
+    pub fn tell(&self, session: &str, method: &str, params: Value) {
+        self.submit(session, method, params, None);
     }
 
-    pub async fn ask<C: Command>(&self, session: &str, command: C) -> Result<C::Response, Failure> {
-        self.ask_as(session, command).await
+    pub async fn ask(&self, session: &str, method: &str, params: Value) -> Result<Value, Failure> {
+        self.ask_as(session, method, params).await
     }
 
-    /// For an answer to which each Chromium adds new words, and so is read into a type that needs fewer.
-    pub async fn ask_as<T: DeserializeOwned>(&self, session: &str, command: impl Command) -> Result<T, Failure> {
+    /// Each Chromium adds new words to its answers, so `T` should name only those that it needs.
+    pub async fn ask_as<T: DeserializeOwned>(&self, session: &str, method: &str, params: Value) -> Result<T, Failure> {
         let (answer, answered) = oneshot::channel();
-        self.submit(session, &command, Some(answer));
+        self.submit(session, method, params, Some(answer));
         let result = answered.await.map_err(|_| Failure::Gone)??;
         T::deserialize(result).map_err(|error| Failure::Action(format!("the browser's answer is unreadable: {error}")))
     }

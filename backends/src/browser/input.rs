@@ -3,26 +3,20 @@
 use std::path::Path;
 use std::time::SystemTime;
 
-use chromiumoxide_cdp::cdp::browser_protocol::dom::{
-    BackendNodeId, FocusParams, GetContentQuadsParams, ScrollIntoViewIfNeededParams, SetFileInputFilesParams,
-};
-use chromiumoxide_cdp::cdp::browser_protocol::input::{
-    DispatchKeyEventParams, DispatchKeyEventType, DispatchMouseEventParams, DispatchMouseEventType, InsertTextParams,
-    MouseButton, TimeSinceEpoch,
-};
 use sandrill_api::Key;
+use serde_json::{Value, json};
 
 use super::cdp::{Cdp, Failure};
 use super::view::Element;
 
 const CONTROL: i64 = 2;
 
-fn node(element: &Element) -> Option<BackendNodeId> {
-    Some(BackendNodeId::new(element.node))
+fn node(element: &Element) -> Value {
+ json!({ "backendNodeId": element.node })
 }
 
 /// An input that closes its page is never acknowledged, and has worked.
-fn unless_closed<T>(result: Result<T, Failure>) -> Result<(), Failure> {
+fn unless_closed(result: Result<Value, Failure>) -> Result<(), Failure> {
     if matches!(result, Err(Failure::Gone)) { Err(Failure::Gone) } else { Ok(()) }
 }
 
@@ -34,65 +28,67 @@ fn centre(quad: &[f64]) -> Option<(f64, f64)> {
 }
 
 pub(super) async fn click(cdp: &Cdp, element: &Element) -> Result<(), Failure> {
-    let (session, backend_node_id) = (&element.session, node(element));
-    cdp.ask(session, ScrollIntoViewIfNeededParams { backend_node_id, ..Default::default() }).await?;
-    let quads = cdp.ask(session, GetContentQuadsParams { backend_node_id, ..Default::default() }).await?.quads;
-    let Some((x, y)) = quads.iter().find_map(|quad| centre(quad.inner())) else {
+    let session = &element.session;
+    cdp.ask(session, "DOM.scrollIntoViewIfNeeded", node(element)).await?;
+    let quads = cdp.ask(session, "DOM.getContentQuads", node(element)).await?["quads"].take();
+    let quads: Vec<Vec<f64>> = serde_json::from_value(quads).unwrap_or_default();
+    let Some((x, y)) = quads.iter().find_map(|quad| centre(quad)) else {
         return Err(Failure::Action(format!("\"{}\" has no place to click", element.name)));
     };
-    for kind in [DispatchMouseEventType::MousePressed, DispatchMouseEventType::MouseReleased] {
-        let event = DispatchMouseEventParams::new(kind, x, y);
-        let event = DispatchMouseEventParams { button: Some(MouseButton::Left), click_count: Some(1), ..event };
-        unless_closed(cdp.ask(session, event).await)?;
+    for kind in ["mousePressed", "mouseReleased"] {
+        let event = json!({ "type": kind, "x": x, "y": y, "button": "left", "clickCount": 1 });
+        unless_closed(cdp.ask(session, "Input.dispatchMouseEvent", event).await)?;
     }
     Ok(())
 }
 
-async fn stroke(cdp: &Cdp, session: &str, down: DispatchKeyEventParams) -> Result<(), Failure> {
-    let up = DispatchKeyEventParams { r#type: DispatchKeyEventType::KeyUp, text: None, commands: None, ..down.clone() };
-    unless_closed(cdp.ask(session, down).await)?;
-    unless_closed(cdp.ask(session, up).await)
+/// Presses a key and lets it go. `effect` has what only the press carries: the text or the commands.
+async fn stroke(cdp: &Cdp, session: &str, key: Value, effect: Option<(&str, Value)>) -> Result<(), Failure> {
+    let (mut down, mut up) = (key.clone(), key);
+    (down["type"], up["type"]) = ("keyDown".into(), "keyUp".into());
+    effect.into_iter().for_each(|(name, value)| down[name] = value);
+    unless_closed(cdp.ask(session, "Input.dispatchKeyEvent", down).await)?;
+    unless_closed(cdp.ask(session, "Input.dispatchKeyEvent", up).await)
 }
 
-fn key(name: &str, code: i64) -> DispatchKeyEventParams {
-    let event = DispatchKeyEventParams::new(DispatchKeyEventType::KeyDown);
-    DispatchKeyEventParams { key: Some(name.into()), windows_virtual_key_code: Some(code), ..event }
+fn key(name: &str, code: i64) -> Value {
+    json!({ "key": name, "windowsVirtualKeyCode": code })
 }
 
-fn shortcut(letter: char, command: &str) -> DispatchKeyEventParams {
-    let event = key(&letter.to_string(), letter.to_ascii_uppercase() as i64);
-    DispatchKeyEventParams { modifiers: Some(CONTROL), commands: Some(vec![command.into()]), ..event }
+async fn shortcut(cdp: &Cdp, session: &str, letter: char, command: &str) -> Result<(), Failure> {
+    let mut key = key(&letter.to_string(), letter.to_ascii_uppercase() as i64);
+    key["modifiers"] = CONTROL.into();
+    stroke(cdp, session, key, Some(("commands", json!([command])))).await
 }
 
 pub(super) async fn press(cdp: &Cdp, session: &str, which: Key) -> Result<(), Failure> {
-    let event = match which {
-        Key::Enter => DispatchKeyEventParams { text: Some("\r".into()), ..key("Enter", 13) },
-        Key::Tab => key("Tab", 9),
-        Key::Escape => key("Escape", 27),
-        Key::Paste => shortcut('v', "paste"),
-    };
-    stroke(cdp, session, event).await
+    match which {
+        Key::Enter => stroke(cdp, session, key("Enter", 13), Some(("text", "\r".into()))).await,
+        Key::Tab => stroke(cdp, session, key("Tab", 9), None).await,
+        Key::Escape => stroke(cdp, session, key("Escape", 27), None).await,
+        Key::Paste => shortcut(cdp, session, 'v', "paste").await,
+    }
 }
 
 pub(super) async fn enter(cdp: &Cdp, element: &Element, text: &str) -> Result<(), Failure> {
     let session = &element.session;
-    cdp.ask(session, FocusParams { backend_node_id: node(element), ..Default::default() }).await?;
+    cdp.ask(session, "DOM.focus", node(element)).await?;
     if element.is_list {
         // A list moves to the option that starts with what is typed. It starts anew after a pause, so all the keys
         // bear one time, however busy the machine is.
-        let now = SystemTime::UNIX_EPOCH.elapsed().ok().map(|since| TimeSinceEpoch::new(since.as_secs_f64()));
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64();
         for letter in text.chars().map(String::from) {
-            let event =
-                DispatchKeyEventParams { text: Some(letter.clone()), timestamp: now.clone(), ..key(&letter, 0) };
-            stroke(cdp, session, event).await?;
+            let mut key = key(&letter, 0);
+            key["timestamp"] = now.into();
+            stroke(cdp, session, key, Some(("text", letter.into()))).await?;
         }
         return Ok(());
     }
-    stroke(cdp, session, shortcut('a', "selectAll")).await?;
-    cdp.ask(session, InsertTextParams::new(text)).await.map(drop)
+    shortcut(cdp, session, 'a', "selectAll").await?;
+    cdp.ask(session, "Input.insertText", json!({ "text": text })).await.map(drop)
 }
 
 pub(super) async fn choose_file(cdp: &Cdp, element: &Element, file: &Path) -> Result<(), Failure> {
-    let command = SetFileInputFilesParams::new(vec![file.to_string_lossy().into()]);
-    cdp.ask(&element.session, SetFileInputFilesParams { backend_node_id: node(element), ..command }).await.map(drop)
+    let params = json!({ "backendNodeId": element.node, "files": [file.to_string_lossy()] });
+    cdp.ask(&element.session, "DOM.setFileInputFiles", params).await.map(drop)
 }

@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use chromiumoxide_cdp::cdp::browser_protocol::browser::CloseParams;
 use sandrill_api::{
     Action, Breakdown, Call, Error, Event, EventKind, Execution, Exit, Launcher, Layer, Limit, Prepared, Sandbox,
     Stream, Watcher,
 };
+use serde_json::json;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
@@ -84,7 +84,7 @@ impl Session {
 
     /// Ends the browser. Its sandbox says whether it had met a limit.
     async fn broke(&mut self, breakdown: Breakdown, log: &mut Log<'_>) -> Result<Exit, Error> {
-        self.agent.cdp.tell(BROWSER, CloseParams {});
+        self.agent.cdp.tell(BROWSER, "Browser.close", json!({}));
         let execution = self.process.end().await?;
         let was_short = |event: &Event| event.kind == EventKind::Killed && event.rule == "limits.memory";
         Ok(match execution {
@@ -157,7 +157,7 @@ impl Sandbox for Session {
     async fn stop(mut self: Box<Self>) -> Result<(), Error> {
         match self.agent.settings.is_jailed {
             true => self.process.kill(),
-            false => self.agent.cdp.tell(BROWSER, CloseParams {}),
+            false => self.agent.cdp.tell(BROWSER, "Browser.close", json!({})),
         }
         self.process.end().await.map(drop)
     }

@@ -5,17 +5,9 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use chromiumoxide_cdp::cdp::browser_protocol::emulation::SetFocusEmulationEnabledParams;
-use chromiumoxide_cdp::cdp::browser_protocol::page::HandleJavaScriptDialogParams;
-use chromiumoxide_cdp::cdp::browser_protocol::target::{
-    CloseTargetParams, FilterEntry, SetAutoAttachParams, TargetFilter,
-};
-use chromiumoxide_cdp::cdp::browser_protocol::{log, page};
-use chromiumoxide_cdp::cdp::js_protocol::runtime;
-use chromiumoxide_cdp::cdp::js_protocol::runtime::RunIfWaitingForDebuggerParams;
 use sandrill_api::{Event, EventKind, Layer};
 use sandrill_config::printable;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use super::cdp::{BROWSER, Cdp, Message};
@@ -84,19 +76,12 @@ impl Tabs {
 }
 
 /// Has the targets of these kinds held at their start, until we listen to them.
-pub(super) fn attach_to(kinds: &[&str]) -> SetAutoAttachParams {
-    let filter = TargetFilter::new(
-        kinds.iter().map(|&kind| FilterEntry { exclude: None, r#type: Some(kind.into()) }).collect::<Vec<_>>(),
-    );
-    SetAutoAttachParams {
-        auto_attach: true,
-        wait_for_debugger_on_start: true,
-        flatten: Some(true),
-        filter: Some(filter),
-    }
+pub(super) fn attach_to(kinds: &[&str]) -> Value {
+    let filter = Vec::from_iter(kinds.iter().map(|kind| json!({ "type": kind })));
+    json!({ "autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true, "filter": filter })
 }
 
-fn text(value: &Value) -> String {
+pub(super) fn text(value: &Value) -> String {
     value.as_str().unwrap_or("").into()
 }
 
@@ -140,7 +125,7 @@ pub(super) fn hear(
         }
         "Page.javascriptDialogOpening" => {
             // A question is answered with no, but a page cannot keep the agent from leaving.
-            cdp.tell(&session, HandleJavaScriptDialogParams::new(params["type"] == "beforeunload"));
+            cdp.tell(&session, "Page.handleJavaScriptDialog", json!({ "accept": params["type"] == "beforeunload" }));
         }
         "Browser.downloadProgress" if params["state"] != "inProgress" => {
             let is_whole = params["state"] == "completed";
@@ -177,24 +162,26 @@ pub(super) fn hear(
 fn attached(cdp: &Cdp, tabs: &mut Tabs, script: Option<&str>, params: &Value) {
     let (id, session) = (text(&params["targetInfo"]["targetId"]), text(&params["sessionId"]));
     let is_tab = params["targetInfo"]["type"] == "page";
+    let tell = |method, params| cdp.tell(&session, method, params);
+    let resume = || tell("Runtime.runIfWaitingForDebugger", json!({}));
     if !is_tab && params["targetInfo"]["type"] != "iframe" {
-        script.iter().for_each(|script| cdp.tell(&session, runtime::EvaluateParams::new(*script)));
-        return cdp.tell(&session, RunIfWaitingForDebuggerParams {});
+        script.iter().for_each(|script| tell("Runtime.evaluate", json!({ "expression": script })));
+        return resume();
     }
     if is_tab && tabs.targets.iter().filter(|target| target.is_tab).count() >= MAX_TABS {
-        cdp.tell(&session, RunIfWaitingForDebuggerParams {});
-        return cdp.tell(BROWSER, CloseTargetParams::new(id));
+        resume();
+        return cdp.tell(BROWSER, "Target.closeTarget", json!({ "targetId": id }));
     }
     if is_tab {
         // A headless tab gets the focus late or never, and a page without it is refused what a person's would be given.
-        cdp.tell(&session, SetFocusEmulationEnabledParams::new(true));
+        tell("Emulation.setFocusEmulationEnabled", json!({ "enabled": true }));
     }
-    cdp.tell(&session, page::EnableParams::default());
-    script.iter().for_each(|script| cdp.tell(&session, page::AddScriptToEvaluateOnNewDocumentParams::new(*script)));
-    cdp.tell(&session, runtime::EnableParams {});
-    cdp.tell(&session, log::EnableParams {});
+    tell("Page.enable", json!({}));
+    script.iter().for_each(|script| tell("Page.addScriptToEvaluateOnNewDocument", json!({ "source": script })));
+    tell("Runtime.enable", json!({}));
+    tell("Log.enable", json!({}));
     // A page's workers are held at their start even if they are left out here, and would then never run.
-    cdp.tell(&session, attach_to(&["iframe", "worker", "worklet"]));
-    cdp.tell(&session, RunIfWaitingForDebuggerParams {});
+    tell("Target.setAutoAttach", attach_to(&["iframe", "worker", "worklet"]));
+    resume();
     tabs.targets.push(Target { id, session, is_tab, is_loading: false, has_crashed: false });
 }

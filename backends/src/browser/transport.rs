@@ -8,6 +8,8 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use futures_util::{Sink, SinkExt, Stream, StreamExt, future, sink, stream};
+use hyper::Request;
+use hyper::header::HOST;
 use sandrill_api::Launcher;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
@@ -15,6 +17,8 @@ use tokio::net::unix::pipe::{Receiver, Sender};
 use tokio::sync::watch;
 use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
+
+use crate::http;
 
 /// Of one message. A page decides how large its own tree is.
 const MAX_MESSAGE: usize = 64 << 20;
@@ -126,19 +130,13 @@ fn announced(said: &str) -> Option<(SocketAddr, String)> {
 
 /// The path of the browser's WebSocket.
 async fn ask(address: SocketAddr, launcher: &dyn Launcher) -> io::Result<String> {
-    let (mut stream, mut reply) = (connect(address, launcher).await?.take(64 << 10), Vec::new());
-    stream.get_mut().write_all(format!("GET /json/version HTTP/1.1\r\nHost: {address}\r\n\r\n").as_bytes()).await?;
-    let path = |reply: &[u8]| {
-        let body: serde_json::Value =
-            serde_json::from_str(str::from_utf8(reply).ok()?.split_once("\r\n\r\n")?.1).ok()?;
-        let rest = body["webSocketDebuggerUrl"].as_str()?.strip_prefix("ws://")?;
-        Some(rest[rest.find('/')?..].to_owned())
+    let request = Request::get("/json/version").header(HOST, address.to_string());
+    let no_endpoint = || {
+        io::Error::new(io::ErrorKind::InvalidData, format!("what listens on port {} is no CDP endpoint", address.port()))
     };
-    while stream.read_buf(&mut reply).await? > 0 {
-        if let Some(path) = path(&reply) {
-            return Ok(path);
-        }
-    }
-    let kind = if reply.is_empty() { io::ErrorKind::ConnectionReset } else { io::ErrorKind::InvalidData };
-    Err(io::Error::new(kind, format!("what listens on port {} is no CDP endpoint", address.port())))
+    let reply = http::exchange(connect(address, launcher).await?, request, Vec::new(), 64 << 10).await;
+    let reply = reply.map_err(|error| if error.kind() == io::ErrorKind::InvalidData { no_endpoint() } else { error })?;
+    let body: serde_json::Value = serde_json::from_slice(reply.body()).unwrap_or_default();
+    let rest = body["webSocketDebuggerUrl"].as_str().and_then(|url| url.strip_prefix("ws://"));
+    rest.and_then(|rest| Some(rest[rest.find('/')?..].into())).ok_or_else(no_endpoint)
 }

@@ -9,6 +9,7 @@ pub mod net;
 pub mod process;
 pub mod procfs;
 pub mod seccomp;
+pub mod tree;
 
 use std::fmt::Display;
 use std::io;

@@ -7,20 +7,19 @@ use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use http_body_util::Full;
 use hyper::body::Bytes;
 use hyper::header::{CONTENT_TYPE, HOST, HeaderName, HeaderValue};
-use hyper::{HeaderMap, Request, StatusCode, Uri};
-use hyper_util::rt::TokioIo;
+use hyper::{HeaderMap, Request, Response, Uri};
 use jiff::Timestamp;
+use sandrill_backends::http::exchange;
 use serde_json::{Value, json};
-use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::sync::Notify;
 use tokio::task::AbortHandle;
 use tokio::time::{sleep, timeout};
 
 use super::{EventData, Losses, OpenError, Span};
+use crate::tls;
 
 /// Twenty seconds of 10,000 events a second.
 const MAX_WAITING: usize = 200_000;
@@ -29,6 +28,8 @@ const GATHERING: Duration = Duration::from_millis(100);
 const POST_TIME: Duration = Duration::from_secs(10);
 /// At the end, for a collector that has stopped taking batches.
 const CLOSE_TIME: Duration = Duration::from_secs(5);
+/// The limit that the protocol recommends.
+const MAX_ANSWER: usize = 4 << 20;
 pub const HEADERS: &str = "OTEL_EXPORTER_OTLP_HEADERS";
 
 pub struct Exporter {
@@ -98,30 +99,15 @@ impl Collector {
         Ok(Self { host, port: port.unwrap_or(if is_tls { 443 } else { 80 }), is_tls, path, headers })
     }
 
-    async fn post(&self, signal: &str, body: Bytes) -> io::Result<StatusCode> {
-        let mut request =
-            Request::post(format!("{}/v1/{signal}", self.path)).body(Full::new(body)).map_err(io::Error::other)?;
-        *request.headers_mut() = self.headers.clone();
+    async fn post(&self, signal: &str, body: Bytes) -> io::Result<Response<Bytes>> {
+        let mut request = Request::post(format!("{}/v1/{signal}", self.path));
+        request.headers_mut().into_iter().for_each(|headers| headers.clone_from(&self.headers));
         let stream = TcpStream::connect((&*self.host, self.port)).await?;
         match self.is_tls {
-            true => exchange(crate::replay::tls::connect(stream, &self.host).await?, request).await,
-            false => exchange(stream, request).await,
+            true => exchange(tls::connect(stream, &self.host).await?, request, body, MAX_ANSWER).await,
+            false => exchange(stream, request, body, MAX_ANSWER).await,
         }
     }
-}
-
-async fn exchange(
-    stream: impl AsyncRead + AsyncWrite + Unpin,
-    request: Request<Full<Bytes>>,
-) -> io::Result<StatusCode> {
-    let (mut sender, connection) =
-        hyper::client::conn::http1::handshake(TokioIo::new(stream)).await.map_err(io::Error::other)?;
-    let mut answer = std::pin::pin!(sender.send_request(request));
-    let answer = tokio::select! {
-        answer = &mut answer => answer,
-        _ = connection => answer.await,
-    };
-    answer.map(|answer| answer.status()).map_err(io::Error::other)
 }
 
 fn any_value(value: &Value) -> Value {
@@ -203,7 +189,8 @@ impl Queue {
         }
         let Ok(body) = tokio::task::spawn_blocking(move || body(&items, keys)).await else { return };
         for tries in 0.. {
-            *lock(&self.last_failure) = match timeout(POST_TIME, self.collector.post(signal, body.clone())).await {
+            let answer = timeout(POST_TIME, self.collector.post(signal, body.clone())).await;
+*lock(&self.last_failure) = match answer.map(|answer| answer.map(|answer| answer.status())) {
                 Ok(Ok(status)) if status.is_success() => return,
                 Ok(Ok(status)) if matches!(status.as_u16(), 429 | 502..=504) => format!("it answered {status}"),
                 Ok(Ok(status)) => return self.lost.add(count, format!("the collector answered {status} for {signal}")),

@@ -160,15 +160,12 @@ pub fn children(folder: &Path) -> Vec<PathBuf> {
 
 /// Everything below a folder, in order. Links are listed and not followed.
 pub fn walk(folder: &Path) -> io::Result<Vec<(PathBuf, Metadata)>> {
-    let (mut found, mut pending) = (Vec::new(), vec![folder.to_owned()]);
-    while let Some(folder) = pending.pop() {
-        for entry in fs::read_dir(folder)? {
-            let entry = entry?;
-            let metadata = entry.metadata()?;
-            pending.extend(metadata.is_dir().then(|| entry.path()));
-            found.push((entry.path(), metadata));
-        }
-    }
+    let mut found = Vec::new();
+    sandrill_sys::tree::walk(rustix::fs::CWD, &folder.join("."), sandrill_sys::tree::Denied::Fail, |entry| {
+        let path = folder.join(entry.path);
+        found.push((path.clone(), path.symlink_metadata()?));
+        Ok(true)
+    })?;
     found.sort_by(|(a, _), (b, _)| a.as_os_str().cmp(b.as_os_str()));
     Ok(found)
 }

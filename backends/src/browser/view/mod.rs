@@ -13,10 +13,8 @@ mod write;
 use std::collections::HashMap;
 use std::fmt;
 
-use chromiumoxide_cdp::cdp::browser_protocol::accessibility::GetFullAxTreeParams;
-use chromiumoxide_cdp::cdp::browser_protocol::dom::{BackendNodeId, DescribeNodeParams};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::cdp::{Cdp, Failure};
 use super::tabs::Target;
@@ -118,8 +116,7 @@ struct Frame {
 
 pub(super) async fn take(cdp: &Cdp, tab: &Target, targets: &[Target], sight: Sight) -> Result<View, Failure> {
     let fetch = async |session: &str, id: &str| {
-        let command = GetFullAxTreeParams { frame_id: Some(id.to_owned().into()), depth: None };
-        let nodes = cdp.ask_as::<Nodes>(session, command).await?.nodes;
+        let nodes = cdp.ask_as::<Nodes>(session, "Accessibility.getFullAXTree", json!({ "frameId": id })).await?.nodes;
         Ok::<_, Failure>(Frame { id: id.into(), session: session.into(), nodes, ..Frame::default() })
     };
     let (mut frames, mut next) = (vec![fetch(&tab.session, &tab.id).await?], 0);
@@ -129,9 +126,7 @@ pub(super) async fn take(cdp: &Cdp, tab: &Target, targets: &[Target], sight: Sig
         let (holders, session): (Vec<i64>, _) =
             (holders.take(MAX_FRAMES - frames.len()).collect(), frame.session.clone());
         for holder in holders {
-            let command =
-                DescribeNodeParams { backend_node_id: Some(BackendNodeId::new(holder)), ..Default::default() };
-            let described: Value = cdp.ask_as(&session, command).await?;
+            let described = cdp.ask(&session, "DOM.describeNode", json!({ "backendNodeId": holder })).await?;
             let Some(id) = described["node"]["frameId"].as_str() else { continue };
             let own = targets.iter().find(|target| target.id == id).map_or(&session, |target| &target.session);
             let index = frames.len();
@@ -153,7 +148,7 @@ async fn survey(cdp: &Cdp, frames: &mut [Frame]) -> Result<(), Failure> {
         let seen = frame.seen.insert(layout::Seen::default());
         let Some(window) = windows.remove(&index) else { continue };
         if !snapshots.contains_key(&frame.session) {
-            snapshots.insert(frame.session.clone(), cdp.ask_as(&frame.session, layout::request()).await?);
+            snapshots.insert(frame.session.clone(), cdp.ask_as(&frame.session, "DOMSnapshot.captureSnapshot", layout::request()).await?);
         }
         *seen = layout::survey(&snapshots[&frame.session], &frame.id, &window);
         windows.extend(frame.inner.iter().filter_map(|(holder, inner)| Some((*inner, *seen.windows.get(holder)?))));

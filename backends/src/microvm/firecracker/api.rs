@@ -4,11 +4,13 @@ use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::time::Duration;
 
-use firecracker_rs_sdk::events::RequestTrait;
+use hyper::{Method, Request};
 use rustix::fs::{FileType, Mode, OFlags};
+use serde_json::Value;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 
+use crate::http;
 use crate::microvm::monitor::excerpt;
 use crate::microvm::wire::VSOCK_PORT;
 
@@ -45,29 +47,23 @@ impl Api {
         }
     }
 
-    /// The result is the reply's body.
-    pub async fn request(&self, request: impl RequestTrait) -> io::Result<Vec<u8>> {
-        let (what, bytes) = (format!("{} {}", request.method(), request.path()), request.encode());
-        let mut socket = self.connect(SOCKET).await?;
-        socket.write_all(&bytes.map_err(io::Error::other)?).await?;
-        let mut reply = Vec::with_capacity(1024);
-        let (status, body) = loop {
-            let unreadable = |why| io::Error::other(format!("Firecracker's reply to {what} {why}"));
-            match parse(&reply).map_err(unreadable)? {
-                Some((status, body)) => break (status, body.to_vec()),
-                None if reply.len() > MAX_REPLY => return Err(unreadable("is too long")),
-                None => {}
-            }
-            if socket.read_buf(&mut reply).await? == 0 {
-                return Err(io::ErrorKind::UnexpectedEof.into());
-            }
-        };
-        if (200..300).contains(&status) {
-            return Ok(body);
+    /// A `body` that is null is not sent. The result is the reply's body, or null.
+    pub async fn request(&self, method: Method, path: &str, body: Value) -> io::Result<Value> {
+        let what = format!("{method} {path}");
+        let request = Request::builder().method(method).uri(path).header("content-type", "application/json");
+        let body = if body.is_null() { String::new() } else { body.to_string() };
+        let reply = http::exchange(self.connect(SOCKET).await?, request, body, MAX_REPLY).await;
+        let reply = reply.map_err(|error| io::Error::new(error.kind(), format!("Firecracker's reply to {what}: {error}")))?;
+        let (status, said) = (reply.status(), serde_json::from_slice::<Value>(reply.body()).unwrap_or_default());
+        if status.is_success() {
+            return Ok(said);
         }
-        let fault = serde_json::from_slice::<serde_json::Value>(&body).unwrap_or_default();
-        let why = excerpt(fault["fault_message"].as_str().map_or(&body, str::as_bytes));
-        Err(io::Error::other(format!("Firecracker refused {what} with {status}: {why}")))
+        let why = excerpt(said["fault_message"].as_str().map_or(reply.body(), str::as_bytes));
+        Err(io::Error::other(format!("Firecracker refused {what} with {}: {why}", status.as_u16())))
+    }
+
+    pub async fn put(&self, path: &str, body: Value) -> io::Result<()> {
+        self.request(Method::PUT, path, body).await.map(drop)
     }
 
     /// A connection to the guest's init. Until that listens, Firecracker hangs up.
@@ -87,17 +83,4 @@ impl Api {
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
     }
-}
-
-/// The status and the body, once the reply is whole.
-fn parse(bytes: &[u8]) -> Result<Option<(u16, &[u8])>, &'static str> {
-    let mut headers = [httparse::EMPTY_HEADER; 32];
-    let mut reply = httparse::Response::new(&mut headers);
-    let httparse::Status::Complete(start) = reply.parse(bytes).map_err(|_| "is not HTTP")? else { return Ok(None) };
-    let length = match reply.headers.iter().find(|header| header.name.eq_ignore_ascii_case("content-length")) {
-        Some(header) => str::from_utf8(header.value).ok().and_then(|text| text.trim().parse().ok()),
-        None => Some(0),
-    };
-    let length: usize = length.filter(|length| *length <= MAX_REPLY).ok_or("has an impossible length")?;
-    Ok(reply.code.zip(bytes.get(start..start + length)))
 }

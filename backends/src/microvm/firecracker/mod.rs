@@ -1,6 +1,4 @@
 //! Firecracker: one processor, a read-only disk, and a vsock for the channel.
-//!
-//! The SDK gives the API's models and encodes the requests. The process and the sockets are ours.
 
 pub(super) mod api;
 
@@ -9,15 +7,9 @@ use std::io;
 
 use api::Api;
 use async_trait::async_trait;
-use firecracker_rs_sdk::events::{
-    CreateSnapshot, CreateSyncAction, GetFirecrackerVersion, LoadSnapshot, PatchVm, PutGuestBootSource,
-    PutGuestDriveByID, PutGuestVsock, PutMachineConfiguration,
-};
-use firecracker_rs_sdk::models::{
-    ActionType, BackendType, BootSource, Drive, Empty, InstanceActionInfo, MachineConfiguration, MemoryBackend,
-    SnapshotCreateParams, SnapshotLoadParams, VM_STATE_PAUSED, Vsock,
-};
+use hyper::Method;
 use sandrill_api::{Error, Launcher};
+use serde_json::{Value, json};
 
 use super::jailer;
 use super::media::{self, Snapshot};
@@ -53,7 +45,7 @@ pub(super) async fn start(
         if from.is_some() {
             restore(&api).await?;
         } else {
-            let said: serde_json::Value = serde_json::from_slice(&api.request(GetFirecrackerVersion(&Empty)).await?)?;
+            let said = api.request(Method::GET, "/version", Value::Null).await?;
             version = format!("Firecracker {}", excerpt(said["firecracker_version"].as_str().unwrap_or("").as_bytes()));
             boot(&api, machine).await?;
         }
@@ -66,47 +58,21 @@ pub(super) async fn start(
 
 async fn boot(api: &Api, machine: &Machine) -> io::Result<()> {
     let path = if machine.confinement.helper == jailer::HELPER { jailer::name_in_chroot } else { by_number };
-    let size = MachineConfiguration {
-        mem_size_mib: (machine.ram >> 20) as isize,
-        vcpu_count: 1,
-        cpu_template: None,
-        smt: None,
-        track_dirty_pages: None,
-        huge_pages: None,
-    };
-    let source = BootSource {
-        kernel_image_path: path(KERNEL).into(),
-        initrd_path: Some(path(INITRAMFS).into()),
-        boot_args: Some(machine.kernel_arguments()),
-    };
-    let root = Drive {
-        drive_id: "root".into(),
-        path_on_host: path(ROOT).into(),
-        is_read_only: true,
-        // The init mounts it.
-        is_root_device: false,
-        partuuid: None,
-        cache_type: None,
-        rate_limiter: None,
-        io_engine: None,
-        socket: None,
-    };
-    api.request(PutMachineConfiguration(&size)).await?;
-    api.request(PutGuestBootSource(&source)).await?;
-    api.request(PutGuestDriveByID(&root)).await?;
-    api.request(PutGuestVsock(&Vsock { guest_cid: 3, uds_path: api::VSOCK.into(), vsock_id: None })).await?;
-    api.request(CreateSyncAction(&InstanceActionInfo { action_type: ActionType::InstanceStart })).await.map(drop)
+    let source = json!({
+        "kernel_image_path": path(KERNEL), "initrd_path": path(INITRAMFS), "boot_args": machine.kernel_arguments(),
+    });
+    // The init mounts it.
+    let root = json!({ "drive_id": "root", "path_on_host": path(ROOT), "is_read_only": true, "is_root_device": false });
+    api.put("/machine-config", json!({ "mem_size_mib": machine.ram >> 20, "vcpu_count": 1 })).await?;
+    api.put("/boot-source", source).await?;
+    api.put("/drives/root", root).await?;
+    api.put("/vsock", json!({ "guest_cid": 3, "uds_path": api::VSOCK })).await?;
+    api.put("/actions", json!({ "action_type": "InstanceStart" })).await
 }
 
 async fn restore(api: &Api) -> io::Result<()> {
-    let load = SnapshotLoadParams {
-        snapshot_path: by_number(STATE).into(),
-        mem_backend: Some(MemoryBackend { backend_type: BackendType::File, backend_path: by_number(MEMORY).into() }),
-        resume_vm: Some(true),
-        enable_diff_snapshots: None,
-        mem_file_path: None,
-    };
-    api.request(LoadSnapshot(&load)).await.map(drop)
+    let memory = json!({ "backend_type": "File", "backend_path": by_number(MEMORY) });
+    api.put("/snapshot/load", json!({ "snapshot_path": by_number(STATE), "mem_backend": memory, "resume_vm": true })).await
 }
 
 struct Firecracker {
@@ -123,10 +89,9 @@ impl Control for Firecracker {
     }
 
     async fn save(&mut self) -> io::Result<Snapshot> {
-        let (mem_file_path, snapshot_path) = (by_number(MEMORY).into(), by_number(STATE).into());
-        let create = SnapshotCreateParams { mem_file_path, snapshot_path, snapshot_type: None, version: None };
-        self.api.request(PatchVm(&VM_STATE_PAUSED)).await?;
-        self.api.request(CreateSnapshot(&create)).await?;
+        let files = json!({ "mem_file_path": by_number(MEMORY), "snapshot_path": by_number(STATE) });
+        self.api.request(Method::PATCH, "/vm", json!({ "state": "Paused" })).await?;
+        self.api.put("/snapshot/create", files).await?;
         Ok(Snapshot { memory: self.files[0].try_clone()?, state: self.files[1].try_clone()? })
     }
 }

@@ -9,6 +9,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use sandrill_sys::tree::{self, Denied};
 use rustix::fs::{AtFlags, CWD, Dir, FileType, Mode, OFlags, Stat};
 use sandrill_judge::{EvidenceKind, FileSummary, Place, Sighting};
 use sandrill_payloads::OWN_FOLDER;
@@ -88,41 +89,19 @@ struct Walk<'a> {
     budget: u64,
 }
 
-/// What a call has made unreadable shows as a change. Any other error means that we could not look.
-fn unless_hidden<T>(result: rustix::io::Result<T>) -> io::Result<Option<T>> {
-    match result {
-        Err(rustix::io::Errno::ACCESS) => Ok(None),
-        other => Ok(Some(other?)),
-    }
-}
-
-fn open(folder: BorrowedFd, name: &Path, flags: OFlags) -> io::Result<Option<OwnedFd>> {
-    unless_hidden(rustix::fs::openat(folder, name, flags | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::empty()))
-}
-
 impl Walk<'_> {
-    /// By descriptor, since a path through `/proc` would be followed anew for each entry.
-    fn folder(&mut self, above: BorrowedFd, name: &Path, theirs: &Path, depth: usize) -> io::Result<()> {
-        let Some(folder) = open(above, name, OFlags::DIRECTORY)? else { return Ok(()) };
-        let Some(entries) = unless_hidden(Dir::read_from(&folder))? else { return Ok(()) };
-        for entry in entries {
-            let entry = entry?;
-            let name = Path::new(OsStr::from_bytes(entry.file_name().to_bytes()));
-            let theirs = theirs.join(name);
-            if [&b"."[..], b".."].contains(&entry.file_name().to_bytes()) || self.skipped.contains(&theirs) {
-                continue;
+    /// What a call has made unreadable shows as a change. Any other error means that we could not look.
+    fn folder(&mut self, above: BorrowedFd, name: &Path, theirs: &Path) -> io::Result<()> {
+        tree::walk(above, name, Denied::Skip, |entry| {
+            let theirs = theirs.join(entry.path);
+            if self.skipped.contains(&theirs) {
+                return Ok(false);
             }
-            let Some(found) = unless_hidden(rustix::fs::statat(&folder, name, AtFlags::SYMLINK_NOFOLLOW))? else {
-                continue;
-            };
-            let item = self.item(folder.as_fd(), name, &found)?;
+            let item = self.item(entry.folder, entry.name, &entry.stat)?;
             // The same path is in two trees only for a mount point, and neither matters then.
-            self.items.insert(theirs.clone(), item);
-            if FileType::from_raw_mode(found.st_mode) == FileType::Directory && depth < MAX_DEPTH {
-                self.folder(folder.as_fd(), name, &theirs, depth + 1)?;
-            }
-        }
-        Ok(())
+            self.items.insert(theirs, item);
+            Ok(entry.path.components().count() <= MAX_DEPTH)
+        })
     }
 
     fn item(&mut self, folder: BorrowedFd, name: &Path, found: &Stat) -> io::Result<Item> {
@@ -131,7 +110,7 @@ impl Walk<'_> {
         let (mut content, size) = (Vec::new(), found.st_size as u64);
         if kind == FileType::RegularFile {
             let mut attributes = [0; 256];
-            if let Some(file) = open(folder, name, OFlags::empty())?.map(File::from) {
+            if let Some(file) = Denied::Skip.applied(tree::open_in(folder, name, OFlags::empty()))?.map(File::from) {
                 let most = MAX_READ.min(self.budget);
                 content.reserve(size.min(most) as usize + 1);
                 self.budget -= (&file).take(most).read_to_end(&mut content)? as u64;
@@ -140,7 +119,7 @@ impl Walk<'_> {
                     (found.ino(), found.nlink(), found.mtime(), found.mtime_nsec(), attributes[..length].into());
             }
         } else if kind == FileType::Symlink {
-            content = unless_hidden(rustix::fs::readlinkat(folder, name, Vec::new()))?.unwrap_or_default().into_bytes();
+            content = Denied::Skip.applied(rustix::fs::readlinkat(folder, name, Vec::new()))?.unwrap_or_default().into_bytes();
         } else {
             item.identity.0 = found.st_ino;
         }

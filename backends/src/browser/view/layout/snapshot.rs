@@ -1,6 +1,5 @@
 //! The browser's snapshot of a page's layout: columns of numbers, none of which is trusted to be in range.
 
-use chromiumoxide_cdp::cdp::browser_protocol::dom_snapshot::CaptureSnapshotParams;
 use serde::Deserialize;
 
 use super::shape::Rect;
@@ -37,9 +36,9 @@ pub const STYLES: &[&str] = &[
 const MAX_STYLE: usize = 1024;
 const TEXT_NODE: i64 = 3;
 
-pub fn request() -> CaptureSnapshotParams {
-    let request = CaptureSnapshotParams::new(STYLES.iter().map(|name| (*name).into()).collect());
-    CaptureSnapshotParams { include_paint_order: Some(true), include_dom_rects: Some(true), ..request }
+/// The parameters of `DOMSnapshot.captureSnapshot`.
+pub fn request() -> serde_json::Value {
+    serde_json::json!({ "computedStyles": STYLES, "includePaintOrder": true, "includeDOMRects": true })
 }
 
 #[derive(Default, Deserialize)]
