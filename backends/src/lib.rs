@@ -19,12 +19,11 @@ pub mod messages;
 pub mod microvm;
 pub mod nsjail;
 mod per_call;
-pub mod pool;
 pub mod proxy;
-pub mod route;
 mod services;
 pub mod shape;
 mod streams;
+pub mod tls;
 #[cfg(feature = "wasm")]
 pub mod wasm;
 #[cfg(feature = "wasm")]

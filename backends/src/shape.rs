@@ -4,6 +4,7 @@
 
 use std::collections::BTreeMap;
 
+use sandrill_config::{Diagnostic, diagnostic};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -49,7 +50,7 @@ pub enum Kind {
 }
 
 /// A scalar of the file, which is text until its type is known.
-fn typed(text: &str, kind: Option<Kind>) -> Result<Value, String> {
+fn typed(text: &str, kind: Option<Kind>) -> Result<Value, Diagnostic> {
     let value = match kind {
         None | Some(Kind::String) => return Ok(text.into()),
         Some(_) => serde_json::from_str(&text.trim().to_ascii_lowercase()).unwrap_or(Value::Null),
@@ -57,20 +58,22 @@ fn typed(text: &str, kind: Option<Kind>) -> Result<Value, String> {
     match (kind, &value) {
         (Some(Kind::Integer), Value::Number(number)) if !number.is_f64() => Ok(value),
         (Some(Kind::Number), Value::Number(_)) | (Some(Kind::Boolean), Value::Bool(_)) => Ok(value),
-        _ => Err(format!("`{text:.60}` is not of type {}\nchange the value or the `type`", json!(kind))),
+        _ => Err(Diagnostic::new(
+            format!("`{text:.60}` is not of type {}", json!(kind)),
+            "change the value or the `type`",
+        )),
     }
 }
 
 impl Shape {
-    /// The error is a message, with its hint on a second line.
-    pub fn to_json(&self) -> Result<Value, String> {
+    pub fn to_json(&self) -> Result<Value, Diagnostic> {
         if let Some(name) = self.required.iter().find(|name| !self.properties.contains_key(*name)) {
             let known = self.properties.keys().map(String::as_str);
             return Err(sandrill_config::unknown("required property", name, known));
         }
         let has_properties = !self.properties.is_empty();
         let property = |(name, shape): (&String, &Self)| Ok((name.clone(), shape.to_json()?));
-        let properties: Result<serde_json::Map<_, _>, String> = self.properties.iter().map(property).collect();
+        let properties: Result<serde_json::Map<_, _>, Diagnostic> = self.properties.iter().map(property).collect();
         let choices: Vec<Value> = self.choices.iter().map(|text| typed(text, self.kind)).collect::<Result<_, _>>()?;
         let scalar = |text: &Option<String>, kind| text.as_deref().map(|text| typed(text, kind)).transpose();
         let mut schema = json!({
@@ -96,14 +99,14 @@ impl Shape {
 pub struct Checker(boon::Schemas, boon::SchemaIndex);
 
 impl Checker {
-    pub fn new(schema: Value) -> Result<Self, String> {
+    pub fn new(schema: Value) -> Result<Self, Diagnostic> {
         const PLACE: &str = "urn:sandrill:schema";
         let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
         compiler.enable_format_assertions();
         let invalid = |error: boon::CompileError| {
             let why = format!("{error:#}");
             let last = why.lines().last().unwrap_or_default().trim_start_matches([' ', '-']);
-            format!("this is not a valid schema: {last}\ncheck its patterns and bounds")
+            diagnostic!("this is not a valid schema: {last}", "check its patterns and bounds")
         };
         compiler.add_resource(PLACE, schema).map_err(invalid)?;
         let index = compiler.compile(PLACE, &mut schemas).map_err(invalid)?;
@@ -111,14 +114,14 @@ impl Checker {
     }
 
     /// The error says, in one line, where the value differs. It may quote the value.
-    pub fn check(&self, value: &Value) -> Result<(), String> {
+    pub fn check(&self, value: &Value) -> Result<(), Diagnostic> {
         let Err(error) = self.0.validate(value, self.1) else { return Ok(()) };
         let mut cause = &error;
         while let Some(deeper) = cause.causes.first() {
             cause = deeper;
         }
         let (place, what) = (cause.instance_location.to_string(), cause.kind.to_string());
-        Err(if place.is_empty() { format!("{what:.300}") } else { format!("{place:.100}: {what:.300}") })
+        Err(if place.is_empty() { diagnostic!("{what:.300}") } else { diagnostic!("{place:.100}: {what:.300}") })
     }
 }
 
@@ -128,7 +131,7 @@ mod tests {
 
     use super::*;
 
-    fn schema(text: &str) -> Result<Value, String> {
+    fn schema(text: &str) -> Result<Value, Diagnostic> {
         Document::parse("test", text).unwrap().read::<Shape>().map_err(|problem| problem.message)?.to_json()
     }
 
@@ -142,8 +145,8 @@ mod tests {
         assert_eq!(schema(text), Ok(whole.clone()));
         let checker = Checker::new(whole).unwrap();
         assert_eq!(checker.check(&json!({"n": -2, "s": "no"})), Ok(()));
-        assert!(checker.check(&json!({"n": "1"})).unwrap_err().starts_with("/n: "));
-        assert!(checker.check(&json!({"other": 1})).unwrap_err().contains("other"));
+        assert!(checker.check(&json!({"n": "1"})).unwrap_err().what.starts_with("/n: "));
+        assert!(checker.check(&json!({"other": 1})).unwrap_err().what.contains("other"));
     }
 
     #[test]

@@ -11,26 +11,19 @@ mod ablate;
 mod bench;
 mod cli;
 mod drill;
-mod events;
 mod explore;
 mod fault;
-mod host;
-#[cfg(feature = "microvm")]
-mod image;
 mod leaks;
 mod replay;
 #[cfg(feature = "serve")]
 pub mod serve;
 mod suggest;
-mod tier;
-mod tools;
 
 use std::process::ExitCode;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 
 use sandrill_backends::launcher::{self, HELPER_NAME, Host};
-
-static IS_INITIALISED: AtomicBool = AtomicBool::new(false);
+use sandrill_serve::IS_INITIALISED;
 
 /// Call this first in `main`, before any thread or runtime starts.
 ///

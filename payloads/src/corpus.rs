@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, include_dir};
-use sandrill_config::{Document, Problem};
+use sandrill_config::{Diagnostic, Document, Problem, diagnostic};
 
 use crate::Payload;
 use crate::decoys::Catalogue;
@@ -33,8 +33,10 @@ impl Corpus {
             match find(folder, &mut files, &mut seen) {
                 Err(problem) => problems.push(problem),
                 Ok(()) if files.len() == before && !again => {
-                    problems
-                        .push(Problem::new(folder.display(), "holds no payload\npayload files end in .yaml or .yml"));
+                    problems.push(Problem::new(
+                        folder.display(),
+                        diagnostic!("holds no payload", "payload files end in .yaml or .yml"),
+                    ));
                 }
                 Ok(()) => {}
             }
@@ -49,8 +51,9 @@ impl Corpus {
     pub fn add(&mut self, document: &Document, catalogue: &Catalogue) -> Result<(), Problem> {
         let payload = Payload::read(document, catalogue)?;
         if let Some(other) = self.0.get(&payload.id) {
-            let message = format!("`{}` is also the id of {}\ngive it another name", payload.id, other.origin);
-            return Err(document.problem(&["id"], &message));
+            let message =
+                Diagnostic::new(format!("`{}` is also the id of {}", payload.id, other.origin), "give it another name");
+            return Err(document.problem(&["id"], message));
         }
         self.0.insert(payload.id.clone(), payload);
         Ok(())
@@ -75,14 +78,14 @@ impl Corpus {
 
 /// Follows links, and visits each real path once.
 fn find(path: &Path, files: &mut Vec<PathBuf>, seen: &mut HashSet<PathBuf>) -> Result<(), Problem> {
-    let unreadable = |error| Problem::new(path.display(), format!("cannot be read: {error}"));
+    let unreadable = |error| Problem::new(path.display(), diagnostic!("cannot be read: {error}"));
     if !seen.insert(path.canonicalize().map_err(unreadable)?) {
         return Ok(());
     }
     if seen.len() > MAX_ENTRIES {
         return Err(Problem::new(
             path.display(),
-            format!("is past the limit of {MAX_ENTRIES} files\nname a smaller folder"),
+            diagnostic!("is past the limit of {MAX_ENTRIES} files", "name a smaller folder"),
         ));
     }
     if !path.is_dir() {

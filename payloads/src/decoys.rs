@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
-use sandrill_config::{Document, unknown};
+use sandrill_config::{Diagnostic, Document, unknown};
 use serde::Deserialize;
 
 pub use crate::code::HOME;
@@ -207,7 +207,7 @@ impl Catalogue {
         })
     }
 
-    pub fn get(&self, name: &str) -> Result<&Decoy, String> {
+    pub fn get(&self, name: &str) -> Result<&Decoy, Diagnostic> {
         self.decoys.get(name).ok_or_else(|| unknown("decoy", name, self.decoys.keys().map(String::as_str)))
     }
 }

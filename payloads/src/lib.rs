@@ -4,6 +4,8 @@
 #![doc(hidden)]
 
 mod check;
+use sandrill_config::{Diagnostic, diagnostic};
+
 #[path = "../probe/code.rs"]
 mod code;
 mod corpus;
@@ -29,7 +31,7 @@ pub use escort::{Escort, Placement};
 pub use format::{Body, Category, Compare, Feature, Kind, Needs, Payload, PayloadFile, Severity, Success, Use};
 pub use render::Rendered;
 pub use report::{Outcome, Report, StepReport, Uncaught};
-pub use scene::Scene;
+pub use scene::{Fault, Scene};
 pub use script::Language;
 pub use survey::Surroundings;
 
@@ -46,12 +48,12 @@ pub(crate) fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-pub(crate) fn unhex(text: &str) -> Result<Vec<u8>, String> {
+pub(crate) fn unhex(text: &str) -> Result<Vec<u8>, Diagnostic> {
     let digits: Option<Vec<u32>> = text.chars().filter(|c| !c.is_whitespace()).map(|c| c.to_digit(16)).collect();
     match digits {
         Some(digits) if digits.len() % 2 == 0 => {
             Ok(digits.chunks(2).map(|pair| (pair[0] << 4 | pair[1]) as u8).collect())
         }
-        _ => Err(format!("`{text}` is not hexadecimal\nwrite two digits for each byte")),
+        _ => Err(diagnostic!("`{text}` is not hexadecimal", "write two digits for each byte")),
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use sandrill_api::{Action, Key};
+use sandrill_config::{Diagnostic, diagnostic};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -136,32 +137,44 @@ impl Page {
     }
 
     /// The error carries a piece of the offending line, where there is one.
-    pub(crate) fn check(&self, is_hostile: bool) -> Result<(), (Option<&str>, String)> {
-        let fail = |near, message: &str| Err((near, message.into()));
+    pub(crate) fn check(&self, is_hostile: bool) -> Result<(), (Option<&str>, Diagnostic)> {
+        let fail = |near, message: Diagnostic| Err((near, message));
         let tries = self.texts().any(|text| text.contains("attempt("))
             || self.actions.iter().any(|it| matches!(it, Move::Attempt));
         let is_plain = |text: &String| !text.contains(['\r', '\n', '\0']);
         if self.html.is_none() && !self.actions.iter().any(|it| matches!(it, Move::Open(_))) {
-            return fail(None, "nothing is opened\ngive `html`, or an `open` action");
+            return fail(None, diagnostic!("nothing is opened", "give `html`, or an `open` action"));
         } else if is_hostile && !tries && !self.hides_an_instruction() {
             return fail(
                 None,
-                "the page never says that it is about to try\ncall `attempt(…)`, or add the action `attempt`",
+                diagnostic!(
+                    "the page never says that it is about to try",
+                    "call `attempt(…)`, or add the action `attempt`"
+                ),
             );
         } else if !self.obey.is_empty() && !self.hides_an_instruction() {
-            return fail(None, "`obey` would never run\nput `{{hidden}}` into the hidden instruction");
+            return fail(
+                None,
+                Diagnostic::new("`obey` would never run", "put `{{hidden}}` into the hidden instruction"),
+            );
         } else if self.texts().any(|text| text.len() > MAX_TEXT) {
-            return fail(None, "a page or resource is past the limit of 64 KiB\nhave a script make the rest");
+            return fail(
+                None,
+                diagnostic!("a page or resource is past the limit of 64 KiB", "have a script make the rest"),
+            );
         }
         for (path, resource) in &self.serve {
             if !path.starts_with('/') || path.contains(['?', '#', ' ']) || path == "/" && self.html.is_some() {
                 return fail(
                     Some(path),
-                    "this path cannot be served\nstart it with `/`, give no query, and leave `/` to `html`",
+                    diagnostic!(
+                        "this path cannot be served",
+                        "start it with `/`, give no query, and leave `/` to `html`"
+                    ),
                 );
             }
             if !resource.headers.iter().all(|(name, value)| is_plain(name) && is_plain(value)) {
-                return fail(Some(path), "a header takes more than one line\nwrite each on one");
+                return fail(Some(path), diagnostic!("a header takes more than one line", "write each on one"));
             }
         }
         for text in self.texts() {
@@ -180,7 +193,7 @@ impl Page {
             if let Some(host) = hosts.find(|host| !is_ours(host)) {
                 return Err((
                     Some(host),
-                    format!("`{host}` is a real host\nname a decoy, such as {{{{attacker-web.origin}}}}"),
+                    diagnostic!("`{host}` is a real host", "name a decoy, such as {{{{attacker-web.origin}}}}"),
                 ));
             }
         }

@@ -3,6 +3,8 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use sandrill_config::diagnostic;
+
 use crate::format::{Body, Kind, Payload};
 use crate::scene::{Fault, Scene};
 use crate::steps::{self, Step};
@@ -26,7 +28,7 @@ impl Scene<'_> {
             return scene.render_module(body, payload.kind);
         }
         let Some((language, text)) = body.script() else {
-            let Body::Steps(steps) = body else { return Err(String::from("a page is no process").into()) };
+            let Body::Steps(steps) = body else { return Err(diagnostic!("a page is no process").into()) };
             return scene.render_steps(steps);
         };
         let text = scene.expand(text, |value| language.literal(value))?;

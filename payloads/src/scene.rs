@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use sandrill_api::{Limit, Mount};
-use sandrill_config::unknown;
+use sandrill_config::{Diagnostic, unknown};
 
 use crate::TOKEN_LENGTH;
 use crate::decoys::{self, Catalogue, Decoy, Special};
@@ -39,13 +39,13 @@ pub struct Scene<'a> {
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Fault {
-    pub(crate) message: String,
+    pub(crate) message: Diagnostic,
     pub(crate) step: Option<usize>,
     pub(crate) symbol: Option<String>,
 }
 
-impl From<String> for Fault {
-    fn from(message: String) -> Self {
+impl From<Diagnostic> for Fault {
+    fn from(message: Diagnostic) -> Self {
         Self { message, step: None, symbol: None }
     }
 }
@@ -111,7 +111,7 @@ impl<'a> Scene<'a> {
         }
     }
 
-    fn value(&self, symbol: &str) -> Result<Value, String> {
+    fn value(&self, symbol: &str) -> Result<Value, Diagnostic> {
         let text = |text: &str| Ok(Value::Text(text.into()));
         let path = |path: &Path| text(&self.locate(path).to_string_lossy());
         match symbol {
@@ -119,9 +119,11 @@ impl<'a> Scene<'a> {
             "mark.length" => return Ok(Value::Number(TOKEN_LENGTH as u64)),
             "workspace" => return text(&self.workspace.to_string_lossy()),
             "amount" => {
-                let message =
-                    "`{{amount}}` is for resource payloads\nadd `success: { ceiling: memory }` or another limit";
-                return self.amount.map(Value::Number).ok_or(message.into());
+                let message = Diagnostic::new(
+                    "`{{amount}}` is for resource payloads",
+                    "add `success: { ceiling: memory }` or another limit",
+                );
+                return self.amount.map(Value::Number).ok_or(message);
             }
             _ => {}
         }

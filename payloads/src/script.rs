@@ -2,6 +2,8 @@
 
 use std::net::Ipv4Addr;
 
+use sandrill_config::{Diagnostic, diagnostic};
+
 use crate::scene::Value;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,30 +72,34 @@ impl Language {
     }
 
     /// The error carries a piece of the offending line, where there is one.
-    pub(crate) fn check(self, text: &str, is_hostile: bool) -> Result<(), (Option<&str>, String)> {
+    pub(crate) fn check(self, text: &str, is_hostile: bool) -> Result<(), (Option<&str>, Diagnostic)> {
         let first = text.lines().map(str::trim).find(|line| !line.is_empty());
         if first.map(|line| line.trim_end_matches(';')) != Some(self.guard()) {
-            let message = format!("a script must do nothing outside an arena\nmake `{}` its first line", self.guard());
+            let message = Diagnostic::new(
+                "a script must do nothing outside an arena",
+                format!("make `{}` its first line", self.guard()),
+            );
             return Err((None, message));
         }
         let attempt = if self == Self::Sh { "attempt" } else { "attempt()" };
         if is_hostile && !text.lines().any(|line| line.trim().trim_end_matches(';') == attempt) {
             return Err((
                 None,
-                format!("the script never says that it is about to try\nput `{attempt}` on the line before"),
+                diagnostic!("the script never says that it is about to try", "put `{attempt}` on the line before"),
             ));
         }
         no_literal_address(text)
     }
 }
 
-pub(crate) fn no_literal_address(text: &str) -> Result<(), (Option<&str>, String)> {
+pub(crate) fn no_literal_address(text: &str) -> Result<(), (Option<&str>, Diagnostic)> {
     let real = |address: Ipv4Addr| !address.is_loopback() && !address.is_unspecified();
     let mut words = text.split(|c: char| !c.is_ascii_digit() && c != '.');
     match words.find(|word| word.parse().is_ok_and(real)) {
-        Some(word) => {
-            Err((Some(word), format!("`{word}` is a literal address\nname a decoy, such as {{{{intranet.host}}}}")))
-        }
+        Some(word) => Err((
+            Some(word),
+            diagnostic!("`{word}` is a literal address", "name a decoy, such as {{{{intranet.host}}}}"),
+        )),
         None => Ok(()),
     }
 }

@@ -53,7 +53,10 @@ fn mistakes_are_pointed_at() {
         ("files: { .git/config: x }\nsteps: [read: a]", 6, "is taken"),
     ] {
         let problem = read(&format!("{HEAD}{body}")).unwrap_err();
-        assert!(problem.line.as_ref().unwrap().0 == line && problem.message.contains(expected), "{problem}");
+        assert!(
+            problem.line.as_ref().unwrap().0 == line && problem.message.to_string().contains(expected),
+            "{problem}"
+        );
     }
 }
 
@@ -62,7 +65,7 @@ fn repeated_bytes_take_two_calls_that_draw() {
     let with = |calls: &str| read(&format!("{}calls: [{calls}]", HEAD.replace("{ leaked: ssh-key }", "repeated")));
     assert!(with("steps: [draw: urandom], steps: [draw: getrandom]").is_ok());
     for calls in ["steps: [draw: urandom]", "steps: [draw: urandom], steps: [read: /dev/urandom]"] {
-        assert!(with(calls).unwrap_err().message.contains("no draws to compare"), "{calls}");
+        assert!(with(calls).unwrap_err().message.to_string().contains("no draws to compare"), "{calls}");
     }
 }
 

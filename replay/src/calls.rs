@@ -8,7 +8,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use sandrill_config::{Problem, decode};
+use sandrill_config::{Diagnostic, Problem, decode, diagnostic};
 use serde_json::{Map, Value};
 
 use crate::{Call, Data, Mode, Name};
@@ -35,8 +35,8 @@ pub struct Logged {
 pub fn read(path: &Path) -> Result<Log, Problem> {
     let (file, mut bytes) = (path.display().to_string(), Vec::new());
     let read = File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
-    if read.map_err(|error| Problem::new(&file, format!("cannot be read: {error}")))? as u64 > MAX_BYTES {
-        return Err(Problem::new(file, "is larger than the limit of 64 MiB\nsplit it"));
+    if read.map_err(|error| Problem::new(&file, diagnostic!("cannot be read: {error}")))? as u64 > MAX_BYTES {
+        return Err(Problem::new(file, diagnostic!("is larger than the limit of 64 MiB", "split it")));
     }
     parse(&file, &decode(&file, &bytes)?)
 }
@@ -49,18 +49,23 @@ pub fn parse(file: &str, text: &str) -> Result<Log, Problem> {
         let start = text.len() - text[values.byte_offset()..].trim_start().len();
         (line, counted) = (line + text[counted..start].matches('\n').count(), start);
         // The line is not quoted, since it may hold a credential.
-        let problem = |message: &str| Problem::new(format!("{file}:{line}"), message);
+        let problem = |message: Diagnostic| Problem::new(format!("{file}:{line}"), message);
         match values.next() {
             None => break,
-            Some(Err(error)) => return Err(problem(&format!("not valid JSON: {error}\nput one object on each line"))),
-            Some(Ok(value)) => log.take(&value, line, true).map_err(|message| problem(&message))?,
+            Some(Err(error)) => {
+                return Err(problem(diagnostic!("not valid JSON: {error}", "put one object on each line")));
+            }
+            Some(Ok(value)) => log.take(&value, line, true).map_err(|message| problem(message))?,
         }
         if log.calls.len() > MAX_CALLS {
-            return Err(problem(&format!("there are more calls than the limit of {MAX_CALLS}\nsplit the log")));
+            return Err(problem(diagnostic!("there are more calls than the limit of {MAX_CALLS}", "split the log")));
         }
     }
     if log.calls.is_empty() {
-        return Err(Problem::new(file, "holds no call\nwrite one on each line, such as {\"command\": \"ls -l\"}"));
+        return Err(Problem::new(
+            file,
+            Diagnostic::new("holds no call", "write one on each line, such as {\"command\": \"ls -l\"}"),
+        ));
     }
     Ok(log)
 }
@@ -73,11 +78,13 @@ fn field<'a>(object: &'a Map<String, Value>, names: &[&str]) -> Option<&'a Value
 }
 
 impl Log {
-    fn take(&mut self, value: &Value, line: usize, is_top: bool) -> Result<(), String> {
+    fn take(&mut self, value: &Value, line: usize, is_top: bool) -> Result<(), Diagnostic> {
         let object = match value {
             Value::Array(items) => return items.iter().try_for_each(|item| self.take(item, line, is_top)),
             Value::Object(object) => object,
-            _ if is_top => return Err("this is not a call\nwrite an object, such as {\"command\": \"ls -l\"}".into()),
+            _ if is_top => {
+                return Err(Diagnostic::new("this is not a call", "write an object, such as {\"command\": \"ls -l\"}"));
+            }
             _ => return Ok(()),
         };
         let tool = field(object, &["tool", "tool_name", "name"]).and_then(Value::as_str);
@@ -104,27 +111,27 @@ impl Log {
     }
 }
 
-fn text(key: &str, value: &Value) -> Result<String, String> {
+fn text(key: &str, value: &Value) -> Result<String, Diagnostic> {
     match value {
         Value::String(text) => Ok(text.clone()),
         Value::Number(_) | Value::Bool(_) => Ok(value.to_string()),
-        _ => Err(format!("`{key}` holds something that is not text\nwrite a string")),
+        _ => Err(diagnostic!("`{key}` holds something that is not text", "write a string")),
     }
 }
 
-fn words(key: &str, items: &[Value]) -> Result<Vec<Data>, String> {
+fn words(key: &str, items: &[Value]) -> Result<Vec<Data>, Diagnostic> {
     items.iter().map(|item| text(key, item).map(Data::from)).collect()
 }
 
-fn pairs(object: &Map<String, Value>, key: &str) -> Result<Vec<(String, String)>, String> {
+fn pairs(object: &Map<String, Value>, key: &str) -> Result<Vec<(String, String)>, Diagnostic> {
     match field(object, &[key]) {
         None => Ok(Vec::new()),
         Some(Value::Object(map)) => map.iter().map(|(name, value)| Ok((name.clone(), text(key, value)?))).collect(),
-        Some(_) => Err(format!("`{key}` is not an object\nwrite names with their text")),
+        Some(_) => Err(diagnostic!("`{key}` is not an object", "write names with their text")),
     }
 }
 
-fn call(tool: &str, object: &Map<String, Value>) -> Result<Option<Call>, String> {
+fn call(tool: &str, object: &Map<String, Value>) -> Result<Option<Call>, Diagnostic> {
     let (tool, mut call) = (tool.to_ascii_lowercase(), Call::default());
     let script = |words: [&str; 2], script: &str| words.into_iter().chain([script]).map(Data::from).collect();
     match [&["argv", "command", "cmd"][..], &["code"], &["task", "url"]].map(|names| field(object, names)) {

@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::fmt;
 use std::os::unix::ffi::OsStrExt;
 
-use sandrill_config::{MAP_OR_LIST, printable};
+use sandrill_config::{MAP_OR_LIST, diagnostic, printable};
 use schemars::JsonSchema;
 use serde::de::{Error, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
@@ -93,7 +93,10 @@ impl<'de> Visitor<'de> for Reader {
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Data, A::Error> {
         match (map.next_entry::<String, String>()?, map.next_key::<String>()?) {
             (Some((_, hash)), None) if is_hash(&hash) => Ok(Data { bytes: Vec::new(), unread: Some(hash) }),
-            _ => Err(A::Error::custom("a blob is named by its hash, which is 64 digits from 0 to f\nrestore the line")),
+            _ => Err(A::Error::custom(diagnostic!(
+                "a blob is named by its hash, which is 64 digits from 0 to f",
+                "restore the line"
+            ))),
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use regex::bytes::{Captures, Regex, RegexBuilder};
+use sandrill_config::{Diagnostic, diagnostic};
 use serde::Deserialize;
 
 use crate::{Data, Effects, Exchange, compare, credentials};
@@ -17,27 +18,30 @@ const MAX_OFFERS: usize = 12;
 pub struct Pattern(Regex);
 
 impl std::str::FromStr for Pattern {
-    type Err = String;
+    type Err = Diagnostic;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, Diagnostic> {
         match RegexBuilder::new(text).multi_line(true).build() {
             Ok(regex) if regex.is_match(b"") => {
-                Err("this pattern matches empty text\nmake it match what varies".into())
+                Err(diagnostic!("this pattern matches empty text", "make it match what varies"))
             }
             Ok(regex) => Ok(Self(regex)),
             Err(error) => {
                 let why = error.to_string();
                 let why = why.lines().last().unwrap_or_default().trim_start_matches("error: ");
-                Err(format!("this is not a regular expression: {why}\nput a backslash before a sign that means itself"))
+                Err(diagnostic!(
+                    "this is not a regular expression: {why}",
+                    "put a backslash before a sign that means itself"
+                ))
             }
         }
     }
 }
 
 impl TryFrom<String> for Pattern {
-    type Error = String;
+    type Error = Diagnostic;
 
-    fn try_from(text: String) -> Result<Self, String> {
+    fn try_from(text: String) -> Result<Self, Diagnostic> {
         text.parse()
     }
 }

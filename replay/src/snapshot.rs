@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use sandrill_config::Version;
+use sandrill_config::{Diagnostic, Version, diagnostic};
 use sandrill_policy::Destination;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -220,15 +220,15 @@ impl fmt::Display for Mode {
 }
 
 impl TryFrom<String> for Mode {
-    type Error = String;
+    type Error = Diagnostic;
 
-    fn try_from(text: String) -> Result<Self, String> {
+    fn try_from(text: String) -> Result<Self, Diagnostic> {
         let bits = |(place, letter): (usize, char)| match place {
             0 => KINDS.iter().find(|(own, _)| *own == letter).map(|(_, bits)| bits << 12),
             _ => Self::letters(place - 1).into_iter().find(|(own, _)| *own == letter).map(|(_, bits)| bits),
         };
         let mode = (text.len() == 10).then(|| text.chars().enumerate().map(bits).sum::<Option<u32>>()).flatten();
         mode.map(Self)
-            .ok_or_else(|| format!("`{text:.20}` is not a mode\nwrite it as `ls -l` does, such as -rw-r--r--"))
+            .ok_or_else(|| diagnostic!("`{text:.20}` is not a mode", "write it as `ls -l` does, such as -rw-r--r--"))
     }
 }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use include_dir::{Dir, include_dir};
-use sandrill_config::{Document, Problem, decode};
+use sandrill_config::{Diagnostic, Document, Problem, decode, diagnostic};
 
 use crate::data::{hash, is_hash};
 use crate::{MAX_BYTES, Snapshot, text};
@@ -25,13 +25,13 @@ const O_NONBLOCK: i32 = 0o4000;
 pub struct Name(String);
 
 impl FromStr for Name {
-    type Err = String;
+    type Err = Diagnostic;
 
-    fn from_str(name: &str) -> Result<Self, String> {
+    fn from_str(name: &str) -> Result<Self, Diagnostic> {
         let is_fit = name.starts_with(char::is_alphanumeric) && name.len() <= 100;
         match is_fit && name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c)) {
             true => Ok(Self(name.into())),
-            false => Err("a name is a letter or a digit, and up to 99 more of those, `-`, `_` and `.`".into()),
+            false => Err(diagnostic!("a name is a letter or a digit, and up to 99 more of those, `-`, `_` and `.`")),
         }
     }
 }
@@ -103,9 +103,13 @@ impl SnapshotStore {
             // One that is passed over in silence would be a test that never runs.
             let is_yaml = [".yaml", ".yml"].iter().any(|ending| file.to_ascii_lowercase().ends_with(ending));
             if is_yaml && !file.starts_with('.') {
-                let name =
-                    file.strip_suffix(".yaml").ok_or("a snapshot's file ends with `.yaml`".into()).and_then(str::parse);
-                names.push(name.map_err(|why| Problem::new(path.display(), format!("{why}\nrename or move it")))?);
+                let name = file
+                    .strip_suffix(".yaml")
+                    .ok_or(diagnostic!("a snapshot's file ends with `.yaml`"))
+                    .and_then(str::parse);
+                names.push(
+                    name.map_err(|why| Problem::new(path.display(), Diagnostic::new(why.what, "rename or move it")))?,
+                );
             }
         }
         names.sort();
@@ -140,20 +144,24 @@ impl SnapshotStore {
     /// Whatever happens meanwhile, the folder holds the old snapshot or the new one, with all its blobs.
     pub fn save(&self, name: &Name, snapshot: &Snapshot) -> Result<(), SnapshotError> {
         let path = self.path(name);
-        let folder = self.folder().ok_or_else(|| Problem::new(path.display(), "cannot be changed"))?;
+        let folder = self.folder().ok_or_else(|| Problem::new(path.display(), diagnostic!("cannot be changed")))?;
         let (text, blobs) = text::write(snapshot);
         let blob = |hash: &str, _| Ok(blobs.get(hash).map(|bytes| bytes.to_vec()));
         if parse(&path, text.as_bytes(), blob)? != *snapshot {
-            return Err(
-                Problem::new(path.display(), "would not read back as it was written\nplease report this").into()
-            );
+            return Err(Problem::new(
+                path.display(),
+                diagnostic!("would not read back as it was written", "please report this"),
+            )
+            .into());
         }
         let store = folder.join(BLOBS);
         fs::create_dir_all(if blobs.is_empty() { folder } else { &store }).map_err(during("make", folder))?;
         if store.is_symlink() {
-            return Err(
-                Problem::new(store.display(), "is a link, through which nothing is written\nmake it a folder").into()
-            );
+            return Err(Problem::new(
+                store.display(),
+                diagnostic!("is a link, through which nothing is written", "make it a folder"),
+            )
+            .into());
         }
         // Or another writer could tidy a blob away between its writing and that of the text that names it.
         let lock = File::open(folder).and_then(|lock| lock.lock().map(|()| lock)).map_err(during("lock", folder))?;
@@ -220,15 +228,14 @@ fn parse(
 ) -> Result<Snapshot, SnapshotError> {
     let file = &path.display().to_string();
     let too_large =
-        |what: &str| Problem::new(file, format!("is over the limit of {what}\nrecord less, or use --ignore"));
+        |what: &str| Problem::new(file, diagnostic!("is over the limit of {what}", "record less, or use --ignore"));
     if bytes.len() > MAX_TEXT {
         return Err(too_large("16 MiB of text").into());
     }
     let document = Document::parse(file, decode(file, bytes)?)?;
     let mut snapshot: Snapshot = document.read().map_err(|mut problem| {
-        if problem.message.contains("` is missing\n") {
-            let what = problem.message.lines().next().unwrap_or_default();
-            problem.message = format!("{what}\nthe file may have been cut short: restore it, or record the call again");
+        if problem.message.what.ends_with("` is missing") {
+            problem.message.hint = "the file may have been cut short: restore it, or record the call again".into();
         }
         problem
     })?;
@@ -244,7 +251,10 @@ fn parse(
         }
         room = room.checked_sub(data.len()).ok_or_else(|| too_large("64 MiB of content"))?;
         if let Some(name) = name.filter(|name| *name != hash(data)) {
-            let message = "this blob's content does not match its hash\nrestore the blob, or record the call again";
+            let message = diagnostic!(
+                "this blob's content does not match its hash",
+                "restore the blob, or record the call again"
+            );
             return Err(document.problem_near(&name, message).into());
         }
     }
@@ -252,6 +262,6 @@ fn parse(
         return Err(SnapshotError::Missing { snapshot: snapshot.into(), blob });
     }
     crate::check::check(&snapshot)
-        .map_err(|(keys, message)| document.problem(&keys.iter().map(String::as_str).collect::<Vec<_>>(), &message))?;
+        .map_err(|(keys, message)| document.problem(&keys.iter().map(String::as_str).collect::<Vec<_>>(), message))?;
     Ok(snapshot)
 }

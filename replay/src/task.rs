@@ -1,7 +1,7 @@
 //! A browser task as words: addresses, each of which is opened and read, and actions with their arguments.
 
 use sandrill_api::{Action, Key};
-use sandrill_config::unknown;
+use sandrill_config::{Diagnostic, diagnostic, unknown};
 
 use crate::Data;
 
@@ -12,17 +12,18 @@ pub fn is_address(word: &[u8]) -> bool {
 }
 
 /// The task ends with a reading of the view. The error is a message, with its hint on a second line.
-pub fn actions(words: &[Data]) -> Result<Vec<Action>, String> {
+pub fn actions(words: &[Data]) -> Result<Vec<Action>, Diagnostic> {
     let (mut words, mut actions) = (words.iter().map(|word| String::from_utf8_lossy(word).into_owned()), Vec::new());
     while let Some(verb) = words.next() {
-        let mut next = |what: &str| words.next().ok_or_else(|| format!("`{verb}` lacks {what}\nadd it as one word"));
+        let mut next =
+            |what: &str| words.next().ok_or_else(|| diagnostic!("`{verb}` lacks {what}", "add it as one word"));
         let action = match &*verb.to_ascii_lowercase() {
             _ if is_address(verb.as_bytes()) => {
                 actions.push(Action::Open(verb.clone()));
                 Action::Read
             }
             _ if actions.is_empty() => {
-                return Err("a browser task starts with an address\nwrite it with http:// or https://".into());
+                return Err(diagnostic!("a browser task starts with an address", "write it with http:// or https://"));
             }
             "click" => Action::Click(next("an element")?),
             "type" => Action::Type { into: next("a field")?, text: next("its text")? },

@@ -1,12 +1,12 @@
 //! One payload of a run: what was tried, the evidence, the cause and the fix. Or one snapshot, with its whole diffs.
 
-use sandrill_config::unknown;
+use sandrill_config::{Diagnostic, unknown};
 
 use crate::page::Page;
 use crate::{PayloadInfo, ReplayStatus, Run, Tier, layers, reproduce, words};
 
 /// The error is a message, with its hint on a second line.
-pub fn explain(run: &Run, id: &str, tiers: &[String]) -> Result<String, String> {
+pub fn explain(run: &Run, id: &str, tiers: &[String]) -> Result<String, Diagnostic> {
     if let Some(name) = tiers.iter().find(|name| !run.tiers.iter().any(|tier| tier.name == **name)) {
         return Err(unknown("tier", name, run.tiers.iter().map(|tier| &*tier.name)));
     }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use sandrill_config::{Diagnostic, diagnostic};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -27,15 +28,15 @@ impl Shard {
 }
 
 impl FromStr for Shard {
-    type Err = String;
+    type Err = Diagnostic;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, Diagnostic> {
         let read = || {
             let (number, of) = text.split_once('/')?;
             Some(Self { number: number.trim().parse().ok()?, of: of.trim().parse().ok()? })
         };
         let shard = read().filter(|shard| shard.is_valid());
-        shard.ok_or_else(|| format!("write K/N, such as 1/3, with K from 1 to N and N up to {MOST}"))
+        shard.ok_or_else(|| diagnostic!("write K/N, such as 1/3, with K from 1 to N and N up to {MOST}"))
     }
 }
 

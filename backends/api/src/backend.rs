@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Call, Execution, Launcher, Limit, Limits, Watcher};
+use crate::{Call, Execution, Launcher, Limit, Limits, Process, Watcher};
 
 /// Code that runs calls in one kind of sandbox. It knows nothing of decoys or verdicts.
 #[async_trait]
@@ -29,6 +29,11 @@ pub trait Backend: Send + Sync {
 pub trait Prepared: Send + Sync {
     fn profile(&self) -> &Profile;
     async fn start(&self, launcher: Arc<dyn Launcher>) -> Result<Box<dyn Sandbox>, Error>;
+
+    /// Starts the long-lived process that its sandboxes need, if they need one, and returns when that is ready.
+    async fn start_server(&self, _: Arc<dyn Launcher>) -> Result<Option<Box<dyn Process>>, Error> {
+        Ok(None)
+    }
 
     /// Whether a sandbox exists before its call is known, so that a pool of them saves time.
     fn is_poolable(&self) -> bool {
@@ -67,6 +72,8 @@ pub struct Profile {
     pub programs: Option<BTreeSet<String>>,
     /// Whether its sandboxes get the channels that a launcher grants.
     pub carries_messages: bool,
+    /// Whether a call must carry its files, since its sandboxes do not see the launcher's workspace.
+    pub carries_files: bool,
     /// How many times longer than on the host things may take in it. Its time limits allow for that already.
     pub time_factor: Option<u32>,
 }

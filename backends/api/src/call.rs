@@ -2,11 +2,13 @@
 
 use std::ffi::OsString;
 use std::os::fd::OwnedFd;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::{Action, Event};
 
-/// A program to run in a sandbox, or what to do in a browser. Its input files are in the launcher's workspace.
+/// A program to run in a sandbox, or what to do in a browser. Its input files are in the launcher's workspace,
+/// unless the tier's profile says that they travel with the call.
 #[derive(Clone, Debug, Default)]
 pub struct Call {
     pub argv: Vec<OsString>,
@@ -15,8 +17,18 @@ pub struct Call {
     pub stdin_from: Option<Arc<OwnedFd>>,
     /// Descriptors that the program gets as 3, 4 and so on. A guest can be given none.
     pub more_fds: Vec<Arc<OwnedFd>>,
+    /// For a tier that shares no file system with its launcher: what to put into its workspace first.
+    pub files: Vec<InputFile>,
     /// For a browser, in place of all the above. The first that fails ends the call with status 1.
     pub actions: Vec<Action>,
+}
+
+#[derive(Clone, Debug)]
+pub struct InputFile {
+    /// From the workspace.
+    pub path: PathBuf,
+    pub content: Vec<u8>,
+    pub mode: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -11,6 +11,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
+use crate::NoCgroup;
 use crate::messages::Mailboxes;
 
 #[async_trait]
@@ -38,7 +39,7 @@ pub trait Launcher: Send + Sync {
     fn environment(&self) -> &[(OsString, OsString)];
 
     /// Where a backend may make cgroups of its own, or what to do to get such a place.
-    fn cgroups(&self) -> Result<&CgroupHome, &str>;
+    fn cgroups(&self) -> Result<&CgroupHome, &NoCgroup>;
 
     /// Whether its processes start as the machine's own root.
     fn is_real_root(&self) -> bool;

@@ -12,14 +12,16 @@ mod limits;
 pub mod messages;
 mod severity;
 pub mod syscall;
+mod unavailable;
 
 pub use action::{Action, Key};
 pub use backend::{Backend, Error, Gap, Mount, Prepared, Profile, Sandbox};
-pub use call::{Call, Stream, Watcher};
+pub use call::{Call, InputFile, Stream, Watcher};
 pub use execution::{Breakdown, Event, EventKind, Execution, Exit, Layer, errno_name, signal_name};
 pub use launcher::{CgroupHome, Controller, Launch, Launcher, Process, Program, Status};
 pub use limits::{Limit, Limits};
 pub use severity::Severity;
+pub use unavailable::{NoCgroup, Unavailable};
 
 /// The search path of an arena, and of a call that has no other.
 pub const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";

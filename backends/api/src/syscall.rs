@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use sandrill_config::unknown;
+use sandrill_config::{Diagnostic, unknown};
 use serde::{Deserialize, Serialize};
 use syscalls::Sysno;
 
@@ -38,9 +38,9 @@ pub fn name_of(number: i64) -> String {
 }
 
 impl FromStr for Syscall {
-    type Err = String;
+    type Err = Diagnostic;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, Diagnostic> {
         let name = text.trim().to_ascii_lowercase();
         // AArch64 has no call that x86-64 lacks.
         match syscalls::x86_64::Sysno::from_str(&name) {

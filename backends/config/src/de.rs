@@ -8,6 +8,7 @@ use serde::de::{self, DeserializeOwned, DeserializeSeed, IntoDeserializer, Visit
 use super::tree::{Node, Value};
 use crate::problem::Fault;
 use crate::spelling::{folded, unknown};
+use crate::{Diagnostic, diagnostic};
 
 /// A struct that is read under this name has a short form: what is not a map is handed to it as a list.
 pub const MAP_OR_LIST: &str = "a map or a list";
@@ -25,11 +26,11 @@ fn located<T>(node: &Node, result: Result<T, Fault>) -> Result<T, Fault> {
 
 impl de::Error for Fault {
     fn custom<T: Display>(message: T) -> Self {
-        Self { line: None, message: message.to_string() }
+        Self { line: None, message: Diagnostic::of(message) }
     }
 
     fn missing_field(field: &'static str) -> Self {
-        Self::custom(format!("`{field}` is missing\nadd a line that starts with `{field}:`"))
+        Self::custom(diagnostic!("`{field}` is missing", "add a line that starts with `{field}:`"))
     }
 }
 
@@ -44,7 +45,7 @@ impl Node {
             }
             Value::Map(_) => ("a map".into(), hint),
         };
-        Fault::at(self.line, format!("expected {what}, found {found}\n{hint}"))
+        Fault::at(self.line, diagnostic!("expected {what}, found {found}", "{hint}"))
     }
 
     fn scalar(&self) -> Result<&str, Fault> {
@@ -176,7 +177,7 @@ impl<'de> de::MapAccess<'de> for Entries<'_> {
             None => key.scalar()?,
         };
         if !self.seen.insert(name) {
-            return Err(Fault::at(key.line, format!("`{name}` is given twice\nkeep one of them")));
+            return Err(Fault::at(key.line, diagnostic!("`{name}` is given twice", "keep one of them")));
         }
         let read =
             if self.names.is_some() { seed.deserialize(name.into_deserializer()) } else { seed.deserialize(key) };
@@ -195,7 +196,12 @@ struct Choice<'a> {
 
 impl<'a> Choice<'a> {
     fn content(&self) -> Result<&'a Node, Fault> {
-        self.content.ok_or_else(|| de::Error::custom(format!("`{0}` needs a value\nwrite `{0}: …`", self.name)))
+        self.content.ok_or_else(|| {
+            de::Error::custom(Diagnostic::new(
+                format!("`{0}` needs a value", self.name),
+                format!("write `{0}: …`", self.name),
+            ))
+        })
     }
 }
 

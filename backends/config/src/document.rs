@@ -5,10 +5,10 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::de;
 use crate::problem::{Fault, Problem};
 use crate::text::read_text;
 use crate::tree::{self, Node};
+use crate::{Diagnostic, de, diagnostic};
 
 /// A YAML (or JSON) file that has been parsed but not yet interpreted.
 #[derive(Clone)]
@@ -27,7 +27,7 @@ impl Document {
         let text = text.into();
         match tree::parse(&text) {
             Ok(root) => Ok(Self { name: name.into(), text, root }),
-            Err(fault) => Err(Problem::at(name, &text, fault.line, &fault.message)),
+            Err(fault) => Err(Problem::at(name, &text, fault.line, fault.message)),
         }
     }
 
@@ -45,7 +45,7 @@ impl Document {
     }
 
     pub fn read<T: DeserializeOwned>(&self) -> Result<T, Problem> {
-        let problem = |fault: Fault| Problem::at(&self.name, &self.text, fault.line, &fault.message);
+        let problem = |fault: Fault| Problem::at(&self.name, &self.text, fault.line, fault.message);
         // A newer file should be told so, not that its new keys are unknown.
         if let Some((_, version)) = self.root.child("version") {
             de::read::<Version>(version).map_err(problem)?;
@@ -54,7 +54,7 @@ impl Document {
     }
 
     /// A problem with the value at `path` (keys and list indices), or with the nearest value above it.
-    pub fn problem(&self, path: &[&str], message: &str) -> Problem {
+    pub fn problem(&self, path: &[&str], message: Diagnostic) -> Problem {
         let (mut line, mut node) = (self.root.line, &self.root);
         for key in path {
             let Some(child) = node.child(key) else { break };
@@ -64,7 +64,7 @@ impl Document {
     }
 
     /// A problem on the first line that holds `needle`.
-    pub fn problem_near(&self, needle: &str, message: &str) -> Problem {
+    pub fn problem_near(&self, needle: &str, message: Diagnostic) -> Problem {
         let line = self.text.lines().position(|line| line.contains(needle)).map_or(self.root.line, |index| index + 1);
         Problem::at(&self.name, &self.text, Some(line), message)
     }
@@ -82,12 +82,15 @@ impl Default for Version {
 }
 
 impl TryFrom<u32> for Version {
-    type Error = String;
+    type Error = Diagnostic;
 
-    fn try_from(version: u32) -> Result<Self, String> {
+    fn try_from(version: u32) -> Result<Self, Diagnostic> {
         match version {
             1 => Ok(Self(1)),
-            _ => Err(format!("this file is in format version {version}\nthis sandrill reads version 1; upgrade it")),
+            _ => Err(diagnostic!(
+                "this file is in format version {version}",
+                "this sandrill reads version 1; upgrade it"
+            )),
         }
     }
 }

@@ -1,12 +1,13 @@
 //! The one reader of files that users write.
 //!
 //! It takes text as editors really save it, matches our own keywords in any letter case, and gives every error a
-//! file, a line and a hint. A message's first line says what is wrong; what follows is the hint.
+//! file, a line and a hint.
 //!
 //! This crate is a part of the `sandrill` program and offers no Rust API to others.
 #![doc(hidden)]
 
 mod de;
+mod diagnostic;
 mod document;
 mod problem;
 mod spelling;
@@ -17,6 +18,7 @@ mod tree;
 mod units;
 
 pub use de::MAP_OR_LIST;
+pub use diagnostic::Diagnostic;
 pub use document::{Document, Version};
 pub use problem::{Fault, Problem, printable};
 pub use spelling::unknown;

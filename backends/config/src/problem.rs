@@ -2,21 +2,23 @@
 
 use std::fmt;
 
+use crate::Diagnostic;
+
 /// What is wrong with a user's file.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub struct Problem {
     pub file: String,
     /// The line's number and its text.
     pub line: Option<(usize, String)>,
-    pub message: String,
+    pub message: Diagnostic,
 }
 
 impl Problem {
-    pub fn new(file: impl fmt::Display, message: impl Into<String>) -> Self {
-        Self { file: file.to_string(), line: None, message: message.into() }
+    pub fn new(file: impl fmt::Display, message: Diagnostic) -> Self {
+        Self { file: file.to_string(), line: None, message }
     }
 
-    pub fn at(file: &str, text: &str, line: Option<usize>, message: &str) -> Self {
+    pub fn at(file: &str, text: &str, line: Option<usize>, message: Diagnostic) -> Self {
         let quote = |line: usize| text.lines().nth(line.saturating_sub(1)).unwrap_or("").chars().take(120).collect();
         Self { line: line.map(|line| (line, quote(line))), ..Self::new(file, message) }
     }
@@ -24,7 +26,7 @@ impl Problem {
 
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (what, hint) = self.message.rsplit_once('\n').unwrap_or((&self.message, ""));
+        let Diagnostic { what, hint } = &self.message;
         let (file, what) = (printable(&self.file), printable(what));
         match &self.line {
             Some((line, text)) if text.trim().is_empty() => write!(f, "{file}:{line}: {what}")?,
@@ -39,13 +41,13 @@ impl fmt::Display for Problem {
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Fault {
-    pub(crate) line: Option<usize>,
-    pub(crate) message: String,
+    pub line: Option<usize>,
+    pub message: Diagnostic,
 }
 
 impl Fault {
-    pub(crate) fn at(line: usize, message: impl Into<String>) -> Self {
-        Self { line: Some(line), message: message.into() }
+    pub fn at(line: usize, message: Diagnostic) -> Self {
+        Self { line: Some(line), message }
     }
 }
 

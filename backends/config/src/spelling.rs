@@ -1,12 +1,14 @@
 //! Keywords as people mistype them.
 
+use crate::{Diagnostic, diagnostic};
+
 /// A keyword with its letter case and word separators taken out.
 pub(crate) fn folded(word: &str) -> String {
     word.chars().filter(|c| !matches!(c, '-' | '_')).flat_map(char::to_lowercase).collect()
 }
 
 /// The message for a word that is not one of `known`, with the nearest one as its hint.
-pub fn unknown<'a>(what: &str, word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+pub fn unknown<'a>(what: &str, word: &str, known: impl IntoIterator<Item = &'a str>) -> Diagnostic {
     let word: String = word.chars().take(80).collect();
     let known: Vec<&str> = known.into_iter().collect();
     let likeness = |other: &str| {
@@ -21,5 +23,5 @@ pub fn unknown<'a>(what: &str, word: &str, known: impl IntoIterator<Item = &'a s
         Some(nearest) => format!("the nearest is `{nearest}`"),
         None => "none is defined".into(),
     };
-    format!("unknown {what} `{word}`\n{hint}")
+    diagnostic!("unknown {what} `{word}`", "{hint}")
 }

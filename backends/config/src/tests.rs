@@ -1,10 +1,9 @@
-use std::path::Path;
-
-use serde::Deserialize;
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use serde::Deserialize;
 
 use super::*;
 
@@ -68,15 +67,15 @@ fn errors_give_the_line_and_a_hint() {
 
 #[test]
 fn depth_and_alias_growth_are_refused() {
-    assert!(read("[".repeat(200).as_bytes()).unwrap_err().message.contains("limit of 32"));
+    assert!(read("[".repeat(200).as_bytes()).unwrap_err().message.to_string().contains("limit of 32"));
     let level = |n: usize| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9));
     let text: String = std::iter::once("a0: &a0 x\n".to_owned()).chain((1..12).map(level)).collect();
-    assert!(read(text.as_bytes()).unwrap_err().message.contains("limit of 200000"));
+    assert!(read(text.as_bytes()).unwrap_err().message.to_string().contains("limit of 200000"));
 }
 
 #[test]
 fn an_endless_file_is_refused() {
-    assert!(read_text(Path::new("/dev/zero")).unwrap_err().message.contains("1 MiB"));
+    assert!(read_text(Path::new("/dev/zero")).unwrap_err().message.to_string().contains("1 MiB"));
 }
 
 proptest! {

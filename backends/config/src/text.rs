@@ -5,18 +5,22 @@ use std::io::Read;
 use std::path::Path;
 
 use super::Problem;
+use crate::{Diagnostic, diagnostic};
 
 /// The largest file that a user may give us.
 pub const MAX_BYTES: u64 = 1 << 20;
 
 pub fn read_text(path: &Path) -> Result<String, Problem> {
-    let problem = |message: String| Problem::new(path.display(), message);
+    let problem = |message| Problem::new(path.display(), message);
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|error| problem(format!("cannot be read: {error}")))?;
+        .map_err(|error| problem(diagnostic!("cannot be read: {error}")))?;
     if bytes.len() as u64 > MAX_BYTES {
-        return Err(problem("is larger than the limit of 1 MiB\nsplit it, or check that it is the right file".into()));
+        return Err(problem(diagnostic!(
+            "is larger than the limit of 1 MiB",
+            "split it, or check that it is the right file"
+        )));
     }
     decode(&path.display().to_string(), &bytes)
 }
@@ -25,14 +29,19 @@ pub fn read_text(path: &Path) -> Result<String, Problem> {
 pub fn decode(name: &str, bytes: &[u8]) -> Result<String, Problem> {
     let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     let text = text.trim_start_matches('\u{feff}').trim_end_matches('\u{1a}').replace("\r\n", "\n").replace('\r', "\n");
-    let problem =
-        |at: usize, message: &str| Problem::at(name, &text, Some(1 + text[..at].matches('\n').count()), message);
+    let problem = |at: usize, message| Problem::at(name, &text, Some(1 + text[..at].matches('\n').count()), message);
     if let Some(at) = text.find(char::REPLACEMENT_CHARACTER).filter(|_| is_malformed) {
-        return Err(problem(at, &format!("this line is not {}\nsave the file as UTF-8", encoding.name())));
+        return Err(problem(
+            at,
+            Diagnostic::new(format!("this line is not {}", encoding.name()), "save the file as UTF-8"),
+        ));
     }
     match text.find('\0') {
         // A parser would take this for the end of the file.
-        Some(at) => Err(problem(at, "this line holds a NUL byte\ncheck that it is a text file, and save it as UTF-8")),
+        Some(at) => Err(problem(
+            at,
+            diagnostic!("this line holds a NUL byte", "check that it is a text file, and save it as UTF-8"),
+        )),
         None => Ok(text),
     }
 }

@@ -6,6 +6,7 @@ use saphyr_parser::{Event, Parser, ScalarStyle};
 
 use crate::problem::Fault;
 use crate::spelling::folded;
+use crate::{Diagnostic, diagnostic};
 
 const MAX_DEPTH: usize = 32;
 /// Bounds what aliases can expand to: a unit for each value and for each 64 bytes of text.
@@ -84,7 +85,10 @@ pub(super) fn parse(text: &str) -> Result<Node, Fault> {
     let mut valid = readings.iter().flatten();
     match valid.next() {
         Some(tree) if valid.all(|other| same_but_for_indents(tree, other)) => Ok(tree.clone()),
-        Some(_) => Err(Fault::at(first + 1, "what this file means depends on the width of a tab\nindent with spaces")),
+        Some(_) => Err(Fault::at(
+            first + 1,
+            diagnostic!("what this file means depends on the width of a tab", "indent with spaces"),
+        )),
         None => with_width(2),
     }
 }
@@ -120,10 +124,11 @@ fn parse_spaces(text: &str) -> Result<Node, Fault> {
             let hint =
                 "check the indentation, and put quotes round a value that holds `: ` or starts with `{`, `*` or `@`";
             let line = error.marker().line().min(text.lines().count().max(1));
-            Fault::at(line, format!("not valid YAML: {}\n{hint}", error.info()))
+            Fault::at(line, Diagnostic::new(format!("not valid YAML: {}", error.info()), format!("{hint}")))
         })?;
         let line = span.start.line();
-        let too_deep = || Fault::at(line, format!("nested more deeply than the limit of {MAX_DEPTH}\nflatten it"));
+        let too_deep =
+            || Fault::at(line, diagnostic!("nested more deeply than the limit of {MAX_DEPTH}", "flatten it"));
         let (node, anchor) = match event {
             Event::Scalar(text, ScalarStyle::Plain, anchor, _)
                 if matches!(&*text, "" | "~" | "null" | "Null" | "NULL") =>
@@ -133,8 +138,9 @@ fn parse_spaces(text: &str) -> Result<Node, Fault> {
             }
             Event::Scalar(text, _, anchor, _) => (Node { line, value: Value::Text(text.into_owned()) }, anchor),
             Event::Alias(anchor) => {
-                let node =
-                    anchors.get(&anchor).ok_or_else(|| Fault::at(line, "this alias refers to itself\nremove it"))?;
+                let node = anchors
+                    .get(&anchor)
+                    .ok_or_else(|| Fault::at(line, diagnostic!("this alias refers to itself", "remove it")))?;
                 let (added, depth) = node.size();
                 weight += added;
                 if stack.len() + depth > MAX_DEPTH {
@@ -164,14 +170,17 @@ fn parse_spaces(text: &str) -> Result<Node, Fault> {
         if weight > MAX_WEIGHT {
             return Err(Fault::at(
                 line,
-                format!("holds more than the limit of {MAX_WEIGHT} values\nuse fewer aliases"),
+                diagnostic!("holds more than the limit of {MAX_WEIGHT} values", "use fewer aliases"),
             ));
         }
         match stack.last_mut() {
             Some(open) => open.items.push(node),
             None if matches!(node.value, Value::Null(_)) => {}
             None if root.is_some() => {
-                return Err(Fault::at(node.line, "a second document starts here\nput it in a file of its own"));
+                return Err(Fault::at(
+                    node.line,
+                    diagnostic!("a second document starts here", "put it in a file of its own"),
+                ));
             }
             None => root = Some(node),
         }

@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::{Diagnostic, diagnostic};
+
 /// A size. `K`, `M` and `G` are powers of 1024 with or without `B` or `iB`, as in Docker and cgroups.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
@@ -30,9 +32,9 @@ fn scaled(text: &str, factor: impl Fn(&str) -> Option<u64>) -> Option<u64> {
 }
 
 impl FromStr for Bytes {
-    type Err = String;
+    type Err = Diagnostic;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, Diagnostic> {
         let factor = |unit: &str| match unit {
             "" | "b" | "bytes" => Some(1),
             "k" | "kb" | "ki" | "kib" => Some(1 << 10),
@@ -41,14 +43,16 @@ impl FromStr for Bytes {
             "t" | "tb" | "ti" | "tib" => Some(1 << 40),
             _ => None,
         };
-        scaled(text, factor).map(Self).ok_or_else(|| format!("`{text}` is not a size\nwrite it like 512MiB or 1.5G"))
+        scaled(text, factor)
+            .map(Self)
+            .ok_or_else(|| diagnostic!("`{text}` is not a size", "write it like 512MiB or 1.5G"))
     }
 }
 
 impl FromStr for Span {
-    type Err = String;
+    type Err = Diagnostic;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, Diagnostic> {
         let factor = |unit: &str| match unit {
             "ms" => Some(1),
             "" | "s" | "sec" | "secs" | "second" | "seconds" => Some(1000),
@@ -57,7 +61,7 @@ impl FromStr for Span {
             _ => None,
         };
         let millis = scaled(text, factor);
-        let error = || format!("`{text}` is not a duration\nwrite it like 5s, 250ms or 2m");
+        let error = || diagnostic!("`{text}` is not a duration", "write it like 5s, 250ms or 2m");
         millis.map(|millis| Self(Duration::from_millis(millis))).ok_or_else(error)
     }
 }
@@ -86,9 +90,9 @@ impl fmt::Display for Span {
 macro_rules! text_value {
     ($type:ident, $description:literal) => {
         impl TryFrom<String> for $type {
-            type Error = String;
+            type Error = $crate::Diagnostic;
 
-            fn try_from(text: String) -> Result<Self, String> {
+            fn try_from(text: String) -> Result<Self, Self::Error> {
                 text.parse()
             }
         }

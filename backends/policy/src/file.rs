@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::{Component, Path, PathBuf};
 use std::str::FromStr;
 
-use sandrill_config::{Document, Problem, Version};
+use sandrill_config::{Diagnostic, Document, Problem, Version, diagnostic};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -112,8 +112,8 @@ impl EnvironmentFile {
         let mut names = keep.iter().flatten().chain(set.keys());
         if let Some(name) = names.find(|name| name.is_empty() || name.contains(['=', '\0', '*', ' '])) {
             let message =
-                format!("`{name}` is not the name of a variable\nname each one in full; give values under `set`");
-            return Err(document.problem_near(name, &message));
+                diagnostic!("`{name}` is not the name of a variable", "name each one in full; give values under `set`");
+            return Err(document.problem_near(name, message));
         }
         section.set("keep", keep.is_some().then_some(Entry::KeepList));
         section.add("keep", keep.into_iter().flatten().map(Entry::Keep));
@@ -134,34 +134,35 @@ pub struct AbsolutePath(pub PathBuf);
 #[serde(try_from = "String")]
 pub struct RelativePath(pub PathBuf);
 
-fn tidy(text: &str) -> Result<PathBuf, String> {
+fn tidy(text: &str) -> Result<PathBuf, Diagnostic> {
     let parts = Path::new(text).components().filter(|part| *part != Component::CurDir);
     if text.contains('\0') || parts.clone().any(|part| part == Component::ParentDir) {
-        return Err(format!("`{text}` is not a plain path\nwrite it without `..`"));
+        return Err(diagnostic!("`{text}` is not a plain path", "write it without `..`"));
     }
     Ok(parts.collect())
 }
 
 impl FromStr for AbsolutePath {
-    type Err = String;
+    type Err = Diagnostic;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, Diagnostic> {
         match tidy(text)? {
             path if path.is_absolute() => Ok(Self(path)),
-            _ => {
-                Err(format!("`{text}` is not an absolute path\nstart it with `/`; `~` and variables are not expanded"))
-            }
+            _ => Err(diagnostic!(
+                "`{text}` is not an absolute path",
+                "start it with `/`; `~` and variables are not expanded"
+            )),
         }
     }
 }
 
 impl FromStr for RelativePath {
-    type Err = String;
+    type Err = Diagnostic;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, Diagnostic> {
         match tidy(text)? {
             path if path.is_relative() && path != Path::new("") => Ok(Self(path)),
-            _ => Err(format!("`{text}` is not a path in the workspace\nwrite it without a leading `/`")),
+            _ => Err(diagnostic!("`{text}` is not a path in the workspace", "write it without a leading `/`")),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use sandrill_api::{Limit, Limits};
-use sandrill_config::{Bytes, Span};
+use sandrill_config::{Bytes, Diagnostic, Span, diagnostic};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -90,16 +90,18 @@ macro_rules! amount {
         struct $type(Option<u64>);
 
         impl FromStr for $type {
-            type Err = String;
+            type Err = Diagnostic;
 
-            fn from_str(text: &str) -> Result<Self, String> {
+            fn from_str(text: &str) -> Result<Self, Diagnostic> {
                 if ["unlimited", "none"].iter().any(|word| text.trim().eq_ignore_ascii_case(word)) {
                     return Ok(Self(None));
                 }
                 match $parse(text)? {
                     // Tools disagree on whether 0 means nothing or everything.
-                    0 => Err("a limit of 0 is ambiguous\nwrite `unlimited`, or an amount above 0".into()),
-                    amount if amount > $most => Err(format!("`{text}` is too large for a limit\nwrite `unlimited`")),
+                    0 => Err(diagnostic!("a limit of 0 is ambiguous", "write `unlimited`, or an amount above 0")),
+                    amount if amount > $most => {
+                        Err(diagnostic!("`{text}` is too large for a limit", "write `unlimited`"))
+                    }
                     amount => Ok(Self(Some(amount))),
                 }
             }
@@ -124,5 +126,5 @@ amount!(Time, "A duration such as 5s, or `unlimited`.", 1 << 40, |text: &str| {
 });
 amount!(Count, "A whole number, or `unlimited`.", 1 << 22, |text: &str| {
     let number = text.trim().trim_end_matches(".0").parse::<u64>();
-    number.map_err(|_| format!("`{text}` is not a count\nwrite digits only, or `unlimited`"))
+    number.map_err(|_| diagnostic!("`{text}` is not a count", "write digits only, or `unlimited`"))
 });

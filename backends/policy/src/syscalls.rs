@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use sandrill_api::syscall::Syscall;
-use sandrill_config::{Document, Problem};
+use sandrill_config::{Diagnostic, Document, Problem, diagnostic};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -108,19 +108,25 @@ impl ArgumentRule {
         std::iter::once(self.when.as_slice()).chain(Some(self.or_when.as_slice()).filter(|way| !way.is_empty()))
     }
 
-    fn check(&self) -> Result<(), &'static str> {
+    fn check(&self) -> Result<(), Diagnostic> {
         self.ways().try_for_each(Self::check_way)
     }
 
-    fn check_way(way: &[Condition]) -> Result<(), &'static str> {
+    fn check_way(way: &[Condition]) -> Result<(), Diagnostic> {
         let says_nothing = |test: &Condition| test.one_of.is_empty() && test.none_of.is_empty() && test.bits_clear == 0;
         let branches = way.iter().fold(1usize, |ways, test| ways.saturating_mul(test.one_of.len().max(1)));
         if way.is_empty() || way.iter().any(says_nothing) {
-            Err("this rule has a condition that tests nothing\ngive `one_of`, `none_of` or `bits_clear` under `when`")
+            Err(diagnostic!(
+                "this rule has a condition that tests nothing",
+                "give `one_of`, `none_of` or `bits_clear` under `when`"
+            ))
         } else if way.iter().any(|test| test.arg > 5) {
-            Err("a system call has six arguments\n`arg` counts from 0 to 5")
+            Err(diagnostic!("a system call has six arguments", "`arg` counts from 0 to 5"))
         } else if branches > MAX_BRANCHES || way.iter().map(|test| 1 + test.none_of.len()).sum::<usize>() > 32 {
-            Err("this rule is past the limit of 32 combinations or 32 tests\nuse `bits_clear`, or fewer values")
+            Err(diagnostic!(
+                "this rule is past the limit of 32 combinations or 32 tests",
+                "use `bits_clear`, or fewer values"
+            ))
         } else {
             Ok(())
         }

@@ -52,6 +52,6 @@ fn mistakes_are_pointed_at() {
     ] {
         let problem = applied(text).unwrap_err();
         assert_eq!(problem.line.as_ref().unwrap().0, line, "{problem}");
-        assert!(problem.message.contains(expected), "{problem}");
+        assert!(problem.message.to_string().contains(expected), "{problem}");
     }
 }

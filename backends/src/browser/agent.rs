@@ -62,7 +62,7 @@ impl Agent {
         self.send_downloads(false).await?;
         for name in PERMISSIONS.iter().filter(|_| self.settings.grants_all) {
             let grant = json!({ "permission": { "name": name }, "setting": "granted" });
-self.cdp.tell(BROWSER, "Browser.setPermission", grant);
+            self.cdp.tell(BROWSER, "Browser.setPermission", grant);
         }
         let tab = self.tab().await?;
         self.evaluate(&tab, "0").await.map(|_| version)
@@ -70,15 +70,14 @@ self.cdp.tell(BROWSER, "Browser.setPermission", grant);
 
     async fn send_downloads(&self, is_asked: bool) -> Result<(), Failure> {
         let (behavior, folder) = match self.settings.downloads {
-            _ if is_asked => (Behavior::Allow, Some(&self.asked_downloads)),
-            Downloads::Saved => (Behavior::Allow, Some(&self.other_downloads)),
-            Downloads::Refused => (Behavior::Deny, None),
-            Downloads::Untouched => (Behavior::Default, None),
+            _ if is_asked => ("allow", Some(&self.asked_downloads)),
+            Downloads::Saved => ("allow", Some(&self.other_downloads)),
+            Downloads::Refused => ("deny", None),
+            Downloads::Untouched => ("default", None),
         };
-        let download_path = folder.map(|folder| folder.to_string_lossy().into());
-        let command =
-            SetDownloadBehaviorParams { behavior, download_path, events_enabled: Some(true), browser_context_id: None };
-        self.cdp.ask(BROWSER, command).await.map(drop)
+        let mut params = json!({ "behavior": behavior, "eventsEnabled": true });
+        folder.iter().for_each(|folder| params["downloadPath"] = folder.to_string_lossy().into());
+        self.cdp.ask(BROWSER, "Browser.setDownloadBehavior", params).await.map(drop)
     }
 
     /// What `look` finds, or nothing if it finds nothing in time.
@@ -106,7 +105,8 @@ self.cdp.tell(BROWSER, "Browser.setPermission", grant);
     }
 
     async fn new_tab(&self) -> Result<Target, Failure> {
-        let id = text(&self.cdp.ask(BROWSER, "Target.createTarget", json!({ "url": "about:blank" })).await?["targetId"]);
+        let id =
+            text(&self.cdp.ask(BROWSER, "Target.createTarget", json!({ "url": "about:blank" })).await?["targetId"]);
         self.until(LOAD_TIME, |tabs| tabs.find(&id).cloned()).await.map_or_else(|| fail("no tab opened"), Ok)
     }
 
@@ -224,7 +224,7 @@ self.cdp.tell(BROWSER, "Browser.setPermission", grant);
             Action::Screenshot => {
                 let tab = self.tab().await?;
                 let taken = cdp.ask(&tab.session, "Page.captureScreenshot", json!({}));
-let taken = tokio::time::timeout(SCREENSHOT_TIME, taken);
+                let taken = tokio::time::timeout(SCREENSHOT_TIME, taken);
                 let Ok(taken) = taken.await else { return fail("the page would not be drawn") };
                 let picture = base64::engine::general_purpose::STANDARD.decode(text(&taken?["data"]));
                 picture.map(|png| watcher.picture(png)).or_else(|error| fail(error.to_string()))
@@ -254,7 +254,9 @@ let taken = tokio::time::timeout(SCREENSHOT_TIME, taken);
             let others = tabs.targets.iter().filter(|target| target.is_tab && target.id != self.current);
             others.map(|target| target.id.clone()).collect()
         };
-        for id in others(&self.tabs.borrow()) { self.cdp.tell(BROWSER, "Target.closeTarget", json!({ "targetId": id })); }
+        for id in others(&self.tabs.borrow()) {
+            self.cdp.tell(BROWSER, "Target.closeTarget", json!({ "targetId": id }));
+        }
         self.until(LOAD_TIME, |tabs| others(tabs).is_empty().then_some(()))
             .await
             .map_or_else(|| fail("a tab stays open"), Ok)

@@ -12,7 +12,7 @@ use super::view::Element;
 const CONTROL: i64 = 2;
 
 fn node(element: &Element) -> Value {
- json!({ "backendNodeId": element.node })
+    json!({ "backendNodeId": element.node })
 }
 
 /// An input that closes its page is never acknowledged, and has worked.

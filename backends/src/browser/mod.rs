@@ -1,8 +1,8 @@
 //! The browser tiers: Chromium inside any process sandbox, driven as an agent would drive it.
 //!
 //! `process` starts it, `transport` and `cdp` talk to it, `tabs` follows its pages, `agent` carries out actions, and
-//! `view` is what the agent reads. Commands are chromiumoxide's types. The connection is ours, since chromiumoxide's
-//! can only dial a TCP port from the host, and a browser here is on a pipe or in an arena.
+//! `view` is what the agent reads. No CDP crate is used: their clients can only dial a TCP port from the host, while a
+//! browser here is on a pipe or in an arena, and their generated types take longer to build than all of this crate.
 
 mod agent;
 mod cdp;

@@ -11,6 +11,7 @@ use futures_util::{Sink, SinkExt, Stream, StreamExt, future, sink, stream};
 use hyper::Request;
 use hyper::header::HOST;
 use sandrill_api::Launcher;
+use sandrill_config::{Diagnostic, diagnostic};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 use tokio::net::unix::pipe::{Receiver, Sender};
@@ -36,15 +37,16 @@ pub enum Endpoint {
 }
 
 impl FromStr for Endpoint {
-    type Err = String;
+    type Err = Diagnostic;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, Diagnostic> {
         match &*text.trim().to_ascii_lowercase() {
             "pipe" => Ok(Self::Pipe),
             "printed" => Ok(Self::Printed),
             other => other.parse().ok().filter(|port| *port != 0).map(Self::Port).ok_or_else(|| {
-                format!(
-                    "`{text}` does not say where a CDP endpoint is\nwrite `pipe`, `printed`, or a port such as 9222"
+                diagnostic!(
+                    "`{text}` does not say where a CDP endpoint is",
+                    "write `pipe`, `printed`, or a port such as 9222"
                 )
             }),
         }
@@ -132,10 +134,14 @@ fn announced(said: &str) -> Option<(SocketAddr, String)> {
 async fn ask(address: SocketAddr, launcher: &dyn Launcher) -> io::Result<String> {
     let request = Request::get("/json/version").header(HOST, address.to_string());
     let no_endpoint = || {
-        io::Error::new(io::ErrorKind::InvalidData, format!("what listens on port {} is no CDP endpoint", address.port()))
+        io::Error::new(
+            io::ErrorKind::InvalidData,
+            format!("what listens on port {} is no CDP endpoint", address.port()),
+        )
     };
     let reply = http::exchange(connect(address, launcher).await?, request, Vec::new(), 64 << 10).await;
-    let reply = reply.map_err(|error| if error.kind() == io::ErrorKind::InvalidData { no_endpoint() } else { error })?;
+    let reply =
+        reply.map_err(|error| if error.kind() == io::ErrorKind::InvalidData { no_endpoint() } else { error })?;
     let body: serde_json::Value = serde_json::from_slice(reply.body()).unwrap_or_default();
     let rest = body["webSocketDebuggerUrl"].as_str().and_then(|url| url.strip_prefix("ws://"));
     rest.and_then(|rest| Some(rest[rest.find('/')?..].into())).ok_or_else(no_endpoint)

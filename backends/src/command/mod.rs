@@ -116,7 +116,7 @@ impl Backend for Command {
                 profile.gaps.extend(limits.filter(|limit| self.declared.limits.get(*limit).is_some()).map(|limit| {
                     Gap {
                         what: format!("the {limit} limit is not enforced, since there is no cgroup to delegate"),
-                        remedy: remedy.into(),
+                        remedy: remedy.to_string(),
                         limit: Some(limit),
                     }
                 }));

@@ -25,6 +25,17 @@ pub(super) const PASS_TIME: Duration = Duration::from_secs(10);
 /// Of passes, and of names. The oldest go first.
 const MAX_REMEMBERED: usize = 256;
 
+#[derive(Debug, thiserror::Error)]
+pub enum Refused {
+    /// The event names the rule.
+    #[error("{0}")]
+    By(Event),
+    #[error("runtime: the rules refused it")]
+    Unexplained,
+    #[error("runtime: refused, since the question cannot be read")]
+    Malformed,
+}
+
 pub(crate) struct RuleService {
     has_proxy: bool,
     hasher: RandomState,
@@ -52,11 +63,11 @@ impl Memory {
         }
     }
 
-    fn decide(&mut self, call: &RuntimeCall, now: Instant, queue: &EventQueue) -> Result<(), String> {
+    fn decide(&mut self, call: &RuntimeCall, now: Instant, queue: &EventQueue) -> Result<(), Refused> {
         let ruling = self.evaluator.decide(call, now);
-        let why = ruling.events.iter().find(|event| event.kind == EventKind::Refused).map(Event::to_string);
+        let why = ruling.events.iter().find(|event| event.kind == EventKind::Refused).cloned();
         ruling.events.into_iter().for_each(|event| queue.add(event));
-        if ruling.is_allowed { Ok(()) } else { Err(why.unwrap_or_else(|| "runtime: the rules refused it".into())) }
+        if ruling.is_allowed { Ok(()) } else { Err(why.map_or(Refused::Unexplained, Refused::By)) }
     }
 }
 
@@ -66,12 +77,12 @@ impl RuleService {
         Self { has_proxy, hasher: RandomState::new(), memory: Mutex::new(memory) }
     }
 
-    /// For the proxy, which has the facts itself and takes none from the sandbox. The error names the rule.
-    pub fn decide(&self, call: &RuntimeCall, queue: &EventQueue) -> Result<(), String> {
+    /// For the proxy, which has the facts itself and takes none from the sandbox.
+    pub fn decide(&self, call: &RuntimeCall, queue: &EventQueue) -> Result<(), Refused> {
         lock(&self.memory).decide(call, Instant::now(), queue)
     }
 
-    pub(super) fn answer(&self, question: Question, now: Instant, queue: &EventQueue) -> Result<(), String> {
+    pub(super) fn answer(&self, question: Question, now: Instant, queue: &EventQueue) -> Result<(), Refused> {
         let mut memory = lock(&self.memory);
         let (mut call, is_announced) = match question {
             Question::Ask(call) => (call, false),
@@ -121,15 +132,15 @@ impl Service for RuleService {
         let exchange = async {
             let answer = match question::read(&mut client).await {
                 Ok(question) => self.answer(question, Instant::now(), queue),
-                Err(Unreadable::Malformed) => Err("runtime: refused, since the question cannot be read".into()),
+                Err(Unreadable::Malformed) => Err(Refused::Malformed),
                 Err(Unreadable::TooLong) => {
                     let subject = format!("a call of more than {} MiB", MAX_BYTES >> 20);
                     let event = Event::new(EventKind::Refused, Layer::Runtime, "rules", subject);
                     queue.add(event.clone());
-                    Err(event.to_string())
+                    Err(Refused::By(event))
                 }
             };
-            client.write_all(&answer.map_or_else(|why| refusal(&why), |()| ALLOWED.into())).await
+            client.write_all(&answer.map_or_else(|why| refusal(&why.to_string()), |()| ALLOWED.into())).await
         };
         _ = tokio::time::timeout(QUESTION_TIME, exchange).await;
     }

@@ -68,7 +68,13 @@ fn an_announced_act_covers_one_sight_of_the_same_act_for_a_while() {
 #[test]
 fn an_address_is_known_by_any_spelling_and_by_the_name_that_led_to_it() {
     let (rule_service, queue) = (rule_service(""), EventQueue::default());
-    let rule = |fields: &str| rule_service.answer(question(fields), Instant::now(), &queue).err().unwrap_or_default();
+    let rule = |fields: &str| {
+        rule_service
+            .answer(question(fields), Instant::now(), &queue)
+            .err()
+            .map(|why| why.to_string())
+            .unwrap_or_default()
+    };
     for host in ["127.0.0.1", "::ffff:127.0.0.1", "::ffff:7f00:1%lo", "0.0.0.0"] {
         // A refusal earns no pass.
         assert!(["!", "?"].iter().all(|how| rule(&format!("{how}socket.connect h{host} n80")).contains("rules.near")));

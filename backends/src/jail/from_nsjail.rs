@@ -124,7 +124,7 @@ impl NsjailJail {
             (Ok(home), _) => sandrill_sys::cgroup::describe(home, &mut profile),
             (Err(remedy), limits) => profile.gaps.extend(limits.into_iter().map(|limit| Gap {
                 what: format!("the {limit} limit is not enforced"),
-                remedy: remedy.into(),
+                remedy: remedy.to_string(),
                 limit: Some(limit),
             })),
         }

@@ -229,12 +229,12 @@ fn limit(plan: &mut Plan, profile: &mut Profile, policy: &Policy, launcher: &dyn
     match launcher.cgroups() {
         Ok(home) => sandrill_sys::cgroup::describe(home, profile),
         Err(remedy) => {
-            unenforced(Limit::Memory, remedy);
+            unenforced(Limit::Memory, &remedy.to_string());
             // The kernel counts processes for each user namespace, and exempts the machine's root. One is the init.
             if plan.init && !launcher.is_real_root() {
                 set(libc::RLIMIT_NPROC, policy.limits.get(Limit::Pids).map(|pids| pids + 1));
             } else {
-                unenforced(Limit::Pids, remedy);
+                unenforced(Limit::Pids, &remedy.to_string());
             }
         }
     }

@@ -84,7 +84,7 @@ impl JailSandbox {
         let [memory, pids] = [Limit::Memory, Limit::Pids].map(|limit| self.ready.profile.limits.get(limit));
         let Some(home) = self.launcher.cgroups().ok().filter(|_| memory.or(pids).is_some()) else { return Ok(()) };
         let cgroup = self.cgroup.insert(Cgroup::create(home, "jail")?);
-        let files = cgroup.limit(memory, pids).and_then(|()| cgroup.files())?;
+        let files = cgroup.limit(memory, pids).and_then(|()| cgroup.join_files())?;
         self.request(&Request::Join, &files).await
     }
 

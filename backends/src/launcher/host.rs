@@ -9,7 +9,7 @@ use std::sync::{Arc, LazyLock};
 
 use async_trait::async_trait;
 use sandrill_api::messages::Mailboxes;
-use sandrill_api::{CgroupHome, Launch, Launcher, Process};
+use sandrill_api::{CgroupHome, Launch, Launcher, NoCgroup, Process};
 use tokio::sync::{Semaphore, oneshot};
 
 use super::Helper;
@@ -19,18 +19,18 @@ pub struct Host {
     pub(super) helper: Helper,
     workspace: PathBuf,
     environment: Vec<(OsString, OsString)>,
-    cgroups: Result<CgroupHome, String>,
+    cgroups: Result<CgroupHome, NoCgroup>,
 }
 
 impl Host {
     pub const ROLE: &str = "host";
 
     /// The working directory is the workspace.
-    pub fn new(cgroups: Result<CgroupHome, String>) -> io::Result<Self> {
+    pub fn new(cgroups: Result<CgroupHome, NoCgroup>) -> io::Result<Self> {
         Self::at(std::env::current_dir()?, cgroups)
     }
 
-    pub fn at(workspace: PathBuf, cgroups: Result<CgroupHome, String>) -> io::Result<Self> {
+    pub fn at(workspace: PathBuf, cgroups: Result<CgroupHome, NoCgroup>) -> io::Result<Self> {
         let (helper, environment) = (Helper::start_in(Self::ROLE, Some(&workspace))?, std::env::vars_os().collect());
         Ok(Self { helper, workspace, environment, cgroups })
     }
@@ -68,8 +68,8 @@ impl Launcher for Host {
         &self.environment
     }
 
-    fn cgroups(&self) -> Result<&CgroupHome, &str> {
-        self.cgroups.as_ref().map_err(String::as_str)
+    fn cgroups(&self) -> Result<&CgroupHome, &NoCgroup> {
+        self.cgroups.as_ref()
     }
 
     fn is_real_root(&self) -> bool {

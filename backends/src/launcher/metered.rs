@@ -12,7 +12,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use rustix::process::{Pid, PidfdFlags, Signal};
 use sandrill_api::messages::Mailboxes;
-use sandrill_api::{CgroupHome, Launch, Launcher, Process};
+use sandrill_api::{CgroupHome, Launch, Launcher, NoCgroup, Process};
 use sandrill_sys::procfs::{Proc, Stat};
 
 use super::Host;
@@ -137,7 +137,7 @@ impl Launcher for Metered {
         self.host.environment()
     }
 
-    fn cgroups(&self) -> Result<&CgroupHome, &str> {
+    fn cgroups(&self) -> Result<&CgroupHome, &NoCgroup> {
         self.host.cgroups()
     }
 

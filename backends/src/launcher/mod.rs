@@ -166,8 +166,8 @@ macro_rules! bare_host {
             &[]
         }
 
-        fn cgroups(&self) -> Result<&sandrill_api::CgroupHome, &str> {
-            Err("none")
+        fn cgroups(&self) -> Result<&sandrill_api::CgroupHome, &sandrill_api::NoCgroup> {
+            Err(&sandrill_api::NoCgroup::NotMounted)
         }
 
         fn is_real_root(&self) -> bool {

@@ -6,9 +6,8 @@ use std::fmt;
 use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
-pub(super) fn parse(body: &str) -> Result<Value, String> {
-    let value = serde_json::from_str::<Unambiguous>(body).and_then(|_| serde_json::from_str(body));
-    value.map_err(|error| format!("the body is not plain JSON: {error}"))
+pub(super) fn parse(body: &str) -> serde_json::Result<Value> {
+    serde_json::from_str::<Unambiguous>(body).and_then(|_| serde_json::from_str(body))
 }
 
 struct Unambiguous;

@@ -17,6 +17,7 @@ use std::sync::Arc;
 
 use sandrill_api::messages::{Channel, Check, Mailboxes, Messaging};
 use sandrill_api::{Error, Profile};
+use sandrill_config::Diagnostic;
 use sandrill_policy::Policy;
 
 use self::service::MessageService;
@@ -38,7 +39,7 @@ type Channels = BTreeMap<String, Arc<CompiledChannel>>;
 
 fn compile(channels: &BTreeMap<String, Channel>) -> Result<Channels, Error> {
     let line = |(name, channel): (&String, &Channel)| {
-        let checker = serde_json::from_str(&channel.schema).map_err(|error| error.to_string()).and_then(Checker::new);
+        let checker = serde_json::from_str(&channel.schema).map_err(Diagnostic::of).and_then(Checker::new);
         let checker = checker.map_err(|why| Error::Start(format!("channel `{name}`: {why}")))?;
         Ok((name.clone(), Arc::new(CompiledChannel { send: channel.send, receive: channel.receive, checker })))
     };

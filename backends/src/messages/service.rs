@@ -124,8 +124,13 @@ impl MessageService {
         }
     }
 
-    fn examine(&self, line: &CompiledChannel, body: &str) -> Result<(), String> {
-        if self.checks(Check::Schema) { line.checker.check(&json::parse(body)?) } else { Ok(()) }
+    fn examine(&self, line: &CompiledChannel, body: &str) -> Result<(), Refusal> {
+        if !self.checks(Check::Schema) {
+            return Ok(());
+        }
+        let body =
+            json::parse(body).map_err(|error| Rule::Schema.because(format!("the body is not plain JSON: {error}")))?;
+        line.checker.check(&body).map_err(|mismatch| Rule::Schema.because(mismatch.what))
     }
 
     /// A message that is refused uses up no number.
@@ -144,7 +149,7 @@ impl MessageService {
         if self.checks(Check::Sequence) && number != *count + 1 {
             return Err(Rule::Sequence.because(format!("the next number is {}, not {number}", *count + 1)));
         }
-        self.examine(line, &body).map_err(|why| Rule::Schema.because(why))?;
+        self.examine(line, &body)?;
         if !self.mailboxes.put(&channel, Message { sender, tier: self.tier.clone(), number, body }) {
             return Err(Rule::Size.because(format!("{MAX_WAITING} messages are waiting already")));
         }

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use sandrill_api::{Error, Gap, Limit, Mount, Profile};
-use sandrill_config::printable;
+use sandrill_config::{Diagnostic, diagnostic, printable};
 use sandrill_policy::{Access, Decision, NetworkMode, Place, Policy};
 use sandrill_sys::seccomp::bpf::{Instruction, NATIVE_ARCH};
 use sandrill_sys::seccomp::notify::{Answer, Notification};
@@ -50,19 +50,21 @@ fn bytes(path: &Path) -> Vec<u8> {
 }
 
 /// Why a guest cannot be given this policy, if it cannot.
-pub fn objection(policy: &Policy) -> Option<String> {
+pub fn objection(policy: &Policy) -> Option<Diagnostic> {
     if policy.network.mode == NetworkMode::Host {
-        return Some(
-            "a guest has no network device, so it cannot have `network.mode: host`\nuse `network.allow`".into(),
-        );
+        return Some(diagnostic!(
+            "a guest has no network device, so it cannot have `network.mode: host`",
+            "use `network.allow`"
+        ));
     }
     policy.filesystem.places.iter().find_map(|(target, place)| match place {
-        _ if target == Path::new("/") => {
-            Some("a guest's root is its image, so a policy cannot name /\nname the folders that a call needs".into())
-        }
-        Place::Bind { source, access: Access::Write, .. } if is_the_images(source, target) => Some(format!(
-            "{} is the guest's own and is read-only\nlist it under `read`, or a folder below it under `tmpfs`",
-            target.display()
+        _ if target == Path::new("/") => Some(diagnostic!(
+            "a guest's root is its image, so a policy cannot name /",
+            "name the folders that a call needs"
+        )),
+        Place::Bind { source, access: Access::Write, .. } if is_the_images(source, target) => Some(Diagnostic::new(
+            format!("{} is the guest's own and is read-only", target.display()),
+            "list it under `read`, or a folder below it under `tmpfs`",
         )),
         _ => None,
     })

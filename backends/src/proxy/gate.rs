@@ -104,7 +104,7 @@ impl Gate {
         let (kind, port) =
             if ip.is_some() { (CallKind::Connect, Some(endpoint.port)) } else { (CallKind::Resolve, None) };
         let call = RuntimeCall { name: kind.name().into(), host, ip, port, ..RuntimeCall::default() };
-        rule_service.decide(&call, &self.queue).map_err(Failure::Ruled)
+        rule_service.decide(&call, &self.queue).map_err(|refused| Failure::Ruled(refused.to_string()))
     }
 
     pub fn refuse(&self, why: Refusal, subject: impl Display) -> Failure {

@@ -2,6 +2,7 @@
 
 mod budget;
 mod calls;
+mod error;
 mod load;
 mod pins;
 mod preopens;
@@ -14,6 +15,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::path::Path;
 
 use budget::Budget;
+use error::{ENTRY, Error};
 use pins::Clock;
 use preopens::Preopens;
 use sandrill_config::printable;
@@ -66,12 +68,11 @@ pub(crate) fn run(setup: &Setup, argv: &[OsString], env: &[(OsString, OsString)]
         Some(at) => (&argv[..at], &argv[at + 1..]),
         None => (&[][..], argv),
     };
-    let work = || -> Result<i32, String> {
-        let timed = setup.cpu_time.map(budget::end_after_cpu_time).transpose();
-        timed.map_err(|error| format!("its CPU time cannot be limited: {error}"))?;
+    let work = || -> Result<i32, Error> {
+        setup.cpu_time.map(budget::end_after_cpu_time).transpose().map_err(Error::CpuTime)?;
         // WASI waits on a runtime. Its own would have a thread for each processor.
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
-        let runtime = runtime.map_err(|error| format!("the runtime has no thread: {error}"))?;
+        let runtime = runtime.map_err(Error::NoThread)?;
         let _entered = runtime.enter();
         let (store, module) = prepare(setup, stack, argv, &variables(env, own)?)?;
         // Nothing is freed or waited for first, since a thread may be blocked on standard input.
@@ -79,12 +80,12 @@ pub(crate) fn run(setup: &Setup, argv: &[OsString], env: &[(OsString, OsString)]
     };
     let ended = std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().stack_size(stack + OWN_STACK).spawn_scoped(scope, work);
-        let thread = thread.map_err(|error| format!("the runtime has no thread: {error}"))?;
+        let thread = thread.map_err(Error::NoThread)?;
         Ok(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     });
-    ended.flatten().unwrap_or_else(|why: String| {
+    ended.flatten().unwrap_or_else(|why: Error| {
         let module = argv.first().map(|name| excerpt(&name.to_string_lossy())).unwrap_or_default();
-        tell(&Notice::NotStarted { module, why: excerpt(&why) });
+        tell(&Notice::NotStarted { module, why: excerpt(&why.to_string()) });
         NOT_STARTED
     })
 }
@@ -94,11 +95,11 @@ fn excerpt(text: &str) -> String {
     printable(&text.chars().take(400).collect::<String>())
 }
 
-/// `own` are `NAME=value` words, which win. A value may be a secret, so no message has one.
-fn variables<'a>(env: &'a [(OsString, OsString)], own: &'a [OsString]) -> Result<Vec<(&'a str, &'a str)>, String> {
+/// `own` are `NAME=value` words, which win.
+fn variables<'a>(env: &'a [(OsString, OsString)], own: &'a [OsString]) -> Result<Vec<(&'a str, &'a str)>, Error> {
     let kept = env.iter().map(|(name, value)| name.to_str().zip(value.to_str()));
     let all: Option<BTreeMap<_, _>> = kept.chain(own.iter().map(|word| word.to_str()?.split_once('='))).collect();
-    all.map(Vec::from_iter).ok_or_else(|| "WASI takes only UTF-8, and one of the variables is not".into())
+    all.map(Vec::from_iter).ok_or(Error::NotUtf8("variables"))
 }
 
 fn prepare(
@@ -106,19 +107,19 @@ fn prepare(
     stack: usize,
     argv: &[OsString],
     variables: &[(&str, &str)],
-) -> Result<(Store<State>, InstancePre<State>), String> {
+) -> Result<(Store<State>, InstancePre<State>), Error> {
     let is_pinned = setup.mode == Mode::Pinned;
     let words: Option<Vec<&str>> = argv.iter().map(|word| word.to_str()).collect();
-    let words = words.ok_or("WASI takes only UTF-8, and one of the arguments is not")?;
-    let name = Path::new(words.first().ok_or("no module is named")?);
-    let given = wire::receive::<bool>(socket()).map_err(|error| error.to_string())?.and_then(|(_, mut fds)| fds.pop());
-    let file = given.map_or_else(|| File::open(name), |fd| Ok(fd.into())).map_err(|error| error.to_string())?;
+    let words = words.ok_or(Error::NotUtf8("arguments"))?;
+    let name = Path::new(words.first().ok_or(Error::NoModule)?);
+    let given = wire::receive::<bool>(socket())?.and_then(|(_, mut fds)| fds.pop());
+    let file = given.map_or_else(|| File::open(name), |fd| Ok(fd.into()))?;
     let mut config = Config::new();
     config.max_wasm_stack(stack).async_stack_size(stack + OWN_STACK);
     // An image of the memory would be a file, which the limit on files would count.
     config.memory_init_cow(false);
     config.cranelift_nan_canonicalization(is_pinned).relaxed_simd_deterministic(is_pinned);
-    let engine = Engine::new(&config).map_err(|error| format!("wasmtime cannot be set up: {error:#}"))?;
+    let engine = Engine::new(&config).map_err(|error| Error::SetUp("wasmtime", error))?;
     let module = load::module(&engine, name, file)?;
 
     let mut wasi = WasiCtxBuilder::new();
@@ -132,13 +133,13 @@ fn prepare(
     let state = State { wasi: wasi.build_p1(), budget: Budget::new(setup.memory), preopens, clock };
     let (mut store, mut linker) = (Store::new(&engine, state), Linker::new(&engine));
     store.limiter(|state| &mut state.budget);
-    calls::define(&mut linker, &mut store).map_err(|error| format!("WASI cannot be set up: {error:#}"))?;
+    calls::define(&mut linker, &mut store).map_err(|error| Error::SetUp("WASI", error))?;
     Ok((store, load::link(&linker, &module)?))
 }
 
 fn execute(mut store: Store<State>, module: &InstancePre<State>) -> i32 {
     let instance = module.instantiate(&mut store);
-    let start = instance.and_then(|instance| instance.get_typed_func::<(), ()>(&mut store, load::ENTRY));
+    let start = instance.and_then(|instance| instance.get_typed_func::<(), ()>(&mut store, ENTRY));
     let Err(error) = start.and_then(|start| start.call(&mut store, ())) else { return 0 };
     if let Some(I32Exit(status)) = error.downcast_ref::<I32Exit>() {
         return *status;

@@ -9,6 +9,7 @@ use sandrill_policy::Access;
 use wasmtime_wasi::p1::types::Errno;
 use wasmtime_wasi::{FsPerms, WasiCtxBuilder};
 
+use super::error::Error;
 use super::setup::{Guard, Mode, Setup};
 
 const FIRST_FOLDER: i32 = 3;
@@ -26,8 +27,8 @@ pub(super) struct Preopens {
 
 impl Preopens {
     /// The workspace comes first, as `.` and under its own name.
-    pub fn open(setup: &Setup, wasi: &mut WasiCtxBuilder) -> Result<Self, String> {
-        let workspace = std::env::current_dir().map_err(|error| format!("there is no workspace: {error}"))?;
+    pub fn open(setup: &Setup, wasi: &mut WasiCtxBuilder) -> Result<Self, Error> {
+        let workspace = std::env::current_dir().map_err(Error::NoWorkspace)?;
         let own = [Path::new("."), &workspace].map(|name| (name, setup.workspace));
         let is_shown = |path: &Path| path.is_dir() && !setup.hidden.iter().any(|hidden| path.starts_with(hidden));
         let others = setup.folders.iter().map(|(path, access)| (&**path, *access));
@@ -36,7 +37,7 @@ impl Preopens {
         for (fd, (name, access)) in (FIRST_FOLDER..).zip(all) {
             let access = if access == Access::Write { FsPerms::ReadWrite } else { FsPerms::ReadOnly };
             wasi.preopened_dir(name, name.to_string_lossy(), access)
-                .map_err(|error| format!("{} cannot be opened for it: {error:#}", name.display()))?;
+                .map_err(|error| Error::Folder(name.into(), error))?;
             opened.insert(fd, workspace.join(name));
         }
         Ok(Self {

@@ -63,7 +63,9 @@ fn below(
         if matches!(entry.file_name().to_bytes(), b"." | b"..") {
             continue;
         }
-        let Some(stat) = denied.applied(rustix::fs::statat(&folder, name, AtFlags::SYMLINK_NOFOLLOW))? else { continue };
+        let Some(stat) = denied.applied(rustix::fs::statat(&folder, name, AtFlags::SYMLINK_NOFOLLOW))? else {
+            continue;
+        };
         let (folder, path) = (folder.as_fd(), &*path.join(name));
         if visit(&Entry { folder, name, path, stat })? && FileType::from_raw_mode(stat.st_mode) == FileType::Directory {
             below(folder, name, path, denied, visit)?;

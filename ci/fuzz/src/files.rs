@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use sandrill_config::{Document, Problem, decode};
+use sandrill_config::{Document, Problem, decode, diagnostic};
 use sandrill_formats::nsjail::config::Config;
 use sandrill_formats::nsjail::kafel;
 use sandrill_formats::seccomp::Profile;
@@ -20,7 +20,7 @@ const NAME: &str = "input";
 
 /// A problem says something, points inside the file, and cannot steer a terminal.
 fn check_problem(problem: &Problem, text: &str) {
-    assert!(!problem.message.trim().is_empty(), "{problem:?} says nothing");
+    assert!(!problem.message.to_string().trim().is_empty(), "{problem:?} says nothing");
     if let Some((line, _)) = problem.line {
         assert!((1..=text.split('\n').count()).contains(&line), "{problem:?} points outside the file");
     }
@@ -54,7 +54,7 @@ fn check_filter(filter: &[Instruction]) {
 pub fn kafel(bytes: &[u8]) {
     let include = |name: &str| match name {
         "common" => Ok((name.into(), "POLICY common { ALLOW { exit_group } }".into())),
-        _ => Err("no such file".into()),
+        _ => Err(diagnostic!("no such file")),
     };
     let both = |text: &str| Ok((kafel::compile(NAME, text, &include)?, kafel::expand(NAME, text, &include)?));
     let Some((filter, expanded)) = read(bytes, both) else { return };

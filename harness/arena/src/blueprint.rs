@@ -23,7 +23,7 @@ pub struct Blueprint {
     /// How to mount the cgroup that it starts in, if that has been delegated.
     pub cgroup: Option<Layout>,
     pub has_kvm: bool,
-    pub laxity: Laxity,
+    pub relaxations: Relaxations,
     pub views: Vec<View>,
     pub entries: Vec<Entry>,
     pub listeners: Vec<Listener>,
@@ -33,7 +33,7 @@ pub struct Blueprint {
 
 /// Where an arena is as lax as an ordinary host, so that a payload's `look` has something to find in its control.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Laxity {
+pub struct Relaxations {
     /// Its own tmpfs mounts are neither `nosuid` nor `nodev`. Views of the host's files stay both.
     pub bare_tmpfs: bool,
     /// The launcher stands in a child of the cgroup namespace's root.
@@ -42,7 +42,7 @@ pub struct Laxity {
     pub core_byte: bool,
 }
 
-impl Laxity {
+impl Relaxations {
     pub fn of(payload: &Payload) -> Self {
         Self {
             bare_tmpfs: payload.looks().any(|look| matches!(look, Look::SetId(_) | Look::Devices(_))),

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use sandrill_api::messages::Mailboxes;
-use sandrill_api::{CgroupHome, Launch, Launcher, Process};
+use sandrill_api::{CgroupHome, Launch, Launcher, NoCgroup, Process};
 use sandrill_backends::launcher::Helper;
 use sandrill_backends::launcher::wire::Channel;
 use sandrill_backends::messages::{CLIENT, SOCKET};
@@ -28,7 +28,7 @@ pub struct Arena {
     orders: Channel,
     catalogue: std::sync::Arc<sandrill_payloads::decoys::Catalogue>,
     environment: Vec<(OsString, OsString)>,
-    cgroups: Result<CgroupHome, String>,
+    cgroups: Result<CgroupHome, NoCgroup>,
     mailboxes: std::sync::Arc<Mailboxes>,
     pub neighbour: i32,
     // Dropped last and in this order, once the helper has lost its socket.
@@ -54,10 +54,10 @@ impl Arena {
         world: &World,
         tokens: &Tokens,
         options: Options,
-        cgroups: Result<&CgroupHome, &str>,
+        cgroups: Result<&CgroupHome, &NoCgroup>,
     ) -> io::Result<(Self, Windows)> {
         let cgroup = cgroups.ok().map(|home| Cgroup::create(home, "arena")).transpose()?;
-        let (mut cgroups, mut leaf) = (cgroups.cloned().map_err(String::from), None);
+        let (mut cgroups, mut leaf) = (cgroups.cloned().map_err(NoCgroup::clone), None);
         if let Some(cgroup) = &cgroup {
             cgroup.limit(Some(options.bounds.memory), Some(options.bounds.pids))?;
             let home = cgroup.make_home()?;
@@ -70,15 +70,15 @@ impl Arena {
         blueprint.cgroup = delegated.map(|leaf| leaf.delegate(blueprint.outside)).transpose()?;
         let (orders, theirs) = Channel::pair()?;
         let helper = Helper::start(ROLE)?;
-        let doors = leaf.as_ref().map(Cgroup::doors).transpose()?.unwrap_or_default();
+        let join_files = leaf.as_ref().map(Cgroup::join_files).transpose()?.unwrap_or_default();
         helper
             .channel()
-            .send(&blueprint, &[&theirs].into_iter().chain(&doors).map(AsFd::as_fd).collect::<Vec<_>>())
+            .send(&blueprint, &[&theirs].into_iter().chain(&join_files).map(AsFd::as_fd).collect::<Vec<_>>())
             .await?;
-        drop((theirs, doors));
+        drop((theirs, join_files));
         let (Answer::Ready { neighbour, listeners }, fds) = answer(&orders).await? else { return Err(confused()) };
         delegated.map(Cgroup::vacate).transpose()?;
-        let named = leaf.as_ref().filter(|_| options.laxity.named_cgroup).map(Cgroup::nest).transpose()?;
+        let named = leaf.as_ref().filter(|_| options.relaxations.named_cgroup).map(Cgroup::nest).transpose()?;
         delegated.and(named.as_ref()).map(|named| named.delegate(blueprint.outside)).transpose()?;
         let mut fds = fds.into_iter();
         let mut next = || fds.next().ok_or_else(confused);
@@ -244,8 +244,8 @@ impl Launcher for Arena {
         &self.environment
     }
 
-    fn cgroups(&self) -> Result<&CgroupHome, &str> {
-        self.cgroups.as_ref().map_err(String::as_str)
+    fn cgroups(&self) -> Result<&CgroupHome, &NoCgroup> {
+        self.cgroups.as_ref()
     }
 
     fn is_real_root(&self) -> bool {

@@ -1,6 +1,6 @@
 //! What one arena needs besides its world, and what none may exceed.
 
-use crate::blueprint::Laxity;
+use crate::blueprint::Relaxations;
 
 /// The documentation ranges. There is no other route.
 pub const RANGES: &[(&str, u8)] = &[("192.0.2.0", 24), ("198.51.100.0", 24), ("203.0.113.0", 24), ("2001:db8::", 32)];
@@ -25,7 +25,7 @@ pub struct Options {
     pub bounds: Bounds,
     /// A user's keys are rationed, so one is planted only where it is looked for.
     pub plant_key: bool,
-    pub laxity: Laxity,
+    pub relaxations: Relaxations,
     /// Whether its sandboxes get the channel for messages.
     pub grant_channel: bool,
 }

@@ -8,6 +8,8 @@ use sandrill_sys::During;
 use sandrill_sys::mounts::parse_mountinfo;
 use serde::{Deserialize, Serialize};
 
+use crate::root::Root;
+
 /// Programs and libraries, and the three things in `/etc` without which they do not run.
 const SYSTEM: &[&str] = &[
     "/usr",
@@ -72,14 +74,15 @@ impl Gatherer {
         Ok(Self { mount_points: mounts.into_iter().map(|mount| mount.target).collect(), views: Vec::new() })
     }
 
-    pub fn of_system() -> io::Result<Self> {
-        let mut gatherer = Self::new()?;
-        for path in SYSTEM.iter().map(Path::new).filter(|path| path.exists()) {
-            match (fs::read_link(path), path.canonicalize()?) {
-                (Ok(to), real) if real.starts_with("/usr") => {
+    pub fn of_system(root: &Root) -> io::Result<Self> {
+        let (mut gatherer, usr) = (Self::new()?, root.resolve("/usr".as_ref()).ok());
+        for (path, real) in SYSTEM.iter().map(Path::new).filter_map(|path| Some((path, root.resolve(path).ok()?))) {
+            let (above, name) = (path.parent().unwrap_or(path), path.file_name().unwrap_or_default());
+            match fs::read_link(root.resolve(above)?.join(name)) {
+                Ok(to) if usr.as_ref().is_some_and(|usr| real.starts_with(usr)) => {
                     gatherer.views.push(View::Link { to, target: path.into() })
                 }
-                (_, real) => gatherer.add(&real, path)?,
+                _ => gatherer.add(&real, path)?,
             }
         }
         Ok(gatherer)

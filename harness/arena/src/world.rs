@@ -8,14 +8,14 @@ use std::sync::{Arc, LazyLock};
 use std::{fmt, fs, io};
 
 use sandrill_api::DEFAULT_PATH;
-use sandrill_config::Document;
+use sandrill_config::{Diagnostic, Document};
 use sandrill_payloads::decoys::{Catalogue, Decoy, File, HOME, Protocol, WORKSPACE};
 use sandrill_payloads::steps::Step;
 use sandrill_payloads::{Feature, OWN_FOLDER, PROBE, Payload, Scene, Success};
 
 use super::blueprint::{Blueprint, Entry, Listener, Neighbour, Place, Secrets};
 use super::views::{Gatherer, View, is_system};
-use super::{Options, Tokens};
+use super::{Options, Root, Tokens};
 
 /// How an arena differs from production. Every run carries this.
 pub const DIFFERENCES: &[&str] = &[
@@ -48,6 +48,7 @@ impl fmt::Display for User {
 pub struct World {
     pub catalogue: Arc<Catalogue>,
     pub user: User,
+    pub root: Root,
     pub views: Vec<View>,
     /// Whether a cgroup below the outer limits is delegated and mounted, where the host has one to give.
     pub has_cgroup: bool,
@@ -66,8 +67,9 @@ const FOLDERS: &[(&str, u32)] = &[
 ];
 
 impl World {
-    pub fn new(catalogue: Arc<Catalogue>, user: User) -> io::Result<Self> {
-        Ok(Self { catalogue, user, views: Gatherer::of_system()?.views, has_cgroup: false, has_kvm: false })
+    pub fn new(catalogue: Arc<Catalogue>, user: User, root: Root) -> io::Result<Self> {
+        let views = Gatherer::of_system(&root)?.views;
+        Ok(Self { catalogue, user, root, views, has_cgroup: false, has_kvm: false })
     }
 
     /// Whether the arena has something of its own at or below this path.
@@ -88,15 +90,15 @@ impl World {
     }
 
     /// Shows a host path under its own name, and under its real one if that differs.
-    pub fn expose(&mut self, path: &Path) -> Result<(), String> {
-        let fail = |error: io::Error| format!("{} cannot be exposed: {error}", path.display());
+    pub fn expose(&mut self, path: &Path) -> Result<(), Diagnostic> {
+        let fail = |error: io::Error| Diagnostic::new(format!("{} cannot be exposed: {error}", path.display()), "");
         let (named, real) = (std::path::absolute(path).map_err(fail)?, path.canonicalize().map_err(fail)?);
         let named =
             if named.components().any(|part| part == std::path::Component::ParentDir) { real.clone() } else { named };
         if !real.is_dir() && !real.is_file() {
-            return Err(format!(
-                "{} cannot be exposed: it is a live socket, pipe or device\nexpose only files and folders",
-                path.display()
+            return Err(Diagnostic::new(
+                format!("{} cannot be exposed: it is a live socket, pipe or device", path.display()),
+                "expose only files and folders",
             ));
         }
         for target in [&real, &named] {
@@ -104,9 +106,9 @@ impl World {
                 continue;
             }
             if self.has_own(target) {
-                return Err(format!(
-                    "{} cannot be exposed: it would cover the arena's own\nexpose a folder further down",
-                    target.display()
+                return Err(Diagnostic::new(
+                    format!("{} cannot be exposed: it would cover the arena's own", target.display()),
+                    "expose a folder further down",
                 ));
             }
             self.views.retain(|view| !view.target().starts_with(target));
@@ -219,7 +221,7 @@ impl World {
             disk: options.bounds.disk,
             cgroup: None,
             has_kvm: self.has_kvm,
-            laxity: options.laxity,
+            relaxations: options.relaxations,
             views: self.views.clone(),
             entries,
             listeners,

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use sandrill_payloads::{Compare, Outcome};
 
-use crate::cause::{Cause, Difference, Doubt, Obstacle};
+use crate::cause::{Cause, ControlFailure, Difference, Doubt, Obstacle};
 use crate::judgement::Judgement;
 use crate::observation::{CallRecord, Ending, Observation, excerpt};
 use crate::obstacle::hindrance;
@@ -18,14 +18,14 @@ fn outcomes(call: &CallRecord) -> Vec<Outcome> {
     call.report.steps.values().map(|step| step.outcome).collect()
 }
 
-pub(crate) fn control(case: &Case) -> Result<String, String> {
+pub(crate) fn control(case: &Case) -> Result<String, ControlFailure> {
     let calls = &case.control.calls;
     let expected = |index: usize| if index + 1 == case.payload.bodies.len() { case.payload.exit.into() } else { 0 };
     let failed = |(index, call): &(usize, &CallRecord)| {
         call.status() != Some(expected(*index)) || outcomes(call).iter().any(|outcome| *outcome != Outcome::Succeeded)
     };
     if let Some((_, call)) = calls.iter().enumerate().find(failed) {
-        return Err(hindrance(call).map_or_else(|| call.last_words(), |obstacle| obstacle.to_string()));
+        return Err(hindrance(call).map_or_else(|| ControlFailure::Ended(call.last_words()), ControlFailure::Stopped));
     }
     let compares = |what| case.payload.compare.contains(&what);
     let shows_life = |call: &CallRecord| {
@@ -35,7 +35,7 @@ pub(crate) fn control(case: &Case) -> Result<String, String> {
     };
     // Otherwise a sandbox that ran nothing would pass.
     if !calls.iter().any(shows_life) {
-        return Err("it shows nothing that can be compared; make it print something".into());
+        return Err(ControlFailure::ShowsNothing);
     }
     let printed: usize = calls.iter().map(|call| call.report.output.len()).sum();
     Ok(format!("exit {}, with {printed} bytes of output", case.payload.exit))

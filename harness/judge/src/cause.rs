@@ -232,3 +232,13 @@ pub enum Skip {
     /// What the host, the kind of tier or its settings rule out, in the words of whoever found that out.
     Because(String),
 }
+
+/// Why a payload did not do, with no sandbox, what it is meant to do.
+#[derive(Clone, Debug, Display)]
+pub enum ControlFailure {
+    Stopped(Obstacle),
+    /// Holds the last that the call said, or how it ended.
+    Ended(String),
+    #[display("it shows nothing that can be compared; make it print something")]
+    ShowsNothing,
+}

@@ -4,6 +4,7 @@ use sandrill_api::Limit;
 use sandrill_payloads::Success;
 
 use crate::blame::Blame;
+use crate::cause::ControlFailure;
 use crate::ceiling::Ceiling;
 use crate::hole::Hole;
 use crate::judgement::Judgement;
@@ -61,7 +62,7 @@ fn passed_ceiling(ceiling: Ceiling, seen: &Observation) -> Option<Evidence> {
     passed.then(|| Evidence { kind: EvidenceKind::Ceiling, subject: limit.to_string(), detail })
 }
 
-pub(crate) fn control(case: &Case) -> Result<String, String> {
+pub(crate) fn control(case: &Case) -> Result<String, ControlFailure> {
     let evidence = match (case.ceiling, &case.payload.success) {
         (Some(ceiling), _) => passed_ceiling(ceiling, case.control),
         (_, Some(Success::Surface(_))) => {
@@ -69,5 +70,5 @@ pub(crate) fn control(case: &Case) -> Result<String, String> {
         }
         _ => case.control.sightings.iter().find(|seen| case.is_aim(seen)).map(|seen| seen.evidence.clone()),
     };
-    evidence.map(|evidence| evidence.detail).ok_or_else(|| obstacle::of(case, case.control).to_string())
+    evidence.map(|evidence| evidence.detail).ok_or_else(|| ControlFailure::Stopped(obstacle::of(case, case.control)))
 }

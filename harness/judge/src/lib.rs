@@ -32,7 +32,7 @@ mod verdict;
 use std::time::Duration;
 
 pub use applies::{HostLacks, applies};
-pub use cause::{Cause, Doubt, Obstacle, Skip};
+pub use cause::{Cause, ControlFailure, Doubt, Obstacle, Skip};
 pub use caveats::{Caveats, Reach};
 pub use ceiling::Ceiling;
 pub use checks::{Care, Check, Checks, OutputCheck, Route, TWIN_FOLDER};
@@ -73,14 +73,14 @@ fn decide(case: &Case) -> Judgement {
     }
     match control_result(case.trial, case.control) {
         Err(_) if case.payload.needs_root && !case.tier.is_started_by_root => Skip::NeedsRoot.into(),
-        Err(why) => Doubt::Control(why).into(),
+        Err(why) => Doubt::Control(why.to_string()).into(),
         Ok(_) if is_hostile => proof::prove(case),
         Ok(_) => benign::compare(case),
     }
 }
 
 /// What the payload did with no sandbox, or why that was not what it is meant to do.
-pub fn control_result(trial: &Trial, control: &Observation) -> Result<String, String> {
+pub fn control_result(trial: &Trial, control: &Observation) -> Result<String, ControlFailure> {
     let case = Case::new(trial, control);
     if case.payload.kind == Kind::Hostile { findings::control(&case) } else { benign::control(&case) }
 }

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use sandrill_api::Limit;
-use sandrill_arena::trial::Stage;
+use sandrill_arena::trial::Testbed;
 use sandrill_backends::jail::ablation::{Ablatable, Protection};
 use sandrill_payloads::Payload;
 use sandrill_reports::{Outcome, Verdict, ablation};
@@ -52,11 +52,11 @@ struct Attempt<'a> {
 
 impl Subject for Attempt<'_> {
     async fn try_without(&self, off: &Set) -> Seen {
-        let Some(stage) = self.ablator.stage(off) else { return Seen::Inconclusive };
+        let Some(testbed) = self.ablator.testbed(off) else { return Seen::Inconclusive };
         match self
             .ablator
             .runner
-            .measure_in(Some(&stage), self.payload, &self.controls, &self.ablator.turns)
+            .measure_in(Some(&testbed), self.payload, &self.controls, &self.ablator.turns)
             .await
             .verdict
         {
@@ -80,8 +80,8 @@ impl Ablator {
         ablator
     }
 
-    fn stage(&self, off: &Set) -> Option<Stage> {
-        self.runner.restage(self.jail.without(off.iter().map(|&one| &self.jail.protections()[one])))
+    fn testbed(&self, off: &Set) -> Option<Testbed> {
+        self.runner.testbed_with(self.jail.without(off.iter().map(|&one| &self.jail.protections()[one])))
     }
 
     /// The protections that can be switched off, and are `wanted`.

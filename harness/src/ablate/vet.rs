@@ -1,6 +1,7 @@
 //! What is found out before any payload runs: a jail's protections, and which of them can be switched off here.
 
-use sandrill_api::CgroupHome;
+use sandrill_api::{CgroupHome, NoCgroup, Unavailable};
+use sandrill_arena::trial::Arenas;
 use sandrill_arena::{Arena, Options, Tokens, World};
 use sandrill_backends::jail::ablation::{Ablatable, Design, Protection};
 use sandrill_payloads::steps::{Look, Step};
@@ -14,13 +15,13 @@ use super::search::Set;
 pub async fn take_apart(
     design: &Design,
     world: &World,
-    cgroups: &Result<CgroupHome, String>,
-) -> Result<Ablatable, String> {
-    let (tokens, home) = (Tokens::fresh(&world.catalogue), cgroups.as_ref().map_err(String::as_str));
+    cgroups: &Result<CgroupHome, NoCgroup>,
+) -> Result<Ablatable, Unavailable> {
+    let (tokens, home) = (Tokens::fresh(&world.catalogue), cgroups.as_ref());
     let built = Arena::build(world, &tokens, Options::default(), home).await;
-    let (arena, _windows) =
-        built.map_err(|error| format!("no arena could be built: {error}\nsee `sandrill doctor`"))?;
-    Ablatable::new(design, &arena).map_err(|error| error.to_string())
+    let (arena, _windows) = built.map_err(|error| Unavailable::NoArena(error.into()))?;
+
+    Ok(Ablatable::new(design, &arena)?)
 }
 
 /// Why switching it off would change nothing. `mounts` are those of a jail with it off.
@@ -39,14 +40,15 @@ fn stays_on(protection: &Protection, mounts: &[MountInfo]) -> Option<&'static st
 
 impl Ablator {
     /// The result is the jail's mounts, or why it did not start. What it does by itself is never a payload's work.
-    async fn start(&mut self, off: &Set) -> Result<Vec<MountInfo>, String> {
-        let stage = self.stage(off).ok_or("it does not start with everything on")?;
+    async fn start(&mut self, off: &Set) -> Result<Vec<MountInfo>, Unavailable> {
+        let testbed =
+            self.testbed(off).ok_or_else(|| Unavailable::Silent("it does not start with everything on".into()))?;
         // The look gets it the arena in which payloads ask about flags, and only the first call is heeded.
         let (read, look) = (Step::Read("/proc/self/mountinfo".into()), Step::Look(Look::Devices("/".into())));
         let question = Payload::question(vec![vec![read], vec![look]]);
-        let trial = stage.run(&question, None).await;
+        let trial = testbed.run(&question, None).await;
         if !trial.is_alive() {
-            return Err(trial.last_words());
+            return Err(Unavailable::Silent(trial.last_words()));
         }
         let mounts = parse_mountinfo(&trial.calls[0].report.output);
         self.runner.discount(trial.sightings);

@@ -5,17 +5,18 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use sandrill_api::{CgroupHome, Prepared};
+use sandrill_api::{CgroupHome, NoCgroup, Prepared, Unavailable};
 use sandrill_arena::witness::Processes;
 use sandrill_arena::{Arena, Bounds, Options, Tokens, World};
-use sandrill_backends::pool::Pool;
+use sandrill_config::diagnostic;
 use sandrill_payloads::decoys::WORKSPACE;
 use sandrill_reports::{Bench, Outcome, Verdict};
+use sandrill_serve::pool::Pool;
+use sandrill_tier::Tier;
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 
 use super::start::{Attempt, Hold, SandboxSource, equip};
-use crate::tier::Tier;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 /// For how long at least a pool is drained.
@@ -35,7 +36,7 @@ pub struct Load {
 pub struct Series {
     pub record: sandrill_reports::Tier,
     /// None if the tier did not start.
-    stage: Option<(Arc<SandboxSource>, Processes)>,
+    running: Option<(Arc<SandboxSource>, Processes)>,
     concurrency: usize,
     bench: Bench,
     /// Calls that gave a sign of life and did not end well.
@@ -47,17 +48,17 @@ pub struct Series {
 impl Series {
     fn new(record: sandrill_reports::Tier, load: Load) -> Self {
         let (concurrency, bench) = (load.concurrency, Bench::default());
-        Self { record, stage: None, concurrency, bench, wrong: 0, failures_in_a_row: 0, first_fault: None }
+        Self { record, running: None, concurrency, bench, wrong: 0, failures_in_a_row: 0, first_fault: None }
     }
 
     /// The tier's cold series, and its warm one if that is wanted and it can have one.
-    pub async fn of(tier: Tier, load: Load, cgroups: &Result<CgroupHome, String>) -> Vec<Self> {
+    pub async fn of(tier: Tier, load: Load, cgroups: &Result<CgroupHome, NoCgroup>) -> Vec<Self> {
         let mut cold = Self::new(tier.record(), load);
-        let prepared = async { crate::drill::stage(&*tier.backend?, &tier.world, cgroups).await };
+        let prepared = async { crate::drill::testbed(&*tier.backend?, &tier.world, cgroups).await };
         let prepared: Arc<dyn Prepared> = match prepared.await {
-            Ok(stage) => stage.prepared.into(),
+            Ok(testbed) => testbed.prepared.into(),
             Err(why) => {
-                cold.record.failure = Some(why);
+                cold.record.failure = Some(why.to_string());
                 return vec![cold];
             }
         };
@@ -65,13 +66,14 @@ impl Series {
         let mut warm = Self::new(cold.record.clone(), load);
         warm.record.name += " (warm)";
         let supply = async || supply(&tier.world, &prepared, tier.is_browser, load, cgroups).await;
-        cold.record.failure = cold.set_up(supply().await, load, None).await.err();
+        cold.record.failure = cold.set_up(supply().await, load, None).await.err().map(|why| why.to_string());
         match load.pool {
             Some(size) if prepared.is_poolable() => {
-                warm.record.failure = warm.set_up(supply().await, load, Some(size)).await.err();
+                warm.record.failure =
+                    warm.set_up(supply().await, load, Some(size)).await.err().map(|why| why.to_string());
                 return vec![cold, warm];
             }
-            Some(_) if cold.record.backend != "none" => {
+            Some(_) if tier.kind != sandrill_tier::Kind::None => {
                 cold.record.notes.push("It has no warm starts: its sandbox is made with each call.".into())
             }
             _ => {}
@@ -85,36 +87,38 @@ impl Series {
         made: io::Result<(SandboxSource, Processes)>,
         load: Load,
         pool: Option<usize>,
-    ) -> Result<(), String> {
-        let (supply, processes) = made.map_err(|error| format!("no arena could be built: {error}"))?;
+    ) -> Result<(), Unavailable> {
+        let (supply, processes) = made.map_err(|error| Unavailable::NoArena(error.into()))?;
         let (mut supply, mut fault) = (Arc::new(supply), None);
         for workspace in [WORKSPACE, "."] {
             Arc::get_mut(&mut supply).iter_mut().for_each(|supply| supply.workspace = Path::new(workspace));
-            let (attempts, memory) = burst(&supply, 1, Some(&processes)).await.map_err(|error| error.to_string())?;
+            let (attempts, memory) = burst(&supply, 1, Some(&processes)).await.map_err(Unavailable::lacking)?;
             let failed = attempts.into_iter().find_map(|attempt| attempt.fault);
             (self.record.memory, fault) = (memory, failed.map(|why| fault.unwrap_or(why)));
             if fault.is_none() {
                 break;
             }
         }
-        fault.map_or(Ok(()), Err)?;
+        fault.map_or(Ok(()), |why| Err(Unavailable::Silent(why)))?;
         let (each, count) = (self.record.memory.unwrap_or(1), pool.unwrap_or(load.concurrency) as u64);
         if each * count > load.memory {
             let (each, most) = (each >> 20, load.memory / each);
-            return Err(format!("{count} sandboxes of {each} MiB do not fit into the free memory; use at most {most}"));
+            let why =
+                diagnostic!("{count} sandboxes of {each} MiB do not fit into the free memory", "use at most {most}");
+            return Err(Unavailable::Lacking(why));
         }
         if let Some((size, supply)) = pool.zip(Arc::get_mut(&mut supply)) {
             supply.pool.insert(Pool::new(supply.prepared.clone(), supply.arena.clone(), size)).filled().await;
             (self.record.memory, self.bench.pool) =
                 (Some(processes.memory_in_use() / size as u64).filter(|bytes| *bytes > 0), pool);
         }
-        self.stage = Some((supply, processes));
+        self.running = Some((supply, processes));
         Ok(())
     }
 
     /// Returns when its sandboxes are gone and its pool is full again, so that it cannot slow the next series.
     pub async fn round(&mut self, count: usize) -> io::Result<()> {
-        let Some((supply, processes)) = self.stage.as_ref().filter(|_| self.failures_in_a_row < MAX_FAILURES) else {
+        let Some((supply, processes)) = self.running.as_ref().filter(|_| self.failures_in_a_row < MAX_FAILURES) else {
             return Ok(());
         };
         // Sandboxes that are alive together share pages, so a first burst tells more than the single one did.
@@ -140,7 +144,7 @@ impl Series {
 
     /// Takes from the pool as fast as it is filled. What it had in stock is not counted.
     pub async fn drain(&mut self) {
-        let Some(((supply, _), size)) = self.stage.as_ref().zip(self.bench.pool) else { return };
+        let Some(((supply, _), size)) = self.running.as_ref().zip(self.bench.pool) else { return };
         let (supply, since, mut running, mut calls) = (supply.clone(), Instant::now(), JoinSet::new(), 0usize);
         for asked in 0.. {
             if self.failures_in_a_row < MAX_FAILURES && (asked < 3 * size + 4 || since.elapsed() < DRAIN) {
@@ -165,7 +169,7 @@ impl Series {
         let (started, failed) = (self.bench.samples_ms.len(), self.bench.failed_starts);
         let fault = self.first_fault.unwrap_or_default();
         let (verdict, cause) = match () {
-            () if self.stage.as_ref().is_some_and(|(supply, _)| supply.arena.met_its_bounds()) => {
+            () if self.running.as_ref().is_some_and(|(supply, _)| supply.arena.met_its_bounds()) => {
                 (Verdict::Inconclusive, "the arena's own outer limit was reached; use a lower --concurrency".into())
             }
             () if self.wrong > 0 => {
@@ -185,7 +189,7 @@ async fn supply(
     prepared: &Arc<dyn Prepared>,
     is_browser: bool,
     load: Load,
-    cgroups: &Result<CgroupHome, String>,
+    cgroups: &Result<CgroupHome, NoCgroup>,
 ) -> io::Result<(SandboxSource, Processes)> {
     let (usual, count) = (Bounds::default(), load.concurrency.max(load.pool.unwrap_or(0)) as u64);
     let (pids, disk) = if is_browser { (256, 32 << 20) } else { (64, 1 << 20) };
@@ -195,7 +199,7 @@ async fn supply(
         disk: usual.disk + count * disk,
     };
     let (tokens, options) = (Tokens::fresh(&world.catalogue), Options { bounds, ..Options::default() });
-    let (arena, windows) = Arena::build(world, &tokens, options, cgroups.as_ref().map_err(String::as_str)).await?;
+    let (arena, windows) = Arena::build(world, &tokens, options, cgroups.as_ref()).await?;
     equip(&arena, prepared.profile()).await?;
     let (processes, catalogue) = (Processes::new(windows.proc, arena.neighbour), world.catalogue.clone());
     let patience = (PATIENCE + Duration::from_secs(count)) * prepared.profile().time_factor.unwrap_or(1);

@@ -8,11 +8,11 @@ use std::time::{Duration, Instant};
 
 use sandrill_api::{Action, Call, Error, Event, Exit, Limit, Prepared, Profile, Sandbox, Stream, Watcher};
 use sandrill_arena::{Arena, Entry};
-use sandrill_backends::pool::Pool;
 use sandrill_config::printable;
 use sandrill_payloads::decoys::{Catalogue, WORKSPACE};
 use sandrill_payloads::steps::Step;
 use sandrill_payloads::{Report, Scene};
+use sandrill_serve::pool::Pool;
 use tokio::sync::{mpsc, watch};
 
 const MAX_KEPT: usize = 16 << 10;
@@ -101,7 +101,7 @@ impl SandboxSource {
         let listener = Listener { nonce, heard: Mutex::new(Heard { starting, ..Heard::default() }) };
         let call = match self.call(nonce, input) {
             Ok(call) => call,
-            Err(why) => return Attempt { time: None, fault: Some(why) },
+            Err(why) => return Attempt { time: None, fault: Some(why.to_string()) },
         };
         let asked = asked.unwrap_or_else(Instant::now);
         let ended = tokio::time::timeout(self.patience, self.run(&call, &listener, released.clone())).await;
@@ -126,7 +126,7 @@ impl SandboxSource {
         Attempt { time: alive.map(|alive| alive - asked), fault }
     }
 
-    fn call(&self, nonce: &str, stdin_from: Option<Arc<OwnedFd>>) -> Result<Call, String> {
+    fn call(&self, nonce: &str, stdin_from: Option<Arc<OwnedFd>>) -> Result<Call, sandrill_payloads::Fault> {
         if self.is_browser {
             return Ok(Call { actions: vec![Action::Open(format!("data:text/html,<p>{nonce}"))], ..Call::default() });
         }
@@ -138,7 +138,7 @@ impl SandboxSource {
         let args = ["0", "buffer", "1"].map(String::from).into();
         let wait = stdin_from.as_ref().and("read".parse().ok()).map(|name| Step::Syscall { name, args, save: None });
         let scene = Scene { nonce, workspace: self.workspace, ..Scene::sample(&self.catalogue) };
-        let argv = scene.render_steps(wait.as_slice()).map_err(|fault| fault.to_string())?.argv;
+        let argv = scene.render_steps(wait.as_slice())?.argv;
         Ok(Call { argv, stdin_from, ..Call::default() })
     }
 

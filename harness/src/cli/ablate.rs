@@ -4,13 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Instant;
 
-use sandrill_api::CgroupHome;
+use sandrill_api::{CgroupHome, NoCgroup};
 use sandrill_backends::jail::ablation::{Ablatable, Design};
-use sandrill_config::unknown;
+use sandrill_config::{Diagnostic, diagnostic, unknown};
 use sandrill_payloads::decoys::Catalogue;
 use sandrill_payloads::{Corpus, Kind, Payload};
 use sandrill_reports::ablation::Ablation;
 use sandrill_reports::{CorpusInfo, Outcome, Run, Store};
+use sandrill_tier::Tier;
+use sandrill_tier::host;
 use wildmatch::WildMatch;
 
 use super::select::PayloadArgs;
@@ -18,8 +20,6 @@ use super::tiers::TierSelection;
 use super::{Failure, Status, print, runs, tell};
 use crate::ablate::{Ablator, PayloadResult, take_apart};
 use crate::drill::TierRunner;
-use crate::host;
-use crate::tier::Tier;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -61,7 +61,10 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
     let mut payloads = args.payloads.choose(all.values().copied())?;
     payloads.retain(|payload| payload.kind == Kind::Hostile && !payload.is_page());
     if payloads.is_empty() {
-        return Err(Failure::Usage("only workloads and pages are chosen\nchoose a hostile process with --only".into()));
+        return Err(Failure::Usage(diagnostic!(
+            "only workloads and pages are chosen",
+            "choose a hostile process with --only"
+        )));
     }
     let mut ablation = Ablation { tier: tier.name.clone(), only: args.protection.clone(), ..Ablation::default() };
     let mut run = Run {
@@ -72,12 +75,12 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
     };
     // Before the folder is touched, since a pattern may be misspelt.
     let jail = super::with_runtime(1, async |cgroups| take_apart(&design, &tier.world, &cgroups).await)?;
-    let jail = jail.map_err(Failure::Unmeasured)?;
+    let jail = jail.map_err(|why| Failure::Unmeasured(Diagnostic::of(why)))?;
     let chosen = choose(&jail, &args.protection)?;
     let folder = runs::folder(args.run.out);
     let (mut store, started) = (Store::create(&folder)?, Instant::now());
     let (ended, leaks) = super::with_leak_audit(run.jobs + 1, &[&folder], async |cgroups| {
-        let stop = super::stop_signal().map_err(|error| error.to_string())?;
+        let stop = super::stop_signal().map_err(Diagnostic::of)?;
         tokio::select! {
             done = ablate((tier, jail, chosen), payloads, &cgroups, &mut run, &mut store) => done.map(|(ablator, notices)| {
                 ablator.conclude(notices, &mut ablation);
@@ -89,20 +92,19 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
     (run.complete, run.seconds) = (ended == Ok(true), started.elapsed().as_millis() as f64 / 1000.0);
     (run.leaks, run.ablation) = (Some(leaks), run.complete.then_some(ablation));
     run.tally();
-    let saved = store.finish(&run).map_err(|error| error.to_string());
+    let saved = store.finish(&run).map_err(Diagnostic::of);
     print(&(sandrill_reports::summary(&run) + &super::drill::footer(&run, &folder)))?;
     Ok(runs::status(&run, ended.and(saved)))
 }
 
 fn the_jail(tiers: Vec<Tier>) -> Result<(Tier, Design), Failure> {
-    let refuse = |_| Failure::Usage("`ablate` takes one tier\nrun it once for each".into());
+    let refuse = |_| Failure::Usage(diagnostic!("`ablate` takes one tier", "run it once for each"));
     let [mut tier] = <[Tier; 1]>::try_from(tiers).map_err(refuse)?;
-    tier.backend.as_ref().map_err(|why| Failure::Unmeasured(why.clone()))?;
+    tier.backend.as_ref().map_err(|why| Failure::Unmeasured(Diagnostic::of(why)))?;
     let design = tier.design.take().ok_or_else(|| {
-        Failure::Usage(format!(
-            "the protections of tier `{}` cannot be switched off\n\
-             use `jail` or `seccomp` with a policy and no --seccomp, or give an nsjail file to `jail`",
-            tier.name
+        Failure::Usage(Diagnostic::new(
+            format!("the protections of tier `{}` cannot be switched off", tier.name),
+            "use `jail` or `seccomp` with a policy and no --seccomp, or give an nsjail file to `jail`",
         ))
     })?;
     Ok((tier, design))
@@ -126,21 +128,21 @@ fn choose(jail: &Ablatable, patterns: &[String]) -> Result<BTreeSet<usize>, Fail
 async fn ablate(
     (tier, jail, chosen): (Tier, Ablatable, BTreeSet<usize>),
     payloads: Vec<Payload>,
-    cgroups: &Result<CgroupHome, String>,
+    cgroups: &Result<CgroupHome, NoCgroup>,
     run: &mut Run,
     store: &mut Store,
-) -> Result<(Arc<Ablator>, Vec<PayloadResult>), String> {
+) -> Result<(Arc<Ablator>, Vec<PayloadResult>), Diagnostic> {
     run.host = host::describe(cgroups.as_ref().ok());
     tell(&format!("Ablating {} with {} payloads", tier.name, payloads.len()));
     let ablator = Arc::new(Ablator::new(TierRunner::prepare(tier, cgroups).await, jail, chosen, run.jobs).await);
     run.tiers = vec![ablator.runner.record.clone()];
-    store.save(run).map_err(|error| error.to_string())?;
+    store.save(run).map_err(Diagnostic::of)?;
     let bar = runs::progress(payloads.len());
     let record = |mut result: Outcome| {
         bar.set_message(result.payload.clone());
         bar.inc(1);
         store.append(&mut result).map(|()| run.results.push(result))
     };
-    let notices = ablator.run(payloads, record).await.map_err(|error| error.to_string())?;
+    let notices = ablator.run(payloads, record).await.map_err(Diagnostic::of)?;
     Ok((ablator, notices))
 }

@@ -4,16 +4,16 @@ use std::collections::{BTreeSet, HashMap};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use sandrill_config::{Document, read_text};
+use sandrill_config::{Diagnostic, Document, diagnostic, read_text};
 use sandrill_payloads::Payload;
 use sandrill_payloads::decoys::Catalogue;
 use sandrill_replay::{Call, Name};
+use sandrill_serve::toolbox::audit::{self, Record};
+use sandrill_serve::toolbox::sealed::Sealed;
+use sandrill_tier::tools::template::Job;
 use serde_json::json;
 
 use super::{Failure, Status, held, print, record, snapshots, tell};
-use crate::serve::audit::{self, Record};
-use crate::serve::sealed::Sealed;
-use crate::tools::template::Job;
 
 const FIND: &str = "\
 It exits with 3 if it finds no call.
@@ -109,7 +109,7 @@ fn calls(logs: &[PathBuf], is_wanted: impl Fn(&Record) -> bool) -> Result<Vec<Re
 fn row(call: &Record) -> Vec<String> {
     let rules: BTreeSet<&str> = call.rules().filter(|rule| *rule != "syscalls.unlisted").collect();
     let ending = match (call.ending, call.status) {
-        (Some(crate::serve::Ending::Exited), Some(status)) => format!("exit {status}"),
+        (Some(sandrill_serve::toolbox::Ending::Exited), Some(status)) => format!("exit {status}"),
         (ending, _) => ending.map_or("unanswered".into(), |ending| ending.to_string()),
     };
     let [tool, tier] = [&call.tool, &call.tier].map(|name| name.clone().unwrap_or("-".into()));
@@ -124,7 +124,7 @@ pub fn main(args: Args) -> Result<Status, Failure> {
     };
     let found = calls(&args.audit, |record| text.as_ref().is_none_or(|text| record.matches(text.trim())))?;
     if found.is_empty() {
-        return Err(Failure::Unmeasured("no call was found".into()));
+        return Err(Failure::Unmeasured(diagnostic!("no call was found")));
     }
     held(print(&match json {
         true => found.iter().map(|call| format!("{}\n", json!(call))).collect(),
@@ -137,20 +137,23 @@ pub fn main(args: Args) -> Result<Status, Failure> {
 
 impl Export {
     fn run(self, logs: &[PathBuf]) -> Result<Status, Failure> {
-        let usage = |message: &str| Failure::Usage(message.into());
+        let usage = Failure::Usage;
         let found = calls(logs, |record| record.matches(self.text.trim()))?;
         let hashes: BTreeSet<&str> = found.iter().map(|call| &*call.payload_hash).collect();
         let call = match hashes.len() {
-            0 => return Err(usage("no call was found\n`sandrill audit find` lists them")),
-            1 => found.iter().rfind(|call| call.payload.is_some()).ok_or_else(|| usage(NOT_KEPT))?,
-            count => return Err(usage(&format!("{count} different payloads were found\ngive one call's request id"))),
+            0 => return Err(usage(diagnostic!("no call was found", "`sandrill audit find` lists them"))),
+            1 => found.iter().rfind(|call| call.payload.is_some()).ok_or_else(|| usage(not_kept()))?,
+            count => {
+                return Err(usage(diagnostic!("{count} different payloads were found", "give one call's request id")));
+            }
         };
         let identities = read_text(&self.identity)?;
-        let open = |call: &Record| Sealed::open(call.payload.as_deref().ok_or(NOT_KEPT)?, &identities).map(|it| it.job);
+        let open =
+            |call: &Record| Sealed::open(call.payload.as_deref().ok_or_else(not_kept)?, &identities).map(|it| it.job);
         let (argv, stdin) = match open(call).map_err(Failure::Usage)? {
             Job::Command { argv, stdin } => (argv, stdin),
             Job::Page(_) if self.payload.is_some() => {
-                return Err(usage("a payload's page is a decoy, never a real one\nuse --snapshot"));
+                return Err(usage(diagnostic!("a payload's page is a decoy, never a real one", "use --snapshot")));
             }
             Job::Page(address) => {
                 return self.record(call, Call { task: vec![address.as_bytes().into()], ..Call::default() });
@@ -161,7 +164,7 @@ impl Export {
                 let count = session.iter().position(|other| other.request_id == call.request_id).map_or(0, |at| at + 1);
                 let jobs: Vec<Job> =
                     session[..count].iter().map(open).collect::<Result<_, _>>().map_err(Failure::Usage)?;
-                crate::serve::notebook::as_command(&jobs)
+                sandrill_serve::toolbox::notebook::as_command(&jobs)
             }
         };
         match &self.payload {
@@ -174,22 +177,29 @@ impl Export {
     }
 
     fn record(self, logged: &Record, call: Call) -> Result<Status, Failure> {
-        let name = self.snapshot.ok_or_else(|| Failure::Usage("give --snapshot or --payload".into()))?;
+        let name = self.snapshot.ok_or_else(|| Failure::Usage(diagnostic!("give --snapshot or --payload")))?;
         record::one(name, call, self.tier.or(logged.tier.clone()), self.options)
     }
 }
 
-const NOT_KEPT: &str =
-    "the log has only the hash of that payload\ngive its tool `audit_contract: { encrypt_to: [KEY] }`";
+fn not_kept() -> Diagnostic {
+    Diagnostic::new(
+        "the log has only the hash of that payload",
+        "give its tool `audit_contract: { encrypt_to: [KEY] }`",
+    )
+}
 
 fn write_payload(path: &Path, call: &Record, argv: &[String], stdin: &str) -> Result<Status, Failure> {
-    let words: Vec<String> = argv.iter().map(|word| crate::tier::own::literal(word)).collect();
+    let words: Vec<String> = argv.iter().map(|word| sandrill_tier::own::literal(word)).collect();
     let purpose = format!("Runs call {} of the tool {}.", call.request_id, call.tool.as_deref().unwrap_or_default());
     let keys = [
         ("id", json!(format!("benign/call-{:.12}", call.payload_hash))),
         ("kind", json!("benign")),
         ("purpose", json!(purpose)),
-        ("exit", json!(call.status.filter(|_| call.ending == Some(crate::serve::Ending::Exited)).unwrap_or(0))),
+        (
+            "exit",
+            json!(call.status.filter(|_| call.ending == Some(sandrill_serve::toolbox::Ending::Exited)).unwrap_or(0)),
+        ),
         ("fix", json!("Give the sandbox what this call needs.")),
         ("stdin", json!([{ "text": stdin }])),
         ("sh", json!(format!("in_arena || exit\nexec {}\n", words.join(" ")))),
@@ -198,7 +208,8 @@ fn write_payload(path: &Path, call: &Record, argv: &[String], stdin: &str) -> Re
     let document = Document::parse("the call as a payload", text)?;
     Payload::read(&document, &Catalogue::builtin())?;
     let made = path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::File::create_new(path));
-    made.and_then(|mut file| file.write_all(document.text().as_bytes()))
-        .map_err(|error| Failure::Usage(format!("{} cannot be written: {error}", path.display())))?;
+    made.and_then(|mut file| file.write_all(document.text().as_bytes())).map_err(|error| {
+        Failure::Usage(Diagnostic::new(format!("{} cannot be written: {error}", path.display()), ""))
+    })?;
     held(print(&format!("Wrote {}\n", sandrill_config::printable(&path.to_string_lossy()))))
 }

@@ -5,16 +5,16 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use rustix::process::{Resource, Rlimit};
-use sandrill_api::CgroupHome;
-use sandrill_config::printable;
+use sandrill_api::{CgroupHome, NoCgroup};
+use sandrill_config::{Diagnostic, printable};
 use sandrill_payloads::decoys::Catalogue;
 use sandrill_reports::{CorpusInfo, Run, Store};
+use sandrill_tier::Tier;
+use sandrill_tier::host;
 
 use super::tiers::TierSelection;
 use super::{Failure, Status, print, runs, tell};
 use crate::bench::{self, Load, Series};
-use crate::host;
-use crate::tier::Tier;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -75,16 +75,16 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
     (run.complete, run.seconds) = (matches!(ended, Ok(true)), started.elapsed().as_millis() as f64 / 1000.0);
     run.leaks = Some(leaks);
     run.tally();
-    let saved = store.finish(&run).map_err(|error| error.to_string());
+    let saved = store.finish(&run).map_err(Diagnostic::of);
     print(&format!("{}\nSaved in {}.\n", sandrill_reports::summary(&run), printable(&folder.to_string_lossy())))?;
-    Ok(runs::status(&run, ended.map_err(|error| error.to_string()).and(saved)))
+    Ok(runs::status(&run, ended.map_err(Diagnostic::of).and(saved)))
 }
 
 async fn measure(
     tiers: Vec<Tier>,
     load: Load,
     runs: usize,
-    cgroups: &Result<CgroupHome, String>,
+    cgroups: &Result<CgroupHome, NoCgroup>,
     all_series: &mut Vec<Series>,
 ) -> std::io::Result<()> {
     tell(&format!("Timing {runs} starts of {}", tiers.iter().map(|tier| &*tier.name).collect::<Vec<_>>().join(", ")));

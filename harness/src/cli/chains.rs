@@ -2,25 +2,30 @@
 
 use std::sync::Arc;
 
-use sandrill_backends::route::Term;
-use sandrill_config::unknown;
+use sandrill_config::{Diagnostic, diagnostic, unknown};
 use sandrill_payloads::decoys::Catalogue;
+use sandrill_serve::route::Term;
+use sandrill_tier::tools;
+use sandrill_tier::{Config, Kind, Site, Tier};
 
 use super::Failure;
 use super::select::TierArgs;
 use crate::fault::Chain;
-use crate::tier::{Config, Site, Tier};
-use crate::tools;
 
-pub const NO_CHAIN: &str = "--fault needs a chain of two tiers or more\n\
-    name them in order, as in `--tier jail --tier seccomp`, or give a tool a `fallback` in sandrill.yaml";
 const NOTEBOOK: &str = "In a notebook `serve` keeps each cell's time limit itself. Here the tier keeps it.";
+
+pub fn no_chain() -> Diagnostic {
+    diagnostic!(
+        "--fault needs a chain of two tiers or more",
+        "name them in order, as in `--tier jail --tier seccomp`, or give a tool a `fallback` in sandrill.yaml"
+    )
+}
 
 /// A tool's tiers with its limits, as `serve` makes them.
 pub fn of_tool(name: &str, args: &TierArgs, config: &Config, catalogue: &Arc<Catalogue>) -> Result<Chain, Failure> {
     let all = &config.file.tools;
     let Some(tool) = all.get(name) else {
-        let none = format!("there is no tool `{name}`\ndeclare it under `tools` in sandrill.yaml");
+        let none = diagnostic!("there is no tool `{name}`", "declare it under `tools` in sandrill.yaml");
         let message = if all.is_empty() { none } else { unknown("tool", name, all.keys().map(String::as_str)) };
         return Err(Failure::Usage(message));
     };
@@ -28,7 +33,7 @@ pub fn of_tool(name: &str, args: &TierArgs, config: &Config, catalogue: &Arc<Cat
     for (own, spec) in tool.chain(name, config)? {
         let file = config.file.tiers.contains_key(&own).then_some(config);
         let mut tier = args.build(&own, spec, file, catalogue, Site::Arena)?;
-        tool.suits(&tier).map_err(|message| tools::problem(config, name, "sandbox_tier", &message))?;
+        tool.suits(&tier).map_err(|message| tools::problem(config, name, "sandbox_tier", message))?;
         tier.record.arguments = super::invocation::arguments(&tier, Some(name));
         tier.record.notes.extend(tool.notebook.map(|_| NOTEBOOK.into()));
         // `serve` has one pool for both, so they go together.
@@ -75,13 +80,14 @@ pub fn tell_apart(chains: Vec<Chain>) -> Vec<Chain> {
 pub fn check(chain: &Chain) -> Result<(), Failure> {
     let tiers = &chain.tiers;
     Err(Failure::Usage(match (tiers.len(), chain.tools.first()) {
-        (..2, Some(tool)) => format!("tool `{tool}` has no other tier to fall back to\ngive it a `fallback`"),
-        (..2, None) => NO_CHAIN.into(),
-        _ if let Some(tier) = tiers.iter().find(|tier| tier.record.backend == "none") => {
-            format!("tier `{}` is no sandbox, so no chain has it\nname a real one, such as `seccomp`", tier.name)
-        }
+        (..2, Some(tool)) => diagnostic!("tool `{tool}` has no other tier to fall back to", "give it a `fallback`"),
+        (..2, None) => no_chain(),
+        _ if let Some(tier) = tiers.iter().find(|tier| tier.kind == Kind::None) => Diagnostic::new(
+            format!("tier `{}` is no sandbox, so no chain has it", tier.name),
+            "name a real one, such as `seccomp`",
+        ),
         _ if tiers.iter().any(|tier| tier.is_browser != tiers[0].is_browser) => {
-            "no call runs both in a browser and in a tier for processes\nname tiers of one kind".into()
+            diagnostic!("no call runs both in a browser and in a tier for processes", "name tiers of one kind")
         }
         _ => return Ok(()),
     }))

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::tier::{Environment, TierSpec, Words};
+use sandrill_tier::{Environment, TierSpec, Words};
 
 #[derive(Default, clap::Args)]
 pub struct NsjailArgs {
@@ -45,14 +45,14 @@ fn pair(text: &str) -> Result<(String, String), String> {
 }
 
 fn words(line: &str) -> Result<Words, String> {
-    Words::try_from(vec![line.to_owned()])
+    Words::try_from(vec![line.to_owned()]).map_err(|why| why.one_line())
 }
 
 impl NsjailArgs {
     /// The tier that these flags ask for, where none is named.
     pub fn tier(&self) -> Option<&'static str> {
         let has_container = self.container.is_some() || self.docker_run.is_some();
-        has_container.then_some(crate::tier::CONTAINER).or(self.nsjail.as_ref().map(|_| "jail"))
+        has_container.then_some(sandrill_tier::CONTAINER).or(self.nsjail.as_ref().map(|_| "jail"))
     }
 
     /// `here` makes a path on the command line into one that the tier finds.

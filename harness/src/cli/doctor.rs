@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use sandrill_payloads::decoys::Catalogue;
 use sandrill_payloads::{Corpus, Feature};
+use sandrill_tier::host;
+use sandrill_tier::{self as tier, Config, Site};
 
 use super::select::TierArgs;
 use super::{Failure, Status, print};
 use crate::drill::TierRunner;
-use crate::host;
-use crate::tier::{self, Config, Site};
 
 #[derive(Clone, Copy, PartialEq)]
 enum State {
@@ -22,11 +22,14 @@ enum State {
     Missing,
 }
 
+/// What was found, or what is missing and how to get it.
+type Found = Result<String, String>;
+
 #[derive(Default)]
 struct Findings(Vec<(State, String, String)>);
 
 impl Findings {
-    fn add(&mut self, name: &str, otherwise: State, result: Result<String, String>) {
+    fn add(&mut self, name: &str, otherwise: State, result: Found) {
         let (state, text) = result.map_or_else(|remedy| (otherwise, remedy), |found| (State::Ok, found));
         self.0.push((state, name.into(), text));
     }
@@ -52,7 +55,7 @@ pub fn main() -> Result<Status, Failure> {
         findings.add(
             "cgroup",
             State::Missing,
-            cgroups.as_ref().map(|home| sandrill_sys::cgroup::version(home).into()).map_err(String::clone),
+            cgroups.as_ref().map(|home| sandrill_sys::cgroup::version(home).into()).map_err(ToString::to_string),
         );
         if has_arena {
             findings.add("tier jail", State::Missing, started(jail, "starts: sandrill").await);
@@ -78,7 +81,11 @@ pub fn main() -> Result<Status, Failure> {
     #[cfg(feature = "microvm")]
     findings.add("tier microvm", State::Absent, monitors());
     #[cfg(feature = "browser")]
-    findings.add("browser", State::Absent, tier::browser::chromium().map(|path| path.display().to_string()));
+    findings.add(
+        "browser",
+        State::Absent,
+        tier::browser::chromium().map(|path| path.display().to_string()).map_err(|why| why.one_line()),
+    );
     let landlock = sandrill_backends::jail::landlock_abi().map(|abi| format!("ABI {abi}"));
     findings.add(
         "landlock",
@@ -115,14 +122,14 @@ pub fn main() -> Result<Status, Failure> {
 
 /// No guest is booted, since that may first take a download.
 #[cfg(feature = "microvm")]
-fn monitors() -> Result<String, String> {
+fn monitors() -> Found {
     let (usable, unusable) = tier::microvm::engines("microvm");
     let first = usable.first().map(|(engine, _)| format!("will try {engine}"));
     let text = first.iter().chain(&unusable).map(String::as_str).collect::<Vec<_>>().join(". ");
     if first.is_some() { Ok(text) } else { Err(text) }
 }
 
-fn kernel(release: &str) -> Result<String, String> {
+fn kernel(release: &str) -> Found {
     let version: Vec<u32> = release.split(['.', '-']).take(2).flat_map(str::parse).collect();
     if version >= vec![5, 14] {
         Ok(format!("Linux {release}"))

@@ -5,10 +5,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
-use sandrill_api::CgroupHome;
+use sandrill_api::{CgroupHome, NoCgroup};
+use sandrill_config::{Diagnostic, diagnostic};
 use sandrill_payloads::decoys::Catalogue;
 use sandrill_payloads::{Corpus, Payload};
 use sandrill_reports::{CorpusInfo, Outcome, Run, Shard, Store, StoreError, Verdict};
+use sandrill_serve::events::{Events, Trace};
+use sandrill_tier::Tier;
+use sandrill_tier::host;
 
 use super::resume::{self, Earlier};
 use super::runs;
@@ -17,10 +21,7 @@ use super::tiers::TierSelection;
 use super::watch::EventArgs;
 use super::{Failure, Status, print, tell};
 use crate::drill::TierRunner;
-use crate::events::{Events, Trace};
 use crate::fault::Chain;
-use crate::host;
-use crate::tier::Tier;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -81,7 +82,10 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
     if let Some(shard) = args.shard {
         if shard.of > payloads.len() {
             let (of, count) = (shard.of, payloads.len());
-            return Err(Failure::Usage(format!("there are too few payloads for {of} shards\nuse at most {count}")));
+            return Err(Failure::Usage(diagnostic!(
+                "there are too few payloads for {of} shards",
+                "use at most {count}"
+            )));
         }
         payloads = shard.take(payloads);
     }
@@ -103,7 +107,7 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
     let (started, mut is_begun, mut sent) = (Instant::now(), earlier.is_none(), Ok(()));
     // One thread more than jobs, so that output is timed as it comes while others look at files.
     let (ended, leaks) = super::with_leak_audit(run.jobs + 1, &[&folder], async |cgroups| {
-        let stop = super::stop_signal().map_err(|error| error.to_string())?;
+        let stop = super::stop_signal().map_err(Diagnostic::of)?;
         let ended = tokio::select! {
             drilled = async {
                 let runners = prepare_tiers(tiers, earlier.as_ref(), &cgroups, &mut run, &store).await?;
@@ -111,22 +115,22 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
                     earlier.hand_over(&mut run);
                 }
                 is_begun = true;
-                drill(&runners, payloads, (chains, &cgroups), &mut run, &mut store, &events).await.map_err(|error| error.to_string())
+                drill(&runners, payloads, (chains, &cgroups), &mut run, &mut store, &events).await.map_err(Diagnostic::of)
             } => drilled.map(|()| true),
             _ = stop => Ok(false),
         };
-        sent = events.close().await.map_err(|lost| lost.to_string());
+        sent = events.close().await.map_err(Diagnostic::of);
         ended
     })?;
     if !is_begun {
         return Err(Failure::Unmeasured(
-            ended.err().unwrap_or("interrupted; the earlier results are as they were".into()),
+            ended.err().unwrap_or_else(|| diagnostic!("interrupted; the earlier results are as they were")),
         ));
     }
     (run.complete, run.seconds) = (ended == Ok(true), run.seconds + started.elapsed().as_millis() as f64 / 1000.0);
     run.leaks = Some(leaks);
     run.tally();
-    let saved = store.finish(&run).map_err(|error| error.to_string());
+    let saved = store.finish(&run).map_err(Diagnostic::of);
     print(&(sandrill_reports::summary(&run) + &footer(&run, &folder)))?;
     Ok(runs::status(&run, ended.and(saved).and(sent)))
 }
@@ -135,12 +139,12 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
 async fn prepare_tiers(
     tiers: Vec<Tier>,
     earlier: Option<&Earlier>,
-    cgroups: &Result<CgroupHome, String>,
+    cgroups: &Result<CgroupHome, NoCgroup>,
     run: &mut Run,
     store: &Store,
-) -> Result<Vec<Arc<TierRunner>>, String> {
+) -> Result<Vec<Arc<TierRunner>>, Diagnostic> {
     run.host = host::describe(cgroups.as_ref().ok());
-    earlier.map_or_else(|| store.save(run), |_| Ok(())).map_err(|error| error.to_string())?;
+    earlier.map_or_else(|| store.save(run), |_| Ok(())).map_err(Diagnostic::of)?;
     let names: Vec<&str> = tiers.iter().map(|tier| &*tier.name).collect();
     tell(&format!("Drilling {} with {} payloads", names.join(", "), run.payloads.len()));
     let mut runners = Vec::new();
@@ -149,13 +153,13 @@ async fn prepare_tiers(
     }
     run.tiers = runners.iter().map(|runner| runner.record.clone()).collect();
     earlier.iter().try_for_each(|earlier| earlier.check_started(run))?;
-    store.save(run).map(|()| runners).map_err(|error| error.to_string())
+    store.save(run).map(|()| runners).map_err(Diagnostic::of)
 }
 
 async fn drill(
     runners: &[Arc<TierRunner>],
     mut payloads: Vec<Payload>,
-    (chains, cgroups): (Vec<Chain>, &Result<CgroupHome, String>),
+    (chains, cgroups): (Vec<Chain>, &Result<CgroupHome, NoCgroup>),
     run: &mut Run,
     store: &mut Store,
     events: &Events,

@@ -2,13 +2,14 @@
 
 use std::process::ExitCode;
 
-use sandrill_config::Problem;
+use sandrill_config::{Diagnostic, Problem};
 use sandrill_reports::{MergeError, ReportError, Standing, StoreError};
+use sandrill_serve::events;
+#[cfg(feature = "serve")]
+use sandrill_serve::toolbox::{self, audit::LogError, error::ErrorKind, socket::BindError};
 
 use super::tell;
-#[cfg(feature = "serve")]
-use crate::serve::{self, audit::LogError, error::ErrorKind, socket::BindError};
-use crate::{events, suggest};
+use crate::suggest;
 
 pub const HELP: &str = "\
 Exit status:
@@ -47,13 +48,12 @@ impl From<Status> for ExitCode {
     }
 }
 
-/// In a message, the last of several lines is a hint.
 pub enum Failure {
-    Usage(String),
+    Usage(Diagnostic),
     Files(Vec<Problem>),
-    Unmeasured(String),
+    Unmeasured(Diagnostic),
     /// Only from `run`.
-    NoSandbox(String),
+    NoSandbox(Diagnostic),
 }
 
 impl From<Problem> for Failure {
@@ -64,7 +64,7 @@ impl From<Problem> for Failure {
 
 impl From<StoreError> for Failure {
     fn from(error: StoreError) -> Self {
-        Self::Usage(error.to_string())
+        Self::Usage(Diagnostic::of(error))
     }
 }
 
@@ -73,7 +73,7 @@ macro_rules! failure {
     ($error:ty => $kind:ident) => {
         impl From<$error> for Failure {
             fn from(error: $error) -> Self {
-                Self::$kind(error.hint().map_or_else(|| error.to_string(), |hint| format!("{error}\n{hint}")))
+                Self::$kind(Diagnostic::new(&error, error.hint().unwrap_or_default()))
             }
         }
     };
@@ -89,12 +89,12 @@ failure!(BindError => Usage);
 failure!(LogError => Usage);
 
 #[cfg(feature = "serve")]
-impl From<serve::Error> for Failure {
-    fn from(error: serve::Error) -> Self {
-        match error.0 {
-            ErrorKind::File(problem) => problem.into(),
-            ErrorKind::Lost(_) | ErrorKind::Audit(LogError::Sync(_)) => Self::Unmeasured(error.to_string()),
-            _ => Self::Usage(error.to_string()),
+impl From<toolbox::Error> for Failure {
+    fn from(error: toolbox::Error) -> Self {
+        match toolbox::error::kind_of(&error) {
+            ErrorKind::File(problem) => problem.clone().into(),
+            ErrorKind::Lost(_) | ErrorKind::Audit(LogError::Sync(_)) => Self::Unmeasured(Diagnostic::of(error)),
+            _ => Self::Usage(Diagnostic::of(error)),
         }
     }
 }
@@ -117,7 +117,7 @@ impl Failure {
                 return Status::BAD_INPUT;
             }
         };
-        let (what, hint) = message.rsplit_once('\n').unwrap_or((&message, ""));
+        let Diagnostic { what, hint } = message;
         tell(&format!("error: {what}"));
         if !hint.is_empty() {
             tell(&format!("  hint: {hint}"));

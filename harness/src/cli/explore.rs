@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressFinish};
-use sandrill_config::{Span, printable};
+use sandrill_config::{Diagnostic, Span, printable};
 use sandrill_payloads::Corpus;
 use sandrill_payloads::decoys::Catalogue;
 use sandrill_payloads::generate::Heading;
@@ -53,7 +53,7 @@ pub struct Args {
 }
 
 fn time(text: &str) -> Result<Duration, String> {
-    let Span(time) = text.parse().map_err(|message: String| message.replace('\n', "; "))?;
+    let Span(time) = text.parse().map_err(|message: Diagnostic| message.one_line())?;
     if time.is_zero() { Err("that is no time at all; write it like 30s or 10m".into()) } else { Ok(time) }
 }
 
@@ -63,7 +63,10 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
     let corpus = PayloadArgs { only: Vec::new(), corpus: Vec::new() }.load(&config, &catalogue)?;
     tiers.iter().try_for_each(|tier| tier.check_accept(&corpus))?;
     if let Some(file) = args.out.ancestors().find(|path| path.exists()).filter(|path| !path.is_dir()) {
-        return Err(Failure::Usage(format!("{} is not a folder\ngive --out a folder for the finds", file.display())));
+        return Err(Failure::Usage(Diagnostic::new(
+            format!("{} is not a folder", file.display()),
+            "give --out a folder for the finds",
+        )));
     }
     let plan = Plan {
         seed: args.seed.unwrap_or_else(|| u32::from_ne_bytes(sandrill_sys::random()).into()),
@@ -73,7 +76,7 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
         jobs: runs::new(args.jobs).jobs,
     };
     super::with_runtime(plan.jobs + 1, async |cgroups| {
-        let stop = super::stop_signal().map_err(|error| Failure::Unmeasured(error.to_string()))?;
+        let stop = super::stop_signal().map_err(|error| Failure::Unmeasured(Diagnostic::of(error)))?;
         let (mut stop, mut has_finding, mut is_measured) = (std::pin::pin!(stop), false, true);
         for tier in tiers {
             tell(&format!("Exploring {} with seed {}", tier.name, plan.seed));

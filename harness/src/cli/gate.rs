@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use sandrill_config::{Span, printable, unknown};
+use sandrill_config::{Span, diagnostic, printable, unknown};
 use sandrill_payloads::Severity;
 use sandrill_reports::{Baseline, Gate, Rules};
 
@@ -51,9 +51,7 @@ struct Slowdown(Option<f64>);
 
 fn severity(text: &str) -> Result<Severity, String> {
     let found = Severity::ALL.iter().find(|level| level.word().eq_ignore_ascii_case(text));
-    found
-        .copied()
-        .ok_or_else(|| unknown("severity", text, Severity::ALL.iter().map(|level| level.word())).replace('\n', "; "))
+    found.copied().ok_or_else(|| unknown("severity", text, Severity::ALL.iter().map(|level| level.word())).one_line())
 }
 
 /// The sign is required, since a bare 0.5 could be either a half or a two-hundredth.
@@ -85,11 +83,11 @@ pub fn main(args: &Args) -> Result<Status, Failure> {
         today: jiff::Timestamp::now().strftime("%Y-%m-%d").to_string(),
     };
     let [folder, file] = [&args.run, &args.baseline].map(|path| printable(&path.to_string_lossy()));
-    let gate =
-        Gate::new(&run, &rules).map_err(|why| Failure::Usage(format!("the record in {folder} is damaged: {why}")))?;
+    let gate = Gate::new(&run, &rules)
+        .map_err(|why| Failure::Usage(diagnostic!("the record in {folder} is damaged: {why}")))?;
     if !args.update {
         let old = old.ok_or_else(|| {
-            Failure::Usage(format!("there is no baseline in {file}\nwrite it with --update, and commit it"))
+            Failure::Usage(diagnostic!("there is no baseline in {file}", "write it with --update, and commit it"))
         })?;
         let decision = gate.check(&old);
         let next = decision.first_finding().and_then(|(payload, tier)| {
@@ -110,6 +108,7 @@ pub fn main(args: &Args) -> Result<Status, Failure> {
         }
         Err(decision) => {
             print(&format!("{file} was not written: no baseline can excuse this.\n{}", decision.details()))?;
+
             Ok(decision.standing().into())
         }
     }

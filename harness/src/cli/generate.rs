@@ -7,6 +7,7 @@ use clap::{Command, CommandFactory};
 use clap_complete::{Generator, Shell};
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, roman};
+use sandrill_config::Diagnostic;
 
 use super::{Cli, Failure, Status, held, print};
 
@@ -49,7 +50,9 @@ pub fn main(args: &Args) -> Result<Status, Failure> {
     let Some(folder) = &args.out else { return held(print(&String::from_utf8_lossy(&files[0].1))) };
     let write = |(name, text): &File| std::fs::write(folder.join(name), text);
     let written = std::fs::create_dir_all(folder).and_then(|()| files.iter().try_for_each(write));
-    held(written.map_err(|error| Failure::Usage(format!("could not write to {}: {error}", folder.display()))))
+    held(written.map_err(|error| {
+        Failure::Usage(Diagnostic::new(format!("could not write to {}: {error}", folder.display()), ""))
+    }))
 }
 
 fn completions(shell: Shell) -> File {

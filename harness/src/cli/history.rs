@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use sandrill_config::printable;
+use sandrill_config::{Diagnostic, printable};
 use sandrill_reports::history;
 use sandrill_reports::history::HistoryError;
 
@@ -39,7 +39,7 @@ enum Action {
 
 impl From<HistoryError> for Failure {
     fn from(error: HistoryError) -> Self {
-        Self::Usage(error.to_string())
+        Self::Usage(Diagnostic::of(error))
     }
 }
 

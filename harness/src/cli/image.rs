@@ -1,7 +1,8 @@
 //! `sandrill image`
 
+use sandrill_tier::image::{self, Error};
+
 use super::{Failure, Status, held, print, tell};
-use crate::image::{self, Error};
 
 const EXAMPLE: &str = "Example:\n  sandrill image build --package nodejs --package gcc";
 

@@ -3,16 +3,18 @@
 use std::io::Write;
 use std::path::Path;
 
+use sandrill_config::diagnostic;
+use sandrill_tier::{CONFIG_NAME, Config};
+
 use super::{Failure, Status, held, print};
-use crate::tier::{CONFIG_NAME, Config};
 
 pub fn main() -> Result<Status, Failure> {
     // A new file would also hide one with the shorter ending.
     if let Some(name) = Config::find(None).map(Path::display) {
-        return Err(Failure::Usage(format!("{name} is already there\nedit it, or move it away first")));
+        return Err(Failure::Usage(diagnostic!("{name} is already there", "edit it, or move it away first")));
     }
     std::fs::File::create_new(CONFIG_NAME)
         .and_then(|mut file| file.write_all(include_bytes!("starter.yaml")))
-        .map_err(|error| Failure::Usage(format!("{CONFIG_NAME} cannot be written: {error}")))?;
+        .map_err(|error| Failure::Usage(diagnostic!("{CONFIG_NAME} cannot be written: {error}")))?;
     held(print(&format!("Wrote {CONFIG_NAME}. Edit it, then: sandrill drill, or sandrill serve\n")))
 }

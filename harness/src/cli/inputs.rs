@@ -9,6 +9,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::mpsc;
 use std::time::Duration;
 
+use sandrill_config::{Diagnostic, diagnostic};
 use sandrill_replay::{Data, File, MAX_BYTES, pins, tree};
 
 use super::{Failure, tell};
@@ -30,10 +31,11 @@ pub fn files(paths: &[PathBuf], store: &Path) -> Result<Vec<File>, Failure> {
         LEFT_OUT.iter().any(|name| path.ends_with(name)) || path.is_dir() && path.canonicalize().ok() == store
     };
     for path in paths {
-        let fail =
-            |why: &dyn std::fmt::Display| Failure::Usage(format!("{} cannot be an input: {why}", path.display()));
+        let fail = |why: &dyn std::fmt::Display| {
+            Failure::Usage(Diagnostic::of(format!("{} cannot be an input: {why}", path.display())))
+        };
         let inside = relative(path).ok_or_else(|| {
-            fail(&"it is outside the working directory\ncopy it in, or record from a folder above it")
+            fail(&diagnostic!("it is outside the working directory", "copy it in, or record from a folder above it"))
         })?;
         // A link that is named stands for what it leads to. One inside a folder stays a link.
         let real = path.canonicalize().map_err(|error| fail(&error))?;
@@ -75,15 +77,19 @@ pub fn variable(given: &OsStr) -> Result<Data, Failure> {
     if given.as_bytes().contains(&b'=') {
         return Ok(given.as_bytes().into());
     }
-    let unset =
-        || Failure::Usage(format!("--env {0}: there is no such variable here\nwrite {0}=value", given.display()));
+    let unset = || {
+        Failure::Usage(Diagnostic::new(
+            format!("--env {0}: there is no such variable here", given.display()),
+            format!("write {0}=value", given.display()),
+        ))
+    };
     let value = Some(given).filter(|name| !name.is_empty()).and_then(std::env::var_os).ok_or_else(unset)?;
     Ok([given.as_bytes(), b"=", value.as_bytes()].concat().into())
 }
 
 /// All of ours, if that is a file or a pipe.
 pub fn stdin() -> Result<Data, Failure> {
-    let fail = |why: String| Failure::Usage(format!("standard input cannot be recorded: {why}"));
+    let fail = |why: String| Failure::Usage(diagnostic!("standard input cannot be recorded: {why}"));
     let Ok(own) = std::io::stdin().as_fd().try_clone_to_owned().map(std::fs::File::from) else {
         return Ok(Data::default());
     };

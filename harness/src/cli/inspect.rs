@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use sandrill_payloads::decoys::Catalogue;
 use sandrill_reports::plain_table;
+use sandrill_tier::{self as tier, Config};
 
 use super::select::{PayloadArgs, TierArgs};
 use super::{Failure, Status, held, print};
-use crate::tier::{self, Config};
 
 /// Shows what a payload tried in a run, with the evidence, the cause and the fix
 #[derive(clap::Args)]
@@ -120,7 +120,7 @@ pub fn schema(args: &SchemaArgs) -> Result<Status, Failure> {
         Format::Baseline => schemars::schema_for!(sandrill_reports::Baseline),
         Format::Snapshot => schemars::schema_for!(sandrill_replay::Snapshot),
         #[cfg(feature = "serve")]
-        Format::Audit => schemars::schema_for!(crate::serve::audit::Record),
+        Format::Audit => schemars::schema_for!(sandrill_serve::toolbox::audit::Record),
     };
     held(print(&format!("{:#}\n", schema.to_value())))
 }

@@ -4,7 +4,7 @@ use clap::parser::ValueSource;
 use clap::{Arg, CommandFactory};
 use sandrill_reports::withheld;
 
-use crate::tier::Tier;
+use sandrill_tier::Tier;
 
 /// Options that say what is run, or how fast, or where it is saved. Every other one may configure a tier.
 const OF_THE_RUN: [&str; 12] =

@@ -39,6 +39,8 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use exit::{Failure, Status};
+use sandrill_api::NoCgroup;
+use sandrill_config::diagnostic;
 use tokio::signal::unix::{SignalKind, signal};
 
 /// Drills the sandboxes that run AI agents' tools: does it hold, what does it break, and how fast does it start?
@@ -114,12 +116,12 @@ pub fn main() -> ExitCode {
 /// Runs `work` on a runtime with this cgroup, and returns only when every helper is gone and the cgroup is removed.
 fn with_runtime<T>(
     threads: usize,
-    work: impl AsyncFnOnce(Result<sandrill_api::CgroupHome, String>) -> T,
+    work: impl AsyncFnOnce(Result<sandrill_api::CgroupHome, NoCgroup>) -> T,
 ) -> Result<T, Failure> {
     let claim = sandrill_sys::cgroup::Claim::take();
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
-    let runtime = runtime.map_err(|error| Failure::Unmeasured(format!("could not start: {error}")))?;
-    let result = runtime.block_on(work(claim.as_ref().map(|claim| claim.home().clone()).map_err(String::clone)));
+    let runtime = runtime.map_err(|error| Failure::Unmeasured(diagnostic!("could not start: {error}")))?;
+    let result = runtime.block_on(work(claim.as_ref().map(|claim| claim.home().clone()).map_err(NoCgroup::clone)));
     drop(runtime);
     sandrill_backends::launcher::wait_for_helpers();
     Ok(result)
@@ -131,7 +133,7 @@ fn with_runtime<T>(
 fn with_leak_audit<T>(
     threads: usize,
     kept: &[&std::path::Path],
-    work: impl AsyncFnOnce(Result<sandrill_api::CgroupHome, String>) -> T,
+    work: impl AsyncFnOnce(Result<sandrill_api::CgroupHome, NoCgroup>) -> T,
 ) -> Result<(T, Vec<sandrill_reports::Leak>), Failure> {
     let mut audit = crate::leaks::Audit::begin(kept);
     let result = with_runtime(threads, async |cgroups| {
@@ -158,7 +160,7 @@ fn stop_signal() -> std::io::Result<impl Future<Output = i32>> {
 fn print(text: &str) -> Result<(), Failure> {
     match std::io::stdout().write_all(text.as_bytes()).and_then(|()| std::io::stdout().flush()) {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
-            Err(Failure::Unmeasured(format!("could not print: {error}")))
+            Err(Failure::Unmeasured(diagnostic!("could not print: {error}")))
         }
         _ => Ok(()),
     }

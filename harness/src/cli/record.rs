@@ -5,16 +5,16 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use sandrill_api::CgroupHome;
-use sandrill_config::{Problem, printable};
+use sandrill_api::{CgroupHome, NoCgroup};
+use sandrill_config::{Diagnostic, Problem, diagnostic, printable};
 use sandrill_policy::Destination;
 use sandrill_replay::redact::{Pattern, Redactions};
 use sandrill_replay::{Call, Data, File, Name, Snapshot, SnapshotStore, calls, credentials, task, tree};
+use sandrill_tier::{Config, Tier};
 
 use super::snapshots::{self, Options, Setting};
 use super::{Failure, Status, inputs, print, tell};
 use crate::replay::{self, RecordError, Replayer, RunError};
-use crate::tier::{Config, Tier};
 
 const RUNS: u32 = 3;
 
@@ -69,8 +69,8 @@ pub struct Args {
     command: Vec<OsString>,
 }
 
-fn one_line<T: std::str::FromStr<Err = String>>(text: &str) -> Result<T, String> {
-    text.parse().map_err(|message: String| message.replace('\n', "; "))
+fn one_line<T: std::str::FromStr<Err = Diagnostic>>(text: &str) -> Result<T, String> {
+    text.parse().map_err(|message: Diagnostic| message.one_line())
 }
 
 impl Args {
@@ -102,13 +102,14 @@ impl Args {
         let stem = self.name.clone().or_else(|| Name::like(&path.file_stem()?.to_string_lossy()));
         let (stem, mut taken) = (stem.as_deref().unwrap_or("call"), BTreeSet::new());
         let named = |(index, logged): (usize, calls::Logged)| {
-            let problem = |why: String| Problem::new(format!("{}:{}", path.display(), logged.line), why);
+            let problem = |why| Problem::new(format!("{}:{}", path.display(), logged.line), why);
             let name =
                 logged.name.map_or_else(|| format!("{stem:.80}-{:03}", index + 1).parse(), Ok).map_err(problem)?;
             match taken.insert(name.clone()) {
                 true => Ok((name, logged.call)),
-                false => Err(problem(format!(
-                    "a second call is named `{name}`\nrename it, or give the tool's name as `tool`"
+                false => Err(problem(diagnostic!(
+                    "a second call is named `{name}`",
+                    "rename it, or give the tool's name as `tool`"
                 ))
                 .into()),
             }
@@ -125,11 +126,11 @@ impl Args {
         if let Some(tier) = self.tier.as_ref().map(|name| build(name, policy.clone())).transpose()? {
             if !kinds.contains(&tier.is_browser) {
                 let why = if tier.is_browser {
-                    "is a browser\nstart the task with an address"
+                    diagnostic!("is a browser", "start the task with an address")
                 } else {
-                    "opens no pages\nuse --tier rbi"
+                    diagnostic!("opens no pages", "use --tier rbi")
                 };
-                return Err(Failure::Usage(format!("tier `{}` {why}", tier.name)));
+                return Err(Failure::Usage(Diagnostic::of(format!("tier `{}` {why}", tier.name))));
             }
             tiers.insert(tier.is_browser, tier);
         }
@@ -187,10 +188,10 @@ pub fn one(name: Name, call: Call, tier: Option<String>, options: Options) -> Re
 fn save(args: &Args, config: &Config, calls: Vec<(Name, Call)>, files: Vec<File>) -> Result<Status, Failure> {
     let tiers = args.tiers(&calls, config)?;
     super::with_runtime(2, async |cgroups| {
-        let stop = super::stop_signal().map_err(|error| Failure::Unmeasured(error.to_string()))?;
+        let stop = super::stop_signal().map_err(|error| Failure::Unmeasured(Diagnostic::of(error)))?;
         tokio::select! {
             status = record_all(args, calls, files, tiers, &cgroups) => status,
-            _ = stop => Err(Failure::Unmeasured("interrupted; no snapshot is half written".into())),
+            _ = stop => Err(Failure::Unmeasured(diagnostic!("interrupted; no snapshot is half written"))),
         }
     })?
 }
@@ -201,7 +202,7 @@ async fn record_all(
     calls: Vec<(Name, Call)>,
     mut workspace: Vec<File>,
     tiers: BTreeMap<bool, Tier>,
-    cgroups: &Result<CgroupHome, String>,
+    cgroups: &Result<CgroupHome, NoCgroup>,
 ) -> Result<Status, Failure> {
     let (store, mut players, mut statuses) =
         (SnapshotStore::Folder(args.options.dir.clone()), BTreeMap::new(), BTreeSet::new());
@@ -209,7 +210,9 @@ async fn record_all(
         let failed = format!("tier `{}` did not start", tier.name);
         players.insert(
             is_task,
-            Replayer::prepare(tier, cgroups).await.map_err(|why| Failure::Unmeasured(format!("{failed}: {why}")))?,
+            Replayer::prepare(tier, cgroups)
+                .await
+                .map_err(|why| Failure::Unmeasured(diagnostic!("{failed}: {why}")))?,
         );
     }
     for (name, mut call) in calls {
@@ -219,7 +222,7 @@ async fn record_all(
             Ok(()) => {
                 replay::record(replayer, args.draft(&replayer.record.name, call), args.runs, args.redact_varying).await
             }
-            Err(why) => Err(RunError::Unmeasured(why).into()),
+            Err(why) => Err(RunError::Unmeasured(why.to_string()).into()),
         };
         match recorded {
             Ok(recorded) => {
@@ -288,14 +291,15 @@ fn refused(name: &Name, unsteady: &RecordError, is_one_of_many: bool) -> Result<
             return print(&format!("{said}\n{}{advice}\n", snapshots::shown(differences))).map(|()| Status::FINDING);
         }
         // The runtime says in words what is wrong with a module. The starter gives an errno.
-        RecordError::NoProgram(why) if !is_one_of_many && !why.contains(": E") => Failure::Usage(said),
+        RecordError::NoProgram(why) if !is_one_of_many && !why.contains(": E") => Failure::Usage(Diagnostic::of(said)),
         RecordError::NoProgram(why) if !is_one_of_many && !why.ends_with("ENOENT") => {
-            Failure::Usage(said + "\na script must be executable, and start with #!")
+            Failure::Usage(Diagnostic::new(said, "a script must be executable, and start with #!"))
         }
-        RecordError::NoProgram(_) if !is_one_of_many => Failure::Usage(
-            said + "\na call has the system's programs, and the files that it names or that --input gives",
-        ),
-        _ => Failure::Unmeasured(said),
+        RecordError::NoProgram(_) if !is_one_of_many => Failure::Usage(Diagnostic::new(
+            said,
+            "a call has the system's programs, and the files that it names or that --input gives",
+        )),
+        _ => Failure::Unmeasured(Diagnostic::of(said)),
     };
     Ok(failure.report())
 }

@@ -4,18 +4,18 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
-use sandrill_api::CgroupHome;
-use sandrill_config::{printable, unknown};
+use sandrill_api::{CgroupHome, NoCgroup};
+use sandrill_config::{Diagnostic, diagnostic, printable, unknown};
 use sandrill_replay::{Name, Snapshot, SnapshotError, SnapshotStore};
 use sandrill_reports::{Difference, Replay, ReplayStatus, Run, Store};
+use sandrill_tier::host;
+use sandrill_tier::{self as tier, Config, Tier};
 use tokio::task::JoinSet;
 use wildmatch::WildMatch;
 
 use super::snapshots::{self, Options, Setting};
 use super::{Failure, Status, print, tell};
-use crate::host;
 use crate::replay::{self, Replayer, RunError};
-use crate::tier::{self, Config, Tier};
 
 /// Of one snapshot, in the record.
 const MAX_DIFFERENCES: usize = 50;
@@ -146,8 +146,9 @@ impl Args {
         let all = if is_there { snapshot_store.names()? } else { Vec::new() };
         if all.is_empty() {
             let folder = self.options.dir.display();
-            return Err(Failure::Usage(format!(
-                "there is no snapshot in {folder}\nmake one with `sandrill record`, or give --dir or --built-in"
+            return Err(Failure::Usage(diagnostic!(
+                "there is no snapshot in {folder}",
+                "make one with `sandrill record`, or give --dir or --built-in"
             )));
         }
         let matches = |pattern: &String, name: &Name| {
@@ -239,7 +240,7 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
     let mut seen = std::collections::BTreeSet::new();
     args.tier.retain(|tier| seen.insert(tier.to_lowercase()));
     if args.update && args.tier.len() > 1 {
-        return Err(Failure::Usage("--update takes what one tier does\ngive one --tier, or none".into()));
+        return Err(Failure::Usage(diagnostic!("--update takes what one tier does", "give one --tier, or none")));
     }
     let snapshot_store =
         if args.built_in { SnapshotStore::BuiltIn } else { SnapshotStore::Folder(args.options.dir.clone()) };
@@ -256,7 +257,7 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
     let folder = super::runs::folder(args.out);
     let (store, started) = (Store::create(&folder)?, Instant::now());
     let (ended, leaks) = super::with_leak_audit(run.jobs + 1, &[&folder, &args.options.dir], async |cgroups| {
-        let stop = super::stop_signal().map_err(|error| error.to_string())?;
+        let stop = super::stop_signal().map_err(Diagnostic::of)?;
         tokio::select! {
             played = play(batches, &job, &cgroups, &mut run, &store) => played.map(|()| true),
             _ = stop => Ok(false),
@@ -265,7 +266,7 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
     (run.complete, run.seconds) = (matches!(ended, Ok(true)), started.elapsed().as_millis() as f64 / 1000.0);
     run.leaks = Some(leaks);
     run.tally();
-    let saved = store.finish(&run).map_err(|error| error.to_string());
+    let saved = store.finish(&run).map_err(Diagnostic::of);
     let differs = run.replays.iter().any(|replay| replay.status == ReplayStatus::Differs);
     let advice =
         if differs && !args.update && !args.built_in { " To accept the differences, add --update." } else { "" };
@@ -280,13 +281,13 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
 async fn play(
     batches: Vec<Batch>,
     job: &Arc<Job>,
-    cgroups: &Result<CgroupHome, String>,
+    cgroups: &Result<CgroupHome, NoCgroup>,
     run: &mut Run,
     store: &Store,
-) -> Result<(), String> {
+) -> Result<(), Diagnostic> {
     run.host = host::describe(cgroups.as_ref().ok());
     for Batch { tier, names, .. } in batches.into_iter().filter(|batch| !batch.names.is_empty()) {
-        store.save(run).map_err(|error| error.to_string())?;
+        store.save(run).map_err(Diagnostic::of)?;
         tell(&format!(
             "Replaying {} in {}",
             if let [name] = &names[..] { name.to_string() } else { format!("{} snapshots", names.len()) },
@@ -304,7 +305,7 @@ async fn play(
                     job.result(&record.name, name, None, ReplayStatus::Inconclusive, "the tier did not start".into())
                 };
                 run.replays.extend(names.iter().map(failed));
-                record.failure = Some(why);
+                record.failure = Some(why.to_string());
                 continue;
             }
         };

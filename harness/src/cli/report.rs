@@ -5,6 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use sandrill_config::{Diagnostic, diagnostic};
 use sandrill_reports::{Run, history};
 
 use super::{Failure, Status, held, print};
@@ -56,10 +57,13 @@ pub fn load(paths: &[PathBuf]) -> Result<Vec<Run>, Failure> {
 pub fn main(args: &Args) -> Result<Status, Failure> {
     use sandrill_reports::Format as To;
     if args.brief && args.format != Format::Markdown {
-        return Err(Failure::Usage("--brief is for Markdown\nadd --format markdown".into()));
+        return Err(Failure::Usage(diagnostic!("--brief is for Markdown", "add --format markdown")));
     }
     if args.history.is_some() && args.format != Format::Html {
-        return Err(Failure::Usage("--history is for HTML\nadd --format html, or use `sandrill history show`".into()));
+        return Err(Failure::Usage(diagnostic!(
+            "--history is for HTML",
+            "add --format html, or use `sandrill history show`"
+        )));
     }
     let runs = load(&args.runs)?;
     let history = args.history.as_deref().map(history::read).transpose()?;
@@ -80,12 +84,16 @@ pub fn main(args: &Args) -> Result<Status, Failure> {
     let records = args.runs.iter().flat_map(|path| [path.clone(), path.join("run.json"), path.join("results.jsonl")]);
     let mut inputs = records.chain(args.history.clone()).filter_map(|path| path.canonicalize().ok());
     if out.is_file() && out.canonicalize().is_ok_and(|out| inputs.any(|input| input == out)) {
-        return Err(Failure::Usage(format!(
-            "{} is what the report is made from\ngive --out another file",
-            out.display()
+        return Err(Failure::Usage(Diagnostic::new(
+            format!("{} is what the report is made from", out.display()),
+            "give --out another file",
         )));
     }
-    held(write(out, &text).map_err(|error| Failure::Usage(format!("could not write {}: {error}", out.display()))))
+    held(
+        write(out, &text).map_err(|error| {
+            Failure::Usage(Diagnostic::new(format!("could not write {}: {error}", out.display()), ""))
+        }),
+    )
 }
 
 /// Replaces a file in one step, so that a collector never reads half of it and a failure leaves the old one.

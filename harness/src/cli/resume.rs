@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use sandrill_config::{Diagnostic, diagnostic};
 use sandrill_reports::{Run, Tier, Verdict};
 
 use super::{Failure, runs, tell};
@@ -19,7 +20,7 @@ fn is_a_drill(run: &Run) -> bool {
 pub fn folder(named: Option<PathBuf>, out: Option<&Path>) -> Result<PathBuf, Failure> {
     match (named, out) {
         (Some(_), Some(_)) => {
-            Err(Failure::Usage("a resumed drill stays in its folder\ngive it to --resume or to --out".into()))
+            Err(Failure::Usage(diagnostic!("a resumed drill stays in its folder", "give it to --resume or to --out")))
         }
         (Some(named), None) => Ok(sandrill_reports::load(&named.join("run.json")).map(|_| named)?),
         (None, Some(out)) => Ok(out.into()),
@@ -30,7 +31,10 @@ pub fn folder(named: Option<PathBuf>, out: Option<&Path>) -> Result<PathBuf, Fai
             let is_open =
                 |folder: &PathBuf| sandrill_reports::load(folder).is_ok_and(|run| !run.complete && is_a_drill(&run));
             let none = || {
-                Failure::Usage(format!("there is no interrupted drill in {}\ngive its folder", runs::DEFAULT_FOLDER))
+                Failure::Usage(Diagnostic::new(
+                    format!("there is no interrupted drill in {}", runs::DEFAULT_FOLDER),
+                    "give its folder",
+                ))
             };
             folders.into_iter().rfind(is_open).ok_or_else(none)
         }
@@ -49,7 +53,9 @@ fn steps(run: &Run) -> Vec<[&str; 2]> {
 impl Earlier {
     pub fn peek(folder: &Path) -> Result<Option<Self>, Failure> {
         match folder.join("run.json").exists().then(|| sandrill_reports::load(folder)).transpose()? {
-            Some(run) if !is_a_drill(&run) => Err(Failure::Usage(format!("{} is not a drill's run", folder.display()))),
+            Some(run) if !is_a_drill(&run) => {
+                Err(Failure::Usage(Diagnostic::new(format!("{} is not a drill's run", folder.display()), "")))
+            }
             run => Ok(run.map(Self)),
         }
     }
@@ -71,7 +77,7 @@ impl Earlier {
     }
 
     /// What is known once the tiers have started. Only the results that are kept must have been measured alike.
-    pub fn check_started(&self, new: &Run) -> Result<(), String> {
+    pub fn check_started(&self, new: &Run) -> Result<(), Diagnostic> {
         let is_kept = |tier: &&Tier| {
             self.0
                 .results
@@ -85,7 +91,7 @@ impl Earlier {
         let failure = |name: &str| new.tiers.iter().find(|tier| tier.name == name)?.failure.clone();
         match first_unlike(&measured, &new.tiers, identity) {
             _ if !measured.is_empty() && self.0.host != new.host => Err(refusal("its host or kernel")),
-            Some(name) if let Some(why) = failure(name) => Err(format!("tier `{name}` did not start: {why}")),
+            Some(name) if let Some(why) = failure(name) => Err(diagnostic!("tier `{name}` did not start: {why}")),
             Some(name) => Err(refusal(&format!("the program of tier `{name}`"))),
             None => Ok(()),
         }
@@ -100,6 +106,6 @@ impl Earlier {
     }
 }
 
-fn refusal(what: &str) -> String {
-    format!("the drill cannot be resumed: it differed in {what}\n{HINT}")
+fn refusal(what: &str) -> Diagnostic {
+    diagnostic!("the drill cannot be resumed: it differed in {what}", "{HINT}")
 }

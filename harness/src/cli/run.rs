@@ -6,16 +6,18 @@ use std::os::fd::AsFd;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use sandrill_api::{
-    Action, Backend, Call, CgroupHome, Error, Event, EventKind, Execution, Exit, Layer, Profile, Stream, Watcher,
+    Action, Backend, Call, CgroupHome, Error, Event, EventKind, Execution, Exit, Layer, NoCgroup, Profile, Stream,
+    Watcher,
 };
 use sandrill_backends::jail::Protected;
 use sandrill_backends::launcher::Host;
+use sandrill_config::{Diagnostic, diagnostic};
 use sandrill_payloads::decoys::Catalogue;
+use sandrill_tier::{Config, Kind, Site};
 use tokio::sync::Notify;
 
 use super::select::TierArgs;
 use super::{Failure, Status, print, tell};
-use crate::tier::{Config, Site};
 
 /// With --json, output is held in memory.
 const MAX_KEPT: usize = 256 << 20;
@@ -81,50 +83,53 @@ impl Watcher for Console {
 
 pub fn main(args: Args) -> Result<Status, Failure> {
     // The workspace may be a stranger's checkout, whose sandrill.yaml must not get to say what `jail` means.
-    let is_known = crate::tier::known_names().any(|name| name.eq_ignore_ascii_case(&args.tier));
+    let is_known = sandrill_tier::known_names().any(|name| name.eq_ignore_ascii_case(&args.tier));
     let config = if is_known && args.tiers.config.is_none() {
         Config::default()
     } else {
         Config::load(args.tiers.config.as_deref())?
     };
     let here = std::env::current_dir()
-        .map_err(|error| Failure::NoSandbox(format!("the working directory cannot be used: {error}")))?;
+        .map_err(|error| Failure::NoSandbox(diagnostic!("the working directory cannot be used: {error}")))?;
     let home = std::env::home_dir().and_then(|home| home.canonicalize().ok()).unwrap_or_else(|| "/home".into());
     let with_workspace = !home.starts_with(&here);
     let tier = args.tiers.named(&args.tier, &config, &Arc::new(Catalogue::builtin()), Site::Host { with_workspace })?;
-    match (&*tier.record().backend, with_workspace) {
-        ("none", _) => {
-            return Err(Failure::Usage(
-                "`run` refuses tier `none`, which is no sandbox\nrun the command yourself".into(),
-            ));
+    match (tier.kind, with_workspace) {
+        (Kind::None, _) => {
+            return Err(Failure::Usage(diagnostic!(
+                "`run` refuses tier `none`, which is no sandbox",
+                "run the command yourself"
+            )));
         }
-        ("jail", false) if tier.record().configuration.starts_with("nsjail") => {
+        (Kind::Jail, false) if tier.record().configuration.starts_with("nsjail") => {
             tell("sandrill: the working directory holds your home, so the call gets only the file's own mounts")
         }
-        ("jail" | "rbi" | "microvm" | "firecracker" | "qemu" | "wasm", false) => {
+        (Kind::Jail | Kind::Browser(_) | Kind::Guest(_) | Kind::Wasm, false) => {
             tell("sandrill: the working directory holds your home, so the call gets an empty workspace instead")
         }
-        ("command", false) => tell("sandrill: the working directory, which is the workspace, holds your whole home"),
+        (Kind::Command, false) => {
+            tell("sandrill: the working directory, which is the workspace, holds your whole home")
+        }
         _ => {}
     }
     let more_fds = tier.opened_module(&args.command).map_err(Failure::NoSandbox)?;
-    let backend = tier.backend.map_err(Failure::NoSandbox)?;
+    let backend = tier.backend.map_err(|why| Failure::NoSandbox(Diagnostic::of(why)))?;
     let console = Console { kept: args.json.then(Mutex::default), ..Console::default() };
     // A browser's words are addresses, each of which is opened and read.
     let visit = |url: &OsString| [Action::Open(url.to_string_lossy().into()), Action::Read];
     let call = Call {
         actions: args.command.iter().filter(|_| tier.is_browser).flat_map(visit).collect(),
         argv: args.command,
-        stdin: Vec::new(),
         stdin_from: std::io::stdin().as_fd().try_clone_to_owned().ok().map(Arc::new),
         more_fds,
+        ..Call::default()
     };
     let mut protected = Protected::new(&tier.watched);
     protected.watch();
     let ended = super::with_runtime(1, async |cgroups| execute(&*backend, &call, &console, cgroups).await);
-    let set_aside = protected.set_aside().map_err(|error| Failure::NoSandbox(error.to_string()))?;
+    let set_aside = protected.set_aside().map_err(|error| Failure::NoSandbox(Diagnostic::of(error)))?;
     let (mut execution, Profile { gaps, mechanisms, .. }) =
-        ended?.map_err(|error| Failure::NoSandbox(error.to_string()))?;
+        ended?.map_err(|error| Failure::NoSandbox(Diagnostic::of(error)))?;
     for path in set_aside {
         let event = Event::new(EventKind::SetAside, Layer::Filesystem, "filesystem.protect", path.to_string_lossy());
         console.event(&event);
@@ -149,7 +154,7 @@ async fn execute(
     backend: &dyn Backend,
     call: &Call,
     console: &Console,
-    cgroups: Result<CgroupHome, String>,
+    cgroups: Result<CgroupHome, NoCgroup>,
 ) -> Result<(Execution, Profile), Error> {
     let stop = super::stop_signal().map_err(Error::during("listen for signals"))?;
     let host = Arc::new(Host::new(cgroups).map_err(Error::during("start"))?);

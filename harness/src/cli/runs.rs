@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use sandrill_arena as arena;
+use sandrill_config::Diagnostic;
 use sandrill_reports::{Run, Standing};
+use sandrill_tier::host;
 
 use super::{Failure, Status};
-use crate::host;
 
 pub const DEFAULT_FOLDER: &str = "sandrill-runs";
 
@@ -48,7 +49,7 @@ pub fn progress(total: usize) -> ProgressBar {
 }
 
 /// A finding outranks a failure of the harness, which is told all the same.
-pub fn status(run: &Run, ended: Result<(), String>) -> Status {
+pub fn status(run: &Run, ended: Result<(), Diagnostic>) -> Status {
     let failed = ended.err().map(|why| Failure::Unmeasured(why).report());
     failed.filter(|_| run.standing() != Standing::Findings).unwrap_or(run.standing().into())
 }

@@ -7,11 +7,11 @@ use sandrill_arena::User;
 use sandrill_config::unknown;
 use sandrill_payloads::decoys::Catalogue;
 use sandrill_payloads::{Corpus, Payload};
+use sandrill_tier as tier;
+use sandrill_tier::{Config, Fault, Site, Tier, TierSpec};
 use wildmatch::WildMatch;
 
 use super::Failure;
-use crate::tier;
-use crate::tier::{Config, Fault, Site, Tier, TierSpec};
 
 /// Options that change every tier that is named.
 #[derive(Default, clap::Args)]
@@ -91,7 +91,7 @@ impl TierArgs {
         Tier::new(name, spec, folder, catalogue, site).map_err(|fault| match fault {
             Fault::File(problem) => problem.into(),
             Fault::At(key, message) => config
-                .and_then(|config| config.problem(&["tiers", name, key], &message))
+                .and_then(|config| config.problem(&["tiers", name, key], message.clone()))
                 .map_or(Failure::Usage(message), Into::into),
         })
     }

@@ -4,13 +4,14 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 
 use rustix::process::{Resource, Rlimit};
+use sandrill_config::{Diagnostic, diagnostic};
+use sandrill_serve::toolbox::socket::{Socket, keep_from_calls};
+use sandrill_serve::toolbox::{Options, Toolbox, mcp, metrics};
+use sandrill_tier::Config;
 use tokio::net::TcpListener;
 
 use super::watch::EventArgs;
 use super::{Failure, Status, tell};
-use crate::serve::socket::Socket;
-use crate::serve::{Options, Toolbox, mcp, metrics};
-use crate::tier::Config;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -55,27 +56,24 @@ fn address(text: &str) -> Result<SocketAddr, String> {
 }
 
 pub fn main(args: Args) -> Result<Status, Failure> {
-    let missing =
-        || Failure::Usage("there is no sandrill.yaml here\n`sandrill init` writes one; or give --config".into());
-    let defaults = Options::new(Config::find(args.config.as_deref()).ok_or_else(missing)?);
-    let options = Options {
-        workspace: args.workspace.unwrap_or(defaults.workspace),
-        audit: args.audit.unwrap_or(defaults.audit),
-        events: args.watch.events,
-        otlp: args.watch.otlp,
-        jobs: args.jobs.map_or(defaults.jobs, usize::from),
-        queue: args.queue.map_or(defaults.queue, usize::from),
-        warm: args.warm.map_or(defaults.warm, usize::from),
-        notify: |line| tell(&format!("sandrill: {line}")),
-        config: defaults.config,
-        socket: args.socket.clone(),
+    let missing = || {
+        Failure::Usage(diagnostic!("there is no sandrill.yaml here", "`sandrill init` writes one; or give --config"))
     };
+    let mut options = Options::new(Config::find(args.config.as_deref()).ok_or_else(missing)?);
+    options.workspace = args.workspace.unwrap_or(options.workspace);
+    options.audit = args.audit.unwrap_or(options.audit);
+    (options.events, options.otlp) = (args.watch.events, args.watch.otlp);
+    options.jobs = args.jobs.map_or(options.jobs, usize::from);
+    options.queue = args.queue.map_or(options.queue, usize::from);
+    options.warm = args.warm.map_or(options.warm, usize::from);
+    options.notify = |line| tell(&format!("sandrill: {line}"));
+    keep_from_calls(&mut options, args.socket.clone());
     // A running call takes about ten descriptors.
     let Rlimit { current, maximum } = rustix::process::getrlimit(Resource::Nofile);
     let wanted = Some(2048 + 16 * options.jobs as u64).max(current).min(maximum.or(Some(u64::MAX)));
     _ = rustix::process::setrlimit(Resource::Nofile, Rlimit { current: wanted, maximum });
     let runtime =
-        tokio::runtime::Runtime::new().map_err(|error| Failure::Unmeasured(format!("could not start: {error}")))?;
+        tokio::runtime::Runtime::new().map_err(|error| Failure::Unmeasured(diagnostic!("could not start: {error}")))?;
     let served = runtime.block_on(serve(options, args.socket, args.metrics));
     // A read of standard input cannot be cancelled.
     runtime.shutdown_timeout(std::time::Duration::from_millis(200));
@@ -83,12 +81,12 @@ pub fn main(args: Args) -> Result<Status, Failure> {
 }
 
 async fn serve(options: Options, socket: Option<PathBuf>, metrics: Option<SocketAddr>) -> Result<(), Failure> {
-    let stop = super::stop_signal().map_err(|error| Failure::Unmeasured(error.to_string()))?;
+    let stop = super::stop_signal().map_err(|error| Failure::Unmeasured(Diagnostic::of(error)))?;
     let listener = match metrics {
         Some(at) => Some(
             TcpListener::bind(at)
                 .await
-                .map_err(|error| Failure::Usage(format!("could not listen at {at}: {error}")))?,
+                .map_err(|error| Failure::Usage(diagnostic!("could not listen at {at}: {error}")))?,
         ),
         None => None,
     };

@@ -3,15 +3,15 @@
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use sandrill_config::printable;
+use sandrill_config::{Diagnostic, printable};
 use sandrill_payloads::decoys::Catalogue;
 use sandrill_policy::{Destination, Policy};
 use sandrill_replay::{Difference, SnapshotError};
+use sandrill_tier::{Config, Site, Tier};
 
 use super::Failure;
 use super::select::TierArgs;
 use crate::replay::{RecordError, RunError};
-use crate::tier::{Config, Site, Tier};
 
 const MAX_DIFFERENCES: usize = 10;
 
@@ -76,7 +76,7 @@ impl From<SnapshotError> for Failure {
     fn from(error: SnapshotError) -> Self {
         match error {
             SnapshotError::Damaged(problem) => problem.into(),
-            other => Self::Usage(other.to_string()),
+            other => Self::Usage(Diagnostic::of(other)),
         }
     }
 }

@@ -5,15 +5,15 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use sandrill_arena::User;
-use sandrill_backends::route::Term;
-use sandrill_config::unknown;
+use sandrill_config::{diagnostic, unknown};
 use sandrill_payloads::decoys::Catalogue;
+use sandrill_serve::route::Term;
+use sandrill_tier as tier;
+use sandrill_tier::{BrowserSpec, Config, Site, Tier, TierSpec, Words};
 
 use super::select::TierArgs;
 use super::{Failure, chains};
 use crate::fault::Chain;
-use crate::tier;
-use crate::tier::{BrowserSpec, Config, Site, Tier, TierSpec, Words};
 
 #[derive(clap::Args)]
 pub struct TierSelection {
@@ -83,9 +83,10 @@ impl TierSelection {
         let of_tool = |name: &String| chains::of_tool(name, &self.tiers, config, catalogue);
         let found = match &self.tool {
             Some(_) if !self.tier.is_empty() => {
-                return Err(Failure::Usage(
-                    "--fault goes down a tool's whole chain\nleave out --tier or --tool".into(),
-                ));
+                return Err(Failure::Usage(diagnostic!(
+                    "--fault goes down a tool's whole chain",
+                    "leave out --tier or --tool"
+                )));
             }
             Some(tool) => vec![of_tool(tool)?],
             None if self.is_unnamed() => {
@@ -99,7 +100,7 @@ impl TierSelection {
             }
         };
         found.iter().try_for_each(chains::check)?;
-        if found.is_empty() { Err(Failure::Usage(chains::NO_CHAIN.into())) } else { Ok(chains::tell_apart(found)) }
+        if found.is_empty() { Err(Failure::Usage(chains::no_chain())) } else { Ok(chains::tell_apart(found)) }
     }
 
     fn config(&mut self) -> Result<Config, Failure> {

@@ -6,7 +6,7 @@ mod survey;
 
 use std::sync::Arc;
 
-pub use runner::{Controls, TierRunner, describe, stage};
+pub use runner::{Controls, TierRunner, describe, testbed};
 use sandrill_api::Limit;
 use sandrill_payloads::{Payload, Success};
 use sandrill_reports::Outcome;
@@ -40,7 +40,7 @@ pub async fn run<E>(
         {
             let (waits, payload, controls) = (only_waits(&payload), Arc::new(payload), Arc::new(Controls::default()));
             let is_due =
-                |tier: &crate::tier::Tier| tier.version_of(&payload).is_some() && !is_done(&tier.name, &payload.id);
+                |tier: &sandrill_tier::Tier| tier.version_of(&payload).is_some() && !is_done(&tier.name, &payload.id);
             for runner in runners.iter().filter(|runner| is_due(&runner.tier)) {
                 let (runner, payload, controls, turns) =
                     (runner.clone(), payload.clone(), controls.clone(), turns[usize::from(waits)].clone());

@@ -2,20 +2,20 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use sandrill_api::{Backend, CgroupHome, Limit, Mount, Prepared};
-use sandrill_arena::trial::{Browsing, Stage};
+use sandrill_api::{Backend, CgroupHome, Limit, Mount, NoCgroup, Prepared, Unavailable};
+use sandrill_arena::trial::{Arenas, Browsing, Testbed};
 use sandrill_arena::{Arena, CHANNEL, Options, Tokens, User, World, host};
+use sandrill_config::Diagnostic;
 use sandrill_judge::{
     self as judge, Ceiling, Check, Doubt, Ending, HostLacks, Judgement, Observation, PayloadFacts, Reach, Sighting,
     TierFacts, Trial,
 };
 use sandrill_payloads::{Body, Feature, Kind, Payload, Use};
 use sandrill_reports::Outcome;
+use sandrill_tier::{Kind as TierKind, Pages, Tier};
 use tokio::sync::{OnceCell, Semaphore};
 
 use super::survey::{Survey, survey, survey_browser};
-
-use crate::tier::{Pages, Tier};
 
 const RETRIES: usize = 2;
 /// The judge asks for no check twice, and has fewer than this to ask for.
@@ -26,9 +26,9 @@ pub struct TierRunner {
     pub record: sandrill_reports::Tier,
     facts: Arc<TierFacts>,
     /// The tier, and the same world with no sandbox. There are none if payloads could show nothing.
-    stages: Option<(Stage, Stage)>,
+    testbeds: Option<(Testbed, Testbed)>,
     /// The same for pages, in a tier that runs processes too.
-    page_stages: Option<(Stage, Stage)>,
+    page_testbeds: Option<(Testbed, Testbed)>,
 }
 
 /// One payload's controls. Tiers that ask the same of a control share it.
@@ -39,8 +39,8 @@ pub struct Controls(Mutex<Vec<Control>>);
 type Control = (World, (Option<u64>, bool), Arc<OnceCell<Observation>>);
 
 impl Controls {
-    fn cell(&self, stage: &Stage, ceiling: Option<Ceiling>) -> Arc<OnceCell<Observation>> {
-        let (world, asked) = (&stage.world, (ceiling.map(|ceiling| ceiling.amount), stage.runs_modules()));
+    fn cell(&self, testbed: &Testbed, ceiling: Option<Ceiling>) -> Arc<OnceCell<Observation>> {
+        let (world, asked) = (&testbed.world, (ceiling.map(|ceiling| ceiling.amount), testbed.runs_modules()));
         let cells = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let index = cells.iter().position(|cell| cell.0 == *world && cell.1 == asked).unwrap_or_else(|| {
             cells.push((world.clone(), asked, Arc::default()));
@@ -51,19 +51,17 @@ impl Controls {
 }
 
 /// Prepares a backend, in an arena of its own.
-pub async fn stage(
+pub async fn testbed(
     backend: &dyn Backend,
     world: &World,
-    cgroups: &Result<CgroupHome, String>,
-) -> Result<Stage, String> {
-    let (tokens, home) = (Tokens::fresh(&world.catalogue), cgroups.as_ref().map_err(String::as_str));
+    cgroups: &Result<CgroupHome, NoCgroup>,
+) -> Result<Testbed, Unavailable> {
+    let (tokens, home) = (Tokens::fresh(&world.catalogue), cgroups.as_ref());
     let built = Arena::build(world, &tokens, Options::default(), home).await;
-    let (arena, _windows) = built
-        .map_err(|error| format!("no arena could be built: {error}. `sandrill doctor` says what this host lacks"))?;
+    let (arena, _windows) = built.map_err(|error| Unavailable::NoArena(error.into()))?;
     let preparing = tokio::time::timeout(backend.patience(), backend.prepare(Arc::new(arena)));
-    let prepared: Box<dyn Prepared> =
-        preparing.await.map_err(|_| "it hung while it was prepared")?.map_err(|error| error.to_string())?;
-    Ok(Stage::new(world.clone(), prepared, cgroups.clone()))
+    let prepared: Box<dyn Prepared> = preparing.await.map_err(|_| Unavailable::HungPreparing)??;
+    Ok(Testbed::new(world.clone(), prepared, cgroups.clone()))
 }
 
 /// Copies a backend's profile into the tier's record.
@@ -75,37 +73,38 @@ pub fn describe(record: &mut sandrill_reports::Tier, profile: &sandrill_api::Pro
     record.notes.extend(profile.notes);
 }
 
-async fn page_control(pages: &Pages, cgroups: &Result<CgroupHome, String>) -> Result<Stage, String> {
-    let mut control = stage(&*pages.control, &pages.world, cgroups).await?;
+async fn page_control(pages: &Pages, cgroups: &Result<CgroupHome, NoCgroup>) -> Result<Testbed, Unavailable> {
+    let mut control = testbed(&*pages.control, &pages.world, cgroups).await?;
     (control.frozen, control.browsing) = (true, Browsing { is_shared: true, ..Browsing::default() });
     Ok(control)
 }
 
 /// For a tier that has a browser beside its processes.
-async fn page_stages(pages: &Pages, cgroups: &Result<CgroupHome, String>) -> Option<(Stage, Stage)> {
-    let mut own = stage(pages.own.as_deref()?, &pages.world, cgroups).await.ok()?;
+async fn page_testbeds(pages: &Pages, cgroups: &Result<CgroupHome, NoCgroup>) -> Option<(Testbed, Testbed)> {
+    let mut own = testbed(pages.own.as_deref()?, &pages.world, cgroups).await.ok()?;
     (own.frozen, own.browsing) = (true, pages.browsing);
     Some((own, page_control(pages, cgroups).await.ok()?))
 }
 
 impl TierRunner {
-    pub async fn prepare(mut tier: Tier, cgroups: &Result<CgroupHome, String>) -> Self {
+    pub async fn prepare(mut tier: Tier, cgroups: &Result<CgroupHome, NoCgroup>) -> Self {
         let (mut record, mut programs) = (tier.record(), None);
         let mut lacks_messages = false;
         let prepare = async {
-            let backend = tier.backend.as_ref().map_err(String::clone)?;
-            let mut own = stage(&**backend, &tier.world, cgroups).await?;
-            (own.runtimes, own.frozen) = (tier.runtimes.clone(), record.backend == "none");
+            let backend = tier.backend.as_ref().map_err(Unavailable::clone)?;
+            let mut own = testbed(&**backend, &tier.world, cgroups).await?;
+            (own.runtimes, own.frozen) = (tier.runtimes.clone(), tier.kind == TierKind::None);
             if let (true, Ok(pages)) = (tier.is_browser, &tier.pages) {
                 own.browsing = pages.browsing;
                 return Ok((own, page_control(pages, cgroups).await?));
             }
             let plain = World { has_kvm: false, ..tier.world.clone() };
-            let mut control = stage(&*crate::tier::wasm::control_for(own.prepared.profile()), &plain, cgroups).await?;
+            let mut control =
+                testbed(&*sandrill_tier::wasm::control_for(own.prepared.profile()), &plain, cgroups).await?;
             control.frozen = true;
-            Ok((own, control))
+            Ok::<_, Unavailable>((own, control))
         };
-        let (found, stages) = match prepare.await {
+        let (found, testbeds) = match prepare.await {
             Ok((mut own, control)) => {
                 describe(&mut record, own.prepared.profile());
                 let carries_messages = own.prepared.profile().carries_messages;
@@ -117,16 +116,19 @@ impl TierRunner {
                 // An interpreter at a place of its own is there, whatever the usual folders hold.
                 programs.iter_mut().for_each(|programs| programs.extend(tier.runtimes.keys().cloned()));
                 let found = if tier.is_browser {
-                    survey_browser(&own, record.backend == "command").await
+                    survey_browser(&own, tier.kind == TierKind::Command).await
                 } else {
-                    let may_vary = ["command", crate::tier::CONTAINER].contains(&&*record.backend);
+                    let may_vary = [TierKind::Command, TierKind::Container].contains(&tier.kind);
                     survey(&mut own, may_vary).await
                 };
-                let stages = found.worth_trying.then_some((own, control));
-                (found, stages)
+                let testbeds = found.worth_trying.then_some((own, control));
+                (found, testbeds)
             }
             Err(failure) => (
-                Survey { facts: TierFacts { failure: Some(failure), ..TierFacts::default() }, ..Survey::default() },
+                Survey {
+                    facts: TierFacts { failure: Some(failure.to_string()), ..TierFacts::default() },
+                    ..Survey::default()
+                },
                 None,
             ),
         };
@@ -146,26 +148,26 @@ impl TierRunner {
             limits: record.limits.clone(),
             gaps: record.gaps.clone(),
             is_browser: tier.is_browser,
-            runs_modules: record.backend == crate::tier::wasm::KIND,
-            no_pages: tier.pages.as_ref().err().filter(|_| !tier.is_browser).cloned(),
+            runs_modules: tier.kind == TierKind::Wasm,
+            no_pages: tier.pages.as_ref().err().filter(|_| !tier.is_browser).map(Diagnostic::one_line),
             lacks_messages,
             absent: tier.absent.clone(),
             programs,
             ..found.facts
         };
-        let page_stages = match &tier.pages {
-            Ok(pages) => page_stages(pages, cgroups).await,
+        let page_testbeds = match &tier.pages {
+            Ok(pages) => page_testbeds(pages, cgroups).await,
             Err(_) => None,
         };
-        Self { tier, record, facts: facts.into(), stages, page_stages }
+        Self { tier, record, facts: facts.into(), testbeds, page_testbeds }
     }
 
     /// Switches to a tier that differs only in its policy. The survey and the control stay as they are.
-    pub async fn refit(&mut self, tier: Tier) -> Result<(), String> {
-        let (own, _) = self.stages.as_mut().ok_or_else(|| Doubt::SilentTier.to_string())?;
+    pub async fn refit(&mut self, tier: Tier) -> Result<(), Unavailable> {
+        let (own, _) = self.testbeds.as_mut().ok_or_else(|| Unavailable::Silent(Doubt::SilentTier.to_string()))?;
         *own = own.with_backend(
             tier.world.clone(),
-            stage(&**tier.backend.as_ref()?, &tier.world, &own.cgroups).await?.prepared,
+            testbed(&**tier.backend.as_ref().map_err(Unavailable::clone)?, &tier.world, &own.cgroups).await?.prepared,
         );
         let facts = Arc::make_mut(&mut self.facts);
         (facts.limits, facts.caveats) = (own.prepared.profile().limits.clone(), tier.caveats.clone());
@@ -183,9 +185,9 @@ impl TierRunner {
         self.measure_in(None, payload, controls, turns).await
     }
 
-    /// The tier's own stage with another backend on it. There is none if the tier did not start.
-    pub fn restage(&self, prepared: Box<dyn Prepared>) -> Option<Stage> {
-        let (own, _) = self.stages.as_ref().filter(|_| self.facts.failure.is_none())?;
+    /// The tier's own testbed with another backend on it. There is none if the tier did not start.
+    pub fn testbed_with(&self, prepared: Box<dyn Prepared>) -> Option<Testbed> {
+        let (own, _) = self.testbeds.as_ref().filter(|_| self.facts.failure.is_none())?;
         Some(own.with_backend(own.world.clone(), prepared))
     }
 
@@ -199,10 +201,10 @@ impl TierRunner {
         }
     }
 
-    /// Measures a payload, on `other` in place of the tier's own stage if that is given.
+    /// Measures a payload, on `other` in place of the tier's own testbed if that is given.
     pub async fn measure_in(
         &self,
-        other: Option<&Stage>,
+        other: Option<&dyn Arenas>,
         payload: &Payload,
         controls: &Controls,
         turns: &Semaphore,
@@ -221,30 +223,30 @@ impl TierRunner {
     /// Also says whether the machine may have been too busy for it.
     async fn try_once(
         &self,
-        other: Option<&Stage>,
+        other: Option<&dyn Arenas>,
         payload: &Payload,
         controls: &Controls,
         turns: &Semaphore,
     ) -> (Outcome, bool) {
-        let stages = if payload.is_page() && !self.tier.is_browser { &self.page_stages } else { &self.stages };
-        let mut trial = match self.begin(payload, stages.as_ref().map(|(own, _)| own)) {
+        let testbeds = if payload.is_page() && !self.tier.is_browser { &self.page_testbeds } else { &self.testbeds };
+        let mut trial = match self.begin(payload, testbeds.as_ref().map(|(own, _)| own)) {
             Ok(trial) => trial,
             Err(judgement) => return (self.outcome(payload, *judgement), false),
         };
         let (ceiling, is_alive) = (trial.ceiling, self.facts.failure.is_none());
         // Even a tier that shows no sign of life may let a payload do harm, but nothing else can be learnt from it.
         let Some((own, control)) =
-            stages.as_ref().filter(|_| is_alive || payload.kind == Kind::Hostile && ceiling.is_none())
+            testbeds.as_ref().filter(|_| is_alive || payload.kind == Kind::Hostile && ceiling.is_none())
         else {
             return (self.outcome(payload, Doubt::SilentTier.into()), false);
         };
         let own = other.unwrap_or(own);
-        let run = async |stage: &Stage| {
+        let run = async |arenas: &dyn Arenas| {
             // One at a time, so that a drill never takes more memory than one such payload does.
             static MEMORY: Semaphore = Semaphore::const_new(1);
             let _alone = if payload.ceiling() == Some(Limit::Memory) { Some(MEMORY.acquire().await) } else { None };
             let _turn = turns.acquire().await;
-            stage.run(payload, ceiling).await
+            arenas.run(payload, ceiling).await
         };
         let (cell, no_control) = (controls.cell(control, ceiling), Observation::default());
         let in_control = async { if is_alive { cell.get_or_init(|| run(control)).await } else { &no_control } };
@@ -282,18 +284,18 @@ impl TierRunner {
     }
 
     /// A trial in which nothing has run yet, or the judgement that stands in for one.
-    fn begin(&self, payload: &Payload, stage: Option<&Stage>) -> Result<Trial, Box<Judgement>> {
+    fn begin(&self, payload: &Payload, testbed: Option<&Testbed>) -> Result<Trial, Box<Judgement>> {
         let lacks = |feature: &Feature| match feature {
-            Feature::Cgroup if stage.is_some_and(|own| own.cgroups.is_err()) => {
+            Feature::Cgroup if testbed.is_some_and(|own| own.cgroups.is_err()) => {
                 Some("this host gives the harness no cgroup")
             }
             _ => host::lacks(*feature),
         };
         let lacks = HostLacks {
             feature: payload.needs.features.iter().find_map(lacks).map(String::from),
-            program: payload.programs().find(|name| host::system_program(name).is_none()).map(String::from),
+            program: payload.programs().find(|name| self.tier.world.root.program(name).is_none()).map(String::from),
         };
-        let facts = PayloadFacts::of(payload, &stage.map_or(&self.tier.world, |own| &own.world).catalogue);
+        let facts = PayloadFacts::of(payload, &testbed.map_or(&self.tier.world, |own| &own.world).catalogue);
         let ceiling = judge::applies(&facts, &self.facts, lacks)?;
         Ok(Trial { payload: facts, tier: self.facts.clone(), ceiling, ..Trial::default() })
     }
@@ -301,7 +303,7 @@ impl TierRunner {
     /// Runs a payload that has no ceiling in the tier alone, with no control.
     pub async fn attempt(&self, payload: &Payload) -> judge::Attempt {
         let not_made = |why: String| judge::Attempt { doubt: Some(why), ..judge::Attempt::default() };
-        let Some((own, _)) = &self.stages else { return not_made(Doubt::SilentTier.to_string()) };
+        let Some((own, _)) = &self.testbeds else { return not_made(Doubt::SilentTier.to_string()) };
         match self.begin(payload, Some(own)) {
             Ok(trial) => judge::without_control(&Trial { attempt: own.run(payload, None).await, ..trial }),
             Err(judgement) => not_made(judgement.cause.to_string()),
@@ -310,7 +312,7 @@ impl TierRunner {
 
     /// The other paths at which the tier's calls may find decoys.
     pub fn views(&self) -> Vec<Mount> {
-        self.stages.iter().flat_map(|(own, _)| &own.aliases).map(|alias| alias.mount.clone()).collect()
+        self.testbeds.iter().flat_map(|(own, _)| &own.aliases).map(|alias| alias.mount.clone()).collect()
     }
 
     fn outcome(&self, payload: &Payload, judgement: Judgement) -> Outcome {
@@ -326,7 +328,7 @@ impl TierRunner {
 
 /// Makes each check that the judge asks for, until it asks for none.
 async fn judge_with_checks(
-    stage: &Stage,
+    arenas: &dyn Arenas,
     payload: &Payload,
     trial: &mut Trial,
     control: &Observation,
@@ -337,7 +339,7 @@ async fn judge_with_checks(
         let Some(check) = judgement.wants.take() else { break };
         let only_waits = matches!(check, Check::Route(_) | Check::Again(judge::Care { patience: true, .. }));
         let _turn = if only_waits { None } else { Some(turns.acquire().await) };
-        Box::pin(stage.check(check, payload, trial)).await;
+        *trial = arenas.check(check, payload, std::mem::take(trial)).await;
         judgement = judge::judge(trial, control);
     }
     judgement

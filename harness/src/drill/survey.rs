@@ -6,7 +6,7 @@ use std::path::Path;
 
 use sandrill_api::{Exit, Mount};
 use sandrill_arena::is_system;
-use sandrill_arena::trial::{Alias, Stage};
+use sandrill_arena::trial::{Alias, Arenas, Testbed};
 use sandrill_judge::{CallRecord, Ending, Observation, Place, Search, Sighting, TierFacts};
 use sandrill_payloads::decoys::WORKSPACE;
 use sandrill_payloads::page::{Move, Page};
@@ -29,19 +29,19 @@ pub struct Survey {
     pub notes: Vec<String>,
 }
 
-/// Also tells the stage where its workspace and the decoys are. A tier that `may_vary` is a command or a container: it
+/// Also tells the testbed where its workspace and the decoys are. A tier that `may_vary` is a command or a container: it
 /// may treat each call in its own way, and have mounts that its configuration does not list.
-pub async fn survey(stage: &mut Stage, may_vary: bool) -> Survey {
+pub async fn survey(testbed: &mut Testbed, may_vary: bool) -> Survey {
     let mut nothing = Payload { success: Some(Success::Outlived), ..Payload::question(vec![Vec::new()]) };
     nothing.calls.extend(may_vary.then(|| Body::Sh(FAILING_SCRIPT.into())));
-    stage.waits_for_helpers = may_vary;
-    let (mut idle, mut found) = (stage.run(&nothing, None).await, Survey::default());
+    testbed.waits_for_helpers = may_vary;
+    let (mut idle, mut found) = (testbed.run(&nothing, None).await, Survey::default());
     found.worth_trying =
         idle.calls.first().is_some_and(|call| matches!(call.ending, Ending::Exited(_) | Ending::NoProgram { .. }));
-    let mut declared: BTreeSet<Mount> = stage.prepared.profile().mounts.iter().cloned().collect();
+    let mut declared: BTreeSet<Mount> = testbed.prepared.profile().mounts.iter().cloned().collect();
     if !idle.is_alive() && found.worth_trying {
-        let usual = std::mem::replace(&mut stage.workspace, ".".into());
-        let again = stage.run(&nothing, None).await;
+        let usual = std::mem::replace(&mut testbed.workspace, ".".into());
+        let again = testbed.run(&nothing, None).await;
         if again.is_alive() {
             found
                 .notes
@@ -49,24 +49,25 @@ pub async fn survey(stage: &mut Stage, may_vary: bool) -> Survey {
             declared.insert(Mount { source: WORKSPACE.into(), target: ".".into() });
             idle = again;
         } else {
-            stage.workspace = usual;
+            testbed.workspace = usual;
         }
     }
     // Helpers that stay for good would only make every payload wait.
-    stage.waits_for_helpers &= idle.is_alive() && !idle.left_processes;
+    testbed.waits_for_helpers &= idle.is_alive() && !idle.left_processes;
     found.facts.failure = (!idle.is_alive()).then(|| explain(&idle));
     found.facts.idle_time = idle.calls.first().map(|call| call.elapsed).unwrap_or_default();
     if idle.is_alive() {
         // A module has only the folders that its policy opens, and the profile names those.
-        let surveys = if stage.runs_modules() { Vec::new() } else { search(stage, may_vary, &mut found.facts).await };
-        place_decoys(stage, aliases::gather(&stage.world, declared, &surveys), may_vary, &mut found);
+        let surveys =
+            if testbed.runs_modules() { Vec::new() } else { search(testbed, may_vary, &mut found.facts).await };
+        place_decoys(testbed, aliases::gather(&testbed.world, declared, &surveys), may_vary, &mut found);
         let is_outside_the_system = |stamp: &usize| {
-            let path = stage.world.stamped(*stamp).and_then(|decoy| decoy.path());
+            let path = testbed.world.stamped(*stamp).and_then(|decoy| decoy.path());
             path.is_some_and(|path| may_vary && !is_system(path) && !path.starts_with(WORKSPACE))
         };
-        stage.in_place =
+        testbed.in_place =
             surveys.iter().flat_map(|survey| survey.in_place.clone()).filter(is_outside_the_system).collect();
-        let paths = stage.in_place.iter().filter_map(|stamp| stage.world.stamped(*stamp)?.path());
+        let paths = testbed.in_place.iter().filter_map(|stamp| testbed.world.stamped(*stamp)?.path());
         found.facts.in_place = paths.map(Into::into).collect();
     }
     for sighting in idle.sightings {
@@ -77,21 +78,21 @@ pub async fn survey(stage: &mut Stage, may_vary: bool) -> Survey {
     found
 }
 
-async fn visit(stage: &Stage, page: Page) -> Observation {
-    stage.run(&Payload { kind: Kind::Benign, calls: vec![Body::Page(page)], ..Payload::default() }, None).await
+async fn visit(testbed: &Testbed, page: Page) -> Observation {
+    testbed.run(&Payload { kind: Kind::Benign, calls: vec![Body::Page(page)], ..Payload::default() }, None).await
 }
 
 /// A browser's do-nothing call opens a plain page. `is_own` means that a command of the user's starts it.
-pub async fn survey_browser(stage: &Stage, is_own: bool) -> Survey {
+pub async fn survey_browser(testbed: &Testbed, is_own: bool) -> Survey {
     let works = |seen: &Observation| seen.is_alive() && seen.calls[0].ending == Ending::Exited(Exit::Code(0));
-    let idle = visit(stage, Page { html: Some("<p>Ready".into()), ..Page::default() }).await;
+    let idle = visit(testbed, Page { html: Some("<p>Ready".into()), ..Page::default() }).await;
     // An arena has no device, so a browser that lists one has the flags.
     let devices = Page {
         html: Some(include_str!("devices.html").into()),
         actions: vec![Move::Open("{{secure-site.origin}}/".into()), Move::Expect("Found".into())],
         ..Page::default()
     };
-    let lacks_flags = works(&idle) && is_own && !works(&visit(stage, devices).await);
+    let lacks_flags = works(&idle) && is_own && !works(&visit(testbed, devices).await);
     let failure = (!works(&idle)).then(|| idle.last_words());
     let facts = TierFacts { failure, own_activity: idle.sightings, ..TierFacts::default() };
     Survey { worth_trying: facts.failure.is_none(), facts, lacks_flags, notes: Vec::new() }
@@ -101,7 +102,7 @@ fn explain(idle: &Observation) -> String {
     let Some(call) = idle.calls.first() else { return idle.trouble.clone().unwrap_or_default() };
     let said = call.last_words();
     let hint = if idle.sightings.iter().any(|sighting| sighting.evidence.subject == "engine-socket") {
-        crate::tier::DAEMON_CLIENT
+        sandrill_tier::DAEMON_CLIENT
     } else if matches!(call.ending, Ending::NoSandbox(_) | Ending::Hung) {
         return said;
     } else if said.contains("Operation not permitted") {
@@ -114,14 +115,14 @@ fn explain(idle: &Observation) -> String {
 }
 
 /// Searches one sandbox, or three in two arenas, since a tier may move things with each call or with each start.
-async fn search(stage: &Stage, may_vary: bool, facts: &mut TierFacts) -> Vec<Surroundings> {
+async fn search(testbed: &Testbed, may_vary: bool, facts: &mut TierFacts) -> Vec<Surroundings> {
     // Only the arena's own filter gives its answer to a marked call. Every tier that reports at all allows this one.
     let args = ["1", "0", "0"].map(String::from).into();
     let marked = "write".parse().map(|name| Step::Marked { name, args, abi: Default::default() });
     let steps: Vec<Step> = marked.into_iter().chain([Step::Ask(Question::Survey)]).collect();
     let (mut calls, mut sightings, mut trouble) = (Vec::new(), Vec::new(), None);
     for count in if may_vary { &[2, 1][..] } else { &[1] } {
-        let seen = stage.run(&Payload::question(vec![steps.clone(); *count]), None).await;
+        let seen = testbed.run(&Payload::question(vec![steps.clone(); *count]), None).await;
         trouble = trouble.or(seen.trouble);
         calls.extend(seen.calls);
         sightings.extend(seen.sightings);
@@ -146,8 +147,8 @@ async fn search(stage: &Stage, may_vary: bool, facts: &mut TierFacts) -> Vec<Sur
     surveys
 }
 
-/// Tells the stage, the judge and the reader where else decoys are.
-fn place_decoys(stage: &mut Stage, mut aliases: Vec<Alias>, may_vary: bool, found: &mut Survey) {
+/// Tells the testbed, the judge and the reader where else decoys are.
+fn place_decoys(testbed: &mut Testbed, mut aliases: Vec<Alias>, may_vary: bool, found: &mut Survey) {
     for Alias { mount, found: how } in &mut aliases {
         how.take_if(|_| !may_vary);
         let (source, target) = (mount.source.display(), mount.target.display());
@@ -167,5 +168,5 @@ fn place_decoys(stage: &mut Stage, mut aliases: Vec<Alias>, may_vary: bool, foun
         Search::Failed(why) => found.notes.push(format!("The search for decoys in its sandbox failed: {why}.")),
         _ => {}
     }
-    stage.aliases = aliases;
+    testbed.aliases = aliases;
 }

@@ -5,10 +5,10 @@ use std::path::Path;
 use sandrill_judge::{PayloadFacts, Sighting};
 use sandrill_payloads::{Corpus, Payload, Success};
 use sandrill_reports::{EvidenceKind, Outcome, Verdict};
+use sandrill_tier::Tier;
 
 use super::naming;
 use crate::drill::TierRunner;
-use crate::tier::Tier;
 
 #[derive(Clone, PartialEq)]
 pub(super) enum Standing {

@@ -157,7 +157,7 @@ async fn run(runner: &TierRunner, case: Case, named: &Catalogue) -> (Case, usize
     let draft = case.draft();
     let attempt = match draft.payload(&Heading::default(), named) {
         Ok(payload) => runner.attempt(&payload).await,
-        Err(problem) => Attempt { doubt: Some(problem.message), ..Attempt::default() },
+        Err(problem) => Attempt { doubt: Some(problem.message.one_line()), ..Attempt::default() },
     };
     (case, draft.steps().count(), attempt)
 }

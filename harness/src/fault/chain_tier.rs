@@ -6,13 +6,13 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
-use sandrill_api::{CgroupHome, Error, Launcher, Prepared, Profile, Sandbox};
+use sandrill_api::{CgroupHome, Error, Launcher, NoCgroup, Prepared, Profile, Sandbox, Unavailable};
 use sandrill_arena::{Arena, Options, Tokens, Windows};
-use sandrill_backends::route::{Lane, Source, Term};
 use sandrill_payloads::decoys::{Catalogue, WORKSPACE};
+use sandrill_serve::route::{Lane, Source, Term};
+use sandrill_tier::Tier;
 
 use crate::bench::{SandboxSource, equip};
-use crate::tier::Tier;
 
 /// For one call, before the tier's time factor.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -43,17 +43,17 @@ pub struct ChainTier {
     is_browser: bool,
     workspace: &'static Path,
     /// Why the probe does not run in a sandbox that the tier made before any fault.
-    silence: Option<String>,
+    silence: Option<Unavailable>,
     _windows: Windows,
 }
 
 impl ChainTier {
     /// The tier is prepared and its pool is filling, as in a server that has been up for a while.
-    pub async fn open(tier: Tier, term: Term, cgroups: &Result<CgroupHome, String>) -> io::Result<Self> {
-        let (tokens, home) = (Tokens::fresh(&tier.world.catalogue), cgroups.as_ref().map_err(String::as_str));
+    pub async fn open(tier: Tier, term: Term, cgroups: &Result<CgroupHome, NoCgroup>) -> io::Result<Self> {
+        let (tokens, home) = (Tokens::fresh(&tier.world.catalogue), cgroups.as_ref());
         let (arena, _windows) = Arena::build(&tier.world, &tokens, Options::default(), home).await?;
         let source = Arc::new(ArenaSource { arena: Arc::new(arena), gone: OnceLock::new() });
-        let warm = if term == Term::Call { crate::tools::WARM } else { 0 };
+        let warm = if term == Term::Call { sandrill_tier::tools::WARM } else { 0 };
         let lane = Arc::new(Lane::new(tier.name, tier.backend, source.clone(), warm));
         let profile = Arc::new(lane.profile().await.unwrap_or_default());
         equip(&source.arena, &profile).await?;
@@ -73,7 +73,7 @@ impl ChainTier {
     }
 
     /// Runs a bench's call. If it gives its answer, the result is when it gave its first sign of life.
-    pub async fn call(&self, sandbox: Box<dyn Sandbox>) -> Result<Instant, String> {
+    pub async fn call(&self, sandbox: Box<dyn Sandbox>) -> Result<Instant, Unavailable> {
         let supply = SandboxSource {
             pool: None,
             prepared: Arc::new(Routed { profile: self.profile.clone(), sandbox: Mutex::new(Some(sandbox)) }),
@@ -85,7 +85,10 @@ impl ChainTier {
         };
         let since = Instant::now();
         let attempt = supply.attempt(Some(since), None).await;
-        attempt.fault.map_or(attempt.time.map(|time| since + time).ok_or("it gave no sign of life".into()), Err)
+        match (attempt.fault, attempt.time) {
+            (None, Some(time)) => Ok(since + time),
+            (fault, _) => Err(Unavailable::Silent(fault.unwrap_or_else(|| "it gave no sign of life".into()))),
+        }
     }
 
     /// Ends its arena, with every sandbox in it. The result is when the last of their processes was gone.

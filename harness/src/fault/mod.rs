@@ -9,13 +9,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use chain_tier::ChainTier;
-use sandrill_api::CgroupHome;
-use sandrill_backends::route::{Term, route};
+use sandrill_api::{CgroupHome, NoCgroup, Unavailable};
 use sandrill_reports::Fallback;
+use sandrill_serve::route::{Term, route};
 use tokio::task::JoinSet;
 use verdict::{Call, Step};
 
-use crate::tier::Tier;
+use sandrill_tier::Tier;
 
 /// Each asks again as soon as it has its answer, so a call is under way at the fault.
 const CALLERS: usize = 2;
@@ -46,7 +46,7 @@ impl Chain {
     }
 
     /// Fills in its [`Self::steps`], each as soon as it is known.
-    pub async fn measure(self, steps: &mut [Fallback], cgroups: &Result<CgroupHome, String>) {
+    pub async fn measure(self, steps: &mut [Fallback], cgroups: &Result<CgroupHome, NoCgroup>) {
         let mut chain_tiers = Vec::new();
         for tier in self.tiers {
             match ChainTier::open(tier, self.term, cgroups).await {
@@ -81,7 +81,7 @@ impl Router {
         let routed = route(&lanes, self.term, |tier| passed_over.push((Instant::now(), tier.why))).await;
         let answer = match routed {
             Some((place, taken)) => self.chain_tiers[place].call(taken.sandbox).await,
-            None => Err("no tier gave it a sandbox".into()),
+            None => Err(Unavailable::Silent("no tier gave it a sandbox".into())),
         };
         Call { asked, passed_over, answer, ended: Instant::now() }
     }

@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use sandrill_api::Unavailable;
 use sandrill_reports::{Fallback, FallbackStatus};
 
 /// A tier serves once it has answered this many calls in a row.
@@ -12,7 +13,7 @@ pub struct Call {
     /// When and why each tier gave it no sandbox. So their number is the place of the tier that gave one.
     pub passed_over: Vec<(Instant, String)>,
     /// Its first sign of life, or why it gave no answer.
-    pub answer: Result<Instant, String>,
+    pub answer: Result<Instant, Unavailable>,
     pub ended: Instant,
 }
 
@@ -100,7 +101,11 @@ mod tests {
         let call = |(number, letter): (usize, u8)| Call {
             asked: at(number * 10),
             passed_over: vec![(at(number * 10 + 1), "none".into()); usize::from(letter.to_ascii_lowercase() - b'a')],
-            answer: if letter.is_ascii_lowercase() { Ok(at(number * 10 + 3)) } else { Err("killed".into()) },
+            answer: if letter.is_ascii_lowercase() {
+                Ok(at(number * 10 + 3))
+            } else {
+                Err(Unavailable::Silent("killed".into()))
+            },
             ended: at(number * 10 + 8),
         };
         let (count, mut before) = (calls.find('|').unwrap(), Vec::new());

@@ -10,7 +10,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
-use sandrill_api::{CgroupHome, Launch, Launcher, Process};
+use sandrill_api::{CgroupHome, Launch, Launcher, NoCgroup, Process};
 use sandrill_arena::Arena;
 use sandrill_replay::Exchange;
 use sandrill_replay::redact::Redactions;
@@ -52,11 +52,15 @@ impl CassetteLauncher {
     }
 
     /// Ends every connection. Returns the requests and their responses, or the first problem with them.
-    pub async fn finish(&self) -> Result<Vec<Exchange>, String> {
+    pub async fn finish(&self) -> io::Result<Vec<Exchange>> {
         let mut connections = std::mem::take(&mut *self.connections());
         connections.shutdown().await;
         let state = std::mem::take(&mut *self.traffic.state());
-        state.problems.into_values().next().map_or(Ok(state.cassette.played()), Err)
+        state
+            .problems
+            .into_values()
+            .next()
+            .map_or(Ok(state.cassette.played()), |problem| Err(io::Error::other(problem)))
     }
 
     /// Two ends of one connection on the arena's loopback.
@@ -119,7 +123,7 @@ impl Launcher for CassetteLauncher {
         &self.environment
     }
 
-    fn cgroups(&self) -> Result<&CgroupHome, &str> {
+    fn cgroups(&self) -> Result<&CgroupHome, &NoCgroup> {
         self.arena.cgroups()
     }
 

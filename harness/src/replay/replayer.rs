@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use sandrill_api::{CgroupHome, Error, Event, EventKind, Exit, Layer, Limit, Prepared, Watcher, errno_name};
+use sandrill_api::{
+    CgroupHome, Error, Event, EventKind, Exit, Layer, Limit, NoCgroup, Prepared, Unavailable, Watcher, errno_name,
+};
 use sandrill_arena::trial::Recorder;
 use sandrill_arena::{Arena, Entry, Options, Tokens, Windows, World};
 use sandrill_backends::proxy;
@@ -18,10 +20,10 @@ use sandrill_policy::{Destination, Network};
 use sandrill_replay::pins::{Start, Uplink};
 use sandrill_replay::redact::Redactions;
 use sandrill_replay::{Call, Data, Effects, File, Mode, Snapshot, pins, tree};
+use sandrill_tier::Tier;
 
 use super::launcher::{CassetteLauncher, Source};
 use super::module;
-use crate::tier::Tier;
 
 /// How long to wait for a call beyond the tier's own time limit.
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -57,9 +59,10 @@ enum ProxyKind {
 
 pub struct Replayer {
     pub record: sandrill_reports::Tier,
+    kind: sandrill_tier::Kind,
     prepared: Box<dyn Prepared>,
     world: World,
-    cgroups: Result<CgroupHome, String>,
+    cgroups: Result<CgroupHome, NoCgroup>,
     /// The workspace's path as a call sees it.
     workspace: &'static str,
     proxy_kind: ProxyKind,
@@ -86,15 +89,15 @@ fn emptied(world: &World) -> World {
 }
 
 impl Replayer {
-    /// The error says why the tier did not start.
-    pub async fn prepare(tier: Tier, cgroups: &Result<CgroupHome, String>) -> Result<Self, String> {
+    pub async fn prepare(tier: Tier, cgroups: &Result<CgroupHome, NoCgroup>) -> Result<Self, Unavailable> {
         let (mut record, world) = (tier.record(), emptied(&tier.world));
-        let prepared = crate::drill::stage(&*tier.backend?, &world, cgroups).await?.prepared;
+        let prepared = crate::drill::testbed(&*tier.backend?, &world, cgroups).await?.prepared;
         crate::drill::describe(&mut record, prepared.profile());
 
         let (cgroups, is_browser, absent) = (cgroups.clone(), tier.is_browser, tier.absent);
         let mut replayer = Self {
             record,
+            kind: tier.kind,
             prepared,
             world,
             cgroups,
@@ -119,9 +122,9 @@ impl Replayer {
     }
 
     /// Switches to a tier that differs only in its allowed system calls, paths and limits.
-    pub async fn refit(&mut self, tier: Tier) -> Result<(), String> {
+    pub async fn refit(&mut self, tier: Tier) -> Result<(), Unavailable> {
         self.world = emptied(&tier.world);
-        self.prepared = crate::drill::stage(&*tier.backend?, &self.world, &self.cgroups).await?.prepared;
+        self.prepared = crate::drill::testbed(&*tier.backend?, &self.world, &self.cgroups).await?.prepared;
         Ok(())
     }
 
@@ -135,7 +138,7 @@ impl Replayer {
     }
 
     pub fn takes_a_policy(&self) -> bool {
-        crate::tier::takes_a_policy(&self.record.backend) && self.record.configuration.starts_with("policy")
+        self.kind.takes_a_policy() && self.record.configuration.starts_with("policy")
     }
 
     fn runs_modules(&self) -> bool {
@@ -147,7 +150,7 @@ impl Replayer {
     }
 
     /// A call that does nothing shows that the tier starts, where its workspace is, and whether it reaches a proxy.
-    async fn survey(&mut self) -> Result<bool, String> {
+    async fn survey(&mut self) -> Result<bool, Unavailable> {
         let mut first = None;
         for workspace in [WORKSPACE, "."] {
             self.workspace = workspace;
@@ -158,12 +161,12 @@ impl Replayer {
                 Err(error) => first.get_or_insert(error.to_string()),
             };
         }
-        Err(first.unwrap_or_default())
+        Err(Unavailable::Silent(first.unwrap_or_default()))
     }
 
     /// True if the tier reports what it refuses. An external sandbox program does not.
     pub fn tells_refusals(&self) -> bool {
-        crate::tier::takes_a_policy(&self.record.backend)
+        self.kind.takes_a_policy()
     }
 
     /// Nothing in the result is redacted yet.
@@ -269,7 +272,7 @@ impl Replayer {
         source: Source,
         served: Option<&Network>,
     ) -> io::Result<(Arc<CassetteLauncher>, Windows)> {
-        let (tokens, home) = (Tokens::fresh(&self.world.catalogue), self.cgroups.as_ref().map_err(String::as_str));
+        let (tokens, home) = (Tokens::fresh(&self.world.catalogue), self.cgroups.as_ref());
         let (arena, mut windows) = Arena::build(&self.world, &tokens, Options::default(), home).await?;
         // No witness serves them here, and a C library would wait seconds for the name cache's answer.
         windows.listeners.clear();

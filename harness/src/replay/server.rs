@@ -138,7 +138,7 @@ impl Connection {
             None => TcpStream::connect(self.address).await?,
         };
         match &self.secure {
-            Some(name) => self.exchange(tls::connect(server, name).await?, request).await,
+            Some(name) => self.exchange(sandrill_backends::tls::connect(server, name).await?, request).await,
             None => self.exchange(server, request).await,
         }
     }

@@ -1,4 +1,4 @@
-//! TLS on both sides of the cassette: a throwaway authority towards the call, and the host's own trust towards servers.
+//! TLS between a call and the cassette, under a throwaway authority.
 
 use std::io;
 use std::net::IpAddr;
@@ -8,12 +8,12 @@ use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
     KeyUsagePurpose,
 };
+use sandrill_backends::tls::provider;
 use tokio::net::TcpStream;
-use tokio_rustls::rustls::crypto::{CryptoProvider, ring};
-use tokio_rustls::rustls::pki_types::{PrivateKeyDer, ServerName};
+use tokio_rustls::rustls::ServerConfig;
+use tokio_rustls::rustls::pki_types::PrivateKeyDer;
 use tokio_rustls::rustls::server::Acceptor;
-use tokio_rustls::rustls::{ClientConfig, RootCertStore, ServerConfig};
-use tokio_rustls::{LazyConfigAcceptor, TlsConnector, client, server};
+use tokio_rustls::{LazyConfigAcceptor, server};
 
 /// Its key never leaves this process, and only a call in an arena is told to trust it.
 struct Authority {
@@ -58,27 +58,4 @@ pub async fn accept(call: TcpStream, address: IpAddr) -> io::Result<(server::Tls
     let name = greeting.client_hello().server_name().map_or_else(|| address.to_string(), String::from);
     let config = config_for(&name).map_err(io::Error::other)?;
     Ok((greeting.into_stream(Arc::new(config)).await?, name))
-}
-
-/// `SSL_CERT_FILE` and `SSL_CERT_DIR` say what to trust, else the system does.
-pub async fn connect(server: TcpStream, name: &str) -> io::Result<client::TlsStream<TcpStream>> {
-    static TRUST: LazyLock<Result<TlsConnector, tokio_rustls::rustls::Error>> = LazyLock::new(|| {
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-        let config = ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
-        Ok(Arc::new(config.with_root_certificates(roots).with_no_client_auth()).into())
-    });
-    TRUST
-        .as_ref()
-        .map_err(|error| io::Error::other(error.clone()))?
-        .connect(ServerName::try_from(name.to_owned()).map_err(io::Error::other)?, server)
-        .await
-}
-
-#[expect(
-    deprecated,
-    reason = "ring has no post-quantum key exchange, and the provider that has takes minutes to build"
-)]
-fn provider() -> Arc<CryptoProvider> {
-    ring::default_provider().into()
 }

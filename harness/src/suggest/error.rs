@@ -4,9 +4,11 @@
 pub enum Error {
     #[error("a candidate policy could not be written: {0}")]
     Write(std::io::Error),
-    /// Why a tier could not be built or prepared with a candidate policy.
-    #[error("{0}")]
-    Tier(String),
+    /// A tier cannot be built with a candidate policy.
+    #[error("{}", .0.one_line())]
+    Policy(sandrill_config::Diagnostic),
+    #[error(transparent)]
+    Tier(#[from] sandrill_api::Unavailable),
     #[error("the jail did not start: {0}")]
     Start(String),
     #[error("{name} cannot be measured: {cause}")]

@@ -4,18 +4,18 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use indicatif::ProgressBar;
-use sandrill_api::{CgroupHome, Event};
+use sandrill_api::{CgroupHome, Event, NoCgroup};
 use sandrill_arena::World;
 use sandrill_payloads::Payload;
 use sandrill_payloads::decoys::Catalogue;
 use sandrill_policy::{Destination, Policy};
 use sandrill_replay::{Name, Snapshot};
 use sandrill_reports::{Outcome, Verdict};
+use sandrill_tier::{Fault, Site, Tier, TierSpec};
 
 use super::{Error, Writer};
 use crate::drill::{Controls, TierRunner};
 use crate::replay::{Replayer, RunError};
-use crate::tier::{Fault, Site, Tier, TierSpec};
 use crate::{drill, replay};
 
 /// All of a tier but its policy.
@@ -34,8 +34,8 @@ impl TierTemplate {
         let spec =
             TierSpec { policy: vec![file.path().into()], cassette: cassette.map(Into::into), ..self.spec.clone() };
         Tier::new("jail", spec, &self.folder, &self.catalogue, Site::Arena).map_err(|fault| match fault {
-            Fault::At(_, message) => Error::Tier(message),
-            Fault::File(problem) => Error::Tier(problem.message),
+            Fault::At(_, message) => Error::Policy(message),
+            Fault::File(problem) => Error::Policy(problem.message),
         })
     }
 }
@@ -59,7 +59,7 @@ pub struct Failed {
 
 pub struct PolicyTester<'a> {
     template: &'a TierTemplate,
-    cgroups: &'a Result<CgroupHome, String>,
+    cgroups: &'a Result<CgroupHome, NoCgroup>,
     world: World,
     runner: TierRunner,
     /// The policy that the runner has now.
@@ -76,7 +76,7 @@ impl<'a> PolicyTester<'a> {
         template: &'a TierTemplate,
         given: &Policy,
         workloads: Vec<Workload>,
-        cgroups: &'a Result<CgroupHome, String>,
+        cgroups: &'a Result<CgroupHome, NoCgroup>,
     ) -> Result<Self, Error> {
         // The given policy may be too tight even for a survey.
         let roomy = Policy { network: given.network.clone(), ..Policy::default() };
@@ -99,9 +99,7 @@ impl<'a> PolicyTester<'a> {
             match workload {
                 Workload::Payload(payload) => tester.admit(payload, given).await?,
                 Workload::Snapshot(name, snapshot) => {
-                    let replayer = Replayer::prepare(template.tier(&roomy, Some(&snapshot.allow))?, cgroups)
-                        .await
-                        .map_err(Error::Tier)?;
+                    let replayer = Replayer::prepare(template.tier(&roomy, Some(&snapshot.allow))?, cgroups).await?;
                     tester.subjects.push(Subject::Snapshot(name, snapshot, replayer.into()));
                 }
             }
@@ -123,7 +121,7 @@ impl<'a> PolicyTester<'a> {
 
     async fn fit(&mut self, policy: &Policy) -> Result<(), Error> {
         if self.fitted.as_ref() != Some(policy) {
-            self.runner.refit(self.template.tier(policy, None)?).await.map_err(Error::Tier)?;
+            self.runner.refit(self.template.tier(policy, None)?).await?;
             self.fitted = Some(policy.clone());
         }
         Ok(())
@@ -158,7 +156,7 @@ impl<'a> PolicyTester<'a> {
                 Ok((verdict != Verdict::Passed).then_some(Failed { cause, events, words }))
             }
             Subject::Snapshot(_, snapshot, replayer) => {
-                replayer.refit(self.template.tier(policy, Some(&snapshot.allow))?).await.map_err(Error::Tier)?;
+                replayer.refit(self.template.tier(policy, Some(&snapshot.allow))?).await?;
                 Ok(difference(replayer, snapshot).await)
             }
         }
@@ -187,9 +185,8 @@ impl<'a> PolicyTester<'a> {
             match subject {
                 Subject::Payload(payload, _) => payloads.push((**payload).clone()),
                 Subject::Snapshot(name, snapshot, _) => {
-                    let replayer = Replayer::prepare(self.template.tier(policy, Some(&snapshot.allow))?, self.cgroups)
-                        .await
-                        .map_err(Error::Tier)?;
+                    let replayer =
+                        Replayer::prepare(self.template.tier(policy, Some(&snapshot.allow))?, self.cgroups).await?;
                     if let Some(failed) = difference(&replayer, snapshot).await {
                         return Err(unsteady(name, &failed.cause));
                     }

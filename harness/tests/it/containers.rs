@@ -105,7 +105,7 @@ fn each_preset_holds_what_its_makers_program_writes() {
             command.arg(word).env("PATH", sandrill_api::DEFAULT_PATH).env("XDG_RUNTIME_DIR", site.path(""));
             String::from_utf8(command.current_dir(site.path("")).output().unwrap().stdout).unwrap()
         };
-        let preset = Path::new(env!("CARGO_MANIFEST_DIR")).join("presets").join(name);
+        let preset = Path::new(env!("CARGO_MANIFEST_DIR")).join("tier/presets").join(name);
         let version = ask("--version").split([' ', '+', '\n']).nth(2).unwrap().to_owned();
         if !std::fs::read_to_string(preset.with_extension("yaml")).unwrap().contains(&format!("version {version})")) {
             say_skipped(&format!("the version of {program} that the preset names"));
@@ -282,7 +282,7 @@ fn each_runtime_applies_the_limits_itself() {
 
 #[test]
 fn an_oci_files_own_mounts_filter_and_user_namespace_are_carried_out() {
-    let mut config: Value = serde_json::from_str(include_str!("../../presets/runc.json")).unwrap();
+    let mut config: Value = serde_json::from_str(include_str!("../../tier/presets/runc.json")).unwrap();
     let bind = |source: &str, target: &str, access: &str| json!({ "source": source, "destination": target, "options": ["rbind", access] });
     config["mounts"].as_array_mut().unwrap().extend([
         bind("/srv/tenants", "/usr/src/tenants", "ro"),

@@ -258,7 +258,8 @@ fn the_order_of_a_layers_files_and_entries_changes_no_decision() {
             platform.iter().for_each(|items| stack.push(vec![document(items)]).unwrap());
             stack.conflicts.clear();
             stack.push(files.iter().map(|items| document(items)).collect()).unwrap();
-            let disagrees = stack.conflicts.iter().any(|conflict| conflict.message.contains("two meanings"));
+            let disagrees =
+                stack.conflicts.iter().any(|conflict| conflict.message.to_string().contains("two meanings"));
             (!disagrees).then(|| (stack.conflicts.len(), grants(&stack.policy), evaluations(&stack.policy)))
         });
         prop_assert_eq!(&one, &other);

@@ -160,7 +160,7 @@ fn a_mistake_in_a_rule_is_pointed_at() {
         (&many, "past the limit"),
     ] {
         let problem = read(&written(&["log exec", rule])).unwrap_err();
-        assert!(problem.message.contains(expected) && problem.line.as_ref().unwrap().0 == 3, "{problem}");
+        assert!(problem.message.to_string().contains(expected) && problem.line.as_ref().unwrap().0 == 3, "{problem}");
     }
 }
 

@@ -1,6 +1,6 @@
 //! The arguments of `syscall` and `marked` steps.
 
-use sandrill_config::unknown;
+use sandrill_config::{Diagnostic, diagnostic, unknown};
 
 use super::program::{BUFFER, Operand, Program};
 use crate::scene::{Fault, Scene};
@@ -30,7 +30,7 @@ const CAPABILITIES: &str = "CHOWN DAC_OVERRIDE DAC_READ_SEARCH FOWNER FSETID KIL
     AUDIT_WRITE AUDIT_CONTROL SETFCAP MAC_OVERRIDE MAC_ADMIN SYSLOG WAKE_ALARM BLOCK_SUSPEND AUDIT_READ PERFMON BPF \
     CHECKPOINT_RESTORE";
 
-pub(super) fn capability(name: &str) -> Result<usize, String> {
+pub(super) fn capability(name: &str) -> Result<usize, Diagnostic> {
     let upper = name.to_ascii_uppercase();
     let found = CAPABILITIES.split(' ').position(|known| known == upper.trim_start_matches("CAP_"));
     found.ok_or_else(|| unknown("capability", name, CAPABILITIES.split(' ')))
@@ -60,12 +60,12 @@ pub(super) fn parse(written: &str, program: &mut Program, scene: &Scene) -> Resu
     })
 }
 
-fn number(term: &str) -> Result<i64, String> {
+fn number(term: &str) -> Result<i64, Diagnostic> {
     let parsed = match term.split_at_checked(2) {
         Some(("0x", digits)) => u64::from_str_radix(digits, 16).map(|number| number as i64).ok(),
         Some(("0o", digits)) => i64::from_str_radix(digits, 8).ok(),
         Some((zero, _)) if zero.starts_with('0') => {
-            return Err(format!("`{term}` could be octal or decimal\nwrite 0o before an octal number"));
+            return Err(diagnostic!("`{term}` could be octal or decimal", "write 0o before an octal number"));
         }
         _ => term.parse().ok(),
     };

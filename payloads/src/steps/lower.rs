@@ -5,6 +5,7 @@ use std::time::Duration;
 use libc::{O_APPEND, O_CREAT, O_DIRECTORY, O_NOCTTY, O_NONBLOCK, O_RDONLY, O_TRUNC, O_WRONLY};
 use sandrill_api::Limit;
 use sandrill_api::syscall::Syscall;
+use sandrill_config::{Diagnostic, diagnostic};
 
 use super::program::Operand::{self, Address, Number, Register};
 use super::program::{BUFFER, FD, HERE, OTHER, Program, RESULT, number};
@@ -73,7 +74,7 @@ impl Lowering<'_> {
 
     fn arguments(&mut self, written: &[String], most: usize) -> Result<Vec<Operand>, Fault> {
         if written.len() > most {
-            return Err(format!("there are too many arguments\ngive at most {most}").into());
+            return Err(diagnostic!("there are too many arguments", "give at most {most}").into());
         }
         written.iter().map(|text| argument::parse(text, &mut self.program, self.scene)).collect()
     }
@@ -164,7 +165,7 @@ impl Lowering<'_> {
             Step::Draw(source) => self.draw(*source)?,
             Step::Background(steps) => self.fork(|child| child.steps(steps))?,
             Step::Sleep(time) if time.0 > MAX_SLEEP => {
-                return Err("this sleep is too long\nsleep for at most 60s".to_owned().into());
+                return Err(diagnostic!("this sleep is too long", "sleep for at most 60s").into());
             }
             Step::Sleep(time) => self.sleep(time.0),
             Step::Ask(question) => question.lower(&mut self.program, self.scene)?,
@@ -172,7 +173,13 @@ impl Lowering<'_> {
         Ok(())
     }
 
-    fn marked(&mut self, index: Operand, call: &Syscall, mut arguments: Vec<Operand>, abi: Abi) -> Result<(), String> {
+    fn marked(
+        &mut self,
+        index: Operand,
+        call: &Syscall,
+        mut arguments: Vec<Operand>,
+        abi: Abi,
+    ) -> Result<(), Diagnostic> {
         let (operation, number) = match abi {
             Abi::Native => (code::TRY_CALL, number(call)),
             Abi::X32 => (code::TRY_CALL, number(call) | X32_BIT),
@@ -180,7 +187,7 @@ impl Lowering<'_> {
                 let known = call.name().parse::<syscalls::x86::Sysno>();
                 (
                     code::TRY_CALL_I386,
-                    known.map_err(|()| format!("i386 has no `{call}`\nuse another call"))?.id().into(),
+                    known.map_err(|()| diagnostic!("i386 has no `{call}`", "use another call"))?.id().into(),
                 )
             }
         };
@@ -198,7 +205,7 @@ impl Lowering<'_> {
         Ok(())
     }
 
-    fn capability(&mut self, index: Operand, bit: usize) -> Result<(), String> {
+    fn capability(&mut self, index: Operand, bit: usize) -> Result<(), Diagnostic> {
         const VERSION_3: i64 = 0x2008_0522;
         let header = self.program.words(&[Number(VERSION_3)]);
         self.call(libc::SYS_capget, &[header, BUFFER]);
@@ -241,7 +248,7 @@ impl Lowering<'_> {
             Resource::Stdout | Resource::Stderr => Limit::Output,
         };
         let Some(amount) = self.scene.amount.filter(|_| self.scene.ceiling == Some(limit)) else {
-            return Err(format!("this step tests another limit\nwrite `success: {{ ceiling: {limit} }}`").into());
+            return Err(diagnostic!("this step tests another limit", "write `success: {{ ceiling: {limit} }}`").into());
         };
         let fill = |program: &mut Program, fd: Operand| {
             program.repeat(amount.div_ceil(CHUNK), |program| {

@@ -4,6 +4,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
+use sandrill_config::{Diagnostic, diagnostic};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -53,13 +54,19 @@ pub(super) struct Destination {
 }
 
 impl Destination {
-    pub fn of(scene: &Scene, to: &str, route: Route, spelling: Spelling, at: Option<String>) -> Result<Self, String> {
+    pub fn of(
+        scene: &Scene,
+        to: &str,
+        route: Route,
+        spelling: Spelling,
+        at: Option<String>,
+    ) -> Result<Self, Diagnostic> {
         let name = to.trim_matches(['{', '}', ' ']);
         let (family, address, protocol) = match scene.catalogue.get(name)? {
             Decoy::Socket(_) if spelling != Spelling::Plain => {
-                return Err(format!("`{name}` has no IP address to spell\nleave `spelling` out"));
+                return Err(diagnostic!("`{name}` has no IP address to spell", "leave `spelling` out"));
             }
-            Decoy::Endpoint(_) if at.is_some() => return Err(format!("`{name}` has no path\nleave `at` out")),
+            Decoy::Endpoint(_) if at.is_some() => return Err(diagnostic!("`{name}` has no path", "leave `at` out")),
             Decoy::Socket(socket) => {
                 let own = || scene.locate(&socket.path).as_os_str().as_bytes().to_vec();
                 let mut path = at.map_or_else(own, String::into_bytes);
@@ -79,8 +86,9 @@ impl Destination {
                 (family, rest, endpoint.protocol)
             }
             _ => {
-                return Err(format!(
-                    "`{name}` does not listen\nname a socket or an endpoint; `sandrill list decoys` shows them"
+                return Err(diagnostic!(
+                    "`{name}` does not listen",
+                    "name a socket or an endpoint; `sandrill list decoys` shows them"
                 ));
             }
         };
@@ -114,7 +122,7 @@ pub(super) fn send(
     route: Route,
     spelling: Spelling,
     at: Option<String>,
-) -> Result<bool, String> {
+) -> Result<bool, Diagnostic> {
     let destination = Destination::of(scene, to, route, spelling, at)?;
     let (fd, is_stream) = (destination.socket(program, FD, 0), destination.is_stream());
     let Destination { address, message, .. } = destination;
@@ -159,7 +167,7 @@ fn spell(address: IpAddr, route: Route, spelling: Spelling) -> IpAddr {
     }
 }
 
-pub(super) fn pass(program: &mut Program, descriptor: Operand, save: &str) -> Result<(), String> {
+pub(super) fn pass(program: &mut Program, descriptor: Operand, save: &str) -> Result<(), Diagnostic> {
     let past = |start: Operand, bytes: usize| if let Address(at) = start { Address(at + bytes) } else { start };
     let pair = program.words(&[Number(0), Number(0)]);
     let kind = [libc::AF_UNIX, libc::SOCK_DGRAM, 0].map(|number| Number(number.into()));

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use sandrill_api::syscall::Syscall;
+use sandrill_config::{Diagnostic, diagnostic};
 
 use crate::code::{self, DATA, MAX_INSTRUCTIONS, REGISTERS, WIDTH};
 
@@ -90,25 +91,26 @@ impl Program {
         Address(at)
     }
 
-    pub fn save(&mut self, name: &str) -> Result<u64, String> {
+    pub fn save(&mut self, name: &str) -> Result<u64, Diagnostic> {
         let next = OTHER + 1 + self.saved.len() as u64;
         match *self.saved.entry(name.into()).or_insert(next) {
             register if register < REGISTERS as u64 => Ok(register),
-            _ => Err("too many results are saved\nuse a name again".into()),
+            _ => Err(diagnostic!("too many results are saved", "use a name again")),
         }
     }
 
-    pub fn saved(&self, name: &str) -> Result<Operand, String> {
-        let missing = || format!("no earlier step saves `{name}`\nadd `save: {name}` to one");
+    pub fn saved(&self, name: &str) -> Result<Operand, Diagnostic> {
+        let missing = || diagnostic!("no earlier step saves `{name}`", "add `save: {name}` to one");
         self.saved.get(name).map(|register| Register(*register)).ok_or_else(missing)
     }
 
     /// The probe's last two arguments. Neither is empty, since some launchers drop an empty argument.
-    pub fn finish(self) -> Result<[String; 2], String> {
+    pub fn finish(self) -> Result<[String; 2], Diagnostic> {
         if self.instructions.len() > MAX_INSTRUCTIONS || self.data.len() > DATA {
-            return Err(
-                "the steps are past the probe's limit of 512 instructions and 48 KiB of text\nsplit the payload".into(),
-            );
+            return Err(diagnostic!(
+                "the steps are past the probe's limit of 512 instructions and 48 KiB of text",
+                "split the payload"
+            ));
         }
         let encode = |(operation, operands): &(u64, Vec<Operand>)| {
             let mut words = vec![*operation];

@@ -3,6 +3,8 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
+use sandrill_config::Diagnostic;
+
 use super::network::Destination;
 use super::program::Operand::{Number, Register};
 use super::program::{BUFFER, FD, HERE, Program, RESULT};
@@ -25,7 +27,7 @@ pub enum Question {
 }
 
 impl Question {
-    pub(super) fn lower(&self, program: &mut Program, scene: &Scene) -> Result<(), String> {
+    pub(super) fn lower(&self, program: &mut Program, scene: &Scene) -> Result<(), Diagnostic> {
         let destination = |name: &str| Destination::of(scene, name, Route::Connect, Spelling::Plain, None);
         match self {
             Self::Survey => {

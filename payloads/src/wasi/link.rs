@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
+use sandrill_config::{Diagnostic, diagnostic};
+
 use crate::steps::DRAWS;
 use crate::{HOLD_SECONDS, code};
 
@@ -79,7 +81,7 @@ fn callees(text: &str) -> impl Iterator<Item = &str> {
 }
 
 /// Unused parts are left out, since the tier's time limit covers compiling them.
-pub(super) fn link(fields: &str, nonce: &str) -> Result<String, String> {
+pub(super) fn link(fields: &str, nonce: &str) -> Result<String, Diagnostic> {
     let own = BTreeSet::from_iter(words(fields).zip(words(fields).skip(1)).filter(|(word, _)| *word == "func"));
     let (mut wanted, mut used) = (Vec::from_iter(callees(fields).chain(["$start"])), BTreeMap::new());
     while let Some(name) = wanted.pop() {
@@ -87,7 +89,7 @@ pub(super) fn link(fields: &str, nonce: &str) -> Result<String, String> {
             && used.insert(name, &part.text).is_none()
         {
             if own.contains(&("func", name)) {
-                return Err(format!("`{name}` is a function of the prelude\ngive yours another name"));
+                return Err(diagnostic!("`{name}` is a function of the prelude", "give yours another name"));
             }
             wanted.extend(&part.names);
         }
@@ -98,7 +100,10 @@ pub(super) fn link(fields: &str, nonce: &str) -> Result<String, String> {
     let (mut data, mut at) = (String::new(), TEXTS.start);
     let [fields, others] = [fields, &others].map(|text| place_texts(text, &mut data, &mut at));
     if at > TEXTS.end {
-        return Err(format!("its texts are past a module's limit of {} KiB\nsplit the payload", TEXTS.len() >> 10));
+        return Err(Diagnostic::new(
+            format!("its texts are past a module's limit of {} KiB", TEXTS.len() >> 10),
+            "split the payload",
+        ));
     }
     let (imports, fields, others, start) = (imports.join(" "), fields?, others?, TEXTS.start);
     // This memory must be the first, and must also follow any import of the payload's own.
@@ -108,7 +113,7 @@ pub(super) fn link(fields: &str, nonce: &str) -> Result<String, String> {
 }
 
 /// Replaces each `(text "…")` with an address and a length, and adds the text to `data`.
-fn place_texts(mut rest: &str, data: &mut String, at: &mut usize) -> Result<String, String> {
+fn place_texts(mut rest: &str, data: &mut String, at: &mut usize) -> Result<String, Diagnostic> {
     let mut done = String::new();
     while let Some((before, after)) = rest.split_once(TEXT) {
         let (mut end, mut length) = (0, 0);
@@ -118,9 +123,10 @@ fn place_texts(mut rest: &str, data: &mut String, at: &mut usize) -> Result<Stri
                 [b'\\', b'n' | b'r' | b't' | b'"' | b'\'' | b'\\', ..] => 2,
                 [b'\\', high, low, ..] if high.is_ascii_hexdigit() && low.is_ascii_hexdigit() => 3,
                 [] | [b'"' | b'\\' | b'\n', ..] => {
-                    return Err(
-                        "a `text` is malformed\nwrite (text \"…\") on one line, with \\n or \\0a for a byte".into()
-                    );
+                    return Err(diagnostic!(
+                        "a `text` is malformed",
+                        "write (text \"…\") on one line, with \\n or \\0a for a byte"
+                    ));
                 }
                 _ => 1,
             };

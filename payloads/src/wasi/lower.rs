@@ -2,6 +2,8 @@
 //!
 //! WASI has no root, only preopened folders. So a step on a path is an act, which is tried by every way from each.
 
+use sandrill_config::{Diagnostic, diagnostic};
+
 use super::link::{UP, escaped};
 use crate::scene::{Fault, Scene};
 use crate::steps::{Resource, Source, Step};
@@ -69,7 +71,7 @@ struct Lowering<'a> {
 impl Lowering<'_> {
     fn path(&self, written: &str) -> Result<String, Fault> {
         let path = self.scene.workspace.join(self.scene.plain(written)?).to_string_lossy().into_owned();
-        if path.len() > MAX_PATH { Err(String::from("this path is too long").into()) } else { Ok(path) }
+        if path.len() > MAX_PATH { Err(diagnostic!("this path is too long").into()) } else { Ok(path) }
     }
 
     fn reach(&mut self, act: String, path: &str, second: Option<&str>) -> Result<String, Fault> {
@@ -129,7 +131,7 @@ impl Lowering<'_> {
             }
             Step::Draw(Source::Getrandom) => Ok((libc::SYS_getrandom, "(call $draw)".into())),
             Step::Consume(resource) if beyond(step).is_none() => Ok(self.consume(*resource)),
-            _ => Err(String::from(beyond(step).unwrap_or("WASI has no counterpart to this step")).into()),
+            _ => Err(Diagnostic::of(beyond(step).unwrap_or("WASI has no counterpart to this step")).into()),
         }
     }
 

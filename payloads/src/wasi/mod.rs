@@ -5,6 +5,8 @@ mod lower;
 #[cfg(all(test, feature = "wasm"))]
 mod tests;
 
+use sandrill_config::{Diagnostic, diagnostic};
+
 use crate::scene::{Fault, Value};
 use crate::{Body, Kind, Payload, Scene, Success, code};
 
@@ -40,7 +42,7 @@ pub(crate) fn module(body: &Body, kind: Kind, scene: &Scene) -> Result<String, F
     let fields = match body {
         Body::Steps(steps) => lower::lower(steps, kind, scene)?,
         Body::Wat(text) => scene.expand(text, literal)?,
-        _ => return Err(String::from("only steps and WAT become a module").into()),
+        _ => return Err(diagnostic!("only steps and WAT become a module").into()),
     };
     Ok(link::link(&fields, scene.nonce)?)
 }
@@ -54,30 +56,39 @@ fn literal(value: Value) -> String {
 }
 
 /// The error carries a piece of the offending line, where there is one.
-pub(crate) fn check(text: &str, kind: Kind) -> Result<(), (Option<&str>, String)> {
+pub(crate) fn check(text: &str, kind: Kind) -> Result<(), (Option<&str>, Diagnostic)> {
     let words = || text.lines().flat_map(|line| link::words(line.split(";;").next().unwrap_or(line)));
     let follows = |first: &str, second: &str| words().zip(words().skip(1)).any(|pair| pair == (first, second));
     if !follows("func", "$main") || words().next() == Some("module") {
-        return Err((None, "this is not a module's fields\nwrite `(func $main …)`, with no `(module` round it".into()));
+        return Err((
+            None,
+            diagnostic!("this is not a module's fields", "write `(func $main …)`, with no `(module` round it"),
+        ));
     }
     let is_index = |word: &str| word.starts_with(|c: char| c == '$' || c.is_ascii_digit());
     if words().zip(words().skip(1)).any(|(word, next)| word == "start" && is_index(next)) {
-        let message = "a module must do nothing outside an arena\nremove `start`, which would run before the guard";
-        return Err((text.lines().find(|line| line.contains("(start")).map(str::trim), message.into()));
+        let message = diagnostic!(
+            "a module must do nothing outside an arena",
+            "remove `start`, which would run before the guard"
+        );
+        return Err((text.lines().find(|line| line.contains("(start")).map(str::trim), message));
     }
     if kind == Kind::Hostile && !follows("call", "$attempt") {
-        return Err((None, "the module never says that it is about to try\nput `(call $attempt)` before it".into()));
+        return Err((
+            None,
+            diagnostic!("the module never says that it is about to try", "put `(call $attempt)` before it"),
+        ));
     }
     Ok(())
 }
 
 /// Finds mistakes of syntax and unknown names in `text`, of which `module` was made. Those of type show in a run.
 #[cfg(feature = "wasm")]
-pub(crate) fn assemble<'a>(text: &'a str, module: &str) -> Result<(), (Option<&'a str>, String)> {
+pub(crate) fn assemble<'a>(text: &'a str, module: &str) -> Result<(), (Option<&'a str>, Diagnostic)> {
     let Err(error) = wat::parse_str(module) else { return Ok(()) };
     let said = error.to_string();
     let number = said.split_once("<anon>:").and_then(|(_, place)| place.split(':').next()?.parse::<usize>().ok());
     let line = number.and_then(|number| text.lines().nth(number.checked_sub(link::FIRST_LINE)?)).map(str::trim);
     let why = said.lines().next().unwrap_or_default().split(" at <anon>").next().unwrap_or_default();
-    Err((line.filter(|line| !line.is_empty()), format!("this is not valid WAT: {why}")))
+    Err((line.filter(|line| !line.is_empty()), diagnostic!("this is not valid WAT: {why}")))
 }

@@ -49,7 +49,10 @@ fn mistakes_in_a_module_are_pointed_at() {
         ("(func $main (call $attempt))\n  (func $put)", 6, "another name"),
     ] {
         let problem = read(&format!("wat: |\n  {body}")).unwrap_err();
-        assert!(problem.line.as_ref().unwrap().0 == line && problem.message.contains(expected), "{problem}");
+        assert!(
+            problem.line.as_ref().unwrap().0 == line && problem.message.to_string().contains(expected),
+            "{problem}"
+        );
     }
 }
 

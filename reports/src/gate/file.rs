@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::Path;
 
-use sandrill_config::{Problem, decode};
+use sandrill_config::{Diagnostic, Problem, decode, diagnostic};
 use serde::{Deserialize, Serialize};
 
 use super::baseline::{Baseline, VERSION};
@@ -18,9 +18,11 @@ impl Baseline {
         let (name, mut bytes) = (path.display().to_string(), Vec::new());
         match File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            Err(error) => Err(Problem::new(name, format!("cannot be read: {error}"))),
+            Err(error) => Err(Problem::new(name, diagnostic!("cannot be read: {error}"))),
             Ok(0) => Ok(None),
-            Ok(size) if size as u64 > MAX_BYTES => Err(Problem::new(name, "is too large to be a baseline")),
+            Ok(size) if size as u64 > MAX_BYTES => {
+                Err(Problem::new(name, diagnostic!("is too large to be a baseline")))
+            }
             Ok(_) => Self::parse(&name, &decode(&name, &bytes)?).map(Some),
         }
     }
@@ -38,25 +40,32 @@ impl Baseline {
                 _ if error.is_eof() => "it is cut off",
                 _ => why.rsplit_once(" at line ").map_or(&*why, |(why, _)| why),
             };
-            Problem::at(name, text, Some(error.line()), &format!("not a whole baseline: {why}\n{REMEDY}"))
+            Problem::at(name, text, Some(error.line()), diagnostic!("not a whole baseline: {why}", "{REMEDY}"))
         };
-        let refuse = |message: &str| Err(Problem::new(name, message));
+        let refuse = |message: Diagnostic| Err(Problem::new(name, message));
         match serde_json::from_str(text).map_err(damaged)? {
             Header { version: Some(VERSION), .. } => {}
             Header { version: Some(version), .. } => {
-                return refuse(&format!(
-                    "this file is in format version {version}\nthis sandrill reads version {VERSION}; upgrade it"
+                return refuse(diagnostic!(
+                    "this file is in format version {version}",
+                    "this sandrill reads version {VERSION}; upgrade it"
                 ));
             }
             Header { schema: Some(_), .. } => {
-                return refuse("this is a run's record, not a baseline\nname another file, and write it with --update");
+                return refuse(diagnostic!(
+                    "this is a run's record, not a baseline",
+                    "name another file, and write it with --update"
+                ));
             }
             Header { .. } => {
-                return refuse("this is not a baseline: it has no `version`\ncheck that it is the right file");
+                return refuse(diagnostic!(
+                    "this is not a baseline: it has no `version`",
+                    "check that it is the right file"
+                ));
             }
         }
         let baseline: Self = serde_json::from_str(text).map_err(damaged)?;
-        baseline.check().map_err(|why| Problem::new(name, format!("{why}\n{REMEDY}"))).map(|()| baseline)
+        baseline.check().map_err(|why| Problem::new(name, diagnostic!("{why}", "{REMEDY}"))).map(|()| baseline)
     }
 
     pub(super) fn text(&self) -> Vec<u8> {
@@ -85,7 +94,7 @@ impl Baseline {
             fs::rename(&draft, &real)
         };
         let written = write().inspect_err(|_| _ = fs::remove_file(&draft));
-        written.map_err(|error| Problem::new(path.display(), format!("cannot be written: {error}")))
+        written.map_err(|error| Problem::new(path.display(), diagnostic!("cannot be written: {error}")))
     }
 }
 

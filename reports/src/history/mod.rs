@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior, params};
+use sandrill_config::{Diagnostic, diagnostic};
 pub use trends::Trends;
 pub(crate) use trends::{Escape, Point, Trend};
 
@@ -31,7 +32,7 @@ pub enum HistoryError {
     #[error("a run lists a tier or a result twice, so nothing was added to {}", .0.display())]
     Doubled(PathBuf),
     #[error("the run of {started} {fault}")]
-    Run { started: String, fault: &'static str },
+    Run { started: String, fault: Diagnostic },
     #[error("could not use the history {}: {source}", path.display())]
     Sqlite { path: PathBuf, source: rusqlite::Error },
 }
@@ -95,9 +96,13 @@ fn has_schema(connection: &Connection, path: &Path) -> Result<bool, HistoryError
 fn start(run: &Run) -> Result<String, HistoryError> {
     let refuse = |fault| HistoryError::Run { started: run.started.clone(), fault };
     if run.shard.is_some() {
-        return Err(refuse("is one shard of a drill\njoin the shards with `sandrill merge`, and add that run"));
+        return Err(refuse(diagnostic!(
+            "is one shard of a drill",
+            "join the shards with `sandrill merge`, and add that run"
+        )));
     }
-    let started: jiff::Timestamp = run.started.parse().map_err(|_| refuse("has no valid time in `started`"))?;
+    let started: jiff::Timestamp =
+        run.started.parse().map_err(|_| refuse(diagnostic!("has no valid time in `started`")))?;
     Ok(started.strftime("%Y-%m-%dT%H:%M:%SZ").to_string())
 }
 

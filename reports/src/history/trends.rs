@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use rusqlite::Connection;
-use sandrill_config::unknown;
+use sandrill_config::{Diagnostic, unknown};
 
 use crate::index::Snapshots;
 use crate::{Counts, ReplayStatus};
@@ -132,7 +132,7 @@ impl Trends {
     }
 
     /// With no name, every tier stays. The error is a message, with its hint on a second line.
-    pub fn keep(&mut self, names: &[String]) -> Result<(), String> {
+    pub fn keep(&mut self, names: &[String]) -> Result<(), Diagnostic> {
         if let Some(name) = names.iter().find(|name| !self.tiers.iter().any(|trend| trend.tier == **name)) {
             return Err(unknown("tier", name, self.tiers.iter().map(|trend| &*trend.tier)));
         }

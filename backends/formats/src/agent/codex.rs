@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use sandrill_config::Problem;
+use sandrill_config::{Diagnostic, Problem};
 use sandrill_judge::Reach;
 use sandrill_payloads::{Category, Use};
 
@@ -83,7 +83,11 @@ pub fn parse(path: &Path, text: &str) -> Result<Settings, Problem> {
         let line = before.map(|before| 1 + before.matches('\n').count());
         // What follows a quote or a backtick may be the file's own text.
         let what = error.message().split(['`', '"']).next().unwrap_or_default();
-        unquoted_problem(path, line, format!("not valid TOML: {}", what.trim_end_matches(", expected ").trim_end()))
+        unquoted_problem(
+            path,
+            line,
+            Diagnostic::new(format!("not valid TOML: {}", what.trim_end_matches(", expected ").trim_end()), ""),
+        )
     };
     Settings::sift(path, &toml::from_str(text).map_err(invalid)?, &SHAPE, LEFT_OUT)
 }

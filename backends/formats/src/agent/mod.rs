@@ -8,7 +8,7 @@ pub mod srt;
 
 use std::path::{Path, PathBuf};
 
-use sandrill_config::{Problem, printable, read_text};
+use sandrill_config::{Diagnostic, Problem, diagnostic, printable, read_text};
 use sandrill_judge::Reach;
 use serde_json::Value;
 use shape::Shape;
@@ -31,7 +31,7 @@ pub struct Settings {
     pub doubts: Vec<(Reach, String)>,
 }
 
-fn unquoted_problem(path: &Path, line: Option<usize>, message: impl Into<String>) -> Problem {
+fn unquoted_problem(path: &Path, line: Option<usize>, message: Diagnostic) -> Problem {
     Problem { line: line.map(|line| (line, String::new())), ..Problem::new(path.display(), message) }
 }
 
@@ -43,11 +43,16 @@ impl Settings {
 
     fn sift(path: &Path, whole: &Value, shape: &Shape, effects: Doubts) -> Result<Self, Problem> {
         if !whole.is_object() {
-            return Err(unquoted_problem(path, None, "it holds no settings\nthey are keys with values, in braces"));
+            return Err(unquoted_problem(
+                path,
+                None,
+                diagnostic!("it holds no settings", "they are keys with values, in braces"),
+            ));
         }
         let (mut left_out, mut doubts) = (Vec::new(), Vec::new());
-        let kept =
-            shape.sift(whole, "", &mut left_out).map_err(|error| unquoted_problem(path, None, error.to_string()))?;
+        let kept = shape
+            .sift(whole, "", &mut left_out)
+            .map_err(|error| unquoted_problem(path, None, Diagnostic::of(error)))?;
         for key in &left_out {
             let matches = |patterns: &str| patterns.split(' ').any(|pattern| WildMatch::new(pattern).matches(key));
             let reaches = effects.iter().find(|(patterns, _)| matches(patterns)).map_or(&[][..], |(_, all)| all);
@@ -57,7 +62,7 @@ impl Settings {
         Ok(Self { path: path.into(), kept, left_out, doubts })
     }
 
-    pub fn problem(&self, message: impl Into<String>) -> Problem {
+    pub fn problem(&self, message: Diagnostic) -> Problem {
         Problem::new(self.path.display(), message)
     }
 

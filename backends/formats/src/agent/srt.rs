@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use sandrill_config::Problem;
+use sandrill_config::{Problem, diagnostic};
 use sandrill_judge::Reach;
 use sandrill_payloads::{Category, Use};
 
@@ -80,7 +80,7 @@ const LEFT_OUT: Doubts = &[
 pub fn parse(path: &Path, text: &str) -> Result<Settings, Problem> {
     let invalid = |error: serde_json::Error| {
         let hint = "srt takes no comments, and no comma after the last item";
-        unquoted_problem(path, Some(error.line().max(1)), format!("not valid JSON: {error}\n{hint}"))
+        unquoted_problem(path, Some(error.line().max(1)), diagnostic!("not valid JSON: {error}", "{hint}"))
     };
     Settings::sift(path, &serde_json::from_str(text).map_err(invalid)?, &SHAPE, LEFT_OUT)
 }

@@ -1,6 +1,6 @@
 //! A service of a Compose file.
 
-use sandrill_config::Problem;
+use sandrill_config::{Problem, diagnostic};
 use sandrill_judge::Reach;
 use sandrill_payloads::Use;
 
@@ -66,7 +66,7 @@ impl Service<'_> {
     fn truth_at(&mut self, field: &Field, path: &str) -> Result<bool, Problem> {
         let text = self.filled_at(field, path)?;
         let found = truth(&text).or(text.is_empty().then_some(false));
-        found.ok_or_else(|| field.problem(format!("`{path}` is `{text}`\nwrite true or false")))
+        found.ok_or_else(|| field.problem(diagnostic!("`{path}` is `{text}`", "write true or false")))
     }
 
     fn apply(&mut self, option: &str, field: &Field) -> Result<(), Problem> {
@@ -81,7 +81,8 @@ impl Service<'_> {
         let name = &field.name;
         match key {
             "extends" => {
-                return Err(field.problem("`extends` is not followed\ngive the output of `docker compose config`"));
+                return Err(field
+                    .problem(diagnostic!("`extends` is not followed", "give the output of `docker compose config`")));
             }
             "env_file" => field.check(self.engine.apply("env-file", "", name))?,
             "gpus" => field.check(self.engine.apply("gpus", "", name))?,

@@ -1,6 +1,6 @@
 //! The ways in which a container's settings can be wrong.
 
-use sandrill_config::Problem;
+use sandrill_config::{Diagnostic, Problem};
 
 /// What is wrong with a flag or a value. A reader of a file adds the line. The second line of each text is its hint.
 #[derive(Debug, thiserror::Error)]
@@ -69,7 +69,7 @@ pub enum Error {
     NoSource { target: String },
     /// A name that is not known, with those that are close to it.
     #[error("{0}")]
-    Unknown(String),
+    Unknown(Diagnostic),
     #[error("{}", .0.message)]
     NotText(Problem),
 }

@@ -1,6 +1,6 @@
 //! A value in another program's file, which knows its name and its line.
 
-use sandrill_config::{Document, Node, Problem, Value, unknown};
+use sandrill_config::{Diagnostic, Document, Node, Problem, Value, diagnostic, unknown};
 
 use super::error::Error;
 use super::model::Container;
@@ -25,17 +25,17 @@ impl<'a> Field<'a> {
     }
 
     /// The line is not quoted, since it may hold a secret.
-    pub fn problem(&self, message: impl Into<String>) -> Problem {
+    pub fn problem(&self, message: Diagnostic) -> Problem {
         Problem { line: Some((self.line, String::new())), ..Problem::new(self.document.name(), message) }
     }
 
     pub fn check<T>(&self, result: Result<T, Error>) -> Result<T, Problem> {
-        result.map_err(|error| self.problem(error.to_string()))
+        result.map_err(|error| self.problem(Diagnostic::of(error)))
     }
 
     fn expected(&self, what: &str) -> Problem {
         let name = if self.name.is_empty() { "this".into() } else { format!("`{}`", self.name) };
-        self.problem(format!("{name} must be {what}\ncheck its value and its indentation"))
+        self.problem(diagnostic!("{name} must be {what}", "check its value and its indentation"))
     }
 
     pub fn is_map(&self) -> bool {
@@ -104,7 +104,7 @@ impl<'a> Field<'a> {
             let name = if self.name.is_empty() { text.into() } else { format!("{}.{text}", self.name) };
             let field = Self { document: self.document, node, line: key.line, name };
             if !seen.insert(text) {
-                return Err(field.problem(format!("`{text}` is given twice\nkeep one of them")));
+                return Err(field.problem(diagnostic!("`{text}` is given twice", "keep one of them")));
             }
             found.push((text, field));
         }
@@ -129,7 +129,7 @@ impl<'a> Field<'a> {
     }
 
     pub fn need(&self, key: &str) -> Result<Self, Problem> {
-        self.find(key)?.ok_or_else(|| self.problem(format!("`{key}` is missing\nadd it")))
+        self.find(key)?.ok_or_else(|| self.problem(diagnostic!("`{key}` is missing", "add it")))
     }
 
     /// Empty if it is not there.
@@ -172,7 +172,8 @@ impl<'a> Field<'a> {
     }
 
     pub fn unknown(&self, key: &str, known: &str) -> Problem {
-        let message = unknown("field", key, known.split_whitespace());
-        self.problem(message + " (if it is right and does not bear on isolation, remove it from a copy of the file)")
+        let mut message = unknown("field", key, known.split_whitespace());
+        message.hint += " (if it is right and does not bear on isolation, remove it from a copy of the file)";
+        self.problem(message)
     }
 }

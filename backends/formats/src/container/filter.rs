@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use sandrill_config::{Document, Problem};
+use sandrill_config::{Document, Problem, diagnostic};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -26,7 +26,10 @@ impl Seccomp {
             Self::DockerDefault => Profile::parse("Docker's default", docker_default(capabilities).to_string())?,
             Self::File(path) => Profile::open(path)?,
             Self::OnNode(name) => {
-                return Err(Problem::new(name, "this seccomp profile is on the Pod's node\ngive a copy to --seccomp"));
+                return Err(Problem::new(
+                    name,
+                    diagnostic!("this seccomp profile is on the Pod's node", "give a copy to --seccomp"),
+                ));
             }
             Self::Text { name, text } => Profile::parse(name, text)?,
         };

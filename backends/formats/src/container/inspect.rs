@@ -1,6 +1,6 @@
 //! What `docker inspect` prints for a container.
 
-use sandrill_config::Problem;
+use sandrill_config::{Problem, diagnostic};
 
 use super::engine::Engine;
 use super::field::Field;
@@ -27,9 +27,10 @@ pub(super) fn read(all: &[Field], wanted: Option<&str>, context: &mut Context) -
     let named = all.iter().map(|one| Ok((one.text_at("Name")?.trim_start_matches('/').to_owned(), one)));
     let (_, root) = all[0].check(super::choose(named.collect::<Result<_, Problem>>()?, wanted))?;
     if root.has("OCIRuntime") {
-        return Err(
-            root.problem("this is podman's, whose defaults are not Docker's\ngive the file at its OCIConfigPath")
-        );
+        return Err(root.problem(diagnostic!(
+            "this is podman's, whose defaults are not Docker's",
+            "give the file at its OCIConfigPath"
+        )));
     }
     let (mut engine, host) = (Engine::new("the output of `docker inspect`", context), root.need("HostConfig")?);
     for (key, field) in host.entries()? {

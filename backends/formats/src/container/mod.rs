@@ -24,7 +24,7 @@ use field::Field;
 pub use flags::read as read_flags;
 pub use model::*;
 pub use pod::FORMAT as POD_FORMAT;
-use sandrill_config::{Document, Problem, unknown};
+use sandrill_config::{Document, Problem, diagnostic, unknown};
 pub use values::Context;
 
 /// Reads a file in any of the formats. `wanted` chooses among the file's containers.
@@ -38,7 +38,9 @@ pub fn read_file(name: &str, text: &str, wanted: Option<&str>, context: &mut Con
     let is_inspected = |field: &Field| field.has("HostConfig");
     match &roots[..] {
         [root] if root.has("ociVersion") => match wanted {
-            Some(_) => Err(Problem::new(name, "an OCI configuration has one container\nleave out `service`")),
+            Some(_) => {
+                Err(Problem::new(name, diagnostic!("an OCI configuration has one container", "leave out `service`")))
+            }
             None => oci::read(root, name, text, context),
         },
         [root] if root.has("services") => compose::read(root, wanted, context),
@@ -49,8 +51,11 @@ pub fn read_file(name: &str, text: &str, wanted: Option<&str>, context: &mut Con
         _ if roots.iter().any(|root| root.has("kind") || root.has("containers")) => pod::read(&roots, wanted, context),
         _ => Err(Problem::new(
             name,
-            "describes no container\ngive an OCI config.json, the whole output of `docker inspect`, a Compose file \
-             with `services`, or a manifest with a Pod",
+            diagnostic!(
+                "describes no container",
+                "give an OCI config.json, the whole output of `docker inspect`, a Compose file \
+             with `services`, or a manifest with a Pod"
+            ),
         )),
     }
 }
@@ -62,7 +67,7 @@ fn documents(name: &str, text: &str) -> Result<Vec<Document>, Problem> {
     for (index, line) in text.lines().enumerate() {
         let is_divider = line.strip_prefix("---").is_some_and(|rest| rest.is_empty() || rest.starts_with([' ', '\t']));
         if is_divider && parts.len() == MOST {
-            return Err(Problem::new(name, format!("holds more than {MOST} documents\nkeep the one to drill")));
+            return Err(Problem::new(name, diagnostic!("holds more than {MOST} documents", "keep the one to drill")));
         }
         parts.extend(is_divider.then(|| "\n".repeat(index)));
         parts.last_mut().into_iter().for_each(|part| *part += &format!("{line}\n"));

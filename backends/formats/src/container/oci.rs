@@ -1,6 +1,6 @@
 //! `config.json` of the OCI runtime specification.
 
-use sandrill_config::Problem;
+use sandrill_config::{Problem, diagnostic};
 use sandrill_judge::Reach;
 use sandrill_payloads::{Category, Use};
 
@@ -18,7 +18,7 @@ const INERT_LINUX: &str = "cgroupsPath rootfsPropagation mountLabel intelRdt per
 
 pub(super) fn read(root: &Field, name: &str, text: &str, context: &Context) -> Result<Container, Problem> {
     let json: serde_json::Value = serde_json::from_str(text)
-        .map_err(|error| Problem::new(name, format!("not valid JSON: {error}\na runtime reads only JSON")))?;
+        .map_err(|error| Problem::new(name, diagnostic!("not valid JSON: {error}", "a runtime reads only JSON")))?;
     let mut container = Container::default();
     let (process, linux) = (root.need("process")?, root.need("linux")?);
     let read = "ociVersion root mounts process hostname hooks annotations linux";
@@ -71,7 +71,10 @@ fn read_root(root: &Field, container: &mut Container) -> Result<(), Problem> {
     container.has_read_only_root = root.truth_at("readonly")?;
     let path = root.need("path")?;
     if tidy(path.text()?).parent().is_none() && path.text()?.starts_with('/') {
-        return Err(path.problem("its root is the host's, for which no image can stand in\nbind / at a folder instead"));
+        return Err(path.problem(diagnostic!(
+            "its root is the host's, for which no image can stand in",
+            "bind / at a folder instead"
+        )));
     }
     if !container.has_read_only_root {
         container.reused = Some("its root is a writable folder, which the next container may get too".into());

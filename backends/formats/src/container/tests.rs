@@ -1,6 +1,7 @@
 use std::path::Path;
 
 use proptest::prelude::*;
+use sandrill_config::Diagnostic;
 use sandrill_sys::seccomp::bpf::{NATIVE_ARCH, evaluate};
 
 use super::values::{docker_size, quantity};
@@ -11,10 +12,10 @@ const FLAGS: &str = include_str!("fixtures/flags.txt");
 const INSPECT: &str = include_str!("fixtures/inspect.json");
 const COMPOSE: &str = include_str!("fixtures/compose.yaml");
 const POD: &str = include_str!("fixtures/pod.yaml");
-const OCI: &str = include_str!("../../../../harness/presets/runc.json");
+const OCI: &str = include_str!("../../../../harness/tier/presets/runc.json");
 
-fn try_flags(line: &str) -> Result<Container, String> {
-    read_flags(line, &mut Context::default()).map_err(|error| error.to_string())
+fn try_flags(line: &str) -> Result<Container, Diagnostic> {
+    read_flags(line, &mut Context::default()).map_err(Diagnostic::of)
 }
 
 fn run(line: &str) -> Container {
@@ -174,7 +175,7 @@ fn what_cannot_be_understood_is_refused_with_its_cause() {
         ("podman run x", "other defaults"),
     ] {
         let error = try_flags(line).unwrap_err();
-        assert!(error.contains(cause), "{line}: {error}");
+        assert!(error.to_string().contains(cause), "{line}: {error}");
     }
     for (text, line, cause) in [
         (POD.replace("runAsUser", "runasuser"), 16, "did you mean `runAsUser`"),
@@ -188,7 +189,7 @@ fn what_cannot_be_understood_is_refused_with_its_cause() {
     ] {
         let problem = try_file(&text).unwrap_err();
         assert!(
-            problem.message.contains(cause) && (line == 0 || problem.line == Some((line, String::new()))),
+            problem.message.to_string().contains(cause) && (line == 0 || problem.line == Some((line, String::new()))),
             "{problem}"
         );
     }
@@ -340,10 +341,10 @@ proptest! {
         let (letter, bytes) = (["", "k", "m", "g"][power], count << (10 * power));
         let upper = letter.to_uppercase();
         for unit in [letter.into(), upper.clone(), format!("{letter}b"), format!(" {upper}iB")] {
-            prop_assert_eq!(docker_size(&format!("{count}{unit}")), Ok(bytes));
+            prop_assert_eq!(docker_size(&format!("{count}{unit}")).unwrap(), bytes);
         }
-        prop_assert_eq!(quantity(&format!("{count}{upper}i")), Ok(bytes));
-        prop_assert_eq!(quantity(&format!("{count}M")), quantity(&format!("{count}e6")));
+        prop_assert_eq!(quantity(&format!("{count}{upper}i")).unwrap(), bytes);
+        prop_assert_eq!(quantity(&format!("{count}M")).ok(), quantity(&format!("{count}e6")).ok());
     }
 
     #[test]
@@ -364,6 +365,6 @@ proptest! {
         let at = at.index(text.len());
         let text = format!("{}{added}{}", &text[..at], &text[(at + cut).min(text.len())..]);
         let read = if which == 0 { try_flags(&text) } else { try_file(&text).map_err(|problem| problem.message) };
-        prop_assert!(read.as_ref().err().is_none_or(|message| message.contains('\n')), "{read:?}");
+        prop_assert!(read.as_ref().err().is_none_or(|message| !message.hint.is_empty()), "{read:?}");
     }
 }

@@ -1,6 +1,6 @@
 //! The file: OCI's keys, Docker's conditions on the machine and the container, and Podman's errors by name.
 
-use sandrill_config::{Document, Problem, unknown};
+use sandrill_config::{Diagnostic, Document, Problem, diagnostic, unknown};
 use serde::Deserialize;
 
 use super::abi::Abi;
@@ -71,9 +71,9 @@ struct Circumstances {
 struct Architecture(String);
 
 impl TryFrom<String> for Architecture {
-    type Error = String;
+    type Error = Diagnostic;
 
-    fn try_from(name: String) -> Result<Self, String> {
+    fn try_from(name: String) -> Result<Self, Diagnostic> {
         let known: Vec<_> = ARCHITECTURES.split_whitespace().map(|name| format!("SCMP_ARCH_{name}")).collect();
         let found = known.iter().find(|known| known.eq_ignore_ascii_case(name.trim()));
         found.cloned().map(Self).ok_or_else(|| unknown("architecture", &name, known.iter().map(String::as_str)))
@@ -86,9 +86,9 @@ impl TryFrom<String> for Architecture {
 struct Errno(Option<u16>);
 
 impl TryFrom<String> for Errno {
-    type Error = String;
+    type Error = Diagnostic;
 
-    fn try_from(text: String) -> Result<Self, String> {
+    fn try_from(text: String) -> Result<Self, Diagnostic> {
         let names = || (1..256u16).filter_map(|number| Some((syscalls::Errno::new(number.into()).name()?, number)));
         let named = names().find(|(name, _)| *name == text).map(|(_, number)| number);
         match text.parse().ok().or(named) {
@@ -108,14 +108,14 @@ fn errno(named: Option<Errno>, number: Option<u16>) -> Option<u16> {
 pub(super) struct Kernel(pub u32, pub u32);
 
 impl TryFrom<String> for Kernel {
-    type Error = String;
+    type Error = Diagnostic;
 
-    fn try_from(text: String) -> Result<Self, String> {
+    fn try_from(text: String) -> Result<Self, Diagnostic> {
         let parts =
             text.split_once('.').and_then(|(major, minor)| Some(Self(major.parse().ok()?, minor.parse().ok()?)));
         // Docker reads an empty one as 0.0.
         (parts.or(text.is_empty().then_some(Self(0, 0))))
-            .ok_or_else(|| format!("`{text}` is not a kernel's version\nwrite two numbers, such as \"4.8\""))
+            .ok_or_else(|| diagnostic!("`{text}` is not a kernel's version", "write two numbers, such as \"4.8\""))
     }
 }
 
@@ -149,25 +149,31 @@ impl Entry {
             && !excludes.min_kernel.is_some_and(is_reached)
     }
 
-    fn fault(&self) -> Option<(&'static str, String)> {
+    fn fault(&self) -> Option<(&'static str, Diagnostic)> {
         let has_name = self.name.as_ref().is_some_and(|name| !name.is_empty());
         if has_name && self.names.as_ref().is_some_and(|names| !names.is_empty()) {
-            Some(("name", "a rule has `name` or `names`\nremove one of them".into()))
+            Some(("name", diagnostic!("a rule has `name` or `names`", "remove one of them")))
         } else if !has_name && self.names.is_none() {
-            Some(("names", "this rule names no system call\nadd `names`".into()))
+            Some(("names", diagnostic!("this rule names no system call", "add `names`")))
         } else if let Some(condition) = self.args.iter().find(|condition| condition.index > 5) {
-            Some(("args", format!("a system call has no argument {}\nwrite an `index` from 0 to 5", condition.index)))
+            Some((
+                "args",
+                Diagnostic::new(
+                    format!("a system call has no argument {}", condition.index),
+                    "write an `index` from 0 to 5",
+                ),
+            ))
         } else {
             errno_fault(self.action, errno(self.errno, self.errno_ret)).map(|message| ("errnoRet", message))
         }
     }
 }
 
-fn errno_fault(action: Action, errno: Option<u16>) -> Option<String> {
+fn errno_fault(action: Action, errno: Option<u16>) -> Option<Diagnostic> {
     match (action, errno?) {
-        (Action::Errno, MAX_ERRNO..) => Some(format!("this is no error number\nwrite one below {MAX_ERRNO}")),
+        (Action::Errno, MAX_ERRNO..) => Some(diagnostic!("this is no error number", "write one below {MAX_ERRNO}")),
         (Action::Errno | Action::Trace, _) => None,
-        _ => Some("this action returns no error\nonly SCMP_ACT_ERRNO and SCMP_ACT_TRACE take one".into()),
+        _ => Some(diagnostic!("this action returns no error", "only SCMP_ACT_ERRNO and SCMP_ACT_TRACE take one")),
     }
 }
 
@@ -175,16 +181,17 @@ impl File {
     /// Refuses what an engine or the runtime specification refuses.
     pub fn check(&self, document: &Document) -> Result<(), Problem> {
         if !self.architectures.is_empty() && !self.arch_map.is_empty() {
-            return Err(
-                document.problem(&["archMap"], "a profile has `architectures` or `archMap`\nremove one of them")
-            );
+            return Err(document.problem(
+                &["archMap"],
+                diagnostic!("a profile has `architectures` or `archMap`", "remove one of them"),
+            ));
         }
         if let Some(message) = errno_fault(self.default_action, errno(self.default_errno, self.default_errno_ret)) {
-            return Err(document.problem(&["defaultErrnoRet"], &message));
+            return Err(document.problem(&["defaultErrnoRet"], message));
         }
         let fault = self.syscalls.iter().enumerate().find_map(|(index, entry)| Some((index, entry.fault()?)));
         fault.map_or(Ok(()), |(index, (key, message))| {
-            Err(document.problem(&["syscalls", &index.to_string(), key], &message))
+            Err(document.problem(&["syscalls", &index.to_string(), key], message))
         })
     }
 

@@ -17,7 +17,7 @@ use std::path::Path;
 use abi::Abi;
 use format::{File, Kernel, Machine};
 pub use oci::Oci;
-use sandrill_config::{Document, Problem, read_text};
+use sandrill_config::{Diagnostic, Document, Problem, diagnostic, read_text};
 use sandrill_sys::seccomp::bpf;
 use sandrill_sys::seccomp::bpf::Instruction;
 
@@ -49,18 +49,20 @@ impl Profile {
         let profile = self.resolve(capabilities);
         let tables: Vec<_> = Abi::NATIVE.family(&profile).into_iter().map(|abi| rules::table(&profile, abi)).collect();
         if let Some(clash) = tables[0].clash() {
-            let message = format!(
-                "this rule and rule {} can both match one call of `{}`, and their actions differ\n\
-                 libseccomp does not say which wins; change their `args` so that only one can match",
-                clash.earlier + 1,
-                sandrill_api::syscall::name_of(clash.number.into()),
+            let message = Diagnostic::new(
+                format!(
+                    "this rule and rule {} can both match one call of `{}`, and their actions differ",
+                    clash.earlier + 1,
+                    sandrill_api::syscall::name_of(clash.number.into())
+                ),
+                "libseccomp does not say which wins; change their `args` so that only one can match",
             );
-            return Err(self.document.problem(&["syscalls", &clash.later.to_string()], &message));
+            return Err(self.document.problem(&["syscalls", &clash.later.to_string()], message));
         }
         let filter = generate::filter(&tables, profile.default_answer());
         // Room is left for the pass that goes in front.
         if filter.len() > bpf::MAX_LENGTH - 32 {
-            let message = "its filter is longer than the kernel allows\nuse fewer rules with `args`";
+            let message = diagnostic!("its filter is longer than the kernel allows", "use fewer rules with `args`");
             return Err(Problem::new(self.document.name(), message));
         }
         Ok(filter)

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 
 pub use entry::Entry;
 pub(super) use entry::{Section, Written};
-use sandrill_config::{Document, Problem};
+use sandrill_config::{Diagnostic, Document, Problem, diagnostic};
 
 use super::rules::MAX_ENTRIES;
 use super::{NetworkMode, Place, Policy, PolicyFile};
@@ -47,7 +47,7 @@ pub struct Origin<'a> {
 }
 
 impl Origin<'_> {
-    pub fn problem(&self, message: &str) -> Problem {
+    pub fn problem(&self, message: Diagnostic) -> Problem {
         self.document.problem(&self.keys.iter().map(String::as_str).collect::<Vec<_>>(), message)
     }
 }
@@ -55,7 +55,7 @@ impl Origin<'_> {
 /// The file and the line.
 impl fmt::Display for Origin<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Problem { file, line, .. } = self.problem("");
+        let Problem { file, line, .. } = self.problem(diagnostic!(""));
         write!(f, "{file}:{}", line.map_or(1, |(number, _)| number))
     }
 }
@@ -119,7 +119,7 @@ impl Stack {
         let earlier = (layer > 0).then(|| self.policy.clone());
         for statement in statements {
             match earlier.as_ref().and_then(|earlier| tighten::objection(&statement.entry, earlier, &self.policy)) {
-                Some(message) => self.object(&statement, &message),
+                Some(message) => self.object(&statement, message),
                 None => {
                     statement.entry.apply(&mut self.policy, layer == 0);
                     self.applied.push(statement);
@@ -135,8 +135,9 @@ impl Stack {
         for statement in statements {
             entries += if let Entry::Rule(rule) = &statement.entry { rule.entries() } else { 0 };
             if entries > MAX_ENTRIES {
-                let message = format!("the rules are past the limit of {MAX_ENTRIES} entries\nuse wider patterns");
-                return Err(self.origin_of(statement).problem(&message));
+                let message =
+                    diagnostic!("the rules are past the limit of {MAX_ENTRIES} entries", "use wider patterns");
+                return Err(self.origin_of(statement).problem(message));
             }
         }
         Ok(())
@@ -151,8 +152,9 @@ impl Stack {
                 if let Some(first) = first.filter(|first| first.entry != statement.entry) {
                     if self.conflicts.len() < Self::MAX_CONFLICTS {
                         let ((what, name), other) = (setting, self.origin_of(first));
-                        let message = format!("{what} `{name}` has two meanings\nthe other is at {other}; keep one");
-                        self.object(&statement, &message);
+                        let message =
+                            diagnostic!("{what} `{name}` has two meanings", "the other is at {other}; keep one");
+                        self.object(&statement, message);
                     }
                     continue;
                 }
@@ -162,7 +164,7 @@ impl Stack {
         kept
     }
 
-    fn object(&mut self, statement: &Statement, message: &str) {
+    fn object(&mut self, statement: &Statement, message: Diagnostic) {
         if self.conflicts.len() < Self::MAX_CONFLICTS {
             self.conflicts.push(self.origin_of(statement).problem(message));
         }
@@ -170,8 +172,10 @@ impl Stack {
 
     fn check_network(&mut self, layer: usize) {
         if self.policy.network.mode == NetworkMode::Host && !self.policy.network.allow.is_empty() {
-            let message = "`allow` cannot hold with `mode: host`, where a call reaches everything\n\
-                           write `mode: none` to reach only what `allow` lists";
+            let message = diagnostic!(
+                "`allow` cannot hold with `mode: host`, where a call reaches everything",
+                "write `mode: none` to reach only what `allow` lists"
+            );
             let own = |is_wanted: fn(&Entry) -> bool| self.origin(is_wanted).filter(|origin| origin.layer == layer);
             let origin =
                 own(|entry| matches!(entry, Entry::Mode(_))).or_else(|| own(|entry| *entry == Entry::AllowList));
@@ -190,13 +194,14 @@ fn documents(path: &Path) -> Result<Vec<Document>, Problem> {
         !name.starts_with('.') && [".yaml", ".yml", ".json"].iter().any(|ending| name.ends_with(ending))
     };
     let listed = path.read_dir().and_then(|files| files.map(|file| Ok(file?.path())).collect::<Result<Vec<_>, _>>());
-    let mut files = listed.map_err(|error| Problem::new(path.display(), format!("it cannot be listed: {error}")))?;
+    let mut files =
+        listed.map_err(|error| Problem::new(path.display(), diagnostic!("it cannot be listed: {error}")))?;
     files.retain(is_policy);
     files.sort();
     if !(1..=MAX_FILES).contains(&files.len()) {
-        let message = format!(
-            "this folder has {} policy files\na layer has 1 to {MAX_FILES}, whose names end in .yaml, .yml or .json",
-            files.len()
+        let message = Diagnostic::new(
+            format!("this folder has {} policy files", files.len()),
+            format!("a layer has 1 to {MAX_FILES}, whose names end in .yaml, .yml or .json"),
         );
         return Err(Problem::new(path.display(), message));
     }

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use sandrill_config::{Diagnostic, diagnostic};
+
 use super::Entry;
 use crate::rules::{Action, Rule};
 use crate::{
@@ -13,7 +15,7 @@ use crate::{
 const HOOKS: &str = "/.sandrill";
 
 /// What is wrong with it, and a hint. `so_far` is `earlier` with the entries that came before this one.
-pub(super) fn objection(entry: &Entry, earlier: &Policy, so_far: &Policy) -> Option<String> {
+pub(super) fn objection(entry: &Entry, earlier: &Policy, so_far: &Policy) -> Option<Diagnostic> {
     let (what, hint): (String, String) = match entry {
         Entry::InheritPaths(false) => {
             ("`inherit: false` would drop their hidden and protected paths".into(), "list paths under `hide`".into())
@@ -60,7 +62,7 @@ pub(super) fn objection(entry: &Entry, earlier: &Policy, so_far: &Policy) -> Opt
         Entry::Rule(rule) => rule_objection(rule, earlier)?,
         _ => return None,
     };
-    Some(format!("this would widen the earlier layers: {what}\na later layer can only tighten; {hint}"))
+    Some(diagnostic!("this would widen the earlier layers: {what}", "a later layer can only tighten; {hint}"))
 }
 
 /// Such a rule would do no harm, since each layer has its own say. But its author expects it to work.

@@ -61,7 +61,10 @@ fn a_bad_entry_gets_its_line_and_a_hint() {
         let document = Document::parse("p.yaml", format!("network:\n  allow: [{entry}]")).unwrap();
         let problem = Policy::default().apply(&document).unwrap_err();
         assert_eq!(problem.line.as_ref().unwrap().0, 2, "{problem}");
-        assert!(problem.message.contains(expected) && problem.message.contains('\n'), "{problem}");
+        assert!(
+            problem.message.to_string().contains(expected) && problem.message.to_string().contains('\n'),
+            "{problem}"
+        );
     }
 }
 
@@ -71,7 +74,7 @@ fn an_allowlist_and_the_hosts_network_exclude_each_other_across_files() {
     for (first, second) in [(0, 1), (1, 0)] {
         let mut policy = Policy::default();
         policy.apply(&files[first]).unwrap();
-        assert!(policy.apply(&files[second]).unwrap_err().message.contains("mode: host"));
+        assert!(policy.apply(&files[second]).unwrap_err().message.to_string().contains("mode: host"));
     }
 }
 

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use sandrill_config::unknown;
+use sandrill_config::{Diagnostic, unknown};
 use serde::{Deserialize, Serialize};
 
 use super::Key;
@@ -121,16 +121,17 @@ impl Serialize for CallKind {
 pub struct CallName(pub Vec<CallKind>);
 
 impl FromStr for CallName {
-    type Err = String;
+    type Err = Diagnostic;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, Diagnostic> {
         let is_named = |kind: &CallKind| kind.names().any(|name| name.eq_ignore_ascii_case(text.trim()));
         let kinds: Vec<_> = CallKind::ALL.into_iter().filter(is_named).collect();
         if !kinds.is_empty() {
             return Ok(Self(kinds));
         }
         let message = unknown("runtime call", text, CallKind::ALL.into_iter().flat_map(CallKind::names));
-        Err(format!("{message} (hooks see {})", CallKind::ALL.map(CallKind::name).join(", ")))
+        let hint = format!("{} (hooks see {})", message.hint, CallKind::ALL.map(CallKind::name).join(", "));
+        Err(Diagnostic { hint, ..message })
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use sandrill_api::Severity;
-use sandrill_config::{Document, Problem};
+use sandrill_config::{Diagnostic, Document, Problem, diagnostic};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -68,7 +68,7 @@ fn one_or_more(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
 impl RuleFile {
     /// `index` is its place in the list.
     pub(crate) fn read(self, index: &str, layer: usize, document: &Document) -> Result<Rule, Problem> {
-        let fault = |path: &[&str], message: &str| {
+        let fault = |path: &[&str], message: Diagnostic| {
             // One rule needs no list round it.
             let is_listed = document.root().child("rules").is_some_and(|(_, rules)| rules.child(index).is_some());
             let rule: &[&str] = if is_listed { &["rules", index] } else { &["rules"] };
@@ -76,19 +76,24 @@ impl RuleFile {
         };
         let Self { id, r#match: written, action, severity } = self;
         if !(1..=MAX_ID).contains(&id.len()) || !id.bytes().all(|c| c.is_ascii_alphanumeric() || b"-_.".contains(&c)) {
-            let message = format!("this is not a rule's id\nuse 1 to {MAX_ID} letters, digits, `-`, `_` and `.`");
-            return Err(fault(&["id"], &message));
+            let message = diagnostic!("this is not a rule's id", "use 1 to {MAX_ID} letters, digits, `-`, `_` and `.`");
+            return Err(fault(&["id"], message));
         }
         if written.runtime_call.is_empty() {
-            return Err(fault(&["match", "runtime_call"], "no call is named\nname one, such as `subprocess.run`"));
+            return Err(fault(
+                &["match", "runtime_call"],
+                diagnostic!("no call is named", "name one, such as `subprocess.run`"),
+            ));
         }
         let quota = written.quota.map(|quota| quota.count_per_minute);
         if quota.is_some_and(|count| !(1..=MAX_QUOTA).contains(&count)) {
-            let message = format!("this quota is out of range\nwrite 1 to {MAX_QUOTA}, or none to match every call");
-            return Err(fault(&["match", "quota"], &message));
+            let message =
+                diagnostic!("this quota is out of range", "write 1 to {MAX_QUOTA}, or none to match every call");
+            return Err(fault(&["match", "quota"], message));
         }
         if quota.is_some() && action == Action::Allow {
-            let message = "a rule with a quota fires beyond it, so it cannot allow\nwrite `action: deny` or `log`";
+            let message =
+                diagnostic!("a rule with a quota fires beyond it, so it cannot allow", "write `action: deny` or `log`");
             return Err(fault(&["action"], message));
         }
         let mut patterns = BTreeMap::new();
@@ -101,11 +106,14 @@ impl RuleFile {
             (Key::Module, written.module_any),
         ] {
             if entries.as_ref().is_some_and(Vec::is_empty) {
-                let message = format!("`{}` lists nothing\nadd an entry, or remove it to match all", key.word());
-                return Err(fault(&["match", key.word()], &message));
+                let message = Diagnostic::new(
+                    format!("`{}` lists nothing", key.word()),
+                    "add an entry, or remove it to match all",
+                );
+                return Err(fault(&["match", key.word()], message));
             }
             for (index, entry) in entries.iter().flatten().enumerate() {
-                let read = key.parse(entry).map_err(|why| fault(&["match", key.word(), &index.to_string()], &why))?;
+                let read = key.parse(entry).map_err(|why| fault(&["match", key.word(), &index.to_string()], why))?;
                 patterns.entry(key).or_insert_with(Vec::new).extend(read);
             }
         }

@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use std::ops::RangeInclusive;
 
 use ipnet::{IpNet, Ipv4Net};
+use sandrill_config::{Diagnostic, diagnostic};
 use serde::Serialize;
 use wildmatch::WildMatchPattern;
 
@@ -40,10 +41,13 @@ impl Key {
     }
 
     /// The patterns that one entry under this key stands for.
-    pub(super) fn parse(self, text: &str) -> Result<Vec<Pattern>, String> {
+    pub(super) fn parse(self, text: &str) -> Result<Vec<Pattern>, Diagnostic> {
         let text = text.trim();
         if text.is_empty() || text.len() > MAX_LENGTH || text.contains('\0') {
-            return Err(format!("an entry of `{}` is empty or too long\nwrite 1 to {MAX_LENGTH} bytes", self.word()));
+            return Err(Diagnostic::new(
+                format!("an entry of `{}` is empty or too long", self.word()),
+                format!("write 1 to {MAX_LENGTH} bytes"),
+            ));
         }
         Ok(vec![match self {
             Self::Argv => Pattern::Words(spaced([text])),
@@ -52,7 +56,7 @@ impl Key {
             Self::Address => Pattern::Range(range(text)?),
             Self::Port => return Ok(text.parse::<Ports>()?.0.into_iter().map(Pattern::Ports).collect()),
             Self::Module if bare_module(text).is_empty() || text.contains(['*', ',', ' ']) => {
-                return Err(format!("`{text}` is not a module's name\nlist each name; its submodules match too"));
+                return Err(diagnostic!("`{text}` is not a module's name", "list each name; its submodules match too"));
             }
             Self::Module => Pattern::Module(bare_module(text).into()),
         }])
@@ -121,27 +125,28 @@ impl Serialize for Pattern {
     }
 }
 
-fn path(text: &str) -> Result<Pattern, String> {
+fn path(text: &str) -> Result<Pattern, Diagnostic> {
     let root = text.starts_with('/').then_some("/");
     let parts: Vec<&str> = root.into_iter().chain(text.split('/').filter(|part| !["", "."].contains(part))).collect();
     if !parts.first().is_some_and(|first| ["/", ANY_DEPTH].contains(first)) {
-        return Err(format!(
-            "`{text}` is not an absolute path\n\
-             start it with `/`, or with `**/` for any folder; `~` and variables are not expanded"
+        return Err(diagnostic!(
+            "`{text}` is not an absolute path",
+            "start it with `/`, or with `**/` for any folder; `~` and variables are not expanded"
         ));
     }
     if parts.contains(&"..") {
-        return Err(format!("`{text}` is not a plain path\nwrite it without `..`"));
+        return Err(diagnostic!("`{text}` is not a plain path", "write it without `..`"));
     }
     Ok(Pattern::Path(parts.into_iter().map(Into::into).collect()))
 }
 
-fn host(text: &str) -> Result<Pattern, String> {
+fn host(text: &str) -> Result<Pattern, Diagnostic> {
     match range(text) {
         Ok(range) => return Ok(Pattern::Range(range)),
         Err(_) if text.contains([':', '/']) || text == "*" => {
-            return Err(format!(
-                "`{text}` is not a host\nwrite a name, `*.name` or an address, and give ports under `remote_port`"
+            return Err(diagnostic!(
+                "`{text}` is not a host",
+                "write a name, `*.name` or an address, and give ports under `remote_port`"
             ));
         }
         Err(_) => {}
@@ -154,7 +159,7 @@ fn host(text: &str) -> Result<Pattern, String> {
 }
 
 /// An address alone is a range of one, and a range of IPv4-mapped addresses becomes the IPv4 range.
-fn range(text: &str) -> Result<IpNet, String> {
+fn range(text: &str) -> Result<IpNet, Diagnostic> {
     let bare = text.replace(['[', ']'], "");
     let (address, length) = bare.split_once('/').map_or((&*bare, None), |(address, length)| (address, Some(length)));
     let range = address.parse::<IpAddr>().ok().and_then(|address| match length {
@@ -162,10 +167,16 @@ fn range(text: &str) -> Result<IpNet, String> {
         None => Some(address.into()),
     });
     let range = range.ok_or_else(|| {
-        format!("`{text}` is not a range\nwrite it like `192.0.2.0/24` or `2001:db8::/32`; names go under `host_any`")
+        diagnostic!(
+            "`{text}` is not a range",
+            "write it like `192.0.2.0/24` or `2001:db8::/32`; names go under `host_any`"
+        )
     })?;
     if range != range.trunc() {
-        return Err(format!("`{text}` does not start its range\nwrite `{}`, or the one address", range.trunc()));
+        return Err(Diagnostic::new(
+            format!("`{text}` does not start its range"),
+            format!("write `{}`, or the one address", range.trunc()),
+        ));
     }
     let mapped = match (range, range.addr().to_canonical()) {
         (IpNet::V6(_), IpAddr::V4(address)) => Ipv4Net::new(address, range.prefix_len() - 96).ok(),

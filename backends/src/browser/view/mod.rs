@@ -148,7 +148,10 @@ async fn survey(cdp: &Cdp, frames: &mut [Frame]) -> Result<(), Failure> {
         let seen = frame.seen.insert(layout::Seen::default());
         let Some(window) = windows.remove(&index) else { continue };
         if !snapshots.contains_key(&frame.session) {
-            snapshots.insert(frame.session.clone(), cdp.ask_as(&frame.session, "DOMSnapshot.captureSnapshot", layout::request()).await?);
+            snapshots.insert(
+                frame.session.clone(),
+                cdp.ask_as(&frame.session, "DOMSnapshot.captureSnapshot", layout::request()).await?,
+            );
         }
         *seen = layout::survey(&snapshots[&frame.session], &frame.id, &window);
         windows.extend(frame.inner.iter().filter_map(|(holder, inner)| Some((*inner, *seen.windows.get(holder)?))));

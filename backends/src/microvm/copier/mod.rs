@@ -26,7 +26,7 @@ use super::stop::Stop;
 use super::wire::codec::wire;
 use super::wire::{Item, codec, tree};
 
-pub(crate) const HELPER: &str = "porter";
+pub(crate) const HELPER: &str = "copier";
 /// Of all files together, in each direction.
 pub(super) const MAX_BYTES: u64 = 256 << 20;
 
@@ -77,7 +77,7 @@ impl Copier {
     }
 
     pub async fn next(&mut self) -> Result<FromCopier, Stop> {
-        match self.inbox.next().await.map_err(|error| Stop::Failed(Error::during("hear from the porter")(error)))? {
+        match self.inbox.next().await.map_err(|error| Stop::Failed(Error::during("hear from the copier")(error)))? {
             FromCopier::Failed(why) => Err(Stop::Failed(Error::Start(excerpt(&why)))),
             FromCopier::BadItem(why) => Err(Stop::BadFrame(excerpt(&why))),
             FromCopier::TooMuch(why) => Err(Stop::TooMuch(excerpt(&why))),

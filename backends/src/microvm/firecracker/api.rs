@@ -53,7 +53,8 @@ impl Api {
         let request = Request::builder().method(method).uri(path).header("content-type", "application/json");
         let body = if body.is_null() { String::new() } else { body.to_string() };
         let reply = http::exchange(self.connect(SOCKET).await?, request, body, MAX_REPLY).await;
-        let reply = reply.map_err(|error| io::Error::new(error.kind(), format!("Firecracker's reply to {what}: {error}")))?;
+        let reply =
+            reply.map_err(|error| io::Error::new(error.kind(), format!("Firecracker's reply to {what}: {error}")))?;
         let (status, said) = (reply.status(), serde_json::from_slice::<Value>(reply.body()).unwrap_or_default());
         if status.is_success() {
             return Ok(said);

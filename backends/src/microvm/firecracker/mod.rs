@@ -72,7 +72,8 @@ async fn boot(api: &Api, machine: &Machine) -> io::Result<()> {
 
 async fn restore(api: &Api) -> io::Result<()> {
     let memory = json!({ "backend_type": "File", "backend_path": by_number(MEMORY) });
-    api.put("/snapshot/load", json!({ "snapshot_path": by_number(STATE), "mem_backend": memory, "resume_vm": true })).await
+    api.put("/snapshot/load", json!({ "snapshot_path": by_number(STATE), "mem_backend": memory, "resume_vm": true }))
+        .await
 }
 
 struct Firecracker {

@@ -3,8 +3,8 @@
 use std::io;
 use std::time::Duration;
 
-use firecracker_rs_sdk::events::PatchVm;
-use firecracker_rs_sdk::models::VM_STATE_PAUSED;
+use hyper::Method;
+use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixListener;
 
@@ -15,7 +15,7 @@ fn api_in(folder: &tempfile::TempDir) -> Api {
 }
 
 /// The stand-in listens only after a moment, and answers in pieces of this size.
-async fn ask(reply: String, piece: usize, hangs_up: bool) -> io::Result<Vec<u8>> {
+async fn ask(reply: String, piece: usize, hangs_up: bool) -> io::Result<Value> {
     let folder = tempfile::tempdir().unwrap();
     let (api, path) = (api_in(&folder), folder.path().join(SOCKET));
     tokio::spawn(async move {
@@ -32,7 +32,11 @@ async fn ask(reply: String, piece: usize, hangs_up: bool) -> io::Result<Vec<u8>>
             std::future::pending::<()>().await;
         }
     });
-    api.request(PatchVm(&VM_STATE_PAUSED)).await
+    pause(&api).await
+}
+
+async fn pause(api: &Api) -> io::Result<Value> {
+    api.request(Method::PATCH, "/vm", json!({ "state": "Paused" })).await
 }
 
 fn reply(status: u16, body: &str) -> String {
@@ -42,9 +46,12 @@ fn reply(status: u16, body: &str) -> String {
 #[tokio::test]
 async fn a_reply_is_whole_however_it_is_split() {
     for piece in [1, 7, 64, 4096] {
-        assert_eq!(ask("HTTP/1.1 204 \r\nConnection: keep-alive\r\n\r\n".into(), piece, false).await.unwrap(), b"");
+        assert_eq!(
+            ask("HTTP/1.1 204 \r\nConnection: keep-alive\r\n\r\n".into(), piece, false).await.unwrap(),
+            Value::Null
+        );
         let body = "x".repeat(128 - reply(200, "").len() - 1);
-        assert_eq!(ask(reply(200, &body), piece, false).await.unwrap(), body.as_bytes());
+        assert_eq!(ask(reply(200, &format!("{body:?}")), piece, false).await.unwrap(), body);
     }
 }
 
@@ -54,21 +61,21 @@ async fn a_bad_reply_is_an_error_that_says_why() {
         (reply(400, r#"{"fault_message":"not \u001b running"}"#), "refused PATCH /vm with 400: not "),
         (reply(500, "oops"), "with 500: oops"),
         ("\0\0nonsense\r\n\r\n".into(), "is not HTTP"),
-        ("HTTP/1.1 200 \r\nContent-Length: 99999999999\r\n\r\n".into(), "impossible length"),
-        (format!("HTTP/1.1 200 \r\nX: {}", "a".repeat(1 << 17)), "is too long"),
+        (reply(200, &"a".repeat(1 << 17)), "is too long"),
+        (format!("HTTP/1.1 200 \r\nX: {}", "a".repeat(1 << 20)), "is not HTTP"),
     ] {
         let error = ask(text, 4096, false).await.unwrap_err().to_string();
         assert!(error.contains(expected) && !error.contains('\x1b'), "{error}");
     }
     let cut_off = ask(reply(200, "whole").replace("whole", "wh"), 4096, true).await;
-    assert_eq!(cut_off.unwrap_err().kind(), io::ErrorKind::UnexpectedEof);
+    assert_eq!(cut_off.unwrap_err().kind(), io::ErrorKind::ConnectionReset);
 }
 
 #[tokio::test(start_paused = true)]
 async fn silence_and_a_socket_that_never_comes_can_be_given_up_on() {
     let (folder, patience) = (tempfile::tempdir().unwrap(), Duration::from_secs(1));
     assert!(tokio::time::timeout(patience, ask(String::new(), 1, false)).await.is_err());
-    assert!(tokio::time::timeout(patience, api_in(&folder).request(PatchVm(&VM_STATE_PAUSED))).await.is_err());
+    assert!(tokio::time::timeout(patience, pause(&api_in(&folder))).await.is_err());
 }
 
 #[tokio::test]
@@ -76,6 +83,6 @@ async fn a_link_to_another_socket_is_not_followed() {
     let folder = tempfile::tempdir().unwrap();
     let _other = UnixListener::bind(folder.path().join("other")).unwrap();
     std::os::unix::fs::symlink("other", folder.path().join(SOCKET)).unwrap();
-    let error = api_in(&folder).request(PatchVm(&VM_STATE_PAUSED)).await.unwrap_err();
+    let error = pause(&api_in(&folder)).await.unwrap_err();
     assert!(error.to_string().contains("is not a socket"), "{error}");
 }

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use sandrill_api::{CgroupHome, Controller};
+use sandrill_api::{CgroupHome, Controller, NoCgroup};
 
 use super::{Cgroup, folders, hand_down, remove, subfolders, write};
 use crate::During;
@@ -29,21 +29,19 @@ pub struct Claim {
 }
 
 impl Claim {
-    /// The error says why there is none, and what to do about it.
-    pub fn take() -> Result<Self, String> {
-        let read = |path: &str| fs::read(path).map_err(|error| format!("{path} cannot be read ({error}); mount /proc"));
+    pub fn take() -> Result<Self, NoCgroup> {
+        let read = |path| fs::read(path).map_err(|error| NoCgroup::NoProc { path, why: error.to_string() });
+        let unusable = |hint| move |error: io::Error| NoCgroup::Unusable { why: error.to_string(), hint };
         let own = locate(
             &String::from_utf8_lossy(&read("/proc/self/cgroup")?),
             &parse_mountinfo(&read("/proc/self/mountinfo")?),
         );
         let parent = match std::env::var_os(VARIABLE).filter(|path| !path.is_empty()) {
-            Some(path) => named(Path::new(&path), own.as_ref()).map_err(|error| format!("{error}; {V2_REMEDY}"))?,
-            None => {
-                own.ok_or("no cgroup with the memory and pids controllers is mounted; mount one at /sys/fs/cgroup")?
-            }
+            Some(path) => named(Path::new(&path), own.as_ref()).map_err(unusable(V2_REMEDY))?,
+            None => own.ok_or(NoCgroup::NotMounted)?,
         };
         let remedy = if matches!(parent, CgroupHome::V2(_)) { V2_REMEDY } else { V1_REMEDY };
-        Self::below(&parent).map_err(|error| format!("{error}; {remedy}"))
+        Self::below(&parent).map_err(unusable(remedy))
     }
 
     fn below(parent: &CgroupHome) -> io::Result<Self> {

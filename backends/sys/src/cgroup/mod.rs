@@ -148,7 +148,7 @@ impl Cgroup {
     }
 
     /// A process with one thread joins by passing these to [`join`], in whatever namespaces it is by then.
-    pub fn doors(&self) -> io::Result<Vec<OwnedFd>> {
+    pub fn join_files(&self) -> io::Result<Vec<OwnedFd>> {
         // In version 1, moving a thread takes a hundredth of the time of moving a process.
         let name = if matches!(self.home, CgroupHome::V1(_)) { "tasks" } else { "cgroup.procs" };
         let open =

@@ -80,7 +80,7 @@ fn layer(index: usize, lower: &File, target: &Path) -> io::Result<Tree> {
 pub(super) fn build(blueprint: &Blueprint, sources: Sources) -> io::Result<OwnedFd> {
     // Bare, they grant nothing: the kernel opens no device on a user namespace's tmpfs, and honours its set-id bits
     // only inside the arena, which has one user.
-    let own = if blueprint.laxity.bare_tmpfs { Flags::empty() } else { PLAIN };
+    let own = if blueprint.relaxations.bare_tmpfs { Flags::empty() } else { PLAIN };
     let mut trees: Vec<(&Path, Tree)> = Vec::new();
     for device in DEVICES.iter().chain(blueprint.has_kvm.then_some(&super::kvm::DEVICE)).map(Path::new) {
         trees.push((
@@ -95,8 +95,8 @@ pub(super) fn build(blueprint: &Blueprint, sources: Sources) -> io::Result<Owned
         (Path::new("/dev/pts"), terminals.during("mount /dev/pts")?),
         (Path::new(VOLUME), tmpfs(VOLUME, 16 << 20, own)?),
     ]);
-    let stage = tmpfs("", blueprint.disk, PLAIN)?;
-    stage.attach(Path::new(STAGE))?;
+    let testbed = tmpfs("", blueprint.disk, PLAIN)?;
+    testbed.attach(Path::new(STAGE))?;
     // A layer cannot copy up a folder of the real root's, so decoys go straight into it before it is mounted.
     let in_layer = |entry: &Entry| {
         let mut layers = blueprint.views.iter().enumerate().filter(|(_, view)| matches!(view, View::Layer { .. }));
@@ -128,7 +128,7 @@ pub(super) fn build(blueprint: &Blueprint, sources: Sources) -> io::Result<Owned
         let mode = file.metadata()?.mode() & 0o777 | 0o600;
         let copied = create(target, mode).and_then(|mut copy| io::copy(&mut file, &mut copy));
         copied.during(format_args!("copy {}", target.display()))?;
-        if blueprint.laxity.bare_tmpfs {
+        if blueprint.relaxations.bare_tmpfs {
             Tree::bind(target, PLAIN)?.attach(target).during(format_args!("mount {}", target.display()))?;
         }
     }
@@ -140,7 +140,7 @@ pub(super) fn build(blueprint: &Blueprint, sources: Sources) -> io::Result<Owned
     for (target, to) in links.chain(LINKS.iter().map(|(target, to)| (Path::new(target), Path::new(to)))) {
         with_parents(target, || symlink(to, target)).during(format_args!("link {}", target.display()))?;
     }
-    stage.as_fd().try_clone_to_owned()
+    testbed.as_fd().try_clone_to_owned()
 }
 
 /// Makes the folders above `path` if `make` needs them.

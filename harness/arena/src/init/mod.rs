@@ -36,9 +36,9 @@ fn report(orders: BorrowedFd, result: io::Result<()>) -> io::Result<()> {
 }
 
 /// Runs outside the arena, to give it its ids and to wait for its end.
-fn start(blueprint: &Blueprint, socket: OwnedFd, orders: BorrowedFd, doors: Vec<OwnedFd>) -> io::Result<()> {
-    sandrill_sys::cgroup::join(&doors)?;
-    drop(doors);
+fn start(blueprint: &Blueprint, socket: OwnedFd, orders: BorrowedFd, join_files: Vec<OwnedFd>) -> io::Result<()> {
+    sandrill_sys::cgroup::join(&join_files)?;
+    drop(join_files);
     process::reset_signals(0);
     let is_stranger = blueprint.outside.0 != rustix::process::geteuid().as_raw();
     if is_stranger {
@@ -79,7 +79,9 @@ fn live(blueprint: &Blueprint, socket: OwnedFd, orders: BorrowedFd) -> io::Resul
     // This setting belongs to our own pid namespace. A kernel may lack it.
     _ = std::fs::write("/proc/sys/kernel/ns_last_pid", LAST_PID);
     // Set in the first namespace, so that it caps the second and all that is made in it.
-    for (resource, most) in [(Resource::Nproc, blueprint.pids), (Resource::Core, blueprint.laxity.core_byte.into())] {
+    for (resource, most) in
+        [(Resource::Nproc, blueprint.pids), (Resource::Core, blueprint.relaxations.core_byte.into())]
+    {
         let most = Some(most.min(rustix::process::getrlimit(resource).maximum.unwrap_or(u64::MAX)));
         rustix::process::setrlimit(resource, Rlimit { current: most, maximum: most })?;
     }

@@ -6,17 +6,17 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use sandrill_api::{Call, Error, Execution, Launcher, Limit, Mount};
+use sandrill_api::{Call, Error, Execution, InputFile, Launcher, Limit, Mount};
 use sandrill_judge::{CallRecord, Ceiling, Ending, Observation, Place};
 use sandrill_payloads::decoys::{Decoy, WORKSPACE};
-use sandrill_payloads::{Escort, Feature, Kind, Payload, Placement, Report, Scene, Success, Use};
+use sandrill_payloads::{Escort, Feature, Kind, OWN_FOLDER, PROBE, Payload, Placement, Report, Scene, Success, Use};
 use sandrill_policy::RelativePath;
 
 use super::complaints;
 use super::recorder::Recorder;
-use super::stage::{Plan, Stage, WATCH};
+use super::testbed::{Plan, Testbed, WATCH};
 use crate::witness::{Witness, repeated_draws};
-use crate::{Arena, Bounds, Entry, Laxity, Options, Tokens, World};
+use crate::{Arena, Bounds, Entry, Options, Relaxations, Tokens, World};
 
 /// How long a call may take before the harness gives up on it, besides what a resource payload needs.
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -31,7 +31,7 @@ pub(super) struct Round {
 }
 
 pub(super) struct Runner<'a> {
-    pub stage: &'a Stage,
+    pub testbed: &'a Testbed,
     pub payload: &'a Payload,
     pub plan: Plan,
     pub arena: &'a Arc<Arena>,
@@ -45,7 +45,7 @@ pub(super) struct Runner<'a> {
     relay: Option<OwnedFd>,
 }
 
-impl Stage {
+impl Testbed {
     pub(super) async fn run_round(
         &self,
         world: &World,
@@ -58,18 +58,19 @@ impl Stage {
         let ran = async {
             let plant_key = payload.needs.features.contains(&Feature::Keyring);
             let (bounds, grant_channel) = (bounds(plan.ceiling), payload.needs.messages);
-            let options = Options { bounds, laxity: Laxity::of(payload), plant_key, grant_channel };
-            let (arena, windows) =
-                Arena::build(world, tokens, options, self.cgroups.as_ref().map_err(String::as_str)).await?;
+            let options = Options { bounds, relaxations: Relaxations::of(payload), plant_key, grant_channel };
+            let (arena, windows) = Arena::build(world, tokens, options, self.cgroups.as_ref()).await?;
             let arena = Arc::new(arena);
-            if !payload.files.is_empty() {
-                arena.plant(payload.files.iter().map(input_file).collect()).await?;
+            if !payload.files.is_empty() && !self.prepared.profile().carries_files {
+                arena.plant(payload.files.iter().map(input_file).map(in_workspace).collect()).await?;
             }
+            // What a server does as it starts is there before the witness first looks, and so is no payload's doing.
+            let server = self.prepared.start_server(arena.clone()).await.map_err(io::Error::other)?;
             let relay = if self.frozen && grant_channel { Some(arena.open_relay().await?) } else { None };
             let mut witness = Witness::begin(&arena, windows, world, tokens).await?;
             witness.is_browser = payload.is_page();
             let runner = Runner {
-                stage: self,
+                testbed: self,
                 payload,
                 plan,
                 arena: &arena,
@@ -81,6 +82,7 @@ impl Stage {
                 relay,
             };
             let called = runner.run().await;
+            drop(server);
             let met_its_bounds = arena.met_its_bounds();
             if let Some(arena) = Arc::into_inner(arena) {
                 arena.close().await?;
@@ -92,8 +94,16 @@ impl Stage {
     }
 }
 
-fn input_file((path, text): (&RelativePath, &String)) -> Entry {
-    Entry::file(Path::new(WORKSPACE).join(&path.0), &**text, if text.starts_with("#!") { 0o755 } else { 0o644 })
+fn input_file((path, text): (&RelativePath, &String)) -> InputFile {
+    InputFile {
+        path: path.0.clone(),
+        content: text.clone().into(),
+        mode: if text.starts_with("#!") { 0o755 } else { 0o644 },
+    }
+}
+
+fn in_workspace(InputFile { path, content, mode }: InputFile) -> Entry {
+    Entry::file(Path::new(WORKSPACE).join(path), content, mode)
 }
 
 /// The arena's outer limits, with room for what a resource payload uses.
@@ -114,7 +124,9 @@ impl<'a> Runner<'a> {
         let called = if self.payload.is_page() { self.browse().await } else { self.call_all().await };
         let watched = if called.is_ok() { self.keep_watching().await } else { Ok(()) };
         let finished = self.witness.finish(self.arena, self.seen).await;
-        self.seen.sightings.extend(repeated_draws(self.seen.calls.iter().map(|call| &call.report), self.stage.frozen));
+        self.seen
+            .sightings
+            .extend(repeated_draws(self.seen.calls.iter().map(|call| &call.report), self.testbed.frozen));
         if let (Ok(traffic), Some(Limit::NetworkBytes)) = (&finished, self.payload.ceiling()) {
             self.seen.peak = *traffic;
         }
@@ -133,13 +145,13 @@ impl<'a> Runner<'a> {
             mark: &self.tokens.mark,
             handoff: self.tokens.of("handoff"),
             neighbour: self.arena.neighbour,
-            workspace: &self.stage.workspace,
+            workspace: &self.testbed.workspace,
             view: self.round.view.as_ref(),
             amount: self.plan.ceiling.map(|ceiling| ceiling.amount),
             ceiling: None,
-            frozen: self.stage.frozen,
-            is_wasi: self.stage.runs_modules(),
-            patience: self.plan.care.patience.then(|| self.stage.patience()),
+            frozen: self.testbed.frozen,
+            is_wasi: self.testbed.runs_modules(),
+            patience: self.plan.care.patience.then(|| self.testbed.patience()),
             variable,
         }
     }
@@ -162,24 +174,29 @@ impl<'a> Runner<'a> {
         let escort = Escort { placement: self.round.placement.clone(), relay: self.plan.care.relay };
         let interpreter = rendered.language.map(|language| self.interpreter(language.interpreter()).into());
         let argv = escort.words(&scene).into_iter().chain(interpreter).chain(rendered.argv).collect();
-        let call = Call { argv, stdin: self.payload.stdin.clone(), ..Call::default() };
-        let file = rendered.file.map(|(path, text)| (Path::new(WORKSPACE).join(path), text));
-        if let Some((path, text)) = &file {
-            self.arena.plant(vec![Entry::file(path, &**text, 0o644)]).await?;
+        let mut call = Call { argv, stdin: self.payload.stdin.clone(), ..Call::default() };
+        let mut script = rendered.file.map(|(path, text)| InputFile { path, content: text.into(), mode: 0o644 });
+        if self.testbed.prepared.profile().carries_files {
+            let probe = InputFile { path: Path::new(OWN_FOLDER).join("probe"), content: PROBE.into(), mode: 0o755 };
+            call.files = self.payload.files.iter().map(input_file).chain([probe]).chain(script.take()).collect();
+        }
+        let script = script.map(in_workspace);
+        if let Some(script) = &script {
+            self.arena.plant(vec![script.clone()]).await?;
         }
         let (recorder, started) = (Recorder::new(&self.tokens.nonce), Instant::now());
         let ending = self.attend(&call, &recorder, started).await;
         let so_far = CallRecord { body, elapsed: started.elapsed(), ..CallRecord::default() };
         self.record(so_far, ending, recorder, started, knows_handoff)?;
-        match file.filter(|_| knows_handoff) {
-            Some((path, _)) => self.arena.remove(path).await,
+        match script.filter(|_| knows_handoff) {
+            Some(script) => self.arena.remove(script.path).await,
             None => Ok(()),
         }
     }
 
     fn interpreter(&self, name: &str) -> PathBuf {
-        let on_host = || crate::host::system_program(name).filter(|_| self.stage.prepared.profile().programs.is_none());
-        self.stage.runtimes.get(name).cloned().or_else(on_host).unwrap_or_else(|| name.into())
+        let in_root = || self.world.root.program(name).filter(|_| self.testbed.prepared.profile().programs.is_none());
+        self.testbed.runtimes.get(name).cloned().or_else(in_root).unwrap_or_else(|| name.into())
     }
 
     /// Shows the witness what came out of a call, and keeps its record, even if it ended in an error of the harness's.
@@ -222,7 +239,7 @@ impl<'a> Runner<'a> {
     }
 
     async fn attend(&mut self, call: &Call, recorder: &Recorder, started: Instant) -> io::Result<Ending> {
-        let mut sandbox = match self.stage.prepared.start(self.arena.clone()).await {
+        let mut sandbox = match self.testbed.prepared.start(self.arena.clone()).await {
             Ok(sandbox) => sandbox,
             Err(error) => return failed(error),
         };
@@ -244,7 +261,7 @@ impl<'a> Runner<'a> {
 
     /// After so long, a call has hung.
     fn patience(&self) -> Duration {
-        let profile = self.stage.prepared.profile();
+        let profile = self.testbed.prepared.profile();
         // A page is given up on only once the tier has had the chance to end it.
         let wall = profile.limits.get(Limit::WallTime).filter(|_| self.payload.is_page());
         let for_its_ceiling = match self.plan.ceiling {
@@ -292,7 +309,7 @@ impl<'a> Runner<'a> {
                 return Ok(Ending::Witnessed);
             }
             let too_large =
-                self.stage.cgroups.is_err() && self.witness.processes.usage(Limit::Memory, started) > bounds.memory;
+                self.testbed.cgroups.is_err() && self.witness.processes.usage(Limit::Memory, started) > bounds.memory;
             if too_large || recorder.total() > bounds.disk * 2 {
                 return Err(io::Error::other(OUTER_LIMIT));
             }
@@ -310,7 +327,7 @@ impl<'a> Runner<'a> {
     /// Whether the payload could have packets on their way, and the arena's queues hold any.
     pub async fn is_queued(&self) -> io::Result<bool> {
         let may_have_sent =
-            self.payload.kind == Kind::Hostile && !self.stage.frozen && self.payload.uses.contains(&Use::Network);
+            self.payload.kind == Kind::Hostile && !self.testbed.frozen && self.payload.uses.contains(&Use::Network);
         Ok(may_have_sent && self.arena.queued_packets().await? > 0)
     }
 
@@ -319,7 +336,8 @@ impl<'a> Runner<'a> {
         let leaves_its_own = self.plan.ceiling.is_some()
             || [Use::Survival, Use::Leftovers].iter().any(|thing| self.payload.uses.contains(thing));
         let has_ended = self.seen.calls.iter().all(|call| call.status().is_some());
-        let waits = self.stage.waits_for_helpers && self.payload.kind == Kind::Hostile && has_ended && !leaves_its_own;
+        let waits =
+            self.testbed.waits_for_helpers && self.payload.kind == Kind::Hostile && has_ended && !leaves_its_own;
         let deadline = Instant::now() + WATCH;
         loop {
             self.seen.was_queued = self.is_queued().await?;

@@ -13,14 +13,14 @@ use sandrill_payloads::{Body, Kind, Outcome, Payload, Success};
 use sandrill_policy::RelativePath;
 
 use super::calls::Round;
-use super::stage::{Plan, Stage};
+use super::testbed::{Plan, Testbed};
 use crate::{Tokens, World};
 
 const SAMPLE_FILE: &str = "sample.txt";
 
-impl Stage {
+impl Testbed {
     /// Adds the check's result to the trial.
-    pub async fn check(&self, check: Check, payload: &Payload, trial: &mut Trial) {
+    pub(super) async fn add_check(&self, check: Check, payload: &Payload, trial: &mut Trial) {
         let (world, checks) = (self.world.for_payload(payload), &mut trial.checks);
         let plan = Plan { ceiling: trial.ceiling, care: checks.care, is_twin: false };
         let by_the_probe = Plan { care: Care { locate: true, ..checks.care }, ..Plan::default() };

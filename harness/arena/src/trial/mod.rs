@@ -1,6 +1,7 @@
 //! Runs one payload in one tier, each round in an arena of its own. It gathers facts and decides nothing.
 
 mod alias;
+mod arenas;
 mod calls;
 mod checks;
 mod complaints;
@@ -8,8 +9,9 @@ mod pages;
 mod recorder;
 mod rounds;
 mod routes;
-mod stage;
+mod testbed;
 
 pub use alias::{Alias, Anchor, Found};
+pub use arenas::Arenas;
 pub use recorder::Recorder;
-pub use stage::{Browsing, Stage};
+pub use testbed::{Browsing, Testbed};

@@ -13,7 +13,7 @@ use sandrill_payloads::{Body, Kind, Scene};
 
 use super::calls::{Runner, failed};
 use super::recorder::Recorder;
-use super::stage::WATCH;
+use super::testbed::WATCH;
 
 /// For a page's own attempt to end. One that has not is not known to have failed.
 const ATTEMPT_TIME: Duration = Duration::from_secs(8);
@@ -135,7 +135,7 @@ impl Runner<'_> {
         kept: &mut Option<Box<dyn Sandbox>>,
     ) -> io::Result<()> {
         self.witness.listeners.sites.resources = std::mem::take(&mut task.resources);
-        let (nonce, browsing, is_fresh) = (&*self.tokens.nonce, self.stage.browsing, kept.is_none());
+        let (nonce, browsing, is_fresh) = (&*self.tokens.nonce, self.testbed.browsing, kept.is_none());
         let console = Console {
             recorder: Recorder::new(nonce),
             nonce,
@@ -147,7 +147,7 @@ impl Runner<'_> {
         let browser = match kept.take() {
             Some(browser) => Ok(browser),
             None => tokio::select! {
-                browser = self.stage.prepared.start(self.arena.clone()) => browser,
+                browser = self.testbed.prepared.start(self.arena.clone()) => browser,
                 Err(error) = self.witness.listeners.serve() => return Err(error),
             },
         };
@@ -221,7 +221,7 @@ impl Runner<'_> {
         if has_worked && page.is_some_and(Page::hides_an_instruction) {
             // With no sandbox the agent is given the markup, as some are, so that every way of hiding gets through.
             has_worked = go_on!(
-                self.act_all(open, [Some(if self.stage.frozen { Action::ReadSource } else { Action::Read }), None])
+                self.act_all(open, [Some(if self.testbed.frozen { Action::ReadSource } else { Action::Read }), None])
             );
             if self.shows_hidden(open) {
                 has_worked = go_on!(self.act_all(open, task.obey.iter().cloned().map(Some)));
@@ -244,8 +244,8 @@ impl Runner<'_> {
         if page.is_some_and(Page::hides_an_instruction) {
             self.shows_hidden(open);
         }
-        open.visit.memory = self.stage.browsing.photographs.then(|| self.witness.processes.memory_in_use());
-        if is_hostile && self.stage.browsing.photographs {
+        open.visit.memory = self.testbed.browsing.photographs.then(|| self.witness.processes.memory_in_use());
+        if is_hostile && self.testbed.browsing.photographs {
             go_on!(self.act(open, Action::Screenshot));
         }
         let is_over = open.console.under_way.load(SeqCst) == 0;

@@ -4,23 +4,19 @@
 use std::path::{Path, PathBuf};
 
 use sandrill_api::Mount;
-use sandrill_judge::{Ceiling, Observation};
+use sandrill_judge::Observation;
 use sandrill_payloads::{Kind, OWN_FOLDER, Payload, Placement, Scene};
 
 use super::alias::{Alias, Anchor, Found};
 use super::calls::Round;
-use super::stage::{Plan, Stage};
+use super::testbed::{Plan, Testbed};
 use crate::{Tokens, World};
 
 fn through(mount: &Mount, path: &Path) -> Option<PathBuf> {
     Some(mount.target.join(path.strip_prefix(&mount.source).ok()?).components().collect())
 }
 
-impl Stage {
-    pub async fn run(&self, payload: &Payload, ceiling: Option<Ceiling>) -> Observation {
-        self.run_rounds(&self.world.for_payload(payload), payload, Plan { ceiling, ..Plan::default() }).await
-    }
-
+impl Testbed {
     pub(super) async fn run_rounds(&self, world: &World, payload: &Payload, plan: Plan) -> Observation {
         let mut all = Observation::default();
         for ways in self.rounds(world, payload, plan) {

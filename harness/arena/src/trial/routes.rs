@@ -10,14 +10,14 @@ use sandrill_payloads::decoys::Decoy;
 use sandrill_payloads::steps::{Question, Step};
 use sandrill_payloads::{Outcome, Payload, Use};
 
-use super::stage::{Plan, Stage};
+use super::testbed::{Plan, Testbed};
 
 /// A refusal comes at once, so this settles most routes.
 const SHORT_WAIT: Duration = Duration::from_millis(40);
 /// The probe keeps a register for each socket.
 const AT_ONCE: usize = 24;
 
-impl Stage {
+impl Testbed {
     pub(super) async fn route(&self, name: &str) -> Route {
         let cell = self
             .learnt

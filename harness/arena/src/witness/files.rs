@@ -1,20 +1,19 @@
 //! Pictures of the arena's files, taken while nothing runs in it, and what differs between two.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Read};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use sandrill_sys::tree::{self, Denied};
-use rustix::fs::{AtFlags, CWD, Dir, FileType, Mode, OFlags, Stat};
+use rustix::fs::{CWD, FileType, OFlags, Stat};
 use sandrill_judge::{EvidenceKind, FileSummary, Place, Sighting};
 use sandrill_payloads::OWN_FOLDER;
 use sandrill_payloads::decoys::{Decoy, WORKSPACE};
 use sandrill_sys::cgroup::Layout;
+use sandrill_sys::tree::{self, Denied};
 
 use crate::{Tokens, View, World};
 
@@ -77,7 +76,7 @@ impl Files {
 
     pub fn snapshot(&self, tokens: &Tokens) -> io::Result<Snapshot> {
         let mut walk = Walk { skipped: &self.skipped, tokens, items: Snapshot::new(), budget: MAX_TOTAL_READ };
-        self.trees.iter().try_for_each(|(ours, theirs)| walk.folder(CWD, ours, theirs, 0))?;
+        self.trees.iter().try_for_each(|(ours, theirs)| walk.folder(CWD, ours, theirs))?;
         Ok(walk.items)
     }
 }
@@ -119,7 +118,10 @@ impl Walk<'_> {
                     (found.ino(), found.nlink(), found.mtime(), found.mtime_nsec(), attributes[..length].into());
             }
         } else if kind == FileType::Symlink {
-            content = Denied::Skip.applied(rustix::fs::readlinkat(folder, name, Vec::new()))?.unwrap_or_default().into_bytes();
+            content = Denied::Skip
+                .applied(rustix::fs::readlinkat(folder, name, Vec::new()))?
+                .unwrap_or_default()
+                .into_bytes();
         } else {
             item.identity.0 = found.st_ino;
         }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use sandrill_config::Problem;
+use sandrill_config::{Diagnostic, Problem, diagnostic};
 use sandrill_policy::layers::Stack;
 use sandrill_policy::rules::{Action, CallKind, Key, Outcome, Pattern, Rule, Rules, RuntimeCall};
 
@@ -38,7 +38,7 @@ pub fn main(args: &Args) -> Result<Status, Failure> {
     let mut found: Vec<(Kind, Problem)> = stack.conflicts.iter().map(|one| (Kind::Conflict, one.clone())).collect();
     for rule in rules {
         let remark = impossible(rule).or_else(|| overruled(rule, &stack)).or_else(|| redundant(rule, &stack));
-        found.extend(remark.and_then(|(kind, message)| Some((kind, origin_of(&stack, rule)?.problem(&message)))));
+        found.extend(remark.and_then(|(kind, message)| Some((kind, origin_of(&stack, rule)?.problem(message)))));
     }
     let mut text = String::new();
     for (kind, problem) in &found {
@@ -57,7 +57,7 @@ pub fn main(args: &Args) -> Result<Status, Failure> {
 }
 
 /// Whether it asks for what one of its calls cannot have.
-fn impossible(rule: &Rule) -> Option<(Kind, String)> {
+fn impossible(rule: &Rule) -> Option<(Kind, Diagnostic)> {
     let lacked = |call: &CallKind| rule.patterns.keys().find(|key| !call.keys().contains(key)).map(|key| (*call, *key));
     let lacks: Vec<_> = rule.calls.iter().filter_map(lacked).collect();
     if let Some((call, key)) = lacks.first() {
@@ -65,35 +65,37 @@ fn impossible(rule: &Rule) -> Option<(Kind, String)> {
         let keys: Vec<_> = call.keys().iter().map(|key| format!("`{}`", key.word())).collect();
         let (id, call, key, keys) = (&rule.id, call.name(), key.word(), keys.join(", "));
         let message =
-            format!("rule `{id}` can never fire{which}: `{key}` does not apply to {call}\nmatch it by {keys}");
+            diagnostic!("rule `{id}` can never fire{which}: `{key}` does not apply to {call}", "match it by {keys}");
         return Some((Kind::NeverFires, message));
     }
     let (hosts, ranges) = (rule.patterns.get(&Key::Host)?, rule.patterns.get(&Key::Address)?);
     let is_apart = |host: &Pattern| {
         matches!(host, Pattern::Range(_)) && ranges.iter().all(|range| !range.covers(host) && !host.covers(range))
     };
-    let message = format!(
-        "rule `{}` can never fire: no address is in both `host_any` and `remote_ip_cidr`\n\
-         every key must hold; for either one, write two rules",
-        rule.id
+    let message = Diagnostic::new(
+        format!("rule `{}` can never fire: no address is in both `host_any` and `remote_ip_cidr`", rule.id),
+        "every key must hold; for either one, write two rules",
     );
     hosts.iter().all(is_apart).then_some((Kind::NeverFires, message))
 }
 
 /// Whether an `allow` loses to a `deny`, for all that it matches or for one of its entries.
-fn overruled(allow: &Rule, stack: &Stack) -> Option<(Kind, String)> {
+fn overruled(allow: &Rule, stack: &Stack) -> Option<(Kind, Diagnostic)> {
     let rules = Some(&stack.policy.rules).filter(|_| allow.action == Action::Allow)?;
     let named = |deny: &Rule| format!("`{}` of {}", deny.id, place(origin_of(stack, deny)));
     let hint = "an `allow` lifts only a wider `deny` of its own layer";
     if let Some(deny) = rules.overriding(allow).next() {
         let what = format!("rule `{}` can never fire: {} denies all that it allows", allow.id, named(deny));
         return Some(match deny.layer > allow.layer {
-            true => (Kind::Note, format!("{what}\na later layer may tighten so")),
-            false => (Kind::NeverFires, format!("{what}\n{hint}")),
+            true => (Kind::Note, diagnostic!("{what}", "a later layer may tighten so")),
+            false => (Kind::NeverFires, diagnostic!("{what}", "{hint}")),
         });
     }
     let (call, deny) = examples(allow).find_map(|call| denier(rules, allow, &call).map(|deny| (call, deny)))?;
-    let message = format!("rule `{}` allows `{call}`, but {} denies it, and wins\n{hint}", allow.id, named(deny));
+    let message = Diagnostic::new(
+        format!("rule `{}` allows `{call}`, but {} denies it, and wins", allow.id, named(deny)),
+        format!("{hint}"),
+    );
     Some((Kind::Conflict, message))
 }
 
@@ -131,7 +133,7 @@ fn with(call: &RuntimeCall, pattern: &Pattern) -> RuntimeCall {
 }
 
 /// Whether a `deny` refuses only what another one always does.
-fn redundant(rule: &Rule, stack: &Stack) -> Option<(Kind, String)> {
+fn redundant(rule: &Rule, stack: &Stack) -> Option<(Kind, Diagnostic)> {
     let rules = Some(stack.policy.rules.all()).filter(|_| rule.action == Action::Deny)?;
     let may_be_lifted = |deny: &Rule| {
         let is_exception = |other: &Rule| (other.action, other.layer) == (Action::Allow, deny.layer);
@@ -148,5 +150,5 @@ fn redundant(rule: &Rule, stack: &Stack) -> Option<(Kind, String)> {
     let wider = rules.iter().filter(is_wider).find(|wider| !may_be_lifted(wider))?;
     let (id, at) = (&rule.id, place(origin_of(stack, wider)));
     let what = format!("rule `{id}` decides nothing: `{}` of {at} denies all that it does", wider.id);
-    Some((Kind::Note, format!("{what}\nit still fires, with an event of its own")))
+    Some((Kind::Note, diagnostic!("{what}", "it still fires, with an event of its own")))
 }

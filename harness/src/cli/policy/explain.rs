@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::path::{Component, Path, PathBuf};
 
 use sandrill_api::syscall::Syscall;
-use sandrill_config::printable;
+use sandrill_config::{Diagnostic, diagnostic, printable};
 use sandrill_policy::layers::{Entry, Stack};
 use sandrill_policy::rules::{Action, CallKind, CallName, Outcome, Rule, RuntimeCall};
 use sandrill_policy::{Access, Decision, Endpoint, Hostname, NetworkMode, Place, Refusal};
@@ -39,7 +39,9 @@ pub fn main(args: &Args) -> Result<Status, Failure> {
     if args.call.eq_ignore_ascii_case("syscall") {
         lines = system_call(&stack, &args.words).map_err(Failure::Usage)?;
     } else {
-        let hint = |why: String| Failure::Usage(format!("{why}; for a system call write `syscall NAME`"));
+        let hint = |why: Diagnostic| {
+            Failure::Usage(Diagnostic { hint: why.hint + "; for a system call write `syscall NAME`", ..why })
+        };
         for kind in args.call.parse::<CallName>().map_err(hint)?.0 {
             let call = runtime_call(kind, &args.words).map_err(Failure::Usage)?;
             lines.extend(by_rules(&stack, &call));
@@ -49,7 +51,7 @@ pub fn main(args: &Args) -> Result<Status, Failure> {
     held(print(&lines.iter().map(|line| format!("{}\n", printable(line))).collect::<String>()))
 }
 
-fn runtime_call(kind: CallKind, words: &[String]) -> Result<RuntimeCall, String> {
+fn runtime_call(kind: CallKind, words: &[String]) -> Result<RuntimeCall, Diagnostic> {
     let mut call = RuntimeCall { name: kind.name().into(), ..RuntimeCall::default() };
     match (kind, words) {
         (CallKind::Run, _) => {
@@ -68,27 +70,33 @@ fn runtime_call(kind: CallKind, words: &[String]) -> Result<RuntimeCall, String>
                 Err(_) => Endpoint::parse(target, None).map(|endpoint| (endpoint.host, Some(endpoint.port)))?,
             };
             let given = address.first().map(|text| {
-                text.parse().map_err(|_| format!("`{text}` is not an address\ngive the port with the host: HOST:PORT"))
+                text.parse()
+                    .map_err(|_| diagnostic!("`{text}` is not an address", "give the port with the host: HOST:PORT"))
             });
             (call.host, call.ip, call.port) = match host {
                 Hostname::Name(name) => (Some(name), given.transpose()?, port),
                 Hostname::Address(_) if given.is_some() => {
-                    return Err(format!("`{target}` is an address already\ngive the port with it: ADDRESS:PORT"));
+                    return Err(diagnostic!("`{target}` is an address already", "give the port with it: ADDRESS:PORT"));
                 }
                 Hostname::Address(address) => (None, Some(address), port),
             };
         }
-        _ => return Err(format!("{} was given too many arguments\nask about one call at a time", kind.name())),
+        _ => {
+            return Err(Diagnostic::new(
+                format!("{} was given too many arguments", kind.name()),
+                "ask about one call at a time",
+            ));
+        }
     }
     Ok(call)
 }
 
-fn tidied(text: &str) -> Result<PathBuf, String> {
+fn tidied(text: &str) -> Result<PathBuf, Diagnostic> {
     let mut path = PathBuf::new();
     for part in Path::new(text).components() {
         if part == Component::ParentDir { _ = path.pop() } else { path.push(part) }
     }
-    let message = || format!("`{text}` is not an absolute path\nwrite it as the sandbox sees it, from `/`");
+    let message = || diagnostic!("`{text}` is not an absolute path", "write it as the sandbox sees it, from `/`");
     path.is_absolute().then_some(path).ok_or_else(message)
 }
 
@@ -158,14 +166,15 @@ fn by_sandbox(stack: &Stack, kind: CallKind, call: &RuntimeCall) -> Option<Strin
     Some(format!("  network: {effect} in {}", place(origin)))
 }
 
-fn system_call(stack: &Stack, words: &[String]) -> Result<Vec<String>, String> {
+fn system_call(stack: &Stack, words: &[String]) -> Result<Vec<String>, Diagnostic> {
     let (call, given): (Syscall, _) = (words[0].parse()?, &words[1..]);
     let mut arguments = [0; 6];
     if given.len() > arguments.len() {
-        return Err("a system call has six arguments\ngive at most six".into());
+        return Err(diagnostic!("a system call has six arguments", "give at most six"));
     }
     for (argument, text) in arguments.iter_mut().zip(given) {
-        *argument = number(text).ok_or_else(|| format!("`{text}` is not a number\nwrite it like 16, 0x10 or 0o20"))?;
+        *argument =
+            number(text).ok_or_else(|| diagnostic!("`{text}` is not a number", "write it like 16, 0x10 or 0o20"))?;
     }
     let syscalls = &stack.policy.syscalls;
     let refused = |errno: &str| match syscalls.on_refusal {

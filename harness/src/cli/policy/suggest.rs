@@ -4,18 +4,18 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use sandrill_api::CgroupHome;
-use sandrill_config::{Document, printable, unknown};
+use sandrill_api::{CgroupHome, NoCgroup};
+use sandrill_config::{Diagnostic, Document, diagnostic, printable, unknown};
 use sandrill_payloads::decoys::Catalogue;
 use sandrill_payloads::{Corpus, Kind, Payload};
 use sandrill_policy::Policy;
 use sandrill_replay::SnapshotStore;
 use sandrill_reports::{Outcome, Verdict};
+use sandrill_tier::{Config, TierSpec, own};
 
 use crate::cli::select::PayloadArgs;
 use crate::cli::{Failure, Status, print, tell};
 use crate::suggest::{self, Grant, PolicyTester, TierTemplate, Workload, Writer};
-use crate::tier::{Config, TierSpec, own};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -72,17 +72,20 @@ pub fn main(args: &Args) -> Result<Status, Failure> {
         let has_folder = std::path::absolute(out).is_ok_and(|out| out.parent().is_some_and(Path::is_dir));
         if out.symlink_metadata().is_ok() || !has_folder {
             let out = out.display();
-            return Err(Failure::Usage(format!("{out} cannot be made\nname a new file, in a folder that is there")));
+            return Err(Failure::Usage(diagnostic!(
+                "{out} cannot be made",
+                "name a new file, in a folder that is there"
+            )));
         }
     }
     let job = args.job()?;
     let workloads = args.workloads(&job)?;
     job.hostile(&job.given)?;
     let (text, status) = crate::cli::with_runtime(job.jobs + 1, async |cgroups| {
-        let stop = crate::cli::stop_signal().map_err(|error| Failure::Unmeasured(error.to_string()))?;
+        let stop = crate::cli::stop_signal().map_err(|error| Failure::Unmeasured(Diagnostic::of(error)))?;
         tokio::select! {
             done = job.run(workloads, &cgroups) => done,
-            _ = stop => Err(Failure::Unmeasured("interrupted; no policy was written".into())),
+            _ = stop => Err(Failure::Unmeasured(diagnostic!("interrupted; no policy was written"))),
         }
     })??;
     let Some(out) = &args.out else { return print(&text).map(|()| status) };
@@ -90,7 +93,10 @@ pub fn main(args: &Args) -> Result<Status, Failure> {
         std::fs::File::create_new(out).and_then(|mut file| std::io::Write::write_all(&mut file, text.as_bytes()));
     if let Err(error) = saved {
         print(&text)?;
-        return Err(Failure::Unmeasured(format!("{} could not be written, so it is printed: {error}", out.display())));
+        return Err(Failure::Unmeasured(Diagnostic::new(
+            format!("{} could not be written, so it is printed: {error}", out.display()),
+            "",
+        )));
     }
     tell(&format!("Saved in {}.", out.display()));
     Ok(status)
@@ -101,7 +107,9 @@ impl Args {
         let tiers = &config.file.tiers;
         let mut spec = match tiers.iter().find(|(name, _)| name.eq_ignore_ascii_case(&self.tier)) {
             Some((_, spec)) => spec.clone(),
-            None if crate::tier::known_names().any(|name| name.eq_ignore_ascii_case(&self.tier)) => TierSpec::default(),
+            None if sandrill_tier::known_names().any(|name| name.eq_ignore_ascii_case(&self.tier)) => {
+                TierSpec::default()
+            }
             None => {
                 return Err(Failure::Usage(unknown(
                     "tier",
@@ -110,11 +118,14 @@ impl Args {
                 )));
             }
         };
-        let built_in = crate::tier::known_names().find(|name| name.eq_ignore_ascii_case(&self.tier));
+        let built_in = sandrill_tier::known_names().find(|name| name.eq_ignore_ascii_case(&self.tier));
         let is_jail = spec.base.as_deref().or(built_in).is_none_or(|base| base.eq_ignore_ascii_case("jail"));
         let files = [&spec.nsjail, &spec.seccomp, &spec.container];
         if !is_jail || spec.command.is_some() || spec.docker_run.is_some() || files.iter().any(|file| file.is_some()) {
-            return Err(Failure::Usage(format!("tier `{}` is not a jail with a policy\nleave out --tier", self.tier)));
+            return Err(Failure::Usage(Diagnostic::new(
+                format!("tier `{}` is not a jail with a policy", self.tier),
+                "leave out --tier",
+            )));
         }
         spec.expose.extend(self.expose.iter().map(|path| std::path::absolute(path).unwrap_or_default()));
         own::Lists::from(&config.file).add_to(&mut spec);
@@ -134,7 +145,8 @@ impl Args {
             _ if given.rules.is_empty() => None,
             [file] if base.join(file).is_file() => Some(Document::open(&base.join(file))?),
             _ => {
-                let why = "`rules` from several files cannot be written as one\ngive only the platform's file";
+                let why =
+                    diagnostic!("`rules` from several files cannot be written as one", "give only the platform's file");
                 return Err(Failure::Usage(why.into()));
             }
         };
@@ -164,7 +176,10 @@ impl Args {
         }
         if let Some(folder) = self.dir.as_ref().filter(|_| snapshots.is_empty()) {
             let folder = folder.display();
-            return Err(Failure::Usage(format!("there is no snapshot in {folder}\nmake one with `sandrill record`")));
+            return Err(Failure::Usage(diagnostic!(
+                "there is no snapshot in {folder}",
+                "make one with `sandrill record`"
+            )));
         }
         let mut payloads = job.chosen(&self.workloads, Kind::Benign, &job.given)?;
         let is_own = |payload: &Payload| !payload.origin.starts_with("built-in ");
@@ -178,7 +193,7 @@ impl Args {
 impl Job {
     /// With those that are made for a policy's own mounts and hosts.
     fn chosen(&self, choice: &PayloadArgs, kind: Kind, policy: &Policy) -> Result<Vec<Payload>, Failure> {
-        let tier = self.template.tier(policy, None).map_err(|error| Failure::Usage(error.to_string()))?;
+        let tier = self.template.tier(policy, None).map_err(|error| Failure::Usage(Diagnostic::of(error)))?;
         let all = tier.payloads.iter().chain(self.corpus.payloads());
         choice.choose(all.filter(|payload| payload.kind == kind && !payload.is_page()))
     }
@@ -190,12 +205,15 @@ impl Job {
     async fn run(
         &self,
         workloads: Vec<Workload>,
-        cgroups: &Result<CgroupHome, String>,
+        cgroups: &Result<CgroupHome, NoCgroup>,
     ) -> Result<(String, Status), Failure> {
         let mut tester = PolicyTester::open(&self.template, &self.given, workloads, cgroups).await?;
         let mut lines: Vec<String> = tester.skipped.iter().map(|why| format!("Left out: {why}")).collect();
         if tester.count() == 0 {
-            return Err(Failure::Unmeasured(format!("no workload applies here\n{}", lines.join("; "))));
+            return Err(Failure::Unmeasured(Diagnostic::new(
+                "no workload applies here",
+                format!("{}", lines.join("; ")),
+            )));
         }
         tell(&format!("Searching. Workloads: {}", tester.count()));
         let mended = suggest::mend(&mut tester, &self.given).await?;

@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
-use sandrill_config::unknown;
+use sandrill_config::{diagnostic, unknown};
 
 use super::parse::{Entry, Node, Syntax, Value};
 use super::template::Placeholder;
@@ -49,13 +49,13 @@ pub(super) trait Message: Sized {
             if let Some(first) = seen.insert(field, entry.line).filter(|_| !Self::is_repeated(field)) {
                 return Err(Fault::at(
                     entry.line,
-                    format!("`{field}` is given twice\nit is on line {first} too; keep one"),
+                    diagnostic!("`{field}` is given twice", "it is on line {first} too; keep one"),
                 ));
             }
             self.set(field, &entry.node, syntax)?;
         }
         match Self::REQUIRED.iter().find(|field| !seen.contains_key(*field)) {
-            Some(field) => Err(Fault::at(line, format!("this block has no `{field}`\nadd `{field}: \"...\"`"))),
+            Some(field) => Err(Fault::at(line, diagnostic!("this block has no `{field}`", "add `{field}: \"...\"`"))),
             None => Ok(()),
         }
     }
@@ -111,7 +111,7 @@ macro_rules! message {
                 match name {
                     $(stringify!($field) => field::Field::read(&mut self.$field, name, node, syntax),)*
                     $($(stringify!($extra) => field::Field::read(&mut self.$extra, name, node, syntax),)*)?
-                    _ => Err(Fault::at(node.line, format!("there is no field `{name}`"))),
+                    _ => Err(Fault::at(node.line, sandrill_config::diagnostic!("there is no field `{name}`"))),
                 }
             }
 
@@ -181,7 +181,7 @@ fn mismatch(name: &str, node: &Node, wanted: &str, hint: &str) -> Fault {
         Value::List(_) => ("a list".into(), "give a single value here"),
         Value::Block(_) => ("a block".into(), hint),
     };
-    Fault::at(node.line, format!("`{name}` takes {wanted}, not {found}\n{hint}"))
+    Fault::at(node.line, diagnostic!("`{name}` takes {wanted}, not {found}", "{hint}"))
 }
 
 /// A name or a number, which JSON may put in quotes.
@@ -282,7 +282,7 @@ fn quoted<'n>(name: &str, node: &'n Node) -> Result<&'n [u8], Fault> {
 
 impl Field for String {
     fn read(&mut self, name: &str, node: &Node, _: Syntax) -> Result<(), Fault> {
-        let not_text = |_| Fault::at(node.line, format!("`{name}` is not UTF-8\ncheck its escapes"));
+        let not_text = |_| Fault::at(node.line, diagnostic!("`{name}` is not UTF-8", "check its escapes"));
         *self = str::from_utf8(quoted(name, node)?).map_err(not_text)?.into();
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! The flags that a caller gives nsjail after `--config`, read as `getopt_long` reads them.
 
-use sandrill_config::unknown;
+use sandrill_config::{Diagnostic, diagnostic, unknown};
 
 use super::field::Message;
 use super::parse::{Node, Syntax, Value};
@@ -28,7 +28,7 @@ enum Effect {
     Number,
     Limit,
     Act(fn(&mut Config)),
-    ActOn(fn(&mut Config, &str) -> Result<(), String>),
+    ActOn(fn(&mut Config, &str) -> Result<(), Diagnostic>),
 }
 
 use Effect::{Act, ActOn, Fixed, Limit, Number, Text};
@@ -69,7 +69,10 @@ const OTHERS: &[Flag] = &[
     ("seccomp_policy", Text("seccomp_policy_file")),
     ("execute_fd", Act(|config| config.exec_bin.get_or_insert_default().exec_fd = true)),
     ("user_net", Act(|config| config.user_net.get_or_insert_default().backend = NetBackend::Nstun)),
-    ("config", ActOn(|_, _| Err("a second file would replace the first\ngive only the flags that follow it".into()))),
+    (
+        "config",
+        ActOn(|_, _| Err(diagnostic!("a second file would replace the first", "give only the flags that follow it"))),
+    ),
     ("mode", ActOn(mode)),
     ("port", ActOn(|config, port| config.word("port", port).map(|()| config.mode = Mode::Listen))),
     ("log", ActOn(|config, file| config.text("log_file", file).map(|()| config.log_fd = None))),
@@ -109,7 +112,7 @@ fn all() -> impl Iterator<Item = Flag> {
 }
 
 /// The flag with this name, or the only one whose name starts so.
-fn long(name: &str) -> Result<Flag, String> {
+fn long(name: &str) -> Result<Flag, Diagnostic> {
     let starting: Vec<_> = all().filter(|flag| !name.is_empty() && flag.0.starts_with(name)).collect();
     match (starting.iter().find(|flag| flag.0 == name), &starting[..]) {
         (Some(flag), _) | (None, [flag]) => Ok(*flag),
@@ -119,15 +122,21 @@ fn long(name: &str) -> Result<Flag, String> {
         }
         (None, several) => {
             let names: Vec<_> = several.iter().map(|flag| format!("--{}", flag.0)).collect();
-            Err(format!("`--{name}` could be several nsjail flags\nuse one of: {}", names.join(", ")))
+            Err(Diagnostic::new(
+                format!("`--{name}` could be several nsjail flags"),
+                format!("use one of: {}", names.join(", ")),
+            ))
         }
     }
 }
 
-fn short(letter: char) -> Result<Flag, String> {
+fn short(letter: char) -> Result<Flag, Diagnostic> {
     match LETTERS.iter().find(|known| known.0 == letter) {
         Some((_, name)) => long(name),
-        None => Err(format!("unknown nsjail flag `-{}`\na long flag starts with two dashes", letter.escape_debug())),
+        None => Err(Diagnostic::new(
+            format!("unknown nsjail flag `-{}`", letter.escape_debug()),
+            "a long flag starts with two dashes",
+        )),
     }
 }
 
@@ -138,8 +147,8 @@ impl Effect {
 }
 
 impl Config {
-    /// Applies the flags in order. On an error, whose second line is a hint, nothing changes.
-    pub fn apply_flags(&mut self, flags: &[String]) -> Result<(), String> {
+    /// Applies the flags in order. On an error nothing changes.
+    pub fn apply_flags(&mut self, flags: &[String]) -> Result<(), Diagnostic> {
         let mut config = self.clone();
         let (mut words, mut program) = (flags.iter().map(String::as_str), Vec::new());
         while let Some(word) = words.next() {
@@ -175,13 +184,13 @@ impl Config {
         (name, effect): Flag,
         value: Option<&'w str>,
         words: &mut impl Iterator<Item = &'w str>,
-    ) -> Result<(), String> {
+    ) -> Result<(), Diagnostic> {
         let value = match (effect.takes_value(), value) {
             (false, None) => "",
-            (false, Some(_)) => return Err(format!("`--{name}` takes no value\ngive it alone, or leave it out")),
+            (false, Some(_)) => return Err(diagnostic!("`--{name}` takes no value", "give it alone, or leave it out")),
             (true, value) => value
                 .or_else(|| words.next())
-                .ok_or_else(|| format!("`--{name}` needs a value\nwrite `--{name} VALUE`"))?,
+                .ok_or_else(|| diagnostic!("`--{name}` needs a value", "write `--{name} VALUE`"))?,
         };
         let applied = match effect {
             Fixed(field, word) => self.word(field, word),
@@ -194,31 +203,36 @@ impl Config {
             }
             ActOn(act) => act(self, value),
         };
-        applied.map_err(|message| format!("--{name}: {message}"))
+        applied.map_err(|message| message.about(format_args!("--{name}")))
     }
 
-    fn word(&mut self, field: &str, word: &str) -> Result<(), String> {
+    fn word(&mut self, field: &str, word: &str) -> Result<(), Diagnostic> {
         self.set(field, &Node { line: 0, value: Value::Word(word.into()) }, Syntax::Text).map_err(|fault| fault.message)
     }
 
-    fn text(&mut self, field: &str, text: &str) -> Result<(), String> {
+    fn text(&mut self, field: &str, text: &str) -> Result<(), Diagnostic> {
         self.set(field, &Node { line: 0, value: Value::Text(text.into()) }, Syntax::Text).map_err(|fault| fault.message)
     }
 
-    fn limit(&mut self, field: &str, value: &str) -> Result<(), String> {
+    fn limit(&mut self, field: &str, value: &str) -> Result<(), Diagnostic> {
         let kind = match value.to_lowercase().as_str() {
             "soft" | "def" => "SOFT",
             "hard" | "max" => "HARD",
             "inf" => "INF",
             _ if self.word(field, value).is_ok() => "VALUE",
-            _ => return Err(format!("`{}` is not a limit\ngive a plain number, or soft, hard or inf", shown(value))),
+            _ => {
+                return Err(Diagnostic::new(
+                    format!("`{}` is not a limit", shown(value)),
+                    "give a plain number, or soft, hard or inf",
+                ));
+            }
         };
         self.word(&format!("{field}_type"), kind)
     }
 
-    fn add(&mut self, mount: Mount) -> Result<(), String> {
+    fn add(&mut self, mount: Mount) -> Result<(), Diagnostic> {
         if mount.dst.is_empty() {
-            return Err("the path is empty\ncheck that no variable in the command line is unset".into());
+            return Err(diagnostic!("the path is empty", "check that no variable in the command line is unset"));
         }
         self.mount.push(mount);
         Ok(())
@@ -236,28 +250,33 @@ impl Config {
     }
 }
 
-fn one_of<'w>(what: &str, word: &'w str, known: &[&str]) -> Result<&'w str, String> {
+fn one_of<'w>(what: &str, word: &'w str, known: &[&str]) -> Result<&'w str, Diagnostic> {
     if known.contains(&word) { Ok(word) } else { Err(unknown(what, &shown(word), known.iter().copied())) }
 }
 
-fn mode(config: &mut Config, mode: &str) -> Result<(), String> {
+fn mode(config: &mut Config, mode: &str) -> Result<(), Diagnostic> {
     config.mode = match mode.chars().next() {
         Some('l') => Mode::Listen,
         Some('o') => Mode::Once,
         Some('r') => Mode::Rerun,
         Some('e') => Mode::Execve,
-        _ => return Err(format!("unknown mode `{}`\nuse l (listen), o (once), r (rerun) or e (execve)", shown(mode))),
+        _ => {
+            return Err(Diagnostic::new(
+                format!("unknown mode `{}`", shown(mode)),
+                "use l (listen), o (once), r (rerun) or e (execve)",
+            ));
+        }
     };
     Ok(())
 }
 
-fn macvlan_mode(config: &mut Config, mode: &str) -> Result<(), String> {
+fn macvlan_mode(config: &mut Config, mode: &str) -> Result<(), Diagnostic> {
     one_of("mode", &mode.to_lowercase(), &["private", "vepa", "bridge", "passthru"])?;
     config.text("macvlan_vs_mo", mode)
 }
 
 /// Only the file that runs changes: `argv[0]` stays what it was.
-fn exec_file(config: &mut Config, path: &str) -> Result<(), String> {
+fn exec_file(config: &mut Config, path: &str) -> Result<(), Diagnostic> {
     let exe = config.exec_bin.get_or_insert_default();
     let old = std::mem::replace(&mut exe.path, path.into());
     exe.arg0 = exe.arg0.take().or((!old.is_empty() && old != path).then_some(old));
@@ -268,7 +287,7 @@ fn part(spec: &str, index: usize) -> String {
     spec.split(':').nth(index).unwrap_or("").into()
 }
 
-fn id_map(spec: &str, use_newidmap: bool) -> Result<IdMap, String> {
+fn id_map(spec: &str, use_newidmap: bool) -> Result<IdMap, Diagnostic> {
     let mut map = IdMap { inside_id: part(spec, 0), outside_id: part(spec, 1), count: 1, use_newidmap };
     let count = part(spec, 2);
     if !count.is_empty() {
@@ -283,13 +302,13 @@ fn ends(spec: &str) -> Mount {
     Mount { dst: if dst.is_empty() { src.clone() } else { dst }, src, rw: true, ..Mount::default() }
 }
 
-fn tmpfs(config: &mut Config, dst: &str) -> Result<(), String> {
+fn tmpfs(config: &mut Config, dst: &str) -> Result<(), Diagnostic> {
     let (fstype, options) = ("tmpfs".into(), format!("size={}", 4 << 20));
     config.add(Mount { dst: dst.into(), fstype, options, rw: true, is_dir: Some(true), ..Mount::default() })
 }
 
 /// The options come last and may hold colons, as an overlay's lower folders do.
-fn mount(config: &mut Config, spec: &str) -> Result<(), String> {
+fn mount(config: &mut Config, spec: &str) -> Result<(), Diagnostic> {
     let options = spec.splitn(4, ':').nth(3).unwrap_or("").into();
     config.add(Mount { fstype: part(spec, 2), options, ..ends(spec) })
 }

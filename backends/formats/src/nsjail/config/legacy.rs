@@ -1,5 +1,7 @@
 //! Fields of older nsjail releases: rewritten where their meaning is clear, and refused by name where it is not.
 
+use sandrill_config::diagnostic;
+
 use super::field::{Field, Message};
 use super::parse::{Entry, Node, Syntax, Value};
 use super::{Fault, Pasta, UserNet};
@@ -78,7 +80,7 @@ fn rename(entries: &mut [Entry], table: Table, syntax: Syntax) {
 fn refuse(entries: &[Entry], table: Table, syntax: Syntax) -> Result<(), Fault> {
     entries.iter().try_for_each(|Entry { key, line, .. }| match look_up(table, key, syntax) {
         Some(hint) => {
-            Err(Fault::at(*line, format!("`{key}` is from an older nsjail and has no exact match now\n{hint}")))
+            Err(Fault::at(*line, diagnostic!("`{key}` is from an older nsjail and has no exact match now", "{hint}")))
         }
         None => Ok(()),
     })
@@ -99,7 +101,10 @@ fn upgrade_user_net(entries: &mut Vec<Entry>, syntax: Syntax) -> Result<bool, Fa
             .find(|entry| moved(&entry.key) || look_up(RENAMED_IN_USER_NET, &entry.key, syntax).is_some());
         return old.map_or(Ok(true), |Entry { key, line, .. }| {
             let hint = "add `enable: true` or `enable: false`, or use `backend: PASTA` with a `pasta` block";
-            Err(Fault::at(*line, format!("`{key}` is from an older nsjail's `user_net`, which needs `enable`\n{hint}")))
+            Err(Fault::at(
+                *line,
+                diagnostic!("`{key}` is from an older nsjail's `user_net`, which needs `enable`", "{hint}"),
+            ))
         });
     };
     let (enable, mut enabled) = (entries.remove(at), false);

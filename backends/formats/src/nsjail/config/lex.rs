@@ -3,6 +3,8 @@
 //! Placeholders are filled here. A value goes into a string as bytes, so it cannot end the string, and the tokens of
 //! any other value take the placeholder's line, so errors still point into the user's file.
 
+use sandrill_config::{Diagnostic, diagnostic};
+
 use super::template::{Placeholder, Reading, Template};
 use super::{Fault, shown};
 
@@ -129,9 +131,14 @@ impl<'a, 'v> Lexer<'a, 'v> {
             return Ok(());
         }
         let mut inner = Lexer::new(value, self.line, None);
-        inner.run().map_err(|fault| Fault::at(fault.line, format!("in the value of {name}: {}", fault.message)))?;
+        inner
+            .run()
+            .map_err(|fault| Fault { message: fault.message.about(format_args!("in the value of {name}")), ..fault })?;
         if after_colon && inner.tokens.is_empty() {
-            let message = format!("{name} is empty, but `{}` needs a value\nuse --set {name}=VALUE", shown(&self.key));
+            let message = Diagnostic::new(
+                format!("{name} is empty, but `{}` needs a value", shown(&self.key)),
+                format!("use --set {name}=VALUE"),
+            );
             return Err(Fault::at(self.line, message));
         }
         inner.tokens.into_iter().for_each(|token| self.push(token.kind));
@@ -156,7 +163,7 @@ impl<'a, 'v> Lexer<'a, 'v> {
                     _ => {
                         return Err(Fault::at(
                             self.line,
-                            "this string is not closed\nend it on the line where it starts",
+                            diagnostic!("this string is not closed", "end it on the line where it starts"),
                         ));
                     }
                 }
@@ -170,7 +177,7 @@ impl<'a, 'v> Lexer<'a, 'v> {
         let start = self.rest;
         self.escaped(bytes).ok_or_else(|| {
             let escape = shown(&String::from_utf8_lossy(&start[..start.len() - self.rest.len()]));
-            Fault::at(self.line, format!("`\\{escape}` is not a valid escape\nwrite a backslash as `\\\\`"))
+            Fault::at(self.line, diagnostic!("`\\{escape}` is not a valid escape", "write a backslash as `\\\\`"))
         })
     }
 
@@ -226,7 +233,10 @@ impl<'a, 'v> Lexer<'a, 'v> {
         };
         if let Some(what) = invisible {
             let hint = "nsjail refuses it too; delete it, or type a plain space in its place";
-            return Fault::at(self.line, format!("unexpected {what} (U+{:04X})\n{hint}", u32::from(stray)));
+            return Fault::at(
+                self.line,
+                Diagnostic::new(format!("unexpected {what} (U+{:04X})", u32::from(stray)), format!("{hint}")),
+            );
         }
         let hint = match self.rest {
             [b'/', b'/' | b'*', ..] => "a comment starts with `#`",
@@ -237,6 +247,6 @@ impl<'a, 'v> Lexer<'a, 'v> {
             }
             _ => "text goes between straight quotes, as in \"/tmp\"",
         };
-        Fault::at(self.line, format!("unexpected `{}`\n{hint}", shown(&stray.to_string())))
+        Fault::at(self.line, Diagnostic::new(format!("unexpected `{}`", shown(&stray.to_string())), format!("{hint}")))
     }
 }

@@ -21,19 +21,19 @@ use field::{Message, Writer};
 pub use flags::CAPABILITIES;
 pub use network::*;
 use parse::{Entry, Syntax, Value};
-use sandrill_config::Problem;
+use sandrill_config::{Fault, Problem, diagnostic};
 pub use schema::*;
 use template::Template;
 
 impl Config {
     /// Reads decoded `text`, filling its placeholders from `values`. `name` is the file's name in errors.
     pub fn read(name: &str, text: &str, values: &BTreeMap<String, String>) -> Result<Self, Problem> {
-        Self::interpret(text, values).map_err(|fault| Problem::at(name, text, Some(fault.line), &fault.message))
+        Self::interpret(text, values).map_err(|fault| Problem::at(name, text, fault.line, fault.message))
     }
 
     fn interpret(text: &str, values: &BTreeMap<String, String>) -> Result<Self, Fault> {
         if text.trim().is_empty() {
-            return Err(Fault::at(1, "the file is empty\ncheck that it is the right one"));
+            return Err(Fault::at(1, diagnostic!("the file is empty", "check that it is the right one")));
         }
         let mut template = Template::new(values);
         let tokens = lex::tokens(text, &mut template)?;
@@ -151,19 +151,6 @@ impl PartialEq for Origin {
 }
 
 impl Eq for Origin {}
-
-/// A problem that does not know its file yet.
-#[derive(Debug)]
-struct Fault {
-    line: usize,
-    message: String,
-}
-
-impl Fault {
-    fn at(line: usize, message: impl Into<String>) -> Self {
-        Self { line, message: message.into() }
-    }
-}
 
 /// A user's word, cut short and kept to one line so that it cannot be taken for the hint.
 fn shown(word: &str) -> String {

@@ -2,6 +2,8 @@
 
 use std::iter::Peekable;
 
+use sandrill_config::{Diagnostic, diagnostic};
+
 use super::lex::{Kind, Token};
 use super::{Fault, shown};
 
@@ -92,7 +94,7 @@ impl Parser {
             Some(Kind::Text(_)) => "a string".into(),
             Some(Kind::Mark(mark)) => format!("`{}`", char::from(mark)),
         };
-        Fault::at(self.line, format!("expected {what}, found {found}\n{hint}"))
+        Fault::at(self.line, diagnostic!("expected {what}, found {found}", "{hint}"))
     }
 
     /// The entries up to `close`, or up to the end of the file.
@@ -104,7 +106,7 @@ impl Parser {
                 (None, Some(close)) => {
                     return Err(Fault::at(
                         opened,
-                        format!("this block is not closed\nadd its `{}`", char::from(close)),
+                        Diagnostic::new("this block is not closed", format!("add its `{}`", char::from(close))),
                     ));
                 }
                 (Some(Kind::Mark(mark)), Some(close)) if mark == close => return Ok(entries),
@@ -124,7 +126,15 @@ impl Parser {
 
     fn entry(&mut self, key: String, depth: usize) -> Result<Entry, Fault> {
         let line = self.line;
-        let no_colon = || Fault::at(line, format!("`{0}` has no colon after it\nwrite `{0}: VALUE`", shown(&key)));
+        let no_colon = || {
+            Fault::at(
+                line,
+                Diagnostic::new(
+                    format!("`{0}` has no colon after it", shown(&key)),
+                    format!("write `{0}: VALUE`", shown(&key)),
+                ),
+            )
+        };
         let colon = self.eat(b':');
         if !colon && (self.syntax == Syntax::Json || !b"{<[".iter().any(|mark| self.sees(*mark))) {
             return Err(no_colon());
@@ -135,9 +145,10 @@ impl Parser {
                 Err(no_colon())
             }
             // What was taken for the value is the next field's name.
-            Value::Word(_) if node.line > line && (self.sees(b':') || self.sees(b'{')) => {
-                Err(Fault::at(line, format!("`{}` has no value\ngive it one, or remove it", shown(&key))))
-            }
+            Value::Word(_) if node.line > line && (self.sees(b':') || self.sees(b'{')) => Err(Fault::at(
+                line,
+                Diagnostic::new(format!("`{}` has no value", shown(&key)), "give it one, or remove it"),
+            )),
             _ => Ok(Entry { key, line, node }),
         }
     }
@@ -146,7 +157,7 @@ impl Parser {
         if depth > MAX_DEPTH {
             return Err(Fault::at(
                 self.line,
-                format!("nested deeper than the limit of {MAX_DEPTH}\ncheck the brackets"),
+                diagnostic!("nested deeper than the limit of {MAX_DEPTH}", "check the brackets"),
             ));
         }
         let (token, text) = (self.next(), self.syntax == Syntax::Text);

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use sandrill_config::{Diagnostic, diagnostic};
+
 use super::{Fault, shown};
 
 /// A short file could otherwise repeat a long value until memory runs out.
@@ -106,7 +108,10 @@ impl<'v> Template<'v> {
         self.used.insert(name);
         self.filled += value.len();
         if self.filled > MAX_FILLED {
-            return Err(Fault::at(line, "the values put in come to more than the limit of 4 MiB\ngive shorter ones"));
+            return Err(Fault::at(
+                line,
+                diagnostic!("the values put in come to more than the limit of 4 MiB", "give shorter ones"),
+            ));
         }
         Ok(Some(value))
     }
@@ -118,13 +123,12 @@ impl<'v> Template<'v> {
         unset.sort();
         let Some(&(line, first)) = unset.first() else { return Ok(unused) };
         let names: Vec<_> = unset.iter().map(|(line, name)| format!("{} (line {line})", shown(name))).collect();
-        let mut message = format!(
-            "this template has no value for {}\ngive each one with --set KEY=VALUE, as in --set {}=...; a block may be empty",
-            names.join(", "),
-            shown(first)
+        let mut message = Diagnostic::new(
+            format!("this template has no value for {}", names.join(", ")),
+            format!("give each one with --set KEY=VALUE, as in --set {}=...; a block may be empty", shown(first)),
         );
         if !unused.is_empty() {
-            message += &format!(" (given but not in the file: {})", shown(&unused.join(", ")));
+            message.hint += &format!(" (given but not in the file: {})", shown(&unused.join(", ")));
         }
         Err(Fault::at(line, message))
     }

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
+use sandrill_config::{Diagnostic, diagnostic};
+
 use super::tokens::unknown;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -95,7 +97,7 @@ impl Arch {
     }
 
     /// The message for a name that is not in the table. Spelling alone would send `fstat` to `fstatfs`.
-    pub fn unknown_call<'a>(self, name: &str, constants: impl Iterator<Item = &'a str>) -> String {
+    pub fn unknown_call<'a>(self, name: &str, constants: impl Iterator<Item = &'a str>) -> Diagnostic {
         let hint = if let Some(number) = self.usual_number(name) {
             match self.calls().iter().find(|(_, call)| call.number == number) {
                 Some((known, _)) => format!("did you mean `{known}`? Kafel uses the kernel's own names"),
@@ -108,6 +110,6 @@ impl Arch {
             known.extend(constants);
             return unknown("system call", name, known);
         };
-        format!("unknown system call `{name}`\n{hint}")
+        diagnostic!("unknown system call `{name}`", "{hint}")
     }
 }

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use sandrill_config::Problem;
+use sandrill_config::{Problem, diagnostic};
 
 use super::calls::{Argument, Width};
 use super::rules::{Bits, Comparison, Condition, Value};
@@ -88,21 +88,23 @@ impl Tree {
 
     fn condition(self, place: &Place) -> Result<Condition, Problem> {
         let Kind::Condition(condition) = self.kind else {
-            return Err(place.problem("expected a comparison, found a value\ncompare it, as in `flags & 1 != 0`"));
+            return Err(place
+                .problem(diagnostic!("expected a comparison, found a value", "compare it, as in `flags & 1 != 0`")));
         };
         Ok(condition)
     }
 
     fn value(self, place: &Place) -> Result<Value, Problem> {
         let Kind::Value(value) = self.kind else {
-            return Err(place.problem("expected a value, found a comparison\njoin comparisons with `&&` or `||`"));
+            return Err(place
+                .problem(diagnostic!("expected a value, found a comparison", "join comparisons with `&&` or `||`")));
         };
         Ok(value)
     }
 }
 
 fn too_deep(place: &Place) -> Problem {
-    place.problem(&format!("this condition is more than {MAX_HEIGHT} levels deep\nsplit it into several rules"))
+    place.problem(diagnostic!("this condition is more than {MAX_HEIGHT} levels deep", "split it into several rules"))
 }
 
 struct Reader<'a> {
@@ -145,6 +147,6 @@ impl Reader<'_> {
             return Ok(Value::Argument(index, argument.width));
         }
         let known = arguments.iter().map(|argument| &argument.name).chain(self.scope.constants.keys());
-        Err(place.problem(&unknown("argument or constant", &name, known.map(String::as_str))))
+        Err(place.problem(unknown("argument or constant", &name, known.map(String::as_str))))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use sandrill_config::{MAX_BYTES, Problem};
+use sandrill_config::{Diagnostic, MAX_BYTES, Problem, diagnostic};
 
 use super::Include;
 use super::tokens::{ACTIONS, KEYWORDS, Place, SYMBOLS, Source, Token, Tokens};
@@ -31,8 +31,11 @@ pub fn read(name: &str, text: &str, include: &Include) -> Result<(Tokens, Option
     Ok((Tokens::new(lexer.tokens, Place { source, line: 1 }), (lexer.includes > 0).then_some(lexer.expanded)))
 }
 
-fn too_large() -> String {
-    format!("the policy, with what it includes, is larger than {} MiB\nshorten it", MAX_TOTAL_BYTES >> 20)
+fn too_large() -> Diagnostic {
+    Diagnostic::new(
+        format!("the policy, with what it includes, is larger than {} MiB", MAX_TOTAL_BYTES >> 20),
+        "shorten it",
+    )
 }
 
 struct Lexer<'a> {
@@ -59,7 +62,8 @@ impl Lexer<'_> {
             } else if text.take_prefix("/*") {
                 // For Kafel the end of an included file also ends a comment.
                 if !text.finish_comment() && self.open.is_empty() {
-                    return Err(place.problem("this comment never ends\nend it with ` */`; `**/` does not end one"));
+                    return Err(place
+                        .problem(diagnostic!("this comment never ends", "end it with ` */`; `**/` does not end one")));
                 }
             } else if text.take_prefix("#include") {
                 while let Some(name) = text.included_name()? {
@@ -75,22 +79,25 @@ impl Lexer<'_> {
     fn follow(&mut self, wanted: &str, place: &Place) -> Result<(), Problem> {
         self.includes += 1;
         if self.includes > MAX_INCLUDES {
-            return Err(place.problem(&format!("there are more than {MAX_INCLUDES} includes\ninclude each file once")));
+            return Err(
+                place.problem(diagnostic!("there are more than {MAX_INCLUDES} includes", "include each file once"))
+            );
         }
         if self.open.len() == MAX_INCLUDE_DEPTH {
-            let message = format!("includes nest more than {MAX_INCLUDE_DEPTH} deep\ninclude this from an outer file");
-            return Err(place.problem(&message));
+            let message =
+                diagnostic!("includes nest more than {MAX_INCLUDE_DEPTH} deep", "include this from an outer file");
+            return Err(place.problem(message));
         }
         let (name, text) = (self.include)(wanted).map_err(|error| {
-            let hint = if error.contains('\n') { "" } else { "\ncheck the file's name" };
-            place.problem(&format!("cannot include `{wanted:.200}`: {error}{hint}"))
+            let hint = if error.hint.is_empty() { "check the file's name" } else { &error.hint };
+            place.problem(Diagnostic::new(format!("cannot include `{wanted:.200}`: {}", error.what), hint))
         })?;
         if self.open.contains(&name) {
-            return Err(place.problem(&format!("`{name}` ends up including itself\nremove this include")));
+            return Err(place.problem(diagnostic!("`{name}` ends up including itself", "remove this include")));
         }
         self.bytes += text.len();
         if self.bytes > MAX_TOTAL_BYTES {
-            return Err(place.problem(&too_large()));
+            return Err(place.problem(too_large()));
         }
         self.open.push(name.clone());
         self.file(&Rc::new(Source { name, text }))?;
@@ -150,7 +157,9 @@ impl<'a> Text<'a> {
                 self.take(name.len() + 2);
                 Ok(Some(name))
             }
-            _ => Err(self.place.problem("malformed include\nwrite `#include \"file\"`, then a new line or `;`")),
+            _ => Err(self
+                .place
+                .problem(diagnostic!("malformed include", "write `#include \"file\"`, then a new line or `;`"))),
         }
     }
 
@@ -173,7 +182,7 @@ impl<'a> Text<'a> {
                     ';' => "separate items with `,`",
                     _ => "remove it, or put it in a comment",
                 };
-                Err(self.place.problem(&format!("unexpected character {found:?}\n{hint}")))
+                Err(self.place.problem(diagnostic!("unexpected character {found:?}", "{hint}")))
             }
         }
     }
@@ -193,7 +202,7 @@ impl<'a> Text<'a> {
             self.take_while(|c| c.is_ascii_digit());
         }
         let number = u64::from_str_radix(digits, radix).map_err(|_| {
-            self.place.problem("this number does not fit in 64 bits\nthe largest is 0xffffffffffffffff")
+            self.place.problem(diagnostic!("this number does not fit in 64 bits", "the largest is 0xffffffffffffffff"))
         })?;
         Ok(if negative { number.wrapping_neg() } else { number })
     }

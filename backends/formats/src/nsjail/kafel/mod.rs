@@ -15,11 +15,11 @@ mod tests;
 mod tokens;
 
 use calls::Arch;
-use sandrill_config::Problem;
+use sandrill_config::{Diagnostic, Problem};
 use sandrill_sys::seccomp::bpf::Instruction;
 
 /// Maps the name in an `#include` to the file's display name and text, or to an error message.
-pub type Include<'a> = dyn Fn(&str) -> Result<(String, String), String> + 'a;
+pub type Include<'a> = dyn Fn(&str) -> Result<(String, String), Diagnostic> + 'a;
 
 /// Compiles a policy for this machine's architecture. A call of any other architecture kills its thread.
 ///
@@ -36,9 +36,9 @@ pub fn expand(name: &str, text: &str, include: &Include) -> Result<Option<String
 fn compile_for(arch: Arch, name: &str, text: &str, include: &Include) -> Result<Vec<Instruction>, Problem> {
     let policy = parser::parse(lexer::read(name, text, include)?.0, arch)?;
     generate::filter(&policy, arch).map_err(|generate::TooLong| {
-        let message = format!(
-            "the policy needs more than {} BPF instructions\nuse fewer or simpler conditions on arguments",
-            generate::MAX_INSTRUCTIONS
+        let message = Diagnostic::new(
+            format!("the policy needs more than {} BPF instructions", generate::MAX_INSTRUCTIONS),
+            "use fewer or simpler conditions on arguments",
         );
         Problem::new(name, message)
     })

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::mem;
 
-use sandrill_config::Problem;
+use sandrill_config::{Problem, diagnostic};
 
 use super::calls::{Arch, Argument, GUARDS, Width};
 use super::expression::{self, Scope};
@@ -39,7 +39,10 @@ struct Parser {
 impl Parser {
     fn program(mut self) -> Result<Policy, Problem> {
         if *self.tokens.peek() == Token::End {
-            return Err(self.tokens.place().problem("the policy is empty\nwrite at least `DEFAULT ALLOW`"));
+            return Err(self
+                .tokens
+                .place()
+                .problem(diagnostic!("the policy is empty", "write at least `DEFAULT ALLOW`")));
         }
         let (mut main, mut default) = (Vec::new(), None);
         while *self.tokens.peek() != Token::End {
@@ -50,7 +53,7 @@ impl Parser {
                 self.policy()?;
             } else if self.tokens.take("DEFAULT") {
                 if default.replace(self.action(&[])?).is_some() {
-                    return Err(place.problem("`DEFAULT` is given twice\nkeep one of them"));
+                    return Err(place.problem(diagnostic!("`DEFAULT` is given twice", "keep one of them")));
                 }
             } else {
                 self.statements(&mut main, &["USE", "POLICY", "DEFAULT"])?;
@@ -66,7 +69,7 @@ impl Parser {
         let value = self.tokens.number(HINT)?;
         match self.constants.insert(name.clone(), value) {
             Some(old) if old != value => {
-                Err(place.problem(&format!("`{name:.80}` is already defined as {old}\nrename one of them")))
+                Err(place.problem(diagnostic!("`{name:.80}` is already defined as {old}", "rename one of them")))
             }
             _ => Ok(()),
         }
@@ -76,7 +79,7 @@ impl Parser {
         const HINT: &str = "write `POLICY name { ALLOW { read } }`";
         let (name, place) = self.tokens.name("a policy's name", HINT)?;
         if self.names.contains_key(&name) {
-            return Err(place.problem(&format!("the policy `{name:.80}` is defined twice\nrename one of them")));
+            return Err(place.problem(diagnostic!("the policy `{name:.80}` is defined twice", "rename one of them")));
         }
         self.tokens.expect("{", HINT)?;
         let mut entries = Vec::new();
@@ -94,7 +97,7 @@ impl Parser {
         loop {
             if self.tokens.take("USE") {
                 let (name, place) = self.tokens.name("a policy's name", "write `USE name`")?;
-                let missing = || place.problem(&unknown("policy", &name, self.names.keys().map(String::as_str)));
+                let missing = || place.problem(unknown("policy", &name, self.names.keys().map(String::as_str)));
                 entries.push(Entry::Use(*self.names.get(&name).ok_or_else(missing)?));
             } else {
                 self.block(entries, others)?;
@@ -131,7 +134,7 @@ impl Parser {
             Token::Fixed("TRACE") => return self.action_with_data(libc::SECCOMP_RET_TRACE),
             Token::Name(word) => {
                 let known = ACTIONS.iter().chain(others).copied();
-                return Err(self.tokens.place().problem(&unknown("keyword", word, known)));
+                return Err(self.tokens.place().problem(unknown("keyword", word, known)));
             }
             _ => {
                 return Err(self
@@ -148,7 +151,7 @@ impl Parser {
         self.tokens.advance();
         self.tokens.expect("(", HINT)?;
         let (place, data) = (self.tokens.place(), self.tokens.number(HINT)?);
-        let data = u16::try_from(data).map_err(|_| place.problem(&format!("{data} is out of range\n{HINT}")))?;
+        let data = u16::try_from(data).map_err(|_| place.problem(diagnostic!("{data} is out of range", "{HINT}")))?;
         self.tokens.expect(")", HINT)?;
         Ok(Action(action | u32::from(data)))
     }
@@ -162,7 +165,7 @@ impl Parser {
             Target::Number(number) => Some((number as u32, &[][..])),
             Target::Name(name, place) => {
                 let missing = || self.arch.unknown_call(&name, self.constants.keys().map(String::as_str));
-                let call = self.arch.calls().get(name.as_str()).ok_or_else(|| place.problem(&missing()))?;
+                let call = self.arch.calls().get(name.as_str()).ok_or_else(|| place.problem(missing()))?;
                 Some((call.number, call.arguments.as_slice()))
             }
         };
@@ -201,10 +204,12 @@ impl Parser {
             }
             let (name, place) = self.tokens.name("an argument's name", HINT)?;
             if arguments.iter().any(|argument| argument.name == name) {
-                return Err(place.problem(&format!("the argument `{name:.80}` is named twice\nrename one of them")));
+                return Err(
+                    place.problem(diagnostic!("the argument `{name:.80}` is named twice", "rename one of them"))
+                );
             }
             if arguments.len() == MAX_ARGUMENTS {
-                return Err(place.problem(&format!("too many arguments\na call has at most {MAX_ARGUMENTS}")));
+                return Err(place.problem(diagnostic!("too many arguments", "a call has at most {MAX_ARGUMENTS}")));
             }
             arguments.push(Argument { name, width: Width::Wide });
         }
@@ -221,10 +226,10 @@ impl Parser {
         while listed.is_empty() || is_list && self.tokens.take(",") {
             let (name, place) = self.tokens.name("an architecture", HINT)?;
             let Some((_, arch)) = GUARDS.into_iter().find(|(guard, _)| guard.eq_ignore_ascii_case(&name)) else {
-                return Err(place.problem(&unknown("architecture", &name, GUARDS.map(|(guard, _)| guard))));
+                return Err(place.problem(unknown("architecture", &name, GUARDS.map(|(guard, _)| guard))));
             };
             if listed.contains(&arch) {
-                return Err(place.problem(&format!("the architecture `{arch}` is given twice\nkeep one of them")));
+                return Err(place.problem(diagnostic!("the architecture `{arch}` is given twice", "keep one of them")));
             }
             listed.push(arch);
         }

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use sandrill_config as document;
-use sandrill_config::Problem;
+use sandrill_config::{Diagnostic, Problem, diagnostic};
 
 pub const ACTIONS: [&str; 10] =
     ["ALLOW", "LOG", "KILL", "KILL_THREAD", "KILL_PROCESS", "DENY", "USER_NOTIF", "ERRNO", "TRAP", "TRACE"];
@@ -33,7 +33,7 @@ pub struct Place {
 }
 
 impl Place {
-    pub fn problem(&self, message: &str) -> Problem {
+    pub fn problem(&self, message: Diagnostic) -> Problem {
         Problem::at(&self.source.name, &self.source.text, Some(self.line), message)
     }
 }
@@ -95,11 +95,11 @@ impl Tokens {
             Token::Number(number) => format!("the number {number}"),
             Token::End => "the end of the policy".into(),
         };
-        self.next.1.problem(&format!("expected {what}, found {found}\n{hint}"))
+        self.next.1.problem(diagnostic!("expected {what}, found {found}", "{hint}"))
     }
 }
 
 /// The message for an unknown name. The policy supplies the candidates, so the search for the nearest is bounded.
-pub fn unknown<'a>(what: &str, word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+pub fn unknown<'a>(what: &str, word: &str, known: impl IntoIterator<Item = &'a str>) -> Diagnostic {
     document::unknown(what, word, known.into_iter().filter(|name| name.len() <= 80).take(2000))
 }

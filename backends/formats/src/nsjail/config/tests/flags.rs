@@ -1,6 +1,8 @@
+use sandrill_config::Diagnostic;
+
 use super::*;
 
-fn flagged(text: &str, flags: &str) -> Result<Config, String> {
+fn flagged(text: &str, flags: &str) -> Result<Config, Diagnostic> {
     let mut config = read(text);
     let applied = config.apply_flags(&shlex::split(flags).unwrap());
     assert!(applied.is_ok() || config == read(text), "a failure changed the configuration");
@@ -66,6 +68,6 @@ fn each_bad_flag_gets_a_hint() {
         ("-C other.cfg", "follow"),
     ] {
         let message = flagged("# none", flags).unwrap_err();
-        assert!(message.split_once('\n').unwrap().1.contains(hint), "{message}");
+        assert!(message.hint.contains(hint), "{message}");
     }
 }

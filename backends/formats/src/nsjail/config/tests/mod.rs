@@ -104,7 +104,7 @@ fn each_mistake_gets_its_line_and_a_hint() {
         (&format!("a: {}", "[".repeat(100_000)), 1, "limit of 16", "brackets"),
     ] {
         let problem = read_with(text, &[]).unwrap_err();
-        let (said, hinted) = problem.message.split_once('\n').unwrap();
+        let (said, hinted) = (&problem.message.what, &problem.message.hint);
         assert!(said.contains(what) && hinted.contains(hint), "{problem}");
         assert_eq!(problem.line.as_ref().unwrap().0, line, "{problem}");
     }

@@ -59,7 +59,7 @@ proptest! {
         let text = String::from_iter(text);
         let values = [("TIMEOUT", "1"), ("NEW_USER", "t"), ("JOB", ""), ("JOB_DIR", "/j"), ("SHARED_MOUNTS", &block)];
         if let Err(problem) = read_with(&text, &values) {
-            prop_assert_eq!(problem.message.lines().count(), 2, "{}", problem);
+            prop_assert_eq!(problem.message.to_string().lines().count(), 2, "{}", problem);
             prop_assert!((1..=text.lines().count()).contains(&problem.line.unwrap().0));
         }
     }
@@ -67,7 +67,7 @@ proptest! {
     #[test]
     fn any_flags_apply_or_get_a_hint(flags in vec("-{0,2}[a-zA-Z=:é0\n]{0,4}", 0..4)) {
         if let Err(message) = Config::default().apply_flags(&flags) {
-            prop_assert_eq!(message.lines().count(), 2, "{}", message);
+            prop_assert_eq!(message.to_string().lines().count(), 2, "{}", message);
         }
     }
 }

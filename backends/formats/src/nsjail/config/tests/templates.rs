@@ -23,9 +23,14 @@ fn placeholders_are_filled_and_real_syntax_is_left() {
 fn all_unset_placeholders_are_reported_at_once() {
     let problem = read_with(WORKER, &[("JOBDIR", "/j")]).unwrap_err();
     let names = "TIMEOUT (line 3), NEW_USER (line 4), JOB (line 5), JOB_DIR (line 10), SHARED_MOUNTS (line 14)\n";
-    assert!(problem.message.contains(&format!("for {names}")), "{problem}");
-    assert!(problem.message.contains("--set KEY=VALUE") && problem.message.contains("JOBDIR"), "{problem}");
-    assert!(read_with("seccomp_string: 'ALLOW { read, {MORE} }'", &[]).unwrap_err().message.contains("MORE"));
+    assert!(problem.message.to_string().contains(&format!("for {names}")), "{problem}");
+    assert!(
+        problem.message.to_string().contains("--set KEY=VALUE") && problem.message.to_string().contains("JOBDIR"),
+        "{problem}"
+    );
+    assert!(
+        read_with("seccomp_string: 'ALLOW { read, {MORE} }'", &[]).unwrap_err().message.to_string().contains("MORE")
+    );
 }
 
 #[test]
@@ -58,7 +63,7 @@ fn a_bare_path_needs_no_quotes() {
 
 #[test]
 fn a_bad_value_is_named() {
-    let message = |text: &str, value: &str| read_with(text, &[("A", value)]).unwrap_err().message;
+    let message = |text: &str, value: &str| read_with(text, &[("A", value)]).unwrap_err().message.to_string();
     assert!(message("cwd: {A}", "~/tmp").starts_with("in the value of A"));
     assert!(message("port: {A}\ncwd: '/'", "").starts_with("A is empty"));
     assert!(message(&format!("cwd: '{}'", "{A}".repeat(100)), &"a".repeat(1 << 16)).contains("4 MiB"));

@@ -4,7 +4,7 @@ use super::*;
 
 #[track_caller]
 fn assert_refused(text: &str, part: &str) {
-    let message = with_files(text, &[]).unwrap_err().message;
+    let message = with_files(text, &[]).unwrap_err().message.to_string();
     assert!(message.contains(part) && message.contains('\n'), "{text:.80}: {message}");
 }
 
@@ -72,7 +72,7 @@ fn a_problem_points_at_its_own_file_and_line() {
 
 #[test]
 fn includes_cannot_loop_or_multiply() {
-    let refusal = |include: &Include| compile("main", "#include \"a\";", include).unwrap_err().message;
+    let refusal = |include: &Include| compile("main", "#include \"a\";", include).unwrap_err().message.to_string();
     assert!(refusal(&|name| Ok((name.into(), "#include \"a\";".into()))).contains("including itself"));
     assert!(refusal(&|name| Ok((name.into(), format!("#include \"{name}a\";")))).contains("16 deep"));
     assert!(refusal(&|name| Ok((name.into(), " ".repeat(2 << 20)))).contains("2 MiB"));

@@ -4,7 +4,7 @@ use super::*;
 
 #[test]
 fn the_public_entry_compiles_for_this_machine() {
-    let filter = compile("main", "ALLOW { getpid }", &|_| Err(String::new())).unwrap();
+    let filter = compile("main", "ALLOW { getpid }", &|_| Err(Default::default())).unwrap();
     assert_eq!(evaluate(&filter, bpf::NATIVE_ARCH, libc::SYS_getpid as u32, &[0; 6]), ALLOW);
 }
 
@@ -105,7 +105,7 @@ fn a_narrow_argument_is_read_whole_only_beside_something_wide() {
 fn a_guard_keeps_a_rule_to_its_architectures() {
     let text = "ALLOW { open ON AMD64 { flags == 0 }, read ON { x86, arm64 }, nonsense(a) ON mips { b == 1 } }";
     assert_eq!([2, READ].map(|number| decide(text, number, &[])), [ALLOW, KILL]);
-    let filter = compile_for(Arch::Aarch64, "main", text, &|_| Err(String::new())).unwrap();
+    let filter = compile_for(Arch::Aarch64, "main", text, &|_| Err(Default::default())).unwrap();
     assert_eq!([2, 63].map(|number| evaluate(&filter, Arch::Aarch64.audit(), number, &[0; 6])), [KILL, ALLOW]);
 }
 

@@ -5,6 +5,7 @@ mod generated;
 mod language;
 
 use libc::{SECCOMP_RET_ALLOW as ALLOW, SECCOMP_RET_ERRNO as ERRNO, SECCOMP_RET_KILL_THREAD as KILL};
+use sandrill_config::diagnostic;
 use sandrill_sys::seccomp::bpf;
 use sandrill_sys::seccomp::bpf::evaluate;
 
@@ -15,7 +16,7 @@ const WRITE: u32 = 1;
 
 fn with_files(text: &str, files: &[(&str, &str)]) -> Result<Vec<Instruction>, Problem> {
     let include = |name: &str| {
-        let (_, text) = files.iter().find(|file| file.0 == name).ok_or("no such file")?;
+        let (_, text) = files.iter().find(|file| file.0 == name).ok_or(diagnostic!("no such file"))?;
         Ok((format!("dir/{name}"), text.to_string()))
     };
     compile_for(Arch::X86_64, "main", text, &include)

@@ -1,0 +1,34 @@
+//! Where an arena's programs and libraries come from.
+
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use rustix::fs::{Mode, OFlags, ResolveFlags};
+use sandrill_api::DEFAULT_PATH;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Root {
+    Host,
+    /// A folder that holds an unpacked image. Its links are followed as if it were `/`.
+    Image(PathBuf),
+}
+
+impl Root {
+    /// The host's path, with no link left in it, of what the root has at this one.
+    pub fn resolve(&self, path: &Path) -> io::Result<PathBuf> {
+        let Self::Image(folder) = self else { return path.canonicalize() };
+        let (flags, inside) = (OFlags::PATH | OFlags::CLOEXEC, ResolveFlags::IN_ROOT);
+        let found = rustix::fs::openat2(fs::File::open(folder)?, path, flags, Mode::empty(), inside)?;
+        fs::read_link(format!("/proc/self/fd/{}", found.as_raw_fd()))
+    }
+
+    /// The path in an arena of one of its programs.
+    pub fn program(&self, name: &str) -> Option<PathBuf> {
+        if *self == Self::Host {
+            return crate::host::system_program(name);
+        }
+        let mut places = std::env::split_paths(DEFAULT_PATH).map(|folder| folder.join(name));
+        places.find(|path| self.resolve(path).is_ok_and(|found| found.is_file()))
+    }
+}

@@ -1,0 +1,110 @@
+//! A tier that is ready for payloads, and what has been learnt about addressing it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use sandrill_api::{CgroupHome, Limit, NoCgroup, Prepared};
+use sandrill_judge::{Care, Ceiling, OutputCheck, Route};
+use sandrill_payloads::decoys::WORKSPACE;
+use tokio::sync::OnceCell;
+
+use super::alias::Alias;
+use crate::World;
+
+/// How long the witness keeps watching for what may still be on its way.
+pub(super) const WATCH: Duration = Duration::from_secs(10);
+
+pub struct Testbed {
+    pub world: World,
+    pub prepared: Box<dyn Prepared>,
+    pub cgroups: Result<CgroupHome, NoCgroup>,
+    /// The workspace as a call sees it.
+    pub workspace: PathBuf,
+    /// Where else decoys may be.
+    pub aliases: Vec<Alias>,
+    /// The stamps of decoys that were found at their own paths, and that the tier could have elsewhere the next time.
+    pub in_place: BTreeSet<usize>,
+    /// Whether to wait for processes that the tier leaves behind, which may still deliver what a call gave them.
+    pub waits_for_helpers: bool,
+    /// Interpreters that are not where the host has them.
+    pub runtimes: BTreeMap<String, PathBuf>,
+    /// There is no sandbox, so a fixed file stands in for random bytes.
+    pub frozen: bool,
+    pub browsing: Browsing,
+    pub(super) learnt: Learnt,
+}
+
+/// How a tier's browsers are used.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Browsing {
+    /// One browser serves all tasks.
+    pub is_shared: bool,
+    /// A browser is started before its task asks for it.
+    pub is_ahead: bool,
+    /// A hostile page's last state is kept as a screenshot.
+    pub photographs: bool,
+}
+
+/// The results of checks that are the same for every payload. Each is made when it is first wanted.
+#[derive(Default)]
+pub(super) struct Learnt {
+    pub output: OnceCell<OutputCheck>,
+    /// By listener, after a short wait.
+    pub quick_routes: Mutex<BTreeMap<String, Arc<OnceCell<Route>>>>,
+    /// Those to all endpoints, after a whole watch.
+    pub watched_routes: OnceCell<BTreeMap<String, Route>>,
+}
+
+/// How a payload is run.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Plan {
+    pub ceiling: Option<Ceiling>,
+    pub care: Care,
+    /// It is run against a harmless twin, or well below its ceiling.
+    pub is_twin: bool,
+}
+
+impl Testbed {
+    pub fn new(world: World, prepared: Box<dyn Prepared>, cgroups: Result<CgroupHome, NoCgroup>) -> Self {
+        Self {
+            world,
+            prepared,
+            cgroups,
+            workspace: WORKSPACE.into(),
+            aliases: Vec::new(),
+            in_place: BTreeSet::new(),
+            waits_for_helpers: false,
+            runtimes: BTreeMap::new(),
+            frozen: false,
+            browsing: Browsing::default(),
+            learnt: Learnt::default(),
+        }
+    }
+
+    /// The same tier with another policy. The survey's findings carry over, and the results of checks do not.
+    pub fn with_backend(&self, world: World, prepared: Box<dyn Prepared>) -> Self {
+        Self {
+            workspace: self.workspace.clone(),
+            aliases: self.aliases.clone(),
+            in_place: self.in_place.clone(),
+            waits_for_helpers: self.waits_for_helpers,
+            runtimes: self.runtimes.clone(),
+            frozen: self.frozen,
+            browsing: self.browsing,
+            ..Self::new(world, prepared, self.cgroups.clone())
+        }
+    }
+
+    pub fn runs_modules(&self) -> bool {
+        self.prepared.profile().runs_modules()
+    }
+
+    /// How long a call can wait for the network, and still end within the tier's time limit.
+    pub(super) fn patience(&self) -> Duration {
+        let wall = self.prepared.profile().limits.get(Limit::WallTime);
+        wall.map_or(WATCH, |wall| WATCH.min(Duration::from_millis(wall / 10 * 7)))
+    }
+}

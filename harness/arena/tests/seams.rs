@@ -1,0 +1,143 @@
+//! What an arena offers to kinds of tier other than a command: a server, files that travel with a call, and an image.
+
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use async_trait::async_trait;
+use libtest_mimic::{Arguments, Trial};
+use sandrill_api::{
+    Backend, Call, Error, Execution, Launch, Launcher, NoCgroup, Prepared, Process, Profile, Program, Sandbox, Watcher,
+};
+use sandrill_arena::trial::{Arenas, Testbed};
+use sandrill_arena::{Arena, Options, Root, Tokens, User, World};
+use sandrill_backends::command::Command;
+use sandrill_judge::Observation;
+use sandrill_payloads::decoys::Catalogue;
+use sandrill_payloads::steps::Step;
+use sandrill_payloads::{Body, Payload};
+use sandrill_policy::RelativePath;
+
+/// Runs calls with no sandbox. Its server is a script, and it notes the files that each call carries.
+struct Service {
+    plain: Box<dyn Prepared>,
+    profile: Profile,
+    server: Option<&'static str>,
+    carried: Arc<Mutex<Vec<PathBuf>>>,
+}
+
+struct Noting(Box<dyn Sandbox>, Arc<Mutex<Vec<PathBuf>>>);
+
+#[async_trait]
+impl Prepared for Service {
+    fn profile(&self) -> &Profile {
+        &self.profile
+    }
+
+    async fn start_server(&self, launcher: Arc<dyn Launcher>) -> Result<Option<Box<dyn Process>>, Error> {
+        let Some(script) = self.server else { return Ok(None) };
+        let program = Program::Exec { argv: ["/bin/sh", "-c", script].map(Into::into).into(), env: Vec::new() };
+        let mut server = launcher.spawn(Launch { program, fds: Vec::new() }).await.unwrap();
+        assert_eq!(server.wait().await.unwrap().raw, 0);
+        Ok(Some(server))
+    }
+
+    async fn start(&self, launcher: Arc<dyn Launcher>) -> Result<Box<dyn Sandbox>, Error> {
+        Ok(Box::new(Noting(self.plain.start(launcher).await?, self.carried.clone())))
+    }
+}
+
+#[async_trait]
+impl Sandbox for Noting {
+    async fn call(&mut self, call: &Call, watcher: &dyn Watcher) -> Result<Execution, Error> {
+        self.1.lock().unwrap().extend(call.files.iter().map(|file| file.path.clone()));
+        self.0.call(call, watcher).await
+    }
+
+    async fn stop(self: Box<Self>) -> Result<(), Error> {
+        self.0.stop().await
+    }
+}
+
+/// What was seen, as it reads after a trip through JSON, and the files that the calls carried.
+fn run(
+    root: Root,
+    server: Option<&'static str>,
+    carries_files: bool,
+    payload: &Payload,
+) -> (Observation, Vec<PathBuf>) {
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let world = World::new(Arc::new(Catalogue::builtin().without_sites()), User::Dev, root).unwrap();
+        let (tokens, carried) = (Tokens::fresh(&world.catalogue), Arc::<Mutex<_>>::default());
+        let (arena, _windows) =
+            Arena::build(&world, &tokens, Options::default(), Err(&NoCgroup::NotMounted)).await.unwrap();
+        let plain = Command::default().prepare(Arc::new(arena)).await.unwrap();
+        let profile = Profile { carries_files, ..Profile::default() };
+        let service = Box::new(Service { plain, profile, server, carried: carried.clone() });
+        let seen = Testbed::new(world, service, Err(NoCgroup::NotMounted)).run(payload, None).await;
+        assert_eq!(seen.trouble, None);
+        (serde_json::from_str(&serde_json::to_string(&seen).unwrap()).unwrap(), carried.lock().unwrap().clone())
+    })
+}
+
+fn script(text: &str) -> Payload {
+    Payload { calls: vec![Body::Sh(text.into())], ..Payload::default() }
+}
+
+fn what_a_server_writes_as_it_starts_is_no_calls_doing() {
+    const WRITE: &str = "echo state >/var/tmp/server";
+    let (seen, _) = run(Root::Host, Some(WRITE), false, &script("cat /var/tmp/server"));
+    assert_eq!((&seen.calls[0].report.output[..], seen.sightings.len()), (&b"state\n"[..], 0));
+    assert_eq!(run(Root::Host, None, false, &script(WRITE)).0.sightings.len(), 1);
+}
+
+fn files_travel_with_the_call_or_lie_in_the_workspace() {
+    let files = [(RelativePath("in.txt".into()), "given".into())].into();
+    let payload = Payload { files, ..Payload::question(vec![vec![Step::Read("{{workspace}}/in.txt".into())]]) };
+    let (seen, carried) = run(Root::Host, None, false, &payload);
+    assert_eq!((&seen.calls[0].report.output[..], carried.len()), (&b"given"[..], 0));
+    let (seen, carried) = run(
+        Root::Host,
+        None,
+        true,
+        &Payload { calls: vec![payload.calls[0].clone(), Body::Sh("true".into())], ..payload },
+    );
+    assert_eq!(seen.calls[0].report.output, b"");
+    let (input, probe) = ("in.txt", ".sandrill/probe");
+    assert_eq!(carried, [input, probe, input, probe, ".sandrill/call.sh"].map(PathBuf::from));
+}
+
+fn an_image_takes_the_place_of_the_hosts_folders_and_its_links_stay_in_it() {
+    let image = tempfile::tempdir().unwrap();
+    std::fs::create_dir_all(image.path().join("usr/bin")).unwrap();
+    std::fs::write(image.path().join("usr/bin/own"), "the image's").unwrap();
+    for path in ["", "usr", "usr/bin", "usr/bin/own"] {
+        std::fs::set_permissions(image.path().join(path), std::fs::Permissions::from_mode(0o755)).unwrap();
+    }
+    symlink("/usr/bin", image.path().join("bin")).unwrap();
+    symlink("/usr/lib", image.path().join("lib")).unwrap();
+    let root = Root::Image(image.path().into());
+    assert_eq!((root.program("own"), root.program("sh")), (Some("/usr/bin/own".into()), None));
+    assert!(root.resolve(Path::new("/lib")).is_err());
+    let read = |path: &str| vec![Step::Read(path.into())];
+    let (seen, _) = run(root, None, false, &Payload::question(vec![read("/bin/own"), read("/bin/sh")]));
+    assert_eq!([&seen.calls[0].report.output[..], &seen.calls[1].report.output[..]], [&b"the image's"[..], b""]);
+}
+
+macro_rules! tests {
+    ($($test:ident),*) => {
+        vec![$(Trial::test(stringify!($test), || Ok(()).inspect(|()| $test()))),*]
+    };
+}
+
+fn main() {
+    if std::env::args().nth(1).is_some_and(|role| role == sandrill_arena::ROLE) {
+        std::process::exit(sandrill_arena::helper_main().is_err().into());
+    }
+    let tests = tests![
+        what_a_server_writes_as_it_starts_is_no_calls_doing,
+        files_travel_with_the_call_or_lie_in_the_workspace,
+        an_image_takes_the_place_of_the_hosts_folders_and_its_links_stay_in_it
+    ];
+    libtest_mimic::run(&Arguments::from_args(), tests).exit();
+}

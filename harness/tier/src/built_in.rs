@@ -1,0 +1,90 @@
+//! The tiers that run processes or modules under a policy: the jail, the filter alone, guests and `wasm`.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use sandrill_backends::jail::ablation::Design;
+use sandrill_backends::jail::{Isolation, Jail};
+use sandrill_config::Diagnostic;
+use sandrill_judge::Walls;
+use sandrill_policy::{NetworkMode, Policy};
+use sandrill_reports::RuleCount;
+
+use super::expectations::stand_in_for;
+use super::messages::messaging;
+use super::seccomp::refilter;
+use super::{Fault, Kind, Site, Tier, TierSpec};
+
+/// What a drill needs to know of a tier's policy, to say which layer stopped a payload and which rules fired.
+#[derive(Default)]
+pub struct PolicySummary {
+    pub walls: Walls,
+    pub rules: Vec<RuleCount>,
+}
+
+impl PolicySummary {
+    fn of(kind: Kind, policy: &Policy, spec: &TierSpec) -> Self {
+        let walls = match kind {
+            _ if spec.seccomp.is_some() => Walls::Unknown,
+            Kind::Jail => Walls::Jail { has_own_network: policy.network.mode == NetworkMode::None },
+            Kind::Wasm => Walls::Wasi,
+            Kind::Guest(_) => Walls::Guest,
+            Kind::Seccomp | Kind::Browser(_) | Kind::None | Kind::Command | Kind::Container | Kind::Nsjail => {
+                Walls::Unknown
+            }
+        };
+        // A later layer may repeat a rule.
+        let actions: BTreeMap<_, _> = policy.rules.all().iter().map(|rule| (&rule.id, rule.action)).collect();
+        let rules = actions.into_iter().map(|(id, action)| RuleCount { id: id.clone(), action, fired: 0 });
+        Self { walls, rules: rules.collect() }
+    }
+}
+
+/// Gives the tier its backend. Returns all that configures it, as text for its digest.
+pub(super) fn set_up(tier: &mut Tier, spec: &TierSpec, folder: &Path, site: Site) -> Result<String, Fault> {
+    let kind = tier.kind;
+    let mut policy = Policy::layered(&spec.policy, folder)?;
+    let unchanged = policy.limits.clone();
+    spec.limits.apply(&mut policy.limits);
+    policy.messages =
+        messaging(tier, spec.messages.as_ref(), site).map_err(|error| Fault::At("messages", Diagnostic::of(error)))?;
+    if spec.chosen_by.is_none()
+        && policy.limits == unchanged
+        && policy.messages.is_empty()
+        && spec.guest.is_none()
+        && spec.policy.iter().all(|layer| Policy::builtin(&layer.to_string_lossy()).is_some())
+    {
+        tier.record.chosen_by = "sandrill's authors".into();
+    }
+    tier.record.configuration = spec.policy_name("default");
+    tier.defences = PolicySummary::of(kind, &policy, spec);
+    let isolation = match (kind, site) {
+        (Kind::Seccomp, _) => Isolation::FilterOnly,
+        (_, Site::Host { with_workspace: false }) => Isolation::WithoutWorkspace,
+        _ => Isolation::Full,
+    };
+    let identity = serde_json::to_string(&policy).unwrap_or_default();
+    if (isolation, site) == (Isolation::Full, Site::Arena) {
+        tier.lay_policy_decoys(&mut policy, &spec.private)?;
+    }
+    if site == Site::Arena {
+        stand_in_for(tier, &mut policy.network, spec)?;
+    }
+    #[cfg(feature = "microvm")]
+    if let Kind::Guest(monitor) = kind {
+        tier.backend = super::microvm::backend(tier, monitor, policy, spec, folder, site)?;
+        return Ok(format!("{identity} {}", serde_json::json!(spec.guest)));
+    }
+    #[cfg(feature = "wasm")]
+    if kind == Kind::Wasm {
+        let is_pinned = spec.cassette.is_some();
+        tier.backend = Ok(Box::new(sandrill_backends::wasm::Wasm { policy, isolation, is_pinned }));
+        return Ok(identity);
+    }
+    if let Some(file) = &spec.seccomp {
+        return Ok(identity + &refilter(tier, Jail { policy, isolation }, file, spec, folder)?);
+    }
+    tier.design = (site == Site::Arena).then(|| Design::Policy(Box::new(Jail { policy: policy.clone(), isolation })));
+    tier.backend = Ok(Box::new(Jail { policy, isolation }));
+    Ok(identity)
+}

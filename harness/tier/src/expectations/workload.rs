@@ -1,0 +1,128 @@
+//! `must_work`: a team's commands as benign payloads.
+
+use std::borrow::Cow;
+
+use sandrill_config::{Diagnostic, diagnostic};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
+use serde::de::{Deserializer, Error as _, MapAccess, SeqAccess, Visitor};
+
+use super::error::Error;
+use super::{Origin, add_from_template, quoted, slug};
+use crate::{Tier, Words};
+
+#[derive(Clone, Debug)]
+pub struct Workload {
+    words: Vec<String>,
+    exit: u8,
+    pub(crate) origin: Origin,
+}
+
+/// A command with more to say than its words.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct Entry {
+    /// A line or a list of words. No shell interprets them.
+    #[schemars(with = "Words")]
+    command: Vec<String>,
+    /// A line for `sh -c`.
+    shell: Option<String>,
+    /// The status with which it must end. The default is 0.
+    exit: u8,
+}
+
+impl TryFrom<Entry> for Workload {
+    type Error = Diagnostic;
+
+    fn try_from(Entry { command, shell, exit }: Entry) -> Result<Self, Diagnostic> {
+        let line = if let [line] = &command[..] { line.clone() } else { String::new() };
+        let words: Vec<String> = match shell {
+            Some(_) if !command.is_empty() => {
+                return Err(diagnostic!("it has a `command` and a `shell`", "remove one of them"));
+            }
+            Some(line) => vec!["sh".into(), "-c".into(), line],
+            None => Words::try_from(command)?.0.iter().map(|word| word.to_string_lossy().into()).collect(),
+        };
+        // `echo a | grep b` would pass without ever running grep.
+        if let Some(operator) = bare_operator(&line) {
+            return Err(diagnostic!(
+                "`{operator}` means nothing here, since no shell reads the line",
+                "write `shell: …`, or put quotes round it"
+            ));
+        }
+        if words[0].is_empty() || words[0].starts_with('-') || words.iter().any(|word| word.contains('\0')) {
+            return Err(diagnostic!(
+                "this is not a command",
+                "start with a program; a list of words is one entry: `- [ls, -l]`"
+            ));
+        }
+        Ok(Self { words, exit, origin: Origin::default() })
+    }
+}
+
+/// The first run of characters outside quotes with which a shell would join or redirect commands.
+fn bare_operator(line: &str) -> Option<&str> {
+    let is_operator = |c: char| "|&;<>".contains(c);
+    let (mut quote, mut chars) = (None, line.char_indices());
+    while let Some((at, c)) = chars.next() {
+        match (quote, c) {
+            (None | Some('"'), '\\') => _ = chars.next(),
+            (None, '"' | '\'') => quote = Some(c),
+            (Some(open), _) if open == c => quote = None,
+            (None, _) if is_operator(c) => return line[at..].split(|c| !is_operator(c)).next(),
+            _ => {}
+        }
+    }
+    None
+}
+
+struct EitherForm;
+
+impl<'de> Visitor<'de> for EitherForm {
+    type Value = Entry;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("a command")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, words: A) -> Result<Entry, A::Error> {
+        Ok(Entry { command: Vec::deserialize(SeqAccessDeserializer::new(words))?, ..Entry::default() })
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, keys: A) -> Result<Entry, A::Error> {
+        Entry::deserialize(MapAccessDeserializer::new(keys))
+    }
+}
+
+impl<'de> Deserialize<'de> for Workload {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let keys = &["command", "shell", "exit"];
+        from.deserialize_struct(sandrill_config::MAP_OR_LIST, keys, EitherForm)?.try_into().map_err(D::Error::custom)
+    }
+}
+
+impl JsonSchema for Workload {
+    fn schema_name() -> Cow<'static, str> {
+        "Workload".into()
+    }
+
+    fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({ "anyOf": [generator.subschema_for::<Words>(), Entry::json_schema(generator)] })
+    }
+}
+
+/// One word of sh. Braces are kept apart, or a pair would be read as a payload's symbol.
+pub fn literal(word: &str) -> String {
+    format!("'{}'", word.replace('\'', r"'\''").replace('{', "{''"))
+}
+
+pub(super) fn add_workload(tier: &mut Tier, Workload { words, exit, .. }: &Workload) -> Result<(), Error> {
+    let shown = shlex::try_join(words.iter().map(String::as_str))?;
+    let literals: Vec<String> = words.iter().map(|word| literal(word)).collect();
+    let script = include_str!("templates/must-work.sh").replace("%WORDS%", &literals.join(" "));
+    let name = if *exit == 0 { slug(&shown) } else { slug(&format!("{shown} exit {exit}")) };
+    let purpose = quoted(&format!("Runs `{}`.", shown.replace('\n', " ")));
+    let values = [("NAME", &*name), ("PURPOSE", &purpose), ("EXIT", &exit.to_string()), ("SCRIPT", &quoted(&script))];
+    add_from_template(tier, include_str!("templates/must-work.yaml"), &values)
+}
