@@ -41,7 +41,7 @@ impl Payload {
         let mut stdin = Vec::new();
         for piece in &file.stdin {
             let problem = |message: Diagnostic| document.problem(&["stdin"], message);
-            let bytes = [piece.text.as_bytes(), &unhex(&piece.hex).map_err(|message| problem(message))?].concat();
+            let bytes = [piece.text.as_bytes(), &unhex(&piece.hex).map_err(&problem)?].concat();
             let repeat = piece.repeat.unwrap_or(1) as usize;
             if stdin.len() + bytes.len() * repeat > MAX_STDIN {
                 return Err(problem(diagnostic!("standard input is past the limit of 32 MiB", "repeat it less often")));

@@ -55,7 +55,7 @@ pub fn parse(file: &str, text: &str) -> Result<Log, Problem> {
             Some(Err(error)) => {
                 return Err(problem(diagnostic!("not valid JSON: {error}", "put one object on each line")));
             }
-            Some(Ok(value)) => log.take(&value, line, true).map_err(|message| problem(message))?,
+            Some(Ok(value)) => log.take(&value, line, true).map_err(&problem)?,
         }
         if log.calls.len() > MAX_CALLS {
             return Err(problem(diagnostic!("there are more calls than the limit of {MAX_CALLS}", "split the log")));

@@ -5,12 +5,13 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::json;
 use crate::problem::{Fault, Problem};
 use crate::text::read_text;
 use crate::tree::{self, Node};
 use crate::{Diagnostic, de, diagnostic};
 
-/// A YAML (or JSON) file that has been parsed but not yet interpreted.
+/// A YAML or JSON file that has been parsed but not yet interpreted.
 #[derive(Clone)]
 pub struct Document {
     name: String,
@@ -25,7 +26,7 @@ impl Document {
 
     pub fn parse(name: &str, text: impl Into<String>) -> Result<Self, Problem> {
         let text = text.into();
-        match tree::parse(&text) {
+        match json::parse(&text).unwrap_or_else(|| tree::parse(&text)) {
             Ok(root) => Ok(Self { name: name.into(), text, root }),
             Err(fault) => Err(Problem::at(name, &text, fault.line, fault.message)),
         }

@@ -9,6 +9,7 @@
 mod de;
 mod diagnostic;
 mod document;
+mod json;
 mod problem;
 mod spelling;
 #[cfg(test)]

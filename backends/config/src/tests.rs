@@ -90,3 +90,18 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn json_keeps_its_escapes_and_its_lines() {
+    let document =
+        Document::parse("a.json", "{\n\t\"a\": \"\\ud83d\\udd12 \\/\",\n\"b\": [1.0,\nnull, true]}").unwrap();
+    assert_eq!(document.root().child("a").map(|(line, value)| (line, value.text())), Some((2, Some("\u{1f512} /"))));
+    let Value::List(items) = &document.root().child("b").unwrap().1.value else { panic!() };
+    let items = Vec::from_iter(items.iter().map(|item| (item.line, item.text().unwrap())));
+    assert_eq!(items, [(3, "1.0"), (4, "null"), (4, "true")]);
+    for (text, said) in
+        [("[\n\"\\ud83d\"]".into(), "a.json:2: this text holds half"), ("[".repeat(40) + &"]".repeat(40), "deeply")]
+    {
+        assert!(Document::parse("a.json", text).err().unwrap().to_string().contains(said), "{said}");
+    }
+}

@@ -8,7 +8,7 @@ use crate::problem::Fault;
 use crate::spelling::folded;
 use crate::{Diagnostic, diagnostic};
 
-const MAX_DEPTH: usize = 32;
+pub(super) const MAX_DEPTH: usize = 32;
 /// Bounds what aliases can expand to: a unit for each value and for each 64 bytes of text.
 const MAX_WEIGHT: usize = 200_000;
 
@@ -107,6 +107,10 @@ fn same_but_for_indents(a: &Node, b: &Node) -> bool {
     }
 }
 
+pub(super) fn too_deep(line: usize) -> Fault {
+    Fault::at(line, diagnostic!("nested more deeply than the limit of {MAX_DEPTH}", "flatten it"))
+}
+
 /// A list or map that has not ended yet.
 struct Open {
     line: usize,
@@ -124,11 +128,10 @@ fn parse_spaces(text: &str) -> Result<Node, Fault> {
             let hint =
                 "check the indentation, and put quotes round a value that holds `: ` or starts with `{`, `*` or `@`";
             let line = error.marker().line().min(text.lines().count().max(1));
-            Fault::at(line, Diagnostic::new(format!("not valid YAML: {}", error.info()), format!("{hint}")))
+            Fault::at(line, Diagnostic::new(format!("not valid YAML: {}", error.info()), hint))
         })?;
         let line = span.start.line();
-        let too_deep =
-            || Fault::at(line, diagnostic!("nested more deeply than the limit of {MAX_DEPTH}", "flatten it"));
+
         let (node, anchor) = match event {
             Event::Scalar(text, ScalarStyle::Plain, anchor, _)
                 if matches!(&*text, "" | "~" | "null" | "Null" | "NULL") =>
@@ -144,13 +147,13 @@ fn parse_spaces(text: &str) -> Result<Node, Fault> {
                 let (added, depth) = node.size();
                 weight += added;
                 if stack.len() + depth > MAX_DEPTH {
-                    return Err(too_deep());
+                    return Err(too_deep(line));
                 }
                 (node.clone(), 0)
             }
             Event::SequenceStart(anchor, _) | Event::MappingStart(anchor, _) => {
                 if stack.len() == MAX_DEPTH {
-                    return Err(too_deep());
+                    return Err(too_deep(line));
                 }
                 stack.push(Open { line, anchor, items: Vec::new() });
                 continue;

@@ -29,11 +29,7 @@ pub use values::Context;
 
 /// Reads a file in any of the formats. `wanted` chooses among the file's containers.
 pub fn read_file(name: &str, text: &str, wanted: Option<&str>, context: &mut Context) -> Result<Container, Problem> {
-    // JSON writes some characters as a pair of escapes, which YAML does not take.
-    let has_pairs = text.contains("\\ud") || text.contains("\\uD");
-    let plain =
-        has_pairs.then(|| serde_json::from_str::<serde_json::Value>(text).ok()).flatten().map(|it| it.to_string());
-    let documents = documents(name, plain.as_deref().unwrap_or(text))?;
+    let documents = documents(name, text)?;
     let roots: Vec<Field> = documents.iter().map(Field::root).filter(|root| !root.is_null()).collect();
     let is_inspected = |field: &Field| field.has("HostConfig");
     match &roots[..] {

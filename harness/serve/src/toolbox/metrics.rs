@@ -54,7 +54,7 @@ fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metri
 }
 
 impl Metrics {
-    pub fn new() -> Self {
+    pub(super) fn new() -> Self {
         let mut registry = Registry::with_prefix("sandrill_serve");
         let mut counters = |name: &str, help: &str| add(&mut registry, name, help, Counters::default());
         let histograms = Family::new_with_constructor((|| Histogram::new(BUCKETS)) as fn() -> _);

@@ -92,10 +92,8 @@ fn overruled(allow: &Rule, stack: &Stack) -> Option<(Kind, Diagnostic)> {
         });
     }
     let (call, deny) = examples(allow).find_map(|call| denier(rules, allow, &call).map(|deny| (call, deny)))?;
-    let message = Diagnostic::new(
-        format!("rule `{}` allows `{call}`, but {} denies it, and wins", allow.id, named(deny)),
-        format!("{hint}"),
-    );
+    let message =
+        Diagnostic::new(format!("rule `{}` allows `{call}`, but {} denies it, and wins", allow.id, named(deny)), hint);
     Some((Kind::Conflict, message))
 }
 

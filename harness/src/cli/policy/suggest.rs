@@ -147,7 +147,7 @@ impl Args {
             _ => {
                 let why =
                     diagnostic!("`rules` from several files cannot be written as one", "give only the platform's file");
-                return Err(Failure::Usage(why.into()));
+                return Err(Failure::Usage(why));
             }
         };
         let writer = Writer::new(source.as_ref().and_then(|source| Some(source.root().child("rules")?.1)));
@@ -210,10 +210,7 @@ impl Job {
         let mut tester = PolicyTester::open(&self.template, &self.given, workloads, cgroups).await?;
         let mut lines: Vec<String> = tester.skipped.iter().map(|why| format!("Left out: {why}")).collect();
         if tester.count() == 0 {
-            return Err(Failure::Unmeasured(Diagnostic::new(
-                "no workload applies here",
-                format!("{}", lines.join("; ")),
-            )));
+            return Err(Failure::Unmeasured(Diagnostic::new("no workload applies here", lines.join("; "))));
         }
         tell(&format!("Searching. Workloads: {}", tester.count()));
         let mended = suggest::mend(&mut tester, &self.given).await?;

@@ -52,9 +52,7 @@ pub(super) fn adapt(mut settings: Settings, rules: &mut Rules) -> Result<ArenaSe
             true => "this looks like Claude Code's settings.json; give srt's own file, such as ~/.srt-settings.json",
             false => "srt does not start without it, and minds its letter case; it may be an empty list",
         };
-        return Err(settings
-            .problem(Diagnostic::new(format!("`{}` is missing", dotted(missing)), format!("{hint}")))
-            .into());
+        return Err(settings.problem(Diagnostic::new(format!("`{}` is missing", dotted(missing)), hint)).into());
     }
     for (pointer, effect) in PATHS {
         let mut mapped = Vec::new();
@@ -63,7 +61,7 @@ pub(super) fn adapt(mut settings: Settings, rules: &mut Rules) -> Result<ArenaSe
                 let hint = r#"write a path, or { "path": "…", "literal": true }"#;
                 settings.problem(Diagnostic::new(
                     format!("an entry of `{}` is not one that srt takes", dotted(pointer)),
-                    format!("{hint}"),
+                    hint,
                 ))
             })?);
         }

@@ -16,9 +16,8 @@ const REMEDY: &str = "give the folder of modules that was built with the guest's
 /// Each module's name, with `_` for `-`, and its unpacked content, after those that it depends on.
 /// One that is absent is taken to be built in.
 pub fn read_modules(folder: &Path, wanted: &[&str]) -> Result<Vec<(String, Vec<u8>)>, Diagnostic> {
-    let files = tree::walk(folder).map_err(|error| {
-        Diagnostic::new(format!("{} cannot be read: {error}", folder.display()), format!("{REMEDY}"))
-    })?;
+    let files = tree::walk(folder)
+        .map_err(|error| Diagnostic::new(format!("{} cannot be read: {error}", folder.display()), REMEDY))?;
     let mut unread: HashMap<_, _> = files
         .into_iter()
         .filter(|(_, metadata)| !metadata.is_dir())
@@ -36,9 +35,8 @@ fn add(
     ordered: &mut Vec<(String, Vec<u8>)>,
 ) -> Result<(), Diagnostic> {
     let Some((name, path)) = unread.remove_entry(&name.replace('-', "_")) else { return Ok(()) };
-    let unusable = |why: Error| {
-        Diagnostic::new(format!("{} cannot be used as a kernel module: {why}", path.display()), format!("{REMEDY}"))
-    };
+    let unusable =
+        |why: Error| Diagnostic::new(format!("{} cannot be used as a kernel module: {why}", path.display()), REMEDY);
     let mut module = compression::read_file(&path, MAX_SIZE).map_err(unusable)?;
     if let Some(format) = Format::of(&module) {
         module = format.unpack(&module, MAX_SIZE).map_err(unusable)?;

@@ -235,7 +235,7 @@ impl<'a, 'v> Lexer<'a, 'v> {
             let hint = "nsjail refuses it too; delete it, or type a plain space in its place";
             return Fault::at(
                 self.line,
-                Diagnostic::new(format!("unexpected {what} (U+{:04X})", u32::from(stray)), format!("{hint}")),
+                Diagnostic::new(format!("unexpected {what} (U+{:04X})", u32::from(stray)), hint),
             );
         }
         let hint = match self.rest {
@@ -247,6 +247,6 @@ impl<'a, 'v> Lexer<'a, 'v> {
             }
             _ => "text goes between straight quotes, as in \"/tmp\"",
         };
-        Fault::at(self.line, Diagnostic::new(format!("unexpected `{}`", shown(&stray.to_string())), format!("{hint}")))
+        Fault::at(self.line, Diagnostic::new(format!("unexpected `{}`", shown(&stray.to_string())), hint))
     }
 }
