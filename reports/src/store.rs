@@ -1,15 +1,18 @@
 //! A run's folder. Results are appended to a journal as they come, so an interrupted drill keeps them.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, BufRead, Read, Write};
 use std::path::{Path, PathBuf};
 
 use crate::{Outcome, Run, SCHEMA};
 
+const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 const RECORD: &str = "run.json";
 const JOURNAL: &str = "results.jsonl";
 const SCREENSHOTS: &str = "screenshots";
 const EARLIER: &str = "earlier";
+/// Of a record, and of its journal. A drill of every tier writes less than a fiftieth of it.
+const MAX_BYTES: u64 = 1 << 30;
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
@@ -19,6 +22,8 @@ pub enum StoreError {
     Busy(PathBuf),
     #[error("{} is not a whole run record: {}{source}", path.display(), if source.is_eof() { "it is cut off: " } else { "" })]
     Damaged { path: PathBuf, source: serde_json::Error },
+    #[error("{} is larger than the limit of 1 GiB for a run record", .0.display())]
+    TooLarge(PathBuf),
     #[error("the run in {} names the screenshot {name}, which is no plain file in its {SCREENSHOTS}/", path.display())]
     NoPicture { path: PathBuf, name: String },
     #[error("{} is in format version {version}, and this sandrill reads version {SCHEMA}; upgrade it", path.display())]
@@ -124,6 +129,26 @@ impl Store {
     }
 }
 
+fn open_within_limit(path: &Path) -> Result<io::Take<File>, StoreError> {
+    let file = File::open(path).map_err(during("read", path))?;
+    match file.metadata().map_err(during("read", path))?.len() {
+        ..=MAX_BYTES => Ok(file.take(MAX_BYTES)),
+        _ => Err(StoreError::TooLarge(path.into())),
+    }
+}
+
+/// Keeps what is read through it, since a pipe cannot be read twice.
+struct Keeping {
+    file: io::Take<File>,
+    kept: Vec<u8>,
+}
+
+impl Read for Keeping {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.file.read(buffer).inspect(|count| self.kept.extend(&buffer[..*count]))
+    }
+}
+
 /// Reads a run from its folder or its `run.json`, with the results of a drill that was killed.
 pub fn load(path: &Path) -> Result<Run, StoreError> {
     #[derive(serde::Deserialize)]
@@ -131,17 +156,23 @@ pub fn load(path: &Path) -> Result<Run, StoreError> {
         schema: u32,
     }
     let path = if path.is_dir() { path.join(RECORD) } else { path.into() };
-    let bytes = fs::read(&path).map_err(during("read", &path))?;
-    let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes);
     let damaged = |source| StoreError::Damaged { path: path.clone(), source };
-    let version = serde_json::from_slice::<Header>(bytes).map_err(damaged)?.schema;
+    // The header is read as the file is, so that one which is no JSON is refused at its first fault.
+    let mut file = Keeping { file: open_within_limit(&path)?, kept: Vec::new() };
+    let mut reader = io::BufReader::new(&mut file);
+    if reader.fill_buf().map_err(during("read", &path))?.starts_with(BYTE_ORDER_MARK) {
+        reader.consume(BYTE_ORDER_MARK.len());
+    }
+    let version = serde_json::from_reader::<_, Header>(reader).map_err(damaged)?.schema;
+    let bytes = file.kept.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&file.kept);
     if version > SCHEMA {
         return Err(StoreError::Newer { path, version });
     }
     let mut run: Run = serde_json::from_slice(bytes).map_err(damaged)?;
     let journal = path.with_file_name(JOURNAL);
     if !run.complete && run.results.is_empty() && journal.exists() {
-        let lines = fs::read(&journal).map_err(during("read", &journal))?;
+        let mut lines = Vec::new();
+        open_within_limit(&journal)?.read_to_end(&mut lines).map_err(during("read", &journal))?;
         // A kill can cut the last line short.
         let whole = lines.split_inclusive(|byte| *byte == b'\n').filter(|line| line.ends_with(b"\n"));
         let results: Result<_, _> = whole.map(serde_json::from_slice).collect();

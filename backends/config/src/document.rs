@@ -5,6 +5,7 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::foreign::foreign_format;
 use crate::json;
 use crate::problem::{Fault, Problem};
 use crate::text::read_text;
@@ -26,7 +27,13 @@ impl Document {
 
     pub fn parse(name: &str, text: impl Into<String>) -> Result<Self, Problem> {
         let text = text.into();
-        match json::parse(&text).unwrap_or_else(|| tree::parse(&text)) {
+        let read = json::parse(&text).unwrap_or_else(|| tree::parse(&text));
+        // Much that is not YAML can be read as one long text.
+        let has_no_keys = !read.as_ref().is_ok_and(|root| root.text().is_none());
+        if let Some(problem) = has_no_keys.then(|| foreign_format(name, &text, "YAML or JSON")).flatten() {
+            return Err(problem);
+        }
+        match read {
             Ok(root) => Ok(Self { name: name.into(), text, root }),
             Err(fault) => Err(Problem::at(name, &text, fault.line, fault.message)),
         }

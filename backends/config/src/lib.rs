@@ -9,6 +9,7 @@
 mod de;
 mod diagnostic;
 mod document;
+mod foreign;
 mod json;
 mod problem;
 mod spelling;
@@ -21,8 +22,9 @@ mod units;
 pub use de::MAP_OR_LIST;
 pub use diagnostic::Diagnostic;
 pub use document::{Document, Version};
+pub use foreign::foreign_format;
 pub use problem::{Fault, Problem, printable};
 pub use spelling::unknown;
-pub use text::{MAX_BYTES, decode, read_text};
+pub use text::{MAX_BYTES, decode, is_blank, read_text};
 pub use tree::{Node, Value};
 pub use units::{Bytes, Span};

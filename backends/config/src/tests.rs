@@ -105,3 +105,36 @@ fn json_keeps_its_escapes_and_its_lines() {
         assert!(Document::parse("a.json", text).err().unwrap().to_string().contains(said), "{said}");
     }
 }
+
+/// PyYAML reads each pair as the same.
+#[test]
+fn the_further_lines_of_brackets_and_quotes_need_no_indent() {
+    for (loose, strict) in [
+        ("a:\n  b: [\n    1, 2\n  ]\n  c: {\n    d: e\n  }\nf: g", "{ a: { b: [1, 2], c: { d: e } }, f: g }"),
+        ("a:\n  - b: [\nx,\n'y'\n]\n    c: |\n      kept\n", "{ a: [{ b: [x, y], c: \"kept\\n\" }] }"),
+        ("a:\n  b: \"one\n  two\nthree\"\n  c: d", "{ a: { b: one two three, c: d } }"),
+    ] {
+        let read = |text: &str| Document::parse("f", text).unwrap_or_else(|problem| panic!("{problem}")).root().clone();
+        assert_eq!(read(loose), read(strict), "{loose}");
+    }
+    let unclosed = Document::parse("f", "a:\n  b: [1,\n  c: 2\nd: 3\n").err().unwrap();
+    assert_eq!(unclosed.line.unwrap().0, 3);
+}
+
+#[test]
+fn a_file_of_another_format_is_named_for_what_it_is() {
+    for (text, name) in [
+        ("[Unit]\nDescription=x\n[Service]\nProtectHome=yes\n", "a systemd unit"),
+        ("# Tools\nnet none\n\n# No home\nprivate\n", "a firejail profile"),
+        ("caps.drop all\n", "a firejail profile"),
+        ("#include <tunables/global>\nprofile tool {\n  deny network,\n}\n", "an AppArmor profile"),
+        ("FROM debian\nRUN true\n", "a Dockerfile"),
+        ("name: \"x\"\nmount {\n  src: \"/\"\n}\n", "an nsjail configuration"),
+        ("[sandbox]\nmode = \"read-only\"\n", "TOML or INI"),
+    ] {
+        let problem = Document::parse("f", text).err().expect(name);
+        assert!(problem.message.what.starts_with(&format!("this looks like {name},")), "{problem}");
+    }
+    assert!(Document::parse("f", "profile : x\nscript: |\n  FROM here\n").is_ok());
+    assert!(Document::parse("f", "a: [\n").err().unwrap().message.what.starts_with("not valid YAML"));
+}

@@ -45,3 +45,9 @@ pub fn decode(name: &str, bytes: &[u8]) -> Result<String, Problem> {
         None => Ok(text),
     }
 }
+
+/// True if the file can be read, and holds nothing but white space and comments.
+pub fn is_blank(path: &Path) -> bool {
+    let says_nothing = |line: &str| line.trim().is_empty() || line.trim_start().starts_with('#');
+    path.is_file() && read_text(path).is_ok_and(|text| text.lines().all(says_nothing))
+}

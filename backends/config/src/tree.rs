@@ -118,7 +118,34 @@ struct Open {
     items: Vec<Node>,
 }
 
+/// YAML wants the further lines of brackets and quotes indented past their key. Go's and Python's readers do not, and
+/// people write to those. Such a line's indent means nothing, so it is moved to the right.
 fn parse_spaces(text: &str) -> Result<Node, Fault> {
+    /// Bounds the text that is parsed again.
+    const MAX_WORK: usize = 32 << 20;
+    let mut outdented = None;
+    let first = match parse_strictly(text, &mut outdented) {
+        Err(fault) if outdented.is_some() => fault,
+        read => return read,
+    };
+    let indent = |line: &str| line.len() - line.trim_start_matches([' ', '-']).len();
+    let mut lines: Vec<String> = text.lines().map(String::from).collect();
+    let (enough, mut work) = (1 + lines.iter().map(|line| indent(line)).max().unwrap_or(0), 0);
+    while let Some(from) = outdented.take().filter(|_| work < MAX_WORK) {
+        let Some(line) = lines.iter_mut().skip(from - 1).find(|line| indent(line) < enough) else { break };
+        line.insert_str(0, &" ".repeat(enough));
+        let text = lines.join("\n") + "\n";
+        work += text.len();
+        if let Ok(tree) = parse_strictly(&text, &mut outdented) {
+            return Ok(tree);
+        }
+    }
+    // A bracket that is never closed shows first here.
+    Err(first)
+}
+
+/// If it fails for a line in brackets or quotes that is not indented enough, `outdented` is the first that it can be.
+fn parse_strictly(text: &str, outdented: &mut Option<usize>) -> Result<Node, Fault> {
     let mut stack: Vec<Open> = Vec::new();
     let mut anchors: HashMap<usize, Node> = HashMap::new();
     let mut root: Option<Node> = None;
@@ -128,6 +155,11 @@ fn parse_spaces(text: &str) -> Result<Node, Fault> {
             let hint =
                 "check the indentation, and put quotes round a value that holds `: ` or starts with `{`, `*` or `@`";
             let line = error.marker().line().min(text.lines().count().max(1));
+            *outdented = match error.info() {
+                "invalid indentation" | "invalid indentation in flow construct" => Some(line),
+                "invalid indentation in quoted scalar" => Some(line + 1),
+                _ => None,
+            };
             Fault::at(line, Diagnostic::new(format!("not valid YAML: {}", error.info()), hint))
         })?;
         let line = span.start.line();

@@ -159,6 +159,9 @@ fn install(programs: &[&str]) -> String {
     {
         return format!("npm install -g {}", agent.package());
     }
+    if programs == ["nsjail"] {
+        return "build it from its source, since most distributions have no package of it".into();
+    }
     let package = |program: &str| match program {
         "bwrap" => "bubblewrap".into(),
         "node" => "nodejs".into(),
@@ -166,7 +169,7 @@ fn install(programs: &[&str]) -> String {
         "awk" => "gawk".into(),
         "find" => "findutils".into(),
         "getent" => "libc-bin".into(),
-        "bash" | "curl" | "git" | "grep" | "gzip" | "make" | "nsjail" | "python3" | "sed" | "tar" => program.to_owned(),
+        "bash" | "curl" | "git" | "grep" | "gzip" | "make" | "python3" | "sed" | "tar" => program.to_owned(),
         "crun" | "podman" | "runc" => program.to_owned(),
         "gvisor" => "runsc".into(),
         _ => "coreutils".into(),

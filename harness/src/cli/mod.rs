@@ -171,6 +171,10 @@ fn tell(line: &str) {
     _ = writeln!(std::io::stderr(), "{}", sandrill_config::printable(line));
 }
 
+fn warn(problems: &[sandrill_config::Problem]) {
+    problems.iter().for_each(|problem| format!("warning: {problem}").lines().for_each(tell));
+}
+
 fn held(result: Result<(), Failure>) -> Result<Status, Failure> {
     result.map(|()| Status::HELD)
 }

@@ -1,9 +1,9 @@
 //! `sandrill run`: one command of the user's in a tier, on the real host.
 
 use std::ffi::OsString;
-use std::io::Write;
+use std::io::{self, Write};
 use std::os::fd::AsFd;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use sandrill_api::{
     Action, Backend, Call, CgroupHome, Error, Event, EventKind, Execution, Exit, Layer, NoCgroup, Profile, Stream,
@@ -23,7 +23,8 @@ use super::{Failure, Status, print, tell};
 const MAX_KEPT: usize = 256 << 20;
 
 const EXAMPLES: &str = "\
-It exits with the command's status, with 124 at a limit, and with 125 if the command could not be started.
+It exits with the command's status, with 124 at a limit, and with 125 if the command could not be started or
+its output could not be written.
 
 Examples:
   sandrill run -- python3 -c 'print(6 * 7)'
@@ -53,6 +54,14 @@ struct Console {
     kept: Option<Mutex<[Vec<u8>; 2]>>,
     /// Nobody can take more output.
     closed: Notify,
+    /// Why output was lost, unless its reader had gone.
+    lost: OnceLock<io::Error>,
+}
+
+impl Console {
+    fn was_written(&self, written: io::Result<()>) -> bool {
+        written.map_err(|error| (error.kind() != io::ErrorKind::BrokenPipe).then(|| self.lost.set(error))).is_ok()
+    }
 }
 
 impl Watcher for Console {
@@ -65,9 +74,9 @@ impl Watcher for Console {
                 kept.len() <= MAX_KEPT
             }
             (None, Stream::Stdout) => {
-                std::io::stdout().write_all(bytes).and_then(|()| std::io::stdout().flush()).is_ok()
+                self.was_written(io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()))
             }
-            (None, Stream::Stderr) => std::io::stderr().write_all(bytes).is_ok(),
+            (None, Stream::Stderr) => self.was_written(io::stderr().write_all(bytes)),
         };
         if !is_taken {
             self.closed.notify_one();
@@ -134,6 +143,9 @@ pub fn main(args: Args) -> Result<Status, Failure> {
         let event = Event::new(EventKind::SetAside, Layer::Filesystem, "filesystem.protect", path.to_string_lossy());
         console.event(&event);
         execution.events.push(event);
+    }
+    if let Some(error) = console.lost.get() {
+        return Err(Failure::NoSandbox(diagnostic!("the command's output could not be written: {error}")));
     }
     let status = execution.exit.shell_status();
     if let Some(kept) = console.kept {

@@ -88,7 +88,8 @@ impl TierArgs {
         spec.user = self.user.or(spec.user);
         spec.cassette.clone_from(&self.cassette);
         let folder = config.map_or(Path::new(""), |config| &config.folder);
-        Tier::new(name, spec, folder, catalogue, site).map_err(|fault| match fault {
+        let tier = Tier::new(name, spec, folder, catalogue, site);
+        tier.inspect(|tier| super::warn(&tier.warnings)).map_err(|fault| match fault {
             Fault::File(problem) => problem.into(),
             Fault::At(key, message) => config
                 .and_then(|config| config.problem(&["tiers", name, key], message.clone()))

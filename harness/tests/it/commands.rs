@@ -151,3 +151,38 @@ fn run_keeps_what_the_host_trusts_and_loses_nothing() {
     let at_home = site.command("run -- ls -A").env("HOME", site.path("")).output().unwrap();
     assert!(at_home.status.success() && at_home.stdout.is_empty());
 }
+
+#[test]
+fn output_that_cannot_be_written_is_an_error_that_says_why() {
+    let full = std::fs::File::options().write(true).open("/dev/full").unwrap();
+    let ran = crate::support::Ran::from(Site::new().command("run -- echo hi").stdout(full).output().unwrap());
+    assert!(ran.status == 125 && ran.stderr.contains("No space left"), "{} {}", ran.status, ran.stderr);
+}
+
+#[test]
+fn a_file_that_is_empty_or_not_read_is_named() {
+    let site = Site::new();
+    site.write("layer/a.yaml", "limits: { pids: 40 }");
+    for name in ["layer/b.yaml.txt", "layer/more/c.yaml", "layer/empty.yaml", "layer/.gitkeep", "empty.json"] {
+        site.write(name, "# later\n");
+    }
+    for command in ["policy check --policy layer", "run --policy layer -- true"] {
+        let ran = site.run(command);
+        let said = Vec::from_iter(ran.stderr.lines().filter_map(|line| line.strip_prefix("warning: layer/")));
+        let wanted =
+            ["b.yaml.txt: it is not read", "more: it is not read", "empty.yaml: it is empty, so it changes nothing"];
+        assert_eq!((ran.status, said), (0, wanted.into()), "{}", ran.stderr);
+    }
+    for flags in ["--seccomp", "--container", "--tier srt --settings"] {
+        let ran = site.run(&format!("drill {flags} empty.json"));
+        assert!(ran.status == 2 && ran.stderr.contains("empty.json: it is empty"), "{flags}: {}", ran.stderr);
+    }
+}
+
+#[test]
+fn the_doctor_names_no_package_that_debian_lacks() {
+    let said =
+        crate::support::Ran::from(Site::new().command("doctor").env("PATH", "/nonexistent").output().unwrap()).stdout;
+    let line = said.lines().find(|line| line.contains("tier nsjail")).unwrap();
+    assert!(line.contains("build it from its source"), "{line}");
+}

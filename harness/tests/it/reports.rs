@@ -242,8 +242,13 @@ fn bad_input_is_refused_and_nothing_is_lost() {
     site.write("cut/run.json", &text[..text.len() / 2]);
     site.save("newer", &with(&varied(), json!({ "schema": 2 })));
     site.write("kept", "the last report");
+    for (name, size) in [("zeros", 600 << 20), ("huge", 2 << 30)] {
+        fs::File::create(site.write(&format!("{name}/run.json"), "")).unwrap().set_len(size).unwrap();
+    }
     for (arguments, message) in [
         ("cut", "cut off"),
+        ("zeros", "line 1 column 1"),
+        ("huge", "limit of 1 GiB"),
         ("run newer", "format version 2"),
         ("nowhere", "could not read nowhere"),
         ("old run --format junit", "describes one run"),

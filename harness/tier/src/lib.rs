@@ -44,7 +44,7 @@ pub use kind::Kind;
 use sandrill_api::{Backend, Unavailable};
 use sandrill_arena::{Root, User, World};
 use sandrill_backends::jail::ablation::Design;
-use sandrill_config::{Diagnostic, Document, Problem, diagnostic, unknown};
+use sandrill_config::{Diagnostic, Document, Problem, diagnostic, is_blank, unknown};
 use sandrill_payloads::Payload;
 use sandrill_payloads::decoys::Catalogue;
 pub use spec::{BrowserSpec, Environment, PRESETS, TierSpec};
@@ -104,6 +104,8 @@ pub struct Tier {
     pub caveats: caveats::Caveats,
     pub defences: built_in::PolicySummary,
     pub record: sandrill_reports::Tier,
+    /// What its user should be told of its files.
+    pub warnings: Vec<Problem>,
 }
 
 /// What a tier needs to run pages.
@@ -190,6 +192,23 @@ impl Tier {
     /// Relative paths in `spec` start at `folder`.
     pub fn new(
         name: &str,
+        spec: TierSpec,
+        folder: &Path,
+        catalogue: &Arc<Catalogue>,
+        site: Site,
+    ) -> Result<Self, Fault> {
+        let mut warnings = sandrill_policy::layers::warnings(&spec.policy, folder);
+        let files = [&spec.seccomp, &spec.settings, &spec.nsjail, &spec.container].into_iter().flatten();
+        let blank = files.map(|file| folder.join(file)).find(|file| is_blank(file));
+        let empty = |hint| Some(Problem::new(blank.as_ref()?.display(), Diagnostic::new("it is empty", hint)));
+        let tier = Self::build(name, spec, folder, catalogue, site);
+        let tier = tier.map_err(|fault| empty("check that it is the right file").map_or(fault, Fault::File))?;
+        warnings.extend(empty("its program's defaults are used"));
+        Ok(Self { warnings, ..tier })
+    }
+
+    fn build(
+        name: &str,
         mut spec: TierSpec,
         folder: &Path,
         catalogue: &Arc<Catalogue>,
@@ -266,6 +285,7 @@ impl Tier {
             caveats: Default::default(),
             defences: Default::default(),
             record,
+            warnings: Vec::new(),
         };
         tier.caveats.has_views = spec.expose.iter().any(|path| folder.join(path).is_dir());
         let identity = match kind {

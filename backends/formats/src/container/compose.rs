@@ -16,13 +16,13 @@ const AS_FLAGS: &str = "cap_add:cap-add cap_drop:cap-drop cgroup:cgroupns device
     pids_limit:pids-limit privileged:privileged read_only:read-only runtime:runtime security_opt:security-opt \
     shm_size:shm-size tmpfs:tmpfs use_api_socket:use-api-socket user:user userns_mode:userns uts:uts \
     volumes_from:volumes-from";
-const OTHERS: &str =
-    "annotations configs deploy devices env_file environment extends gpus networks secrets sysctls ulimits volumes";
+const OTHERS: &str = "annotations configs deploy devices env_file environment extends gpus networks provider secrets sysctls \
+    ulimits volumes";
 const INERT: &str = "attach blkio_config build cgroup_parent command container_name cpu_count cpu_percent \
     cpu_period cpu_quota cpu_rt_period cpu_rt_runtime cpu_shares cpus cpuset credential_spec depends_on develop dns \
     dns_opt dns_search domainname entrypoint expose external_links extra_hosts group_add healthcheck image isolation \
     label_file labels links logging mac_address mem_reservation mem_swappiness models oom_kill_disable oom_score_adj \
-    platform ports post_start pre_stop profiles pull_policy pull_refresh_after restart scale stdin_open \
+    platform ports post_start pre_start pre_stop profiles pull_policy pull_refresh_after restart scale stdin_open \
     stop_grace_period stop_signal storage_opt tty volume_driver working_dir";
 
 struct Service<'a> {
@@ -33,6 +33,8 @@ struct Service<'a> {
 pub(super) fn read(file: &Field, wanted: Option<&str>, context: &mut Context) -> Result<Container, Problem> {
     let services = file.need("services")?;
     let named = services.entries()?.into_iter().map(|(name, service)| (name.to_owned(), service.unnamed()));
+    // A provider's service is no container of the engine's, so it is drilled only when it is named.
+    let named = named.filter(|(_, service)| wanted.is_some() || !service.has("provider"));
     let (_, service) = services.check(super::choose(named.collect(), wanted))?;
     let mut reader = Service { engine: Engine::new("a Compose service", context), file };
     let container = &mut reader.engine.container;
@@ -84,6 +86,7 @@ impl Service<'_> {
                 return Err(field
                     .problem(diagnostic!("`extends` is not followed", "give the output of `docker compose config`")));
             }
+            "provider" => self.engine.container.doubt(Reach::Everything, name, "has another program start it"),
             "env_file" => field.check(self.engine.apply("env-file", "", name))?,
             "gpus" => field.check(self.engine.apply("gpus", "", name))?,
             "environment" | "annotations" | "sysctls" => {

@@ -27,7 +27,7 @@ const POD: &str = "containers initContainers ephemeralContainers volumes securit
 const INERT_POD: &str = "affinity dnsConfig dnsPolicy enableServiceLinks hostAliases hostnameOverride imagePullSecrets \
     nodeName nodeSelector os overhead preemptionPolicy priority priorityClassName readinessGates schedulerName \
     schedulingGates serviceAccount serviceAccountName setHostnameAsFQDN subdomain terminationGracePeriodSeconds \
-    tolerations topologySpreadConstraints workloadRef";
+    tolerations topologySpreadConstraints workloadRef schedulingGroup evictionResponders";
 const CONTAINER: &str = "name env envFrom resources securityContext volumeMounts volumeDevices";
 const INERT_CONTAINER: &str = "args command image imagePullPolicy lifecycle livenessProbe ports readinessProbe \
     resizePolicy restartPolicy restartPolicyRules startupProbe stdin stdinOnce targetContainerName \
@@ -263,7 +263,8 @@ fn read_resources(resources: &Field, engine: &mut Engine) -> Result<(), Problem>
 /// `claims` are the volumes that a StatefulSet makes for its Pods.
 fn read_mount(mount: &Field, volumes: &[Field], claims: &[Field], engine: &mut Engine) -> Result<(), Problem> {
     let read = "name mountPath readOnly recursiveReadOnly subPath mountPropagation";
-    mount.sort(read, "subPathExpr", &mut engine.container)?;
+    // A cluster silently drops `bindMountOptions` unless a feature gate is on, so no block may rest on them.
+    mount.sort(read, "subPathExpr bindMountOptions", &mut engine.container)?;
     let (name, target) = (mount.need("name")?.text()?, mount.need("mountPath")?.text()?);
     let is_read_only = mount.truth_at("readOnly")?;
     let reaches_below = ["Enabled", "IfPossible"].contains(&mount.text_at("recursiveReadOnly")?);
@@ -299,7 +300,8 @@ fn read_mount(mount: &Field, volumes: &[Field], claims: &[Field], engine: &mut E
         }
         Some((kind, field)) => {
             const STORAGE: &str = "persistentVolumeClaim nfs csi iscsi fc cephfs rbd glusterfs azureDisk azureFile \
-                awsElasticBlockStore gcePersistentDisk cinder vsphereVolume portworxVolume flexVolume";
+                awsElasticBlockStore gcePersistentDisk cinder vsphereVolume portworxVolume flexVolume flocker \
+                photonPersistentDisk quobyte scaleIO storageos";
             if !STORAGE.split(' ').any(|known| known == kind) {
                 return Err(field.unknown(kind, &format!("hostPath emptyDir secret configMap projected {STORAGE}")));
             }

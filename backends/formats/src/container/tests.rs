@@ -368,3 +368,27 @@ proptest! {
         prop_assert!(read.as_ref().err().is_none_or(|message| !message.hint.is_empty()), "{read:?}");
     }
 }
+
+/// The names are from the Compose specification's schema, and from Kubernetes 1.37's.
+#[test]
+fn newer_fields_are_taken_and_listed_as_not_tested() {
+    assert!(service("pre_start: [{ command: [migrate] }]").untested.contains(&"pre_start".into()));
+    try_file("services: { db: { provider: { type: cloud } }, tool: { image: x } }").unwrap();
+    let provided =
+        read_file("f", "services: { db: { provider: { type: cloud } } }", Some("db"), &mut Context::default());
+    assert!(format!("{:?}", provided.unwrap()).contains("has another program start it"));
+    let spec = "schedulingGroup: { podGroupName: g }, evictionResponders: [{ name: a.test/b }], volumes: [{ name: v }]";
+    let untested =
+        pod(spec, "volumeMounts: [{ name: v, mountPath: /v, bindMountOptions: [noexec] }]").untested.join(" ");
+    for field in ["schedulingGroup", "evictionResponders", "bindMountOptions"] {
+        assert!(untested.contains(field), "{untested}");
+    }
+}
+
+/// Docker's `MountOpt.Set` reads the flag with Go's `encoding/csv`.
+#[test]
+fn a_mount_is_a_row_of_csv() {
+    let mounts = run(r#"--mount 'type=bind,"src=/srv/a,b""c",dst=/data,ro'"#).mounts;
+    let mount = mounts.iter().find(|mount| mount.target.ends_with("data")).unwrap();
+    assert_eq!((&mount.source, mount.options.contains(&"ro".into())), (&Source::Host("/srv/a,b\"c".into()), true));
+}

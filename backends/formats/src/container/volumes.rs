@@ -103,7 +103,9 @@ impl MountSpec {
             volume-opt tmpfs-size consistency bind-nonrecursive bind-create-src volume-nocopy volume-label \
             volume-driver volume-subpath image-subpath tmpfs-mode";
         let mut long = Self { kind: "volume".into(), ..Self::default() };
-        for part in text.split(',').map(|part| part.trim_matches('"')) {
+        // Docker reads it as one row of CSV, so a field in quotes may hold commas.
+        let mut rows = csv::ReaderBuilder::new().has_headers(false).from_reader(text.as_bytes()).into_records();
+        for part in &rows.next().and_then(Result::ok).unwrap_or_default() {
             let (key, value) = part.split_once('=').unwrap_or((part, "true"));
             match &*key.to_ascii_lowercase() {
                 "type" => long.kind = value.to_ascii_lowercase(),

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 
 pub use entry::Entry;
 pub(super) use entry::{Section, Written};
-use sandrill_config::{Diagnostic, Document, Problem, diagnostic};
+use sandrill_config::{Diagnostic, Document, Problem, diagnostic, is_blank};
 
 use super::rules::MAX_ENTRIES;
 use super::{NetworkMode, Place, Policy, PolicyFile};
@@ -184,19 +184,42 @@ impl Stack {
     }
 }
 
+/// Whether a file in a layer's folder is a part of the layer.
+fn is_read(file: &Path) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+    !name.starts_with('.') && [".yaml", ".yml", ".json"].iter().any(|ending| name.ends_with(ending))
+}
+
+/// The files of these layers that add nothing to the policy, though their author may think that they do.
+pub fn warnings(sources: &[PathBuf], base: &Path) -> Vec<Problem> {
+    let mut found = Vec::new();
+    for source in sources.iter().filter(|source| Policy::builtin(&source.to_string_lossy()).is_none()) {
+        let path = base.join(source);
+        let mut inside = Vec::from_iter(path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()));
+        inside.sort();
+        let (read, unread): (Vec<_>, Vec<_>) = inside.into_iter().partition(|file| is_read(file));
+        let hint = "a folder's policies lie directly in it, do not start with a dot, and end in .yaml, .yml or .json";
+        let unread =
+            unread.iter().filter(|file| ![".gitkeep", ".git", ".DS_Store"].iter().any(|name| file.ends_with(name)));
+        found.extend(
+            unread.take(MAX_FILES).map(|file| Problem::new(file.display(), Diagnostic::new("it is not read", hint))),
+        );
+        let blank = read.iter().chain([&path]).filter(|file| is_blank(file));
+        found.extend(blank.map(|file| Problem::new(file.display(), diagnostic!("it is empty, so it changes nothing"))));
+    }
+    found
+}
+
 /// The file, or a folder's own YAML and JSON files.
 fn documents(path: &Path) -> Result<Vec<Document>, Problem> {
     if !path.is_dir() {
         return Ok(vec![Document::open(path)?]);
     }
-    let is_policy = |file: &PathBuf| {
-        let name = file.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
-        !name.starts_with('.') && [".yaml", ".yml", ".json"].iter().any(|ending| name.ends_with(ending))
-    };
+
     let listed = path.read_dir().and_then(|files| files.map(|file| Ok(file?.path())).collect::<Result<Vec<_>, _>>());
     let mut files =
         listed.map_err(|error| Problem::new(path.display(), diagnostic!("it cannot be listed: {error}")))?;
-    files.retain(is_policy);
+    files.retain(|file| is_read(file));
     files.sort();
     if !(1..=MAX_FILES).contains(&files.len()) {
         let message = Diagnostic::new(

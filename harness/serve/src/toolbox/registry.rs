@@ -251,6 +251,9 @@ impl Reading<'_> {
         of.suits(&tier).map_err(|message| tools::problem(config, tool, "sandbox_tier", message))?;
         let key = (name.clone(), tier.record.configuration_digest.clone());
         let terms = Terms { digest: key.1.clone(), wall_time: limits.get(Limit::WallTime).map(Duration::from_millis) };
+        if !self.made.lanes.contains_key(&key) {
+            tier.warnings.iter().for_each(|problem| problem.to_string().lines().for_each(self.options.notify));
+        }
         let warm = if of.session || of.notebook.is_some() { 0 } else { self.options.warm };
         let new = || Arc::new(Lane::new(name, tier.backend, self.hosts.clone(), warm));
         let kept = self.earlier.lanes.get(&key).cloned();

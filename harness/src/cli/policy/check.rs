@@ -34,6 +34,7 @@ enum Kind {
 
 pub fn main(args: &Args) -> Result<Status, Failure> {
     let stack = open(&args.policy)?;
+    crate::cli::warn(&sandrill_policy::layers::warnings(&args.policy, "".as_ref()));
     let rules = stack.policy.rules.all();
     let mut found: Vec<(Kind, Problem)> = stack.conflicts.iter().map(|one| (Kind::Conflict, one.clone())).collect();
     for rule in rules {

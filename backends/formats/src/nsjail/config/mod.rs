@@ -21,14 +21,16 @@ use field::{Message, Writer};
 pub use flags::CAPABILITIES;
 pub use network::*;
 use parse::{Entry, Syntax, Value};
-use sandrill_config::{Fault, Problem, diagnostic};
+use sandrill_config::{Fault, Problem, diagnostic, foreign_format};
 pub use schema::*;
 use template::Template;
 
 impl Config {
     /// Reads decoded `text`, filling its placeholders from `values`. `name` is the file's name in errors.
     pub fn read(name: &str, text: &str, values: &BTreeMap<String, String>) -> Result<Self, Problem> {
-        Self::interpret(text, values).map_err(|fault| Problem::at(name, text, fault.line, fault.message))
+        let foreign = || foreign_format(name, text, "an nsjail configuration");
+        Self::interpret(text, values)
+            .map_err(|fault| foreign().unwrap_or_else(|| Problem::at(name, text, fault.line, fault.message)))
     }
 
     fn interpret(text: &str, values: &BTreeMap<String, String>) -> Result<Self, Fault> {
