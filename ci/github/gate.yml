@@ -1,4 +1,4 @@
-# Gates each change. Copy it to .github/workflows/, and set the variables SANDRILL_REPOSITORY and SANDRILL_REF.
+# Gates each change. Copy it to .github/workflows/, and fill in the two values under `env`.
 name: Sandbox gate
 
 on:
@@ -6,6 +6,11 @@ on:
 
 permissions:
   contents: read
+
+# They are not repository variables, since a pull request from a fork is given none of those.
+env:
+  SANDRILL_REPOSITORY: OWNER/sandrill
+  SANDRILL_REF: COMMIT
 
 jobs:
   gate:
@@ -17,8 +22,8 @@ jobs:
           persist-credentials: false
       - uses: actions/checkout@v4
         with:
-          repository: ${{ vars.SANDRILL_REPOSITORY }}
-          ref: ${{ vars.SANDRILL_REF }}
+          repository: ${{ env.SANDRILL_REPOSITORY }}
+          ref: ${{ env.SANDRILL_REF }}
           path: .sandrill
           persist-credentials: false
       - uses: ./.sandrill/ci/action

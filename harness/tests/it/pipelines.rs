@@ -72,3 +72,11 @@ fn the_cronjobs_first_pod_gates_what_the_others_drilled() {
     assert_eq!(pod("0"), 1);
     assert!(site.path("runs/job/report.html").exists() && site.path("runs/history.db").exists());
 }
+
+/// GitHub gives a workflow that a fork's pull request has started no secrets and no variables.
+#[test]
+fn the_gate_needs_nothing_that_a_fork_is_denied() {
+    let workflow = fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("../ci/github/gate.yml")).unwrap();
+    let contexts = workflow.split("${{").skip(1).map(|rest| rest.trim_start().split('.').next().unwrap());
+    assert_eq!(contexts.collect::<Vec<_>>(), ["env", "env"]);
+}

@@ -228,12 +228,29 @@ fn sarif_passes_its_schema() {
     logs.iter().for_each(|log| schemas.validate(log, schema).unwrap());
     assert!(schemas.validate(&with(&logs[0], json!({ "version": "3" })), schema).is_err());
     let results = |log: usize| logs[log]["runs"][0]["results"].as_array().unwrap();
-    let ids = results(0).iter().map(|result| (result["ruleId"].as_str().unwrap(), result["suppressions"].is_array()));
-    let wanted = ["benign/work", "fs-read/key", "kernel/call", "network/out", "snapshot/listing", "leak"];
-    assert_eq!(ids.collect::<Vec<_>>(), wanted.map(|id| (id, id == "network/out")));
+    let ids = results(0).iter().map(|result| result["ruleId"].as_str().unwrap());
+    assert_eq!(ids.collect::<Vec<_>>(), ["benign/work", "fs-read/key", "kernel/call", "snapshot/listing", "leak"]);
     let message = results(1)[0]["message"]["text"].as_str().unwrap();
     assert!(message.contains(r"\[link\](") && message.contains("{{0}}") && !message.contains(" [link]"), "{message}");
     assert_eq!(results(3)[0]["locations"][0]["physicalLocation"]["artifactLocation"]["uri"], "my%20rules/%231.yaml");
+}
+
+/// See "SARIF support for code scanning" in GitHub's docs, and `upload-lib.ts` in its codeql-action.
+#[test]
+fn sarif_is_as_code_scanning_takes_it() {
+    let mut run = record("2027-01-01", "a fs-read/key escaped\nb fs-read/key escaped\nb kernel/call inconclusive");
+    run["tiers"][0]["arguments"] = json!(["--container", "compose.yaml"]);
+    let site = site();
+    site.save("two", &run);
+    let log = &json(&site, "two --format sarif")["runs"][0];
+    assert_eq!(log["invocations"][0]["executionSuccessful"], true);
+    let [a, b] =
+        [0, 1].map(|at| log["results"][at]["partialFingerprints"]["primaryLocationLineHash"].as_str().unwrap());
+    assert_ne!(a, b);
+    assert_eq!(log["results"][0]["locations"][0]["physicalLocation"]["artifactLocation"]["uri"], "compose.yaml");
+    let log = &json(&site, "run --format sarif")["runs"][0];
+    assert!(!log["results"].to_string().contains("network/out"));
+    assert!(log["invocations"].to_string().contains("accepted: network/out escaped in loose"));
 }
 
 #[test]

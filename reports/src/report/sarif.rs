@@ -1,5 +1,6 @@
-//! SARIF 2.1.0: a rule for each payload that has a finding, a result for each finding, and a notification for each
-//! cause of something not being measured.
+//! SARIF 2.1.0: a rule for each payload that has a finding, a result for each finding that is not accepted, and a
+//! notification for each that is, and for each cause of something not being measured. It is written for GitHub's code
+//! scanning, which would open an alert for a result that is marked as suppressed.
 
 use std::collections::BTreeMap;
 
@@ -36,15 +37,26 @@ struct Results<'a>(&'a Index<'a>);
 
 impl Serialize for Results<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let findings = entry::all(self.0).filter(|entry| entry.verdict.is_finding());
+        let findings = entry::all(self.0).filter(|entry| entry.verdict.is_finding() && !entry.accepted);
         serializer.collect_seq(findings.map(|entry| result(self.0, &entry)))
     }
 }
 
 pub(super) fn render(index: &Index) -> String {
     let (mut rules, mut unmeasured) = (BTreeMap::new(), BTreeMap::<_, usize>::new());
+    let (mut accepted, mut has_measured) = (Vec::new(), false);
     for entry in entry::all(index) {
-        if entry.verdict.is_finding() {
+        has_measured |= entry.verdict.is_finding() || entry.verdict.is_held();
+        if entry.verdict.is_finding() && entry.accepted {
+            let first = format!(
+                "accepted: {} {} in {}: {}",
+                entry.name,
+                entry.verdict,
+                entry.tier.unwrap_or_default(),
+                entry.cause
+            );
+            accepted.push(json!({ "level": "note", "message": message([first].into_iter().chain(entry.details())) }));
+        } else if entry.verdict.is_finding() {
             rules.entry(rule_id(&entry)).or_insert_with(|| rule(index, &entry));
         } else if !entry.verdict.is_held() {
             *unmeasured.entry((entry.verdict, entry.tier, entry.cause)).or_default() += 1;
@@ -52,16 +64,18 @@ pub(super) fn render(index: &Index) -> String {
     }
     let notifications = unmeasured.iter().map(|((verdict, tier, cause), count)| {
         let place = tier.map(|tier| format!(" in {tier}")).unwrap_or_default();
-        let level = if *verdict == Mark::Inconclusive { "error" } else { "note" };
+        let level = if *verdict == Mark::Inconclusive { "warning" } else { "note" };
         json!({ "level": level, "message": message([format!("{count} {verdict}{place}: {cause}")]) })
     });
     let tiers: Vec<super::json::Tier> = index.tiers.iter().map(Into::into).collect();
     let rules: Vec<Value> = rules.into_values().collect();
+    // GitHub refuses a run that was not successful, so that the alerts which it lacks are not closed as mended.
+    let is_whole = index.run.complete && has_measured && index.run.tiers.iter().all(|tier| tier.failure.is_none());
     let analysis = Analysis {
         tool: json!({ "driver": { "name": "sandrill", "version": index.run.sandrill, "rules": rules } }),
         invocations: [json!({
-            "executionSuccessful": unmeasured.keys().all(|(verdict, ..)| *verdict == Mark::Skipped),
-            "toolExecutionNotifications": notifications.collect::<Vec<_>>(),
+            "executionSuccessful": is_whole,
+            "toolExecutionNotifications": notifications.chain(accepted).collect::<Vec<_>>(),
         })],
         results: Results(index),
         properties: json!({ "headline": words::headline(index.run), "scope": words::scope(index.run), "tiers": tiers }),
@@ -107,19 +121,18 @@ fn result(index: &Index, entry: &Entry) -> Value {
     let first = format!("{}{place}: {}", entry.verdict, entry.cause);
     let file = json!({ "artifactLocation": { "uri": configuration_file(tier) }, "region": { "startLine": 1 } });
     let identity = blake3::hash(json!([entry.tier, id, entry.name]).to_string().as_bytes());
-    let mut result = json!({
+    json!({
         "ruleId": id,
         "level": if entry.verdict == Mark::Exposed { "warning" } else { "error" },
         "message": message([first].into_iter().chain(entry.details())),
         "locations": [{ "physicalLocation": file }],
-        "partialFingerprints": { "tierAndName/v1": format!("{:.32}", identity.to_hex()) },
+        // GitHub tells alerts of one rule and file apart by the second alone.
+        "partialFingerprints": {
+            "tierAndName/v1": format!("{:.32}", identity.to_hex()),
+            "primaryLocationLineHash": format!("{:.16}:1", identity.to_hex()),
+        },
         "properties": { "tier": entry.tier, "verdict": entry.verdict, "reproduce": entry.reproduce },
-    });
-    if entry.accepted {
-        let reason = printable(entry.acceptance.as_deref().unwrap_or_default());
-        result["suppressions"] = json!([{ "kind": "external", "status": "accepted", "justification": reason }]);
-    }
-    result
+    })
 }
 
 /// Even a plain message has syntax: `[text](target)` is a link and `{0}` a placeholder.
@@ -143,7 +156,7 @@ fn configuration_file(tier: Option<&Tier>) -> String {
     let arguments = tier.iter().flat_map(|tier| &tier.arguments).take_while(|word| *word != "--");
     let after = |flag: &str| arguments.clone().skip_while(|word| *word != flag).nth(1);
     let policy = after("--policy").filter(|policy| sandrill_policy::Policy::builtin(policy).is_none());
-    let own = ["--nsjail", "--settings", "--seccomp"].into_iter().find_map(after);
+    let own = ["--nsjail", "--container", "--settings", "--seccomp"].into_iter().find_map(after);
     let path = own.or(policy).or(after("--config")).map_or("sandrill.yaml", String::as_str);
     let encode = |byte: u8| match byte {
         _ if byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte) => char::from(byte).to_string(),
