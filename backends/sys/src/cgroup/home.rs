@@ -102,7 +102,7 @@ impl Drop for Claim {
             let own = folders(self.home())[0];
             subfolders(own).iter().for_each(|child| remove(child));
             for folder in [own, parent] {
-                _ = write(&folder.join("cgroup.subtree_control"), "-memory -pids -cpu");
+                _ = write(&folder.join("cgroup.subtree_control"), "-memory -pids -cpu -cpuset");
             }
             _ = write(&parent.join("cgroup.procs"), "0");
         }

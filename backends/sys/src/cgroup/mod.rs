@@ -62,9 +62,12 @@ fn write(path: &Path, value: &str) -> io::Result<()> {
     written.during(format_args!("write `{value}` to {}", path.display()))
 }
 
+/// Memory and pids are needed. gVisor also refuses to set any limit without cpu and cpuset.
 fn hand_down(folder: &Path) -> io::Result<()> {
     let control = folder.join("cgroup.subtree_control");
-    write(&control, "+memory +pids +cpu").or_else(|_| write(&control, "+memory +pids"))
+    write(&control, "+memory +pids +cpu +cpuset")
+        .or_else(|_| write(&control, "+memory +pids +cpu"))
+        .or_else(|_| write(&control, "+memory +pids"))
 }
 
 pub fn version(home: &CgroupHome) -> &'static str {
