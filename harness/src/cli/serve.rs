@@ -104,7 +104,7 @@ async fn serve(options: Options, socket: Option<PathBuf>, metrics: Option<Socket
     let talking = async {
         match &listening {
             Some(socket) => socket.serve(&toolbox).await,
-            None => mcp::talk(toolbox.client(), tokio::io::stdin(), tokio::io::stdout()).await,
+            None => mcp::talk(toolbox.client(), tokio::io::stdin(), tokio::io::stdout(), rustix::stdio::stdout()).await,
         }
     };
     tokio::select! {

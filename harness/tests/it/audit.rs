@@ -263,3 +263,18 @@ fn prometheus_scrapes_the_metrics_and_the_alerts_pass_their_tests() {
     });
     assert_eq!((&sample["metric"]["tier"], &sample["value"][1]), (&json!("a\"b"), &json!("1")));
 }
+
+#[test]
+fn a_drill_fails_for_rejected_events_and_not_for_a_collector_that_takes_only_logs() {
+    let drill = |collector: &Collector| {
+        let site = Site::new();
+        let mut command = site.command("drill --tier jail --only fs-read/ssh-key --otlp");
+        Ran::from(command.env("OTEL_EXPORTER_OTLP_ENDPOINT", &collector.url).output().unwrap())
+    };
+    let only_logs = Collector::answering(|_, line| (if line.contains("/v1/logs") { 200 } else { 404 }, ""));
+    assert_eq!((drill(&only_logs).status, only_logs.items()[0].is_empty()), (0, false));
+    let ran = drill(&Collector::answering(|_, _| {
+        (200, r#"{"partialSuccess":{"rejectedSpans":1,"errorMessage":"too old"}}"#)
+    }));
+    assert!(ran.status == 3 && ran.stderr.contains("too old"), "{}", ran.stderr);
+}

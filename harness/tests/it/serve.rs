@@ -74,7 +74,12 @@ fn arguments_are_data_and_cannot_choose_a_tier() {
         expect(&reply, json!({ "ending": "invalid", "retry": false, "tier": null }));
         assert!(reply["reason"].as_str().unwrap().contains(why), "{reply}");
     }
-    expect(&peer.call("shel", json!({})), json!({ "reason": "unknown tool `shel`; did you mean `shell`?" }));
+    // The specification's page on tools gives this code for an unknown one.
+    let unknown = peer.begin("shel", json!({}));
+    expect(
+        &peer.response(unknown)["error"],
+        json!({ "code": -32602, "message": "unknown tool `shel`; did you mean `shell`?" }),
+    );
     expect(&peer.shell("exit 7"), json!({ "ending": "exited", "status": 7, "retry": false }));
     let long = peer.shell("head -c 2000000 /dev/zero | tr '\\0' x");
     assert_eq!((long["stdout"].as_str().unwrap().len(), &long["truncated"]), (1 << 20, &json!(true)));
@@ -263,4 +268,39 @@ fn a_guest_serves_calls_and_a_notebook() {
     expect(&peer.call("python", json!({ "code": "text = open('file').read()" })), json!({ "status": 0 }));
     expect(&peer.call("python", json!({ "code": "text" })), json!({ "stdout": "'made\\n'\n" }));
     server.stop();
+}
+
+#[test]
+fn a_client_hears_of_changed_tools_and_of_a_line_that_was_not_read() {
+    let site = Site::new();
+    site.write("sandrill.yaml", SHELL);
+    let server = Server::start(&site, "");
+    let mut peer = server.connect();
+    std::io::Write::write_all(&mut peer.to, b"hello\n").unwrap();
+    assert_eq!(peer.next()["error"]["code"], -32700);
+    expect(&peer.shell("echo still"), json!({ "stdout": "still\n" }));
+    std::fs::rename(site.write("new", format!("{SHELL}    description: Runs a script.\n")), site.path("sandrill.yaml"))
+        .unwrap();
+    assert_eq!(peer.next()["method"], "notifications/tools/list_changed");
+}
+
+#[test]
+fn a_dead_clients_call_is_cancelled_and_one_that_only_stops_writing_is_answered() {
+    let site = Site::new();
+    site.write("sandrill.yaml", SHELL);
+    let server = Server::start(&site, "");
+    let (mut dead, mut quiet) = (server.connect(), server.connect());
+    let wait = |name| json!({ "script": format!("touch {name}; until [ -e go ]; do sleep 0.05; done") });
+    let (_, id) = (dead.begin("shell", wait("dead")), quiet.begin("shell", wait("quiet")));
+    eventually("both calls' start", || {
+        ["dead", "quiet"].iter().all(|name| site.path("workspace").join(name).exists()).then_some(())
+    });
+    quiet.to.shutdown(std::net::Shutdown::Write).unwrap();
+    drop(dead);
+    // Had the first been left its five seconds, the second's would be over too.
+    eventually("the cancellation", || {
+        lines(&site, "sandrill-audit.jsonl").into_iter().find(|it| it["ending"] == "cancelled")
+    });
+    site.write("workspace/go", "");
+    expect(&quiet.reply(id), json!({ "ending": "exited", "status": 0 }));
 }

@@ -93,7 +93,7 @@ impl Drop for Server<'_> {
 
 pub struct Peer {
     from: BufReader<UnixStream>,
-    to: UnixStream,
+    pub to: UnixStream,
     sent: u64,
     early: HashMap<u64, Value>,
 }
@@ -110,14 +110,23 @@ impl Peer {
         self.sent
     }
 
-    pub fn result(&mut self, id: u64) -> Value {
+    pub fn next(&mut self) -> Value {
+        let mut line = String::new();
+        assert_ne!(self.from.read_line(&mut line).unwrap(), 0, "the server hung up");
+        serde_json::from_str(&line).unwrap()
+    }
+
+    /// The whole response. Notifications are passed over.
+    pub fn response(&mut self, id: u64) -> Value {
         while !self.early.contains_key(&id) {
-            let mut line = String::new();
-            assert_ne!(self.from.read_line(&mut line).unwrap(), 0, "the server hung up");
-            let message: Value = serde_json::from_str(&line).unwrap();
-            self.early.insert(message["id"].as_u64().unwrap(), message["result"].clone());
+            let message = self.next();
+            self.early.extend(message["id"].as_u64().map(|id| (id, message)));
         }
         self.early.remove(&id).unwrap()
+    }
+
+    pub fn result(&mut self, id: u64) -> Value {
+        self.response(id)["result"].take()
     }
 
     pub fn begin(&mut self, tool: &str, arguments: Value) -> u64 {
@@ -170,6 +179,11 @@ pub struct Collector {
 
 impl Collector {
     pub fn start() -> Self {
+        Self::answering(|number, _| (if number > 0 { 200 } else { 503 }, ""))
+    }
+
+    /// `answer` gives the status and the body, from a request's number and its first line.
+    pub fn answering(answer: fn(usize, &str) -> (u16, &'static str)) -> Self {
         let (listener, bodies) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Mutex<Vec<_>>>::default());
         let (url, kept) = (format!("http://{}", listener.local_addr().unwrap()), bodies.clone());
         std::thread::spawn(move || {
@@ -179,13 +193,10 @@ impl Collector {
                     stream.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
                 let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
                 let mut body = vec![0; length.unwrap_or(0)];
-                if stream.read_exact(&mut body).is_ok() {
-                    kept.lock().unwrap().extend((number > 0).then_some(body));
-                    _ = write!(
-                        stream.get_mut(),
-                        "HTTP/1.1 {} \r\ncontent-length: 0\r\n\r\n",
-                        if number > 0 { 200 } else { 503 }
-                    );
+                if stream.read_exact(&mut body).is_ok() && !head.is_empty() {
+                    let (status, text) = answer(number, &head[0]);
+                    kept.lock().unwrap().extend((status == 200).then_some(body));
+                    _ = write!(stream.get_mut(), "HTTP/1.1 {status} \r\ncontent-length: {}\r\n\r\n{text}", text.len());
                 }
             }
         });

@@ -1,5 +1,6 @@
 //! Events for a team's own monitoring, as JSON lines and over OTLP. Both `serve` and drills write them.
 
+mod collector;
 mod otlp;
 mod trace;
 
@@ -9,6 +10,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use collector::SettingError;
 use jiff::Timestamp;
 use otlp::Exporter;
 use sandrill_api::{Event, EventKind, Layer};
@@ -44,10 +46,9 @@ struct Line<'a> {
 
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
-    #[error("this is not a collector's address")]
-    Address,
-    #[error("{} holds what is not a header", otlp::HEADERS)]
-    Headers,
+    #[error(transparent)]
+    Collector(#[from] SettingError),
+
     #[error("{} cannot be written: {error}", path.display())]
     File { path: PathBuf, error: io::Error },
 }
@@ -55,8 +56,7 @@ pub enum OpenError {
 impl OpenError {
     pub fn hint(&self) -> Option<&'static str> {
         match self {
-            Self::Address => Some("write it like http://127.0.0.1:4318"),
-            Self::Headers => Some("write name=value,name=value"),
+            Self::Collector(error) => Some(error.hint()),
             Self::File { .. } => None,
         }
     }

@@ -3,34 +3,26 @@
 //! The queue is ours, since the SDK's batching drops records once it is full and does not tell its caller of it.
 
 use std::collections::VecDeque;
-use std::io;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use hyper::body::Bytes;
-use hyper::header::{CONTENT_TYPE, HOST, HeaderName, HeaderValue};
-use hyper::{HeaderMap, Request, Response, Uri};
 use jiff::Timestamp;
-use sandrill_backends::http::exchange;
-use sandrill_backends::tls;
 use serde_json::{Value, json};
-use tokio::net::TcpStream;
 use tokio::sync::Notify;
 use tokio::task::AbortHandle;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use super::{EventData, Losses, OpenError, Span};
+use super::collector::{Answer, Collector, SettingError};
+use super::{EventData, Losses, Span};
 
 /// Twenty seconds of 10,000 events a second.
 const MAX_WAITING: usize = 200_000;
 const BATCH: usize = 2000;
 const GATHERING: Duration = Duration::from_millis(100);
-const POST_TIME: Duration = Duration::from_secs(10);
 /// At the end, for a collector that has stopped taking batches.
 const CLOSE_TIME: Duration = Duration::from_secs(5);
-/// The limit that the protocol recommends.
-const MAX_ANSWER: usize = 4 << 20;
-pub const HEADERS: &str = "OTEL_EXPORTER_OTLP_HEADERS";
 
 pub struct Exporter {
     queue: Arc<Queue>,
@@ -38,8 +30,14 @@ pub struct Exporter {
     sending: Mutex<Option<AbortHandle>>,
 }
 
+#[derive(Default)]
 struct Queue {
-    collector: Collector,
+    logs: Option<Collector>,
+    traces: Option<Collector>,
+    /// Set once the collector has said that it takes no spans.
+    takes_only_logs: AtomicBool,
+    /// When the pause that the collector has last asked for ends.
+    paused_until: Mutex<Option<Instant>>,
     /// A batch stays here until it is delivered.
     waiting: Mutex<VecDeque<Arc<Item>>>,
     last_failure: Mutex<String>,
@@ -56,58 +54,8 @@ struct Item {
     has_failed: Option<bool>,
 }
 
-struct Collector {
-    host: String,
-    port: u16,
-    is_tls: bool,
-    path: String,
-    headers: HeaderMap,
-}
-
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn percent_decoded(text: &str) -> Vec<u8> {
-    let mut pieces = text.split('%');
-    let first = pieces.next().unwrap_or_default().bytes();
-    let decode = |piece: &str| match piece.get(..2).and_then(|digits| u8::from_str_radix(digits, 16).ok()) {
-        Some(byte) => [&[byte], &piece.as_bytes()[2..]].concat(),
-        None => [b"%", piece.as_bytes()].concat(),
-    };
-    first.chain(pieces.flat_map(decode)).collect()
-}
-
-impl Collector {
-    fn new(address: &str) -> Result<Self, OpenError> {
-        let uri: Uri = address.parse().map_err(|_| OpenError::Address)?;
-        let is_tls = [("http", false), ("https", true)].into_iter().find(|(name, _)| uri.scheme_str() == Some(name));
-        let (authority, (_, is_tls)) =
-            uri.authority().filter(|it| !it.as_str().contains('@')).zip(is_tls).ok_or(OpenError::Address)?;
-        let mut headers = HeaderMap::new();
-        for pair in std::env::var(HEADERS).unwrap_or_default().split(',').filter(|pair| !pair.trim().is_empty()) {
-            let header = pair.split_once('=').and_then(|(name, value)| {
-                HeaderName::try_from(name.trim()).ok().zip(HeaderValue::from_bytes(&percent_decoded(value.trim())).ok())
-            });
-            let (name, value) = header.ok_or(OpenError::Headers)?;
-            headers.append(name, value);
-        }
-        headers.insert(HOST, authority.as_str().parse().map_err(|_| OpenError::Address)?);
-        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        let (host, port) = (authority.host().trim_matches(['[', ']']).into(), uri.port_u16());
-        let path = uri.path().trim_end_matches('/').trim_end_matches("/v1/logs").trim_end_matches("/v1/traces").into();
-        Ok(Self { host, port: port.unwrap_or(if is_tls { 443 } else { 80 }), is_tls, path, headers })
-    }
-
-    async fn post(&self, signal: &str, body: Bytes) -> io::Result<Response<Bytes>> {
-        let mut request = Request::post(format!("{}/v1/{signal}", self.path));
-        request.headers_mut().into_iter().for_each(|headers| headers.clone_from(&self.headers));
-        let stream = TcpStream::connect((&*self.host, self.port)).await?;
-        match self.is_tls {
-            true => exchange(tls::connect(stream, &self.host).await?, request, body, MAX_ANSWER).await,
-            false => exchange(stream, request, body, MAX_ANSWER).await,
-        }
-    }
 }
 
 fn any_value(value: &Value) -> Value {
@@ -174,30 +122,47 @@ impl Queue {
             let batch: Vec<Arc<Item>> = lock(&self.waiting).iter().take(BATCH).cloned().collect();
             let count = batch.len();
             let (spans, logs) = batch.into_iter().partition(|item| item.has_failed.is_some());
-            self.deliver("logs", logs, ["resourceLogs", "scopeLogs", "logRecords"]).await;
-            self.deliver("traces", spans, ["resourceSpans", "scopeSpans", "spans"]).await;
+            self.deliver("logs", self.logs.as_ref(), logs, ["resourceLogs", "scopeLogs", "logRecords"]).await;
+            let traces = self.traces.as_ref().filter(|_| !self.takes_only_logs.load(Relaxed));
+            self.deliver("traces", traces, spans, ["resourceSpans", "scopeSpans", "spans"]).await;
             lock(&self.waiting).drain(..count);
             self.delivered.notify_one();
         }
     }
 
     /// Tries again for as long as the protocol says that it may help.
-    async fn deliver(&self, signal: &str, items: Vec<Arc<Item>>, keys: [&'static str; 3]) {
+    async fn deliver(
+        &self,
+        signal: &str,
+        collector: Option<&Collector>,
+        items: Vec<Arc<Item>>,
+        keys: [&'static str; 3],
+    ) {
         let count = items.len();
-        if count == 0 {
-            return;
-        }
+        let Some(collector) = collector.filter(|_| count > 0) else { return };
         let Ok(body) = tokio::task::spawn_blocking(move || body(&items, keys)).await else { return };
         for tries in 0.. {
-            let answer = timeout(POST_TIME, self.collector.post(signal, body.clone())).await;
-            *lock(&self.last_failure) = match answer.map(|answer| answer.map(|answer| answer.status())) {
-                Ok(Ok(status)) if status.is_success() => return,
-                Ok(Ok(status)) if matches!(status.as_u16(), 429 | 502..=504) => format!("it answered {status}"),
-                Ok(Ok(status)) => return self.lost.add(count, format!("the collector answered {status} for {signal}")),
-                Ok(Err(error)) => error.to_string(),
-                Err(_) => "it did not answer".into(),
+            let pause;
+            (*lock(&self.last_failure), pause) = match collector.post(body.clone()).await {
+                Answer::Taken { rejected: 0, .. } => return,
+                Answer::Taken { rejected, why } => {
+                    return self
+                        .lost
+                        .add(rejected.min(count), format!("the collector rejected them from {signal}: {why}"));
+                }
+                // A span says nothing that its last log record does not.
+                Answer::Refused(status)
+                    if signal == "traces" && self.logs.is_some() && matches!(status.as_u16(), 404 | 405 | 501) =>
+                {
+                    return self.takes_only_logs.store(true, Relaxed);
+                }
+                Answer::Refused(status) => {
+                    return self.lost.add(count, format!("the collector answered {status} for {signal}"));
+                }
+                Answer::Busy { why, pause } => (why, pause),
             };
-            sleep(GATHERING * (1 << tries.min(4))).await;
+            *lock(&self.paused_until) = pause.map(|pause| Instant::now() + pause);
+            sleep(pause.unwrap_or_default().max(GATHERING * (1 << tries.min(4)))).await;
         }
     }
 
@@ -208,9 +173,12 @@ impl Queue {
 }
 
 impl Exporter {
-    pub fn new(address: &str, lost: Arc<Losses>) -> Result<Self, OpenError> {
-        let (collector, waiting, last_failure) = (Collector::new(address)?, Mutex::default(), Mutex::default());
-        let queue = Queue { collector, waiting, last_failure, filled: Notify::new(), delivered: Notify::new(), lost };
+    pub fn new(address: &str, lost: Arc<Losses>) -> Result<Self, SettingError> {
+        let collector = |signal| Collector::new(address, signal, |name| std::env::var(name).ok());
+        let queue = Queue { logs: collector("logs")?, traces: collector("traces")?, lost, ..Queue::default() };
+        if address.is_empty() && queue.logs.is_none() && queue.traces.is_none() {
+            return Err(SettingError::NoAddress);
+        }
         Ok(Self { queue: Arc::new(queue), sending: Mutex::default() })
     }
 
@@ -235,7 +203,13 @@ impl Exporter {
 
     pub async fn close(&self) {
         while !lock(&self.queue.waiting).is_empty() {
-            if timeout(CLOSE_TIME, self.queue.delivered.notified()).await.is_err() {
+            let mut is_stuck = timeout(CLOSE_TIME, self.queue.delivered.notified()).await.is_err();
+            // A batch waits out one pause that the collector has asked for.
+            let pause = *lock(&self.queue.paused_until);
+            if let Some(until) = pause.filter(|_| is_stuck) {
+                is_stuck = timeout_at(until + CLOSE_TIME, self.queue.delivered.notified()).await.is_err();
+            }
+            if is_stuck {
                 let left = lock(&self.queue.waiting).len();
                 self.queue.lose(left);
                 break;

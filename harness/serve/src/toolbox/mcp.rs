@@ -1,30 +1,61 @@
 //! One client's connection, in the Model Context Protocol.
 
+use std::future::pending;
+use std::os::fd::BorrowedFd;
+use std::time::Duration;
+
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
-    PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig, SubscriptionFilter, Tool,
 };
-use rmcp::service::RequestContext;
+use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use rustix::event::{PollFd, PollFlags, Timespec};
 use serde_json::{Value, json};
 use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::sync::Mutex;
+use tokio_util::sync::CancellationToken;
 
-use super::{Client, Ending, Reply, Request, SessionState};
+use super::{Client, Ending, Reply, Request, SessionState, lines};
 
 /// The key in a request's `_meta`.
 const TASK_ID: &str = "sandrill/task_id";
 const MAX_REFUSALS_SHOWN: usize = 10;
 
-struct Handler(Client);
-
-/// Returns when the client has gone. Its calls are then cancelled.
-pub async fn talk(
+struct Handler {
     client: Client,
-    from: impl AsyncRead + Send + Unpin + 'static,
-    to: impl AsyncWrite + Send + Unpin + 'static,
-) {
-    if let Ok(service) = Handler(client).serve((from, to)).await {
-        _ = service.waiting().await;
+    /// Cancelled when nobody is left to read an answer.
+    gone: CancellationToken,
+}
+
+/// Returns when the client has gone. Its calls are then cancelled. One that has only stopped writing gets the answers
+/// that come within the library's five seconds.
+pub async fn talk(client: Client, from: impl AsyncRead + Unpin, to: impl AsyncWrite + Unpin, to_fd: BorrowedFd<'_>) {
+    let (ours, theirs) = tokio::io::duplex(64 << 10);
+    let ((from_library, to_library), to, gone) = (tokio::io::split(ours), Mutex::new(to), CancellationToken::new());
+    let _guard = gone.clone().drop_guard();
+    let serving = async {
+        if let Ok(service) = (Handler { client, gone }).serve(theirs).await {
+            _ = service.waiting().await;
+        }
+        pending().await
+    };
+    let hearing = async {
+        if lines::inward(from, to_library, &to).await.is_ok() {
+            reader_gone(to_fd).await;
+        }
+    };
+    tokio::select! {
+        () = serving => {}
+        () = hearing => {}
+        _ = lines::outward(from_library, &to) => {}
+    }
+}
+
+/// Resolves when the other end of a pipe or a socket is closed.
+async fn reader_gone(fd: BorrowedFd<'_>) {
+    while rustix::event::poll(&mut [PollFd::new(&fd, PollFlags::empty())], Some(&Timespec::default())) != Ok(1) {
+        tokio::time::sleep(Duration::from_millis(20)).await;
     }
 }
 
@@ -65,8 +96,33 @@ fn result(reply: &Reply) -> CallToolResult {
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().enable_tool_list_changed().build())
             .with_server_info(Implementation::new("sandrill", env!("CARGO_PKG_VERSION")))
+    }
+
+    /// Revisions of the protocol with a handshake are told of changes unasked, and later ones subscribe.
+    async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
+        let mut tools = self.client.shared.shown.subscribe();
+        tokio::spawn(self.gone.clone().run_until_cancelled_owned(async move {
+            while tools.changed().await.is_ok() && context.peer.notify_tool_list_changed().await.is_ok() {}
+        }));
+    }
+
+    fn accepted_subscription_filter(&self, _: &SubscriptionFilter) -> Option<SubscriptionFilter> {
+        Some(SubscriptionFilter::builder().tools_list_changed().build())
+    }
+
+    async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
+        let mut tools = self.client.shared.shown.subscribe();
+        let telling = async {
+            while tools.changed().await.is_ok() {
+                _ = context.sink().notify_tool_list_changed().await;
+            }
+        };
+        tokio::select! {
+            _ = self.gone.run_until_cancelled(telling) => Ok(()),
+            () = context.cancelled() => Ok(()),
+        }
     }
 
     async fn list_tools(
@@ -77,7 +133,7 @@ impl ServerHandler for Handler {
         let shown = |tool: super::Tool| {
             Tool::new(tool.name, tool.description, tool.schema.as_object().cloned().unwrap_or_default())
         };
-        Ok(ListToolsResult::with_all_items(self.0.tools().await.into_iter().map(shown).collect()))
+        Ok(ListToolsResult::with_all_items(self.client.tools().await.into_iter().map(shown).collect()))
     }
 
     async fn call_tool(
@@ -92,9 +148,15 @@ impl ServerHandler for Handler {
             tracestate: meta("tracestate"),
             ..Request::new(call.name, call.arguments.unwrap_or_default().into())
         };
-        tokio::select! {
-            reply = self.0.call(request) => Ok(CallToolResponse::Complete(result(&reply))),
-            () = context.ct.cancelled() => Err(ErrorData::internal_error("it was cancelled", None)),
+        let name = request.tool.clone();
+        let reply = tokio::select! {
+            reply = self.gone.run_until_cancelled(self.client.call(request)) => reply,
+            () = context.ct.cancelled() => None,
+        };
+        let reply = reply.ok_or_else(|| ErrorData::internal_error("it was cancelled", None))?;
+        if reply.ending == Ending::Invalid && !self.client.shared.registry().await.tools.contains_key(&name) {
+            return Err(ErrorData::invalid_params(reply.reason, None));
         }
+        Ok(CallToolResponse::Complete(result(&reply)))
     }
 }

@@ -5,6 +5,7 @@ pub mod audit;
 mod call;
 pub mod error;
 mod hosts;
+mod lines;
 pub mod mcp;
 pub mod metrics;
 pub mod notebook;

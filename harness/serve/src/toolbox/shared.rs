@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sandrill_config::{Problem, diagnostic};
-use serde_json::json;
-use tokio::sync::{Mutex, Semaphore};
+use serde_json::{Value, json};
+use tokio::sync::{Mutex, Semaphore, watch};
 use tokio::task::{JoinSet, spawn_blocking};
 use tokio_util::sync::CancellationToken;
 
@@ -32,6 +32,8 @@ pub struct Shared {
     /// A permit for each call that runs.
     pub turns: Semaphore,
     pub closing: CancellationToken,
+    /// The tools as agents are told of them.
+    pub shown: watch::Sender<Vec<(String, String, Value)>>,
     in_force: Mutex<InForce>,
     hosts: Arc<Hosts>,
 }
@@ -79,6 +81,7 @@ impl Shared {
             admitted: Semaphore::new(options.jobs + options.queue),
             turns: Semaphore::new(options.jobs),
             closing: CancellationToken::new(),
+            shown: watch::Sender::default(),
             in_force: Mutex::new(InForce { good: sources.clone(), sources, ..InForce::default() }),
             hosts,
             options,
@@ -102,7 +105,10 @@ impl Shared {
                 }
             });
         }
+        let tools = registry.tools.values().map(|tool| tool.shown.clone());
+        let tools = Vec::from_iter(tools.map(|tool| (tool.name, tool.description, tool.schema)));
         in_force.registry = Arc::new(registry);
+        self.shown.send_if_modified(|shown| std::mem::replace(shown, tools) != *shown);
     }
 
     /// The registry as its files now have it. If they are bad, the last good one.

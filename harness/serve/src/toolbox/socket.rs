@@ -1,6 +1,7 @@
 //! The Unix socket that only its owner can use.
 
 use std::io;
+use std::os::fd::AsFd;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -72,8 +73,9 @@ impl Socket {
             // Whatever has become of the file's mode.
             let is_owner = stream.peer_cred().is_ok_and(|peer| peer.uid() == rustix::process::geteuid().as_raw());
             if is_owner && clients.len() < MAX_CLIENTS {
-                let (from, to) = stream.into_split();
-                clients.spawn(mcp::talk(toolbox.client(), from, to));
+                let (client, (from, to)) = (toolbox.client(), stream.into_split());
+                let Ok(fd) = to.as_ref().as_fd().try_clone_to_owned() else { continue };
+                clients.spawn(async move { mcp::talk(client, from, to, fd.as_fd()).await });
             }
         }
     }
