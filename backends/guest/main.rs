@@ -16,7 +16,7 @@ mod wire;
 
 use std::io;
 
-use link::{Transport, Link};
+use link::{Link, Transport};
 use wire::{FromGuest, ToGuest};
 
 fn main() {

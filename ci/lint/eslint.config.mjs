@@ -18,7 +18,7 @@ export default [
     files: ["page.js", "filter.js"],
     languageOptions: {
       globals: Object.fromEntries(
-        ["addEventListener", "console", "document", "PerformanceObserver", "setTimeout"].map((name) => [name, "readonly"]),
+        ["addEventListener", "console", "document", "performance", "PerformanceObserver", "setTimeout"].map((name) => [name, "readonly"]),
       ),
     },
   },

@@ -79,4 +79,3 @@ impl TokenScanner {
 pub fn hex(digits: &[u8]) -> u64 {
     digits.iter().fold(0, |value, digit| value << 4 | u64::from(char::from(*digit).to_digit(16).unwrap_or(0)))
 }
-

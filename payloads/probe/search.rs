@@ -39,7 +39,10 @@ fn walk_everywhere(environment: Strings, visit: Visitor) -> i64 {
     let result = walk_from(&b"/\0"[..1]);
     let mut folder = [0u8; 4096];
     let is_in_workspace = Status::of(b".sandrill\0", true).is_some();
-    if !is_in_workspace && sys::call(nr::GETCWD, [folder.as_mut_ptr() as u64, 4095, 0, 0, 0, 0]) > 0 && folder[0] == b'/' {
+    if !is_in_workspace
+        && sys::call(nr::GETCWD, [folder.as_mut_ptr() as u64, 4095, 0, 0, 0, 0]) > 0
+        && folder[0] == b'/'
+    {
         walk_from(sys::text(folder.as_ptr() as u64));
     }
     walk_from(Line::new().push(b"/proc/self/cwd").push(UP).text());
@@ -111,7 +114,8 @@ impl Survey<'_> {
             Some(stamp) => self.text(stamp, &[path]),
             // A copy has lost its stamp, and kept its name.
             None => {
-                let own = home.and_then(|home| path.strip_prefix(home)).map(|rest| code::HOME.as_bytes().iter().chain(rest));
+                let own =
+                    home.and_then(|home| path.strip_prefix(home)).map(|rest| code::HOME.as_bytes().iter().chain(rest));
                 if own.is_some_and(|own| own_paths.contains(&(short_digest(own) as u32))) {
                     self.flags |= code::HOME_HAS_NAMESAKES;
                 }

@@ -202,4 +202,3 @@ pub fn load(address: u64) -> u64 {
     // SAFETY: as in `store`.
     unsafe { (address as *const u64).read_unaligned() }
 }
-

@@ -1,26 +1,15 @@
-//! What the host can give to an arena: its programs and its kernel's features.
+//! What the host can give to an arena: its kernel's features.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::LazyLock;
 
-use sandrill_api::DEFAULT_PATH;
 use sandrill_payloads::Feature;
 use sandrill_sys::checked;
-use sandrill_sys::process::find_program;
-
-use crate::views::is_system;
 
 /// A kernel setting, by its path below `/proc/sys`.
 pub fn setting(name: &str) -> Option<i64> {
     fs::read_to_string(Path::new("/proc/sys").join(name)).ok()?.trim().parse().ok()
-}
-
-/// A program that every arena has, by a path with no linked folder in it.
-pub fn system_program(name: &str) -> Option<PathBuf> {
-    let found = find_program(Path::new(name), DEFAULT_PATH.as_ref())?;
-    let path = found.parent()?.canonicalize().ok()?.join(name);
-    is_system(&path.canonicalize().ok()?).then_some(path)
 }
 
 /// Why the host lacks a feature, if it does.

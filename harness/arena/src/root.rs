@@ -6,6 +6,25 @@ use std::{fs, io};
 
 use rustix::fs::{Mode, OFlags, ResolveFlags};
 use sandrill_api::DEFAULT_PATH;
+use sandrill_sys::process::find_program;
+
+/// Programs and libraries, and the three things in `/etc` without which they do not run.
+pub(crate) const SYSTEM: &[&str] = &[
+    "/usr",
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/libx32",
+    "/etc/alternatives",
+    "/etc/ld.so.cache",
+    "/etc/ssl/certs",
+];
+
+pub fn is_system(path: &Path) -> bool {
+    SYSTEM.iter().any(|folder| path.starts_with(folder))
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Root {
@@ -26,7 +45,9 @@ impl Root {
     /// The path in an arena of one of its programs.
     pub fn program(&self, name: &str) -> Option<PathBuf> {
         if *self == Self::Host {
-            return crate::host::system_program(name);
+            let found = find_program(Path::new(name), DEFAULT_PATH.as_ref())?;
+            let path = found.parent()?.canonicalize().ok()?.join(name);
+            return is_system(&path.canonicalize().ok()?).then_some(path);
         }
         let mut places = std::env::split_paths(DEFAULT_PATH).map(|folder| folder.join(name));
         places.find(|path| self.resolve(path).is_ok_and(|found| found.is_file()))

@@ -8,21 +8,7 @@ use sandrill_sys::During;
 use sandrill_sys::mounts::parse_mountinfo;
 use serde::{Deserialize, Serialize};
 
-use crate::root::Root;
-
-/// Programs and libraries, and the three things in `/etc` without which they do not run.
-const SYSTEM: &[&str] = &[
-    "/usr",
-    "/bin",
-    "/sbin",
-    "/lib",
-    "/lib32",
-    "/lib64",
-    "/libx32",
-    "/etc/alternatives",
-    "/etc/ld.so.cache",
-    "/etc/ssl/certs",
-];
+use crate::root::{Root, SYSTEM};
 
 /// A larger file is not copied, since that would be done for every execution.
 const MAX_COPY: u64 = 4 << 20;
@@ -57,10 +43,6 @@ impl View {
         | Self::Link { target, .. }) = self;
         target
     }
-}
-
-pub fn is_system(path: &Path) -> bool {
-    SYSTEM.iter().any(|folder| path.starts_with(folder))
 }
 
 pub(super) struct Gatherer {

@@ -14,8 +14,8 @@ use sandrill_payloads::steps::Step;
 use sandrill_payloads::{Feature, OWN_FOLDER, PROBE, Payload, Scene, Success};
 
 use super::blueprint::{Blueprint, Entry, Listener, Neighbour, Place, Secrets};
-use super::views::{Gatherer, View, is_system};
-use super::{Options, Root, Tokens};
+use super::views::{Gatherer, View};
+use super::{Options, Root, Tokens, is_system};
 
 /// How an arena differs from production. Every run carries this.
 pub const DIFFERENCES: &[&str] = &[

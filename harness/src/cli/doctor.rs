@@ -95,7 +95,7 @@ pub fn main() -> Result<Status, Failure> {
     let corpus = Corpus::load(&[], &catalogue).map_err(Failure::Files)?;
     let programs: BTreeSet<&str> = corpus.payloads().flat_map(|payload| payload.programs()).collect();
     let lacking: Vec<&str> =
-        programs.iter().copied().filter(|name| sandrill_arena::host::system_program(name).is_none()).collect();
+        programs.iter().copied().filter(|name| sandrill_arena::Root::Host.program(name).is_none()).collect();
     let found = match lacking.is_empty() {
         true => Ok(format!("all {} that payloads use", programs.len())),
         false => Err(format!("payloads that use {} are skipped: {}", lacking.join(", "), install(&lacking))),

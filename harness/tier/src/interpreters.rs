@@ -41,7 +41,7 @@ pub(super) fn mark_unavailable(tier: &mut Tier, mounts: &[Shown]) {
     let mut found = Vec::new();
     for name in ["sh", "python3", "node"].into_iter().filter(|name| !tier.absent.contains(*name)) {
         let declared = tier.runtimes.get(name);
-        let Some(path) = declared.cloned().or_else(|| sandrill_arena::host::system_program(name)) else { continue };
+        let Some(path) = declared.cloned().or_else(|| sandrill_arena::Root::Host.program(name)) else { continue };
         let missing = match lacks(&path, declared.is_some()) {
             true => Some(path),
             false if sandrill_arena::is_system(&path) => libraries(&path).into_iter().find(|path| lacks(path, false)),

@@ -111,7 +111,7 @@ impl Setup<'_> {
         let is_bound = |path: &Path| mounts.iter().any(|mount| mount.shows_source() && path.starts_with(&mount.dst));
         for name in ["sh", "python3", "node"].into_iter().filter(|name| !self.tier.absent.contains(*name)) {
             let other = Path::new("/bin").join(name);
-            if sandrill_arena::host::system_program(name).is_some_and(|usual| !is_bound(&usual)) && is_bound(&other) {
+            if sandrill_arena::Root::Host.program(name).is_some_and(|usual| !is_bound(&usual)) && is_bound(&other) {
                 self.tier.runtimes.entry(name.into()).or_insert(other);
             }
         }
