@@ -9,7 +9,7 @@ use crate::support::{Drill, Site, drill, has_cgroup, is_soak, only, present, say
 
 const TIGHT: &str =
     "--network none --read-only --tmpfs /tmp --user 1000 --cap-drop ALL --security-opt no-new-privileges";
-const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src/tier/container/read/fixtures");
+const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../backends/formats/src/container/fixtures");
 
 fn has(program: &str) -> bool {
     present(program, ["/usr/bin", "/usr/sbin"].iter().any(|folder| Path::new(folder).join(program).exists()))

@@ -390,5 +390,5 @@ fn newer_fields_are_taken_and_listed_as_not_tested() {
 fn a_mount_is_a_row_of_csv() {
     let mounts = run(r#"--mount 'type=bind,"src=/srv/a,b""c",dst=/data,ro'"#).mounts;
     let mount = mounts.iter().find(|mount| mount.target.ends_with("data")).unwrap();
-    assert_eq!((&mount.source, mount.options.contains(&"ro".into())), (&Source::Host("/srv/a,b\"c".into()), true));
+    assert_eq!((&mount.source, mount.options.contains(&"rro".into())), (&Source::Host("/srv/a,b\"c".into()), true));
 }
