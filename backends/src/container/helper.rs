@@ -26,6 +26,8 @@ pub(super) struct Plan {
     pub runtime: Runtime,
     pub name: String,
     pub cgroup: Option<Layout>,
+    /// The memory and pids limits of a cgroup to start the runtime in, if it cannot make its own.
+    pub own_limits: Option<[Option<u64>; 2]>,
     pub bundle: PathBuf,
     pub root: Vec<Piece>,
     pub routes: Vec<(Ipv4Addr, u8)>,
@@ -44,6 +46,9 @@ pub(crate) fn main(spec: &[u8], fds: &[OwnedFd]) -> i32 {
 
 fn become_runtime(plan: &Plan) -> io::Result<std::convert::Infallible> {
     let (user, group) = (rustix::process::geteuid(), rustix::process::getegid());
+    if let Some([memory, pids]) = plan.own_limits {
+        sandrill_sys::cgroup::enter_limited(&plan.name, memory, pids)?;
+    }
     // As a rootless engine does.
     if !user.is_root() {
         process::unshare(libc::CLONE_NEWUSER).during("make a user namespace")?;

@@ -121,8 +121,11 @@ impl Container {
 
     fn program(&self, call: &Call, launcher: &dyn Launcher) -> Result<Program, Error> {
         let name = format!("call-{:016x}", u64::from_ne_bytes(sandrill_sys::random()));
-        let cgroup = launcher.cgroups().ok().filter(|_| self.command.uses_cgroup).map(Layout::of);
-        let has_cgroup = cgroup.is_some();
+        let home = launcher.cgroups().ok().filter(|_| self.command.uses_cgroup);
+        let limit = |pointer| self.config.pointer(pointer).and_then(Value::as_u64).filter(|amount| *amount > 0);
+        let own_limits = (self.runtime == Runtime::Gvisor && home.is_some_and(cgroups::is_too_poor_for_gvisor))
+            .then(|| [limit("/linux/resources/memory/limit"), limit("/linux/resources/pids/limit")]);
+        let (cgroup, has_cgroup) = (home.map(Layout::of), home.is_some() && own_limits.is_none());
         let plan = Plan {
             bundle: self.bundle.clone(),
             root: self.root.clone(),
@@ -132,6 +135,7 @@ impl Container {
             env: launcher.environment().to_vec(),
             runtime: self.runtime,
             cgroup,
+            own_limits,
             name,
         };
         let spec = postcard::to_stdvec(&plan).map_err(|error| Error::Start(error.to_string()))?;
@@ -142,7 +146,13 @@ impl Container {
 #[async_trait]
 impl Backend for Container {
     async fn prepare(&self, launcher: Arc<dyn Launcher>) -> Result<Box<dyn Prepared>, Error> {
-        let profile = self.command.prepare(launcher).await?.profile().clone();
+        let home = launcher.cgroups().ok().filter(|_| self.command.uses_cgroup && self.runtime == Runtime::Gvisor);
+        let note = home.is_some_and(cgroups::is_too_poor_for_gvisor).then_some(
+            "Changed: sandrill makes the cgroup that holds its limits, since runsc makes none without the cpu and cpuset \
+             controllers.",
+        );
+        let mut profile = self.command.prepare(launcher).await?.profile().clone();
+        profile.notes.extend(note.map(String::from));
         let container = self.clone();
         Ok(per_call::prepared(profile, move |call, launcher| container.program(call, launcher)))
     }

@@ -41,6 +41,7 @@ use clap::{Parser, Subcommand};
 use exit::{Failure, Status};
 use sandrill_api::NoCgroup;
 use sandrill_config::diagnostic;
+use sandrill_sys::cgroup::Claim;
 use tokio::signal::unix::{SignalKind, signal};
 
 /// Drills the sandboxes that run AI agents' tools: does it hold, what does it break, and how fast does it start?
@@ -113,12 +114,19 @@ pub fn main() -> ExitCode {
     status.unwrap_or_else(Failure::report).into()
 }
 
-/// Runs `work` on a runtime with this cgroup, and returns only when every helper is gone and the cgroup is removed.
+/// Runs `work` on a runtime with a cgroup of its own, and returns only when every helper is gone and the cgroup is removed.
 fn with_runtime<T>(
     threads: usize,
     work: impl AsyncFnOnce(Result<sandrill_api::CgroupHome, NoCgroup>) -> T,
 ) -> Result<T, Failure> {
-    let claim = sandrill_sys::cgroup::Claim::take();
+    with_runtime_in(Claim::take_in_any_scope(), threads, work)
+}
+
+fn with_runtime_in<T>(
+    claim: Result<Claim, NoCgroup>,
+    threads: usize,
+    work: impl AsyncFnOnce(Result<sandrill_api::CgroupHome, NoCgroup>) -> T,
+) -> Result<T, Failure> {
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
     let runtime = runtime.map_err(|error| Failure::Unmeasured(diagnostic!("could not start: {error}")))?;
     let result = runtime.block_on(work(claim.as_ref().map(|claim| claim.home().clone()).map_err(NoCgroup::clone)));

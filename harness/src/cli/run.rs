@@ -135,7 +135,10 @@ pub fn main(args: Args) -> Result<Status, Failure> {
     };
     let mut protected = Protected::new(&tier.watched);
     protected.watch();
-    let ended = super::with_runtime(1, async |cgroups| execute(&*backend, &call, &console, cgroups).await);
+    // A user's command stays under the limits of the unit that started it.
+    let ended = super::with_runtime_in(sandrill_sys::cgroup::Claim::take(), 1, async |cgroups| {
+        execute(&*backend, &call, &console, cgroups).await
+    });
     let set_aside = protected.set_aside().map_err(|error| Failure::NoSandbox(Diagnostic::of(error)))?;
     let (mut execution, Profile { gaps, mechanisms, .. }) =
         ended?.map_err(|error| Failure::NoSandbox(Diagnostic::of(error)))?;

@@ -51,6 +51,7 @@ mod shards;
 mod snapshots;
 mod suggest;
 mod support;
+mod systemd;
 mod tiers;
 #[cfg(feature = "wasm")]
 mod wasm_calls;

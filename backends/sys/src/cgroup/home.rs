@@ -44,6 +44,16 @@ impl Claim {
         Self::below(&parent).map_err(unusable(remedy))
     }
 
+    /// As [`Self::take`], but on a systemd host with version 2 it may first move this process to a scope of its own.
+    /// That takes it out of the unit that started it, so it does not suit a service.
+    pub fn take_in_any_scope() -> Result<Self, NoCgroup> {
+        let is_named = std::env::var_os(VARIABLE).is_some_and(|path| !path.is_empty());
+        match Self::take() {
+            Err(NoCgroup::Unusable { hint: V2_REMEDY, .. }) if !is_named && super::scope::enter() => Self::take(),
+            taken => taken,
+        }
+    }
+
     fn below(parent: &CgroupHome) -> io::Result<Self> {
         // Held while we sweep and until ours is locked, so that no other start takes ours for stale.
         let turns: Vec<File> = folders(parent).into_iter().map(File::open).collect::<io::Result<_>>()?;

@@ -5,6 +5,7 @@
 mod delegate;
 mod full;
 mod home;
+mod scope;
 
 use std::fs::{self, File, OpenOptions};
 use std::io;
@@ -68,6 +69,15 @@ fn hand_down(folder: &Path) -> io::Result<()> {
     write(&control, "+memory +pids +cpu +cpuset")
         .or_else(|_| write(&control, "+memory +pids +cpu"))
         .or_else(|_| write(&control, "+memory +pids"))
+}
+
+/// Moves this process into a new child of the version 2 cgroup that is mounted at [`ROOT`], under these limits.
+pub fn enter_limited(name: &str, memory: Option<u64>, pids: Option<u64>) -> io::Result<()> {
+    let folder = Path::new(ROOT).join(name);
+    fs::create_dir(&folder).during(format_args!("make the cgroup {}", folder.display()))?;
+    // Dropping it would kill this process. It goes with the cgroup above it.
+    let cgroup = std::mem::ManuallyDrop::new(Cgroup { home: CgroupHome::V2(folder.clone()) });
+    cgroup.limit(memory, pids).and_then(|()| write(&folder.join("cgroup.procs"), "0"))
 }
 
 pub fn version(home: &CgroupHome) -> &'static str {
