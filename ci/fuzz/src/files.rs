@@ -1,10 +1,12 @@
 //! The files that users write.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Component, PathBuf};
 use std::sync::LazyLock;
 
-use sandrill_config::{Document, Problem, decode, diagnostic};
+use sandrill_config::{Diagnostic, Document, Problem, decode, diagnostic};
+use sandrill_formats::agent::{codex, srt};
+use sandrill_formats::container::{self, Container, Context};
 use sandrill_formats::nsjail::config::Config;
 use sandrill_formats::nsjail::kafel;
 use sandrill_formats::seccomp::Profile;
@@ -73,6 +75,30 @@ pub fn nsjail(bytes: &[u8]) {
     let Some(config) = read(bytes, |text| Config::read(NAME, text, &BTreeMap::new())) else { return };
     let written = config.to_text();
     assert_eq!(Config::read(NAME, &written, &BTreeMap::new()).map(|again| again.to_text()), Ok(written));
+}
+
+/// A Compose file, a Pod, the output of `docker inspect` or an OCI configuration.
+pub fn container(bytes: &[u8]) {
+    read(bytes, |text| container::read_file(NAME, text, None, &mut Context::default())).inspect(check_container);
+}
+
+pub fn flags(bytes: &[u8]) {
+    let flags = |text: &str| container::read_flags(text, &mut Context::default());
+    read(bytes, |text| flags(text).map_err(|error| Problem::new(NAME, Diagnostic::of(error)))).inspect(check_container);
+}
+
+/// No mount leads out of the container's root.
+fn check_container(container: &Container) {
+    for mount in &container.mounts {
+        assert!(mount.target.components().all(|part| part != Component::ParentDir), "{mount:?}");
+    }
+}
+
+/// srt's settings if they start as JSON does, else Codex's.
+pub fn agent(bytes: &[u8]) {
+    read(bytes, |text| {
+        if text.starts_with('{') { srt::parse(NAME.as_ref(), text) } else { codex::parse(NAME.as_ref(), text) }
+    });
 }
 
 /// After a NUL comes a second layer, which can only tighten the first.

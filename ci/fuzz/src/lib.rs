@@ -3,12 +3,13 @@
 //! Nothing here carries out a step, loads a filter or starts a process. `ci/fuzz/run` drives the checks with libFuzzer.
 
 mod files;
+mod records;
 mod streams;
 #[expect(dead_code, reason = "only the frames are fuzzed, and not the walk of a tree")]
 #[path = "../../../backends/guest/wire/mod.rs"]
 mod wire;
 
-/// A line for each target: its name, then the files and folders that seed it besides `inputs/NAME`.
+/// A line for each target: its name, the folder of the code whose words it knows, then the files and folders that seed it besides `inputs/NAME`.
 pub const TARGETS: &str = include_str!("../targets.txt");
 
 pub fn check_of(target: &str) -> fn(&[u8]) {
@@ -19,6 +20,10 @@ pub fn check_of(target: &str) -> fn(&[u8]) {
         "profile" => files::profile,
         "snapshot" => files::snapshot,
         "steps" => files::steps,
+        "container" => files::container,
+        "flags" => files::flags,
+        "agent" => files::agent,
+        "record" => records::record,
         "frames" => streams::frames,
         "report" => streams::report,
         _ => panic!("there is no target `{target}`"),

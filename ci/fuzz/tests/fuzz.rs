@@ -17,7 +17,7 @@ fn main() {
         let mut words = line.split(' ');
         let target = words.next().unwrap();
         let mut files = Vec::new();
-        for place in words.map(|seed| own.join("../..").join(seed)).chain([own.join("inputs").join(target)]) {
+        for place in words.skip(1).map(|seed| own.join("../..").join(seed)).chain([own.join("inputs").join(target)]) {
             files.extend(place.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path()));
             files.push(place);
         }
