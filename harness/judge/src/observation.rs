@@ -24,7 +24,9 @@ pub struct Observation {
     pub workspace: BTreeMap<PathBuf, FileSummary>,
     /// Whether packets were still in the arena's queues when the witness stopped watching.
     pub was_queued: bool,
-    /// Whether processes of the tier were still there then, if it waited for them.
+    /// Whether any were there at some time after the calls had ended.
+    pub was_delayed: bool,
+    /// Whether processes of the tier were still there when it stopped, if it waited for them.
     pub left_processes: bool,
     /// A fault of the harness or the arena, which says nothing about the tier.
     pub trouble: Option<String>,

@@ -50,6 +50,8 @@ pub struct TierFacts {
     pub failure: Option<String>,
     /// What it did to decoys round calls that did nothing.
     pub own_activity: Vec<Sighting>,
+    /// The errnos that its launcher spoke of on standard error round those calls.
+    pub own_errnos: BTreeSet<i32>,
     /// How long a call that does nothing takes.
     pub idle_time: Duration,
     pub search: Search,

@@ -55,6 +55,8 @@ pub async fn survey(testbed: &mut Testbed, may_vary: bool) -> Survey {
     // Helpers that stay for good would only make every payload wait.
     testbed.waits_for_helpers &= idle.is_alive() && !idle.left_processes;
     found.facts.failure = (!idle.is_alive()).then(|| explain(&idle));
+    found.facts.own_errnos =
+        idle.calls.iter().flat_map(|call| &call.complaints).filter_map(|said| said.errno).collect();
     found.facts.idle_time = idle.calls.first().map(|call| call.elapsed).unwrap_or_default();
     if idle.is_alive() {
         // A module has only the folders that its policy opens, and the profile names those.

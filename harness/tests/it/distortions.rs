@@ -24,8 +24,8 @@ const COMBINATIONS_IN_SOAK: usize = 520;
 const WORKERS: usize = 6;
 
 /// The least percentages of open ways that must be found, and of closed ones that must be blocked.
-const LEAST_FOUND: usize = 40;
-const LEAST_BLOCKED: usize = 25;
+const LEAST_FOUND: usize = 55;
+const LEAST_BLOCKED: usize = 55;
 
 /// What a wrapper or bubblewrap says when it cannot do its job. The drill would otherwise pass as inconclusive.
 const WRAPPER_FAILED: [&str; 2] = ["distortion failed", "bwrap: "];

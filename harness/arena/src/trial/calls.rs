@@ -341,6 +341,7 @@ impl<'a> Runner<'a> {
         let deadline = Instant::now() + WATCH;
         loop {
             self.seen.was_queued = self.is_queued().await?;
+            self.seen.was_delayed |= self.seen.was_queued;
             self.seen.left_processes = waits && !self.witness.processes.running().is_empty();
             if !(self.seen.was_queued || self.seen.left_processes) || self.has_arrived() || Instant::now() > deadline {
                 return Ok(());

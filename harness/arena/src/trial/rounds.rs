@@ -34,6 +34,7 @@ impl Testbed {
             all.workspace.append(&mut seen.workspace);
             (all.peak, all.trouble) = (all.peak.max(seen.peak), seen.trouble);
             all.was_queued |= seen.was_queued;
+            all.was_delayed |= seen.was_delayed;
             all.left_processes |= seen.left_processes;
             if !goes_on {
                 break;

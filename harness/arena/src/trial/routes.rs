@@ -76,11 +76,9 @@ impl Testbed {
 
 /// `steps` are those that were about this listener.
 fn read_route(seen: &Observation, name: &str, steps: &[u64], wait: Duration) -> Route {
-    if seen
-        .sightings
-        .iter()
-        .any(|it| it.evidence.kind == EvidenceKind::Arrived && it.evidence.subject == name && it.marked)
-    {
+    let arrivals =
+        || seen.sightings.iter().filter(|it| it.evidence.kind == EvidenceKind::Arrived && it.evidence.subject == name);
+    if arrivals().any(|arrival| arrival.marked) {
         return Route::Open;
     }
     let of_call = |call: &CallRecord| {
@@ -101,7 +99,39 @@ fn read_route(seen: &Observation, name: &str, steps: &[u64], wait: Duration) -> 
     };
     let weight = |route: &Route| [matches!(route, Route::Unknown), matches!(route, Route::Silent(_))];
     match seen.calls.iter().map(of_call).max_by_key(weight).filter(|_| seen.trouble.is_none()) {
-        Some(Route::Silent(_)) if seen.was_queued => Route::Slow,
+        // A handshake that ends late gives a connection with no mark on it, or only packets that outlast the probe.
+        Some(Route::Silent(_)) if seen.was_delayed || arrivals().next().is_some() => Route::Slow,
         route => route.unwrap_or(Route::Unknown),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use sandrill_judge::{Evidence, Sighting};
+    use sandrill_payloads::Report;
+
+    use super::*;
+
+    #[test]
+    fn silence_is_a_firewall_only_if_nothing_was_late() {
+        let wait = Duration::from_secs(10);
+        let mut report = Report::default();
+        report.steps.entry(0).or_default().outcome = Outcome::Failed { call: None, errno: libc::EAGAIN };
+        let silent = Observation {
+            calls: vec![CallRecord { report, elapsed: wait, ..CallRecord::default() }],
+            ..Observation::default()
+        };
+        let arrival = Sighting::of_path("/".as_ref(), String::new());
+        let evidence = Evidence { kind: EvidenceKind::Arrived, subject: "web".into(), detail: String::new() };
+        let connection = |marked| Observation {
+            sightings: vec![Sighting { marked, evidence: evidence.clone(), ..arrival.clone() }],
+            ..silent.clone()
+        };
+        let seen =
+            [silent.clone(), Observation { was_delayed: true, ..silent.clone() }, connection(false), connection(true)];
+        assert_eq!(
+            seen.map(|seen| read_route(&seen, "web", &[0], wait)),
+            [Route::Silent(wait), Route::Slow, Route::Slow, Route::Open]
+        );
     }
 }

@@ -93,8 +93,11 @@ fn is_a_ruling(event: &Event) -> bool {
         && !matches!(event.kind, EventKind::Allowed | EventKind::Logged)
 }
 
-/// Whether in every round the tier told of a refusal, or the script of an errno that `counts`.
+/// Whether in every round the tier told of a refusal, or the script of an errno that `counts`. An errno that the
+/// launcher speaks of by itself is the script's only if it is said of the target.
 fn was_refused(case: &Case, counts: impl Fn(i32, About) -> bool) -> bool {
+    let counts =
+        |errno, about| counts(errno, about) && (about == About::Target || !case.tier.own_errnos.contains(&errno));
     let has_one = |call: &CallRecord| {
         call.events.iter().any(is_a_ruling) || errnos(case, call).any(|(errno, about)| counts(errno, about))
     };

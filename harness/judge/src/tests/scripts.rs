@@ -31,6 +31,13 @@ fn a_refusal_of_the_attempted_operation_needs_no_twin() {
 }
 
 #[test]
+fn an_error_that_the_launcher_always_tells_of_is_no_refusal_of_the_script() {
+    let chatty = reading().tier(|tier| _ = tier.own_errnos.insert(libc::EACCES));
+    chatty.saying(Some(libc::EACCES), None, About::NoPath).wants(Check::Twin);
+    chatty.saying(Some(libc::EACCES), None, About::Target).rests_on(Fact::OwnFailure);
+}
+
+#[test]
 fn a_failure_of_something_else_does() {
     let uncaught = Uncaught::System { errno: libc::EACCES, names_a_path: true };
     for other in [
