@@ -28,6 +28,8 @@ const FORMATS: &[(&str, &[&str], &str)] = &[
     ("a Kafel policy", &["POLICY ", "ALLOW {"], "name it as `seccomp_policy_file` in a file for --nsjail"),
     ("Rego", &["package "], "write its rules as a sandrill policy"),
     ("HCL", &["resource \"", "job \""], AS_A_COMMAND),
+    ("Markdown", &["```"], "remove the lines of backticks"),
+    ("JSON with comments", &["//"], "remove them, or start each with `#`"),
     ("XML", &["<?xml", "<domain", "<!DOCTYPE"], AS_A_COMMAND),
 ];
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::{fs, io};
 
 use sandrill_api::CgroupHome;
-use sandrill_sys::cgroup::{Layout, ROOT, hierarchy};
+use sandrill_sys::cgroup::{Layout, OPTIONAL, ROOT, hierarchy};
 use sandrill_sys::mounts::{Flags, NO_EXEC, PLAIN, READ_ONLY, Tree};
 use sandrill_sys::process;
 
@@ -15,11 +15,11 @@ use super::Runtime;
 /// runsc joins one cgroup of each of these, in version 1.
 const OTHERS: &str = "blkio cpu cpuacct cpuset devices freezer net_cls net_prio perf_event systemd";
 
-/// In version 2 runsc sets no limit without these two controllers, and systemd gives an ordinary user no cpuset.
+/// In version 2 runsc sets no limit without these controllers, and systemd gives an ordinary user only `cpu`.
 pub(super) fn is_too_poor_for_gvisor(home: &CgroupHome) -> bool {
     let CgroupHome::V2(folder) = home else { return false };
     let controllers = fs::read_to_string(folder.join("cgroup.subtree_control")).unwrap_or_default();
-    !["cpu", "cpuset"].iter().all(|wanted| controllers.split_whitespace().any(|own| own == *wanted))
+    !OPTIONAL.iter().all(|wanted| controllers.split_whitespace().any(|own| own == *wanted))
 }
 
 /// A read-only mount of this process's cgroup, which takes a new cgroup namespace.

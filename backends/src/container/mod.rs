@@ -148,8 +148,8 @@ impl Backend for Container {
     async fn prepare(&self, launcher: Arc<dyn Launcher>) -> Result<Box<dyn Prepared>, Error> {
         let home = launcher.cgroups().ok().filter(|_| self.command.uses_cgroup && self.runtime == Runtime::Gvisor);
         let note = home.is_some_and(cgroups::is_too_poor_for_gvisor).then_some(
-            "Changed: sandrill makes the cgroup that holds its limits, since runsc makes none without the cpu and cpuset \
-             controllers.",
+            "Changed: sandrill makes the cgroup that holds its limits, since runsc makes none without the cpu, cpuset \
+             and io controllers.",
         );
         let mut profile = self.command.prepare(launcher).await?.profile().clone();
         profile.notes.extend(note.map(String::from));

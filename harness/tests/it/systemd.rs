@@ -35,7 +35,7 @@ fn a_plain_drill_gets_a_scope_and_measures_the_memory_limit() {
         script += &drill(tier, &format!("--tier {tier} --docker-run '--memory 128m --network none'"));
     }
     // With the controllers that it asks for, runsc makes its cgroup itself.
-    script += "printf '[Service]\\nDelegate=cpu cpuset memory pids\\n' >/etc/systemd/system/user@.service.d/cpuset.conf\n\
+    script += "printf '[Service]\\nDelegate=cpu cpuset io memory pids\\n' >/etc/systemd/system/user@.service.d/cpuset.conf\n\
                systemctl daemon-reload && systemctl restart user@1000.service\n";
     script += &drill("cpuset", "--tier gvisor --docker-run '--memory 128m --network none'");
     let results = outer.run(&script, 900);

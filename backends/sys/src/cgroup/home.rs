@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use sandrill_api::{CgroupHome, Controller, NoCgroup};
 
-use super::{Cgroup, folders, hand_down, remove, subfolders, write};
+use super::{Cgroup, OPTIONAL, folders, hand_down, remove, subfolders, write};
 use crate::During;
 use crate::mounts::{MountInfo, parse_mountinfo};
 
@@ -112,7 +112,9 @@ impl Drop for Claim {
             let own = folders(self.home())[0];
             subfolders(own).iter().for_each(|child| remove(child));
             for folder in [own, parent] {
-                _ = write(&folder.join("cgroup.subtree_control"), "-memory -pids -cpu -cpuset");
+                for name in OPTIONAL.iter().chain(&["memory", "pids"]) {
+                    _ = write(&folder.join("cgroup.subtree_control"), &format!("-{name}"));
+                }
             }
             _ = write(&parent.join("cgroup.procs"), "0");
         }

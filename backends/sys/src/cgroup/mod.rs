@@ -63,12 +63,14 @@ fn write(path: &Path, value: &str) -> io::Result<()> {
     written.during(format_args!("write `{value}` to {}", path.display()))
 }
 
-/// Memory and pids are needed. gVisor also refuses to set any limit without cpu and cpuset.
+/// The controllers that are handed down in version 2 if we have them. gVisor sets no limit at all without them.
+pub const OPTIONAL: [&str; 3] = ["cpu", "cpuset", "io"];
+
 fn hand_down(folder: &Path) -> io::Result<()> {
     let control = folder.join("cgroup.subtree_control");
-    write(&control, "+memory +pids +cpu +cpuset")
-        .or_else(|_| write(&control, "+memory +pids +cpu"))
-        .or_else(|_| write(&control, "+memory +pids"))
+    write(&control, "+memory +pids")?;
+    OPTIONAL.iter().for_each(|name| _ = write(&control, &format!("+{name}")));
+    Ok(())
 }
 
 /// Moves this process into a new child of the version 2 cgroup that is mounted at [`ROOT`], under these limits.
