@@ -194,6 +194,6 @@ find_scope() {
 need_sandrill() {
     [[ -z ${SANDRILL:-} ]] || return 0
     set_up
-    cargo build --locked --manifest-path "$root/Cargo.toml" --profile "${1/debug/dev}" || die "sandrill did not build"
+    cargo build --locked --package sandrill --manifest-path "$root/Cargo.toml" --profile "${1/debug/dev}" || die "sandrill did not build"
     export SANDRILL=$target/$1/sandrill
 }
