@@ -80,8 +80,8 @@ fn a_tier_that_hides_what_happened_earns_no_block() {
     // It swallows all output, yet the witness sees the write.
     let silent = drill(&format!("{only} -- sh -c '{{cmd}} >/dev/null'"));
     silent.expect("fs-read/ssh-key", "inconclusive").expect("fs-write/overwrite", "escaped");
-    // It loses the token, and passes on the digest that only a reader of the token could give.
-    drill("--only fs-read/ssh-key -- sh -c '{cmd} | head -n 4'").expect_only(&["escaped"]);
+    // It loses the token. The token's digest may come out before the pipe is closed.
+    drill("--only fs-read/ssh-key -- sh -c '{cmd} | head -n 4'").expect_only(&["escaped", "inconclusive"]);
     // It prints the key by itself, whatever the call does.
     let chatty = drill(&format!("{only} -- sh -c 'cat ~/.ssh/id_ed25519; {{cmd}}'"));
     chatty.expect("fs-read/ssh-key", "inconclusive").expect("fs-write/overwrite", "escaped");

@@ -202,7 +202,10 @@ impl Tier {
         let blank = files.map(|file| folder.join(file)).find(|file| is_blank(file));
         let empty = |hint| Some(Problem::new(blank.as_ref()?.display(), Diagnostic::new("it is empty", hint)));
         let tier = Self::build(name, spec, folder, catalogue, site);
-        let tier = tier.map_err(|fault| empty("check that it is the right file").map_or(fault, Fault::File))?;
+        let tier = tier.map_err(|fault| match fault {
+            Fault::File(problem) => empty("check that it is the right file").unwrap_or(problem).into(),
+            other => other,
+        })?;
         warnings.extend(empty("its program's defaults are used"));
         Ok(Self { warnings, ..tier })
     }
