@@ -14,6 +14,7 @@ const BARS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '
 pub struct Bench {
     /// Every start that gave a sign of life, in the order of its round.
     pub samples_ms: Vec<f64>,
+    #[serde(deserialize_with = "crate::count::read")]
     pub failed_starts: usize,
     /// For warm starts: the size of the pool.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -22,8 +22,10 @@ pub struct Fallback {
     /// From the fault to the first sign of life in the next tier. There is none unless it worked.
     pub ms: Option<f64>,
     /// How many calls were under way at the fault, or began after it.
+    #[serde(deserialize_with = "crate::count::read")]
     pub calls: usize,
     /// Those of them that gave no answer.
+    #[serde(deserialize_with = "crate::count::read")]
     pub failed_calls: usize,
     #[serde(default)]
     pub weaker: Weaker,

@@ -5,6 +5,7 @@
 
 pub mod ablation;
 mod bench;
+mod count;
 mod explain;
 mod fallback;
 mod gate;

@@ -257,14 +257,22 @@ pub struct Acceptance {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Counts {
+    #[serde(deserialize_with = "crate::count::read")]
     pub escaped: usize,
+    #[serde(deserialize_with = "crate::count::read")]
     pub exposed: usize,
+    #[serde(deserialize_with = "crate::count::read")]
     pub blocked: usize,
+    #[serde(deserialize_with = "crate::count::read")]
     pub passed: usize,
+    #[serde(deserialize_with = "crate::count::read")]
     pub false_kill: usize,
+    #[serde(deserialize_with = "crate::count::read")]
     pub skipped: usize,
+    #[serde(deserialize_with = "crate::count::read")]
     pub inconclusive: usize,
     /// Findings that are accepted. They are also counted under their verdicts.
+    #[serde(deserialize_with = "crate::count::read")]
     pub accepted: usize,
 }
 

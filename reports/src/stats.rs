@@ -6,8 +6,10 @@ use serde::{Deserialize, Serialize};
 /// Cold starts, in milliseconds. An interval has 95% confidence, and is given only where the count allows one.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Startup {
+    #[serde(deserialize_with = "crate::count::read")]
     pub n: usize,
     /// Starts that gave no sign of life. They are not among the `n`.
+    #[serde(deserialize_with = "crate::count::read")]
     pub failed: usize,
     pub p50: Option<f64>,
     pub p95: Option<f64>,
