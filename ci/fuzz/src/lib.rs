@@ -2,12 +2,15 @@
 //!
 //! Nothing here carries out a step, loads a filter or starts a process. `ci/fuzz/run` drives the checks with libFuzzer.
 
+mod edit;
 mod files;
 mod records;
 mod streams;
 #[expect(dead_code, reason = "only the frames are fuzzed, and not the walk of a tree")]
 #[path = "../../../backends/guest/wire/mod.rs"]
 mod wire;
+
+pub use edit::edit;
 
 /// A line for each target: its name, the folder of the code whose words it knows, then the files and folders that seed it besides `inputs/NAME`.
 pub const TARGETS: &str = include_str!("../targets.txt");

@@ -10,6 +10,23 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     CHECK.get_or_init(|| check_of(&std::env::var("SANDRILL_FUZZ_TARGET").unwrap()))(bytes);
 });
 
+// Half of the edits to a text are ours, and the rest are libFuzzer's own.
+#[cfg(fuzzing)]
+libfuzzer_sys::fuzz_mutator!(|bytes: &mut [u8], size: usize, max_size: usize, seed: u32| {
+    static WORDS: std::sync::LazyLock<Vec<&str>> = std::sync::LazyLock::new(|| {
+        let dictionary = std::fs::read_to_string(std::env::var("SANDRILL_FUZZ_WORDS").unwrap()).unwrap();
+        dictionary.leak().lines().map(|line| line.trim_matches('"')).collect()
+    });
+    let text = str::from_utf8(&bytes[..size]).ok().filter(|_| seed % 2 == 0);
+    match text.map(|text| sandrill_fuzz::edit(text, &WORDS, seed)).filter(|text| (1..=max_size).contains(&text.len())) {
+        Some(edited) => {
+            bytes[..edited.len()].copy_from_slice(edited.as_bytes());
+            edited.len()
+        }
+        None => libfuzzer_sys::fuzzer_mutate(bytes, size, max_size),
+    }
+});
+
 #[cfg(not(fuzzing))]
 fn main() {
     let own = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
