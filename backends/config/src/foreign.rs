@@ -29,7 +29,6 @@ const FORMATS: &[(&str, &[&str], &str)] = &[
     ("Rego", &["package "], "write its rules as a sandrill policy"),
     ("HCL", &["resource \"", "job \""], AS_A_COMMAND),
     ("Markdown", &["```"], "remove the lines of backticks"),
-    ("JSON with comments", &["//"], "remove them, or start each with `#`"),
     ("XML", &["<?xml", "<domain", "<!DOCTYPE"], AS_A_COMMAND),
 ];
 
@@ -40,6 +39,9 @@ pub fn foreign_format(file: &str, text: &str, expected: &str) -> Option<Problem>
     let is_assignment = |line: &str| line.split_once('=').is_some_and(|(key, _)| !key.contains([':', '#']));
     let is_toml = text.lines().any(is_section) && text.lines().any(is_assignment);
     let known = FORMATS.iter().find(|(_, starts, _)| starts.iter().any(has)).map(|(name, _, hint)| (*name, *hint));
+    let first = text.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with("//"));
+    let is_commented_json = has(&"//") && first.is_some_and(|first| first.starts_with(['{', '[']));
+    let known = known.or(is_commented_json.then_some(("JSON with comments", "remove them, or start each with `#`")));
     let (name, hint) = known.or(is_toml.then_some(("TOML or INI", "Codex's config.toml goes to --settings")))?;
     (name != expected)
         .then(|| Problem::new(file, diagnostic!("this looks like {name}, and {expected} is read here", "{hint}")))
