@@ -6,3 +6,20 @@ use serde::{Deserialize, Deserializer};
 pub(crate) fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<usize, D::Error> {
     u32::deserialize(deserializer).map(|count| count as usize)
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::Counts;
+
+    #[test]
+    fn a_count_that_could_overflow_a_sum_is_refused() {
+        let read = |count: u64| {
+            let mut counts = json!(Counts::default());
+            counts["blocked"] = count.into();
+            serde_json::from_value::<Counts>(counts).map(|counts| counts.attempts())
+        };
+        assert_eq!((read(7).ok(), read(u64::MAX).ok()), (Some(7), None));
+    }
+}

@@ -12,21 +12,22 @@ macro_rules! samples {
     };
 }
 
-/// Each record, with the pointer of every value in it.
-static SAMPLES: LazyLock<[(Value, Vec<String>); 5]> = LazyLock::new(|| {
-    samples!["drill", "ablation", "bench", "fault", "replay-differs"].map(|text| {
-        let (record, mut pointers) = (serde_json::from_str(text).unwrap(), Vec::new());
-        list(&record, "", &mut pointers);
-        (record, pointers)
-    })
+static SAMPLES: LazyLock<[Value; 5]> = LazyLock::new(|| {
+    samples!["drill", "ablation", "bench", "fault", "replay-differs"].map(|text| serde_json::from_str(text).unwrap())
 });
 
-fn list(value: &Value, at: &str, pointers: &mut Vec<String>) {
-    let items = value.as_array().into_iter().flatten().enumerate().map(|(index, item)| (index.to_string(), item));
-    for (key, item) in items.chain(value.as_object().into_iter().flatten().map(|(key, item)| (key.clone(), item))) {
-        pointers.push(format!("{at}/{}", key.replace('~', "~0").replace('/', "~1")));
-        list(item, &pointers[pointers.len() - 1].clone(), pointers);
-    }
+/// The pointer of a value below `value`. It is chosen a level at a time, or the many results would get nearly all edits.
+fn choose(value: &Value, bytes: &mut Unstructured) -> Result<String> {
+    let (key, child) = match value {
+        Value::Array(items) if !items.is_empty() => {
+            bytes.choose_index(items.len()).map(|index| (index.to_string(), &items[index]))?
+        }
+        Value::Object(fields) if !fields.is_empty() => {
+            bytes.choose_iter(fields).map(|(key, child)| (key.replace('~', "~0").replace('/', "~1"), child))?
+        }
+        _ => return Ok(String::new()),
+    };
+    Ok(format!("/{key}{}", if bytes.ratio(1, 5)? { String::new() } else { choose(child, bytes)? }))
 }
 
 /// Most edits keep a value's type, so that the record is still read.
@@ -47,11 +48,11 @@ fn edit(value: &mut Value, other: &Value, bytes: &mut Unstructured) -> Result<()
 }
 
 fn edited(bytes: &mut Unstructured) -> Result<Value> {
-    let (sample, pointers) = bytes.choose(&*SAMPLES)?;
+    let sample = bytes.choose(&*SAMPLES)?;
     let mut record = sample.clone();
     for _ in 0..bytes.int_in_range(1..=6)? {
-        let (at, from) = (bytes.choose(pointers)?, bytes.choose(pointers)?);
-        if let Some((value, other)) = record.pointer_mut(at).zip(sample.pointer(from)) {
+        let (at, from) = (choose(sample, bytes)?, choose(sample, bytes)?);
+        if let Some((value, other)) = record.pointer_mut(&at).zip(sample.pointer(&from)) {
             edit(value, other, bytes)?;
         }
     }
