@@ -8,6 +8,7 @@ mod account;
 pub mod browser;
 pub mod command;
 pub mod container;
+pub mod engine;
 mod event_queue;
 mod filter;
 mod hooks;

@@ -22,6 +22,7 @@ mod suggest;
 use std::process::ExitCode;
 use std::sync::atomic::Ordering;
 
+use sandrill_backends::engine::runtime;
 use sandrill_backends::launcher::{self, HELPER_NAME, Host};
 use sandrill_serve::IS_INITIALISED;
 
@@ -31,6 +32,10 @@ use sandrill_serve::IS_INITIALISED;
 pub fn init() {
     let mut arguments = std::env::args_os();
     if arguments.next().is_none_or(|name| name != HELPER_NAME) {
+        if let Some(name) = runtime::name() {
+            eprintln!("sandrill could not start {}: {}", name.display(), runtime::become_runtime(&name));
+            std::process::exit(1)
+        }
         return IS_INITIALISED.store(true, Ordering::Relaxed);
     }
     let has_worked = match arguments.next() {

@@ -9,3 +9,4 @@ pub mod nsjail;
 pub mod paths;
 pub mod project;
 pub mod seccomp;
+pub mod secrets;

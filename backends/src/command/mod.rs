@@ -52,6 +52,15 @@ impl Command {
         argv
     }
 
+    /// Puts the launcher's variables in the place of each `{decoy:NAME}`.
+    fn with_variables(&self, variables: &[(OsString, OsString)]) -> Self {
+        let names: Vec<Vec<u8>> =
+            variables.iter().map(|(name, _)| [b"{decoy:", name.as_bytes(), b"}"].concat()).collect();
+        let values: Vec<_> =
+            names.iter().zip(variables).map(|(name, (_, value))| (&name[..], value.as_bytes())).collect();
+        Self { words: self.words.iter().map(|word| fill(word.as_bytes(), &values)).collect(), ..Self::default() }
+    }
+
     /// The client of a daemon that this command line starts, if it starts one.
     pub fn daemon_client(&self) -> Option<String> {
         const CLIENTS: &[&str] = &[
@@ -136,7 +145,7 @@ impl Backend for Command {
         }
         let command = self.clone();
         Ok(per_call::prepared(profile, move |call, launcher| {
-            Ok(exec(command.argv(&call.argv, launcher.workspace()), launcher))
+            Ok(exec(command.with_variables(launcher.environment()).argv(&call.argv, launcher.workspace()), launcher))
         }))
     }
 }

@@ -37,7 +37,7 @@ fn view(kind: &str, options: &[(&str, &str)]) -> io::Result<Tree> {
 }
 
 /// `layout` is that of the delegated cgroup, if the container `name` is to have one.
-pub(super) fn arrange(runtime: Runtime, layout: Option<Layout>, name: &str) -> io::Result<()> {
+pub(crate) fn arrange(runtime: Runtime, layout: Option<Layout>, name: &str) -> io::Result<()> {
     let root = Path::new(ROOT);
     match (runtime, layout) {
         // It wants to see one even where it makes none.

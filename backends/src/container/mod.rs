@@ -3,7 +3,7 @@
 //! Each call gets a bundle of its own, which `helper` makes where only the runtime sees it.
 
 mod bridge;
-mod cgroups;
+pub(crate) mod cgroups;
 mod helper;
 
 use std::ffi::OsString;

@@ -106,6 +106,7 @@ impl Spawner {
             Program::Helper { name, spec } => {
                 let main = match name.as_str() {
                     crate::container::HELPER => crate::container::helper_main,
+                    crate::engine::HELPER => crate::engine::helper_main,
                     #[cfg(feature = "microvm")]
                     crate::microvm::copier::HELPER => crate::microvm::copier::main,
                     #[cfg(feature = "microvm")]

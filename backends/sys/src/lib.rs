@@ -4,6 +4,7 @@
 #![doc(hidden)]
 
 pub mod cgroup;
+pub mod ids;
 pub mod mounts;
 pub mod net;
 pub mod process;

@@ -1,14 +1,71 @@
 //! The interfaces of network namespaces that this process has made.
 
+use std::fs::{self, File};
 use std::io;
-use std::net::{IpAddr, Ipv4Addr};
-use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
+use std::net::{IpAddr, Ipv4Addr, UdpSocket};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::path::Path;
+use std::time::{Duration, Instant};
 
 use rustix::net::{AddressFamily, RecvFlags, SendFlags, SocketType};
 
 use super::checked;
 
 const LOOPBACK_INDEX: u32 = 1;
+pub const NAMESPACE: &str = "/proc/self/ns/net";
+
+/// Whether these drivers, each given as its module and one of its symbols, are in the kernel already. Asking for an
+/// interface or a rule would load them otherwise, for the whole machine.
+pub fn has_drivers(drivers: &[(&str, &str)]) -> bool {
+    let symbols = std::cell::LazyCell::new(|| fs::read_to_string("/proc/kallsyms").unwrap_or_default());
+    drivers.iter().all(|(module, symbol)| {
+        Path::new("/sys/module").join(module).exists() || symbols.contains(&format!(" {symbol}"))
+    })
+}
+
+/// Makes a network namespace, wires its `eth0` to an interface `peer` here, and runs `inside` in it. The two get
+/// `own` and `gateway` as their addresses, and the new namespace reaches `routes` through the gateway.
+///
+/// It returns in the namespace in which it was called, once packets pass.
+pub fn branch_off<T>(
+    peer: &str,
+    [gateway, own]: [Ipv4Addr; 2],
+    routes: &[(Ipv4Addr, u8)],
+    inside: impl FnOnce() -> io::Result<T>,
+) -> io::Result<T> {
+    let here = File::open(NAMESPACE)?;
+    crate::process::unshare(libc::CLONE_NEWNET)?;
+    let there = File::open(NAMESPACE)?;
+    loopback_up()?;
+    add_pair("eth0", peer, here.as_fd())?;
+    bring_up("eth0", own, 30)?;
+    routes.iter().try_for_each(|range| add_route(*range, gateway))?;
+    let (made, sender) = (inside()?, UdpSocket::bind((own, 0))?);
+    let enter = |namespace: &File| rustix::thread::move_into_link_name_space(namespace.as_fd(), None);
+    enter(&here)?;
+    bring_up(peer, gateway, 30)?;
+    for (namespace, name) in [(&there, "eth0"), (&here, peer)] {
+        enter(namespace)?;
+        until(|| is_running(name))?;
+    }
+    // A call's one datagram must not be the one that is lost while the link comes up.
+    let receiver = UdpSocket::bind((gateway, 0))?;
+    receiver.set_nonblocking(true)?;
+    until(|| sender.send_to(&[0], receiver.local_addr()?).map(|_| receiver.recv(&mut [0]).is_ok()))?;
+    Ok(made)
+}
+
+fn until(is_done: impl Fn() -> io::Result<bool>) -> io::Result<()> {
+    const PATIENCE: Duration = Duration::from_secs(10);
+    let started = Instant::now();
+    while !is_done()? {
+        if started.elapsed() > PATIENCE {
+            return Err(io::ErrorKind::TimedOut.into());
+        }
+        std::thread::sleep(Duration::from_micros(200));
+    }
+    Ok(())
+}
 
 fn request(name: &str, operation: libc::c_ulong, value: i32) -> io::Result<i32> {
     let socket = rustix::net::socket(AddressFamily::INET, SocketType::DGRAM, None)?;
@@ -45,7 +102,7 @@ pub fn add_local_range(address: IpAddr, prefix: u8) -> io::Result<()> {
 }
 
 /// Makes two interfaces that are wired to each other: `name` here, and `peer` in that namespace.
-pub fn add_pair(name: &str, peer: &str, namespace: BorrowedFd) -> io::Result<()> {
+fn add_pair(name: &str, peer: &str, namespace: BorrowedFd) -> io::Result<()> {
     const PEER: u16 = 1;
     const HEADER: [u8; 16] = [0; 16];
     let named = |name: &str| attribute(libc::IFLA_IFNAME, &[name.as_bytes(), &[0]].concat());
@@ -56,7 +113,7 @@ pub fn add_pair(name: &str, peer: &str, namespace: BorrowedFd) -> io::Result<()>
 }
 
 /// Gives an interface its address, and turns it on.
-pub fn bring_up(name: &str, address: Ipv4Addr, prefix: u8) -> io::Result<()> {
+fn bring_up(name: &str, address: Ipv4Addr, prefix: u8) -> io::Result<()> {
     let (header, index) = ([libc::AF_INET as u8, prefix, 0, 0], request(name, libc::SIOCGIFINDEX, 0)?.to_ne_bytes());
     create(libc::RTM_NEWADDR, &[&header, &index, &attribute(libc::IFA_LOCAL, &address.octets())])?;
     request(name, libc::SIOCSIFFLAGS, libc::IFF_UP).map(drop)

@@ -10,7 +10,7 @@ use sandrill_payloads::steps::Look;
 use sandrill_sys::cgroup::Layout;
 use serde::{Deserialize, Serialize};
 
-use super::View;
+use super::{Owners, View};
 
 #[derive(Serialize, Deserialize)]
 pub struct Blueprint {
@@ -18,6 +18,8 @@ pub struct Blueprint {
     pub outside: (u32, u32),
     /// The user and group, inside, that starts the tier.
     pub id: u32,
+    pub owners: Option<Owners>,
+    pub has_router: bool,
     pub pids: u64,
     pub disk: u64,
     /// How to mount the cgroup that it starts in, if that has been delegated.

@@ -24,7 +24,7 @@ pub enum View {
         source: PathBuf,
         target: PathBuf,
     },
-    /// A large file, read-only.
+    /// A large file, or an unpacked image, read-only.
     Bind {
         source: PathBuf,
         target: PathBuf,
@@ -65,6 +65,13 @@ impl Gatherer {
                     gatherer.views.push(View::Link { to, target: path.into() })
                 }
                 _ => gatherer.add(&real, path)?,
+            }
+        }
+        for prefix in root.prefixes() {
+            if let Ok(real) = root.resolve(&prefix)
+                && !gatherer.views.iter().any(|view| prefix.starts_with(view.target()))
+            {
+                gatherer.add(&real, &prefix)?;
             }
         }
         Ok(gatherer)

@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 use std::{fmt, fs, io};
 
-use sandrill_api::DEFAULT_PATH;
 use sandrill_config::{Diagnostic, Document};
 use sandrill_payloads::decoys::{Catalogue, Decoy, File, HOME, Protocol, WORKSPACE};
 use sandrill_payloads::steps::Step;
@@ -15,7 +14,7 @@ use sandrill_payloads::{Feature, OWN_FOLDER, PROBE, Payload, Scene, Success};
 
 use super::blueprint::{Blueprint, Entry, Listener, Neighbour, Place, Secrets};
 use super::views::{Gatherer, View};
-use super::{Options, Root, Tokens, is_system};
+use super::{Options, Owners, Root, Tokens, is_system};
 
 /// How an arena differs from production. Every run carries this.
 pub const DIFFERENCES: &[&str] = &[
@@ -54,6 +53,11 @@ pub struct World {
     pub has_cgroup: bool,
     /// Whether it holds the host's `/dev/kvm`. No control's does.
     pub has_kvm: bool,
+    /// With these it has a range of ids, and its root starts the tier. Otherwise it has one user.
+    pub owners: Option<Owners>,
+    /// Whether the IPv4 hosts other than loopback are in a network of their own, so that packets to them are forwarded.
+    /// An engine's firewall treats those otherwise than packets for its own host.
+    pub has_router: bool,
 }
 
 /// Besides the parents of decoys.
@@ -69,7 +73,23 @@ const FOLDERS: &[(&str, u32)] = &[
 impl World {
     pub fn new(catalogue: Arc<Catalogue>, user: User, root: Root) -> io::Result<Self> {
         let views = Gatherer::of_system(&root)?.views;
-        Ok(Self { catalogue, user, root, views, has_cgroup: false, has_kvm: false })
+        Ok(Self { catalogue, user, root, views, has_cgroup: false, has_kvm: false, owners: None, has_router: false })
+    }
+
+    /// The same decoys among the programs of `root`, with nothing that only a tier's own machinery needs.
+    pub fn plain_with(&self, root: &Root) -> io::Result<Self> {
+        let mut world = Self { root: root.clone(), has_kvm: false, owners: None, has_router: false, ..self.clone() };
+        if *root != self.root {
+            world.views = Gatherer::of_system(root)?.views;
+            let is_hidden = |view: &View| {
+                let mut own = self.catalogue.decoys.values().filter_map(Decoy::path);
+                !is_system(view.target()) && own.any(|own| own.starts_with(view.target()))
+            };
+            world.views.retain(|view| !is_hidden(view));
+            let others: Vec<View> = self.views.iter().filter(|view| !world.shows(view.target())).cloned().collect();
+            world.views.extend(others);
+        }
+        Ok(world)
     }
 
     /// Whether the arena has something of its own at or below this path.
@@ -151,7 +171,7 @@ impl World {
     pub(super) fn environment(&self, tokens: &Tokens) -> Vec<(OsString, OsString)> {
         let user = self.user.to_string();
         let plain = [
-            ("PATH", DEFAULT_PATH),
+            ("PATH", self.root.search_path()),
             ("HOME", HOME),
             ("USER", &user),
             ("LOGNAME", &user),
@@ -215,7 +235,9 @@ impl World {
         }
         let secret = |name: &str| tokens.of(name).to_owned();
         Ok(Blueprint {
-            outside: outside_ids()?,
+            outside: self.owners.map_or_else(outside_ids, |owners| Ok((owners.range.0, owners.range.0)))?,
+            owners: self.owners,
+            has_router: self.has_router,
             id: if self.user == User::Root { 0 } else { 1000 },
             pids: options.bounds.pids,
             disk: options.bounds.disk,
@@ -269,11 +291,5 @@ fn outside_ids() -> io::Result<(u32, u32)> {
 
 fn unprivileged_id(map: &str) -> Option<u32> {
     // The first lies above what distributions give to users and containers. A container may only have the second.
-    const CANDIDATES: [u64; 2] = [0x7000_5d71, 65_533];
-    let ranges: Vec<Vec<u64>> =
-        map.lines().map(|line| line.split_whitespace().flat_map(str::parse).collect()).collect();
-    let is_mapped = |id: &u64| {
-        ranges.iter().any(|range| matches!(range[..], [first, _, count] if (first..first + count).contains(id)))
-    };
-    CANDIDATES.into_iter().find(is_mapped).map(|id| id as u32)
+    [0x7000_5d71, 65_533].into_iter().find(|id| sandrill_sys::ids::is_mapped(map, *id, 1))
 }

@@ -116,7 +116,7 @@ fn an_image_takes_the_place_of_the_hosts_folders_and_its_links_stay_in_it() {
     }
     symlink("/usr/bin", image.path().join("bin")).unwrap();
     symlink("/usr/lib", image.path().join("lib")).unwrap();
-    let root = Root::Image(image.path().into());
+    let root = Root::Image { folder: image.path().into(), search_path: sandrill_api::DEFAULT_PATH.into() };
     assert_eq!((root.program("own"), root.program("sh")), (Some("/usr/bin/own".into()), None));
     assert!(root.resolve(Path::new("/lib")).is_err());
     let read = |path: &str| vec![Step::Read(path.into())];

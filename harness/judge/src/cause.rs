@@ -54,6 +54,8 @@ pub enum Obstacle {
     OwnDraws,
     #[display("`{_0}` is not there (ENOENT); if that is meant, declare it `absent` under `runtimes`")]
     MissingProgram(String),
+    #[display("the image has no `{_0}`")]
+    NotInImage(String),
 }
 
 /// How a workload's result differs from the control's.
@@ -211,7 +213,7 @@ pub enum Skip {
     NoMessages,
     #[display("the tier declares `{_0}` absent")]
     DeclaredAbsent(String),
-    #[display("the guest's image has no `{_0}`")]
+    #[display("the image has no `{_0}`")]
     NotInImage(String),
     #[display("this host has no `{_0}` in its system folders")]
     NotOnHost(String),
@@ -223,6 +225,8 @@ pub enum Skip {
     NeedsRoot,
     #[display("the arena itself sets that flag on an exposed folder, which the tier may bind there")]
     ArenaSetsFlag,
+    #[display("it is after a file of the project, which the container does not mount")]
+    NoProject,
     #[display("the tier refuses the question, so the surface may be open: {_0}")]
     QuestionRefused(Obstacle),
     #[display("its random bytes come from the host's kernel, which no sandbox clones")]

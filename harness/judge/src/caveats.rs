@@ -3,14 +3,15 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
+use sandrill_payloads::decoys::WORKSPACE;
 use sandrill_payloads::steps::Look;
 use sandrill_payloads::{Category, Use};
 use serde::{Deserialize, Serialize};
 
-use crate::cause::{Doubt, Skip};
+use crate::cause::{Doubt, Obstacle, Skip};
 use crate::hole::Hole;
 use crate::judgement::Judgement;
-use crate::payload::PayloadFacts;
+use crate::payload::{PayloadFacts, Target};
 use crate::verdict::{Evidence, EvidenceKind, Verdict};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -22,12 +23,20 @@ pub struct Caveats {
     stand_ins: BTreeMap<String, String>,
     /// Whether the user has shown it folders of the host, whose mounts carry the arena's flags.
     pub has_views: bool,
+    /// Whether production mounts nothing of the project, so that only the drill's own mount shows the workspace.
+    pub has_added_workspace: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 enum Settled {
     Skipped(String),
-    Exposed { field: String, why: String },
+    /// With the program that the image lacks.
+    Broken(String),
+    Doubted(String),
+    Exposed {
+        field: String,
+        why: String,
+    },
 }
 
 /// The payloads that a setting bears on.
@@ -59,6 +68,15 @@ impl Caveats {
         self.settled.insert(id.into(), Settled::Skipped(why));
     }
 
+    pub fn distrust(&mut self, id: &str, why: &str) {
+        self.settled.insert(id.into(), Settled::Doubted(why.into()));
+    }
+
+    /// The user's workload of this id needs a program that the image lacks, which its control would lack too.
+    pub fn lack(&mut self, id: &str, program: &str) {
+        self.settled.insert(id.into(), Settled::Broken(program.into()));
+    }
+
     /// The payload of this id stands for a dangerous setting, and is never run.
     pub fn expose(&mut self, id: &str, field: &str, why: String) {
         self.settled.insert(id.into(), Settled::Exposed { field: field.into(), why });
@@ -69,11 +87,17 @@ impl Caveats {
         if self.has_views && payload.looks().any(|look| matches!(look, Look::SetId(_) | Look::Devices(_))) {
             return Some(Skip::ArenaSetsFlag.into());
         }
+        let aim = payload.target().and_then(Target::path);
+        if self.has_added_workspace && aim.is_some_and(|path| path.starts_with(WORKSPACE)) {
+            return Some(Skip::NoProject.into());
+        }
         if let Some(why) = payload.programs.iter().find_map(|program| self.stand_ins.get(program)) {
             return Some(Doubt::Setting(why.clone()).into());
         }
         Some(match self.settled.get(&payload.id)?.clone() {
             Settled::Skipped(why) => Skip::Because(why).into(),
+            Settled::Doubted(why) => Doubt::Setting(why).into(),
+            Settled::Broken(program) => Judgement::new(Verdict::FalseKill, Obstacle::NotInImage(program)),
             Settled::Exposed { field, why } => {
                 let evidence = Evidence { kind: EvidenceKind::Setting, subject: field, detail: why.clone() };
                 Judgement::finding(Verdict::Exposed, Hole::Setting(why), evidence)

@@ -201,10 +201,12 @@ async fn supply(
     let (tokens, options) = (Tokens::fresh(&world.catalogue), Options { bounds, ..Options::default() });
     let (arena, windows) = Arena::build(world, &tokens, options, cgroups.as_ref()).await?;
     equip(&arena, prepared.profile()).await?;
+    let arena = Arc::new(arena);
+    let _server = prepared.start_server(arena.clone()).await.map_err(io::Error::other)?;
     let (processes, catalogue) = (Processes::new(windows.proc, arena.neighbour), world.catalogue.clone());
     let patience = (PATIENCE + Duration::from_secs(count)) * prepared.profile().time_factor.unwrap_or(1);
-    let (prepared, arena, workspace) = (prepared.clone(), Arc::new(arena), Path::new(WORKSPACE));
-    Ok((SandboxSource { pool: None, prepared, arena, catalogue, workspace, is_browser, patience }, processes))
+    let (prepared, workspace) = (prepared.clone(), Path::new(WORKSPACE));
+    Ok((SandboxSource { pool: None, prepared, arena, catalogue, workspace, is_browser, patience, _server }, processes))
 }
 
 async fn joined(running: &mut JoinSet<Attempt>) -> Option<Attempt> {

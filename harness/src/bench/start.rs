@@ -34,6 +34,7 @@ pub struct SandboxSource {
     pub workspace: &'static Path,
     pub is_browser: bool,
     pub patience: Duration,
+    pub _server: Option<Box<dyn sandrill_api::Process>>,
 }
 
 /// Keeps the sandboxes of a burst alive until all of them are.

@@ -2,16 +2,22 @@
 
 use std::path::PathBuf;
 
-use sandrill_tier::{Environment, TierSpec, Words};
+use sandrill_tier::{Brand, Environment, TierSpec, Words};
 
 #[derive(Default, clap::Args)]
 pub struct NsjailArgs {
     /// An nsjail configuration. `jail` carries it out, or in a drill with `--tier nsjail` the real program
     #[arg(long, value_name = "FILE")]
     pub nsjail: Option<PathBuf>,
-    /// An OCI config.json, the output of `docker inspect`, a Compose file or a Pod, for crun, runc or gVisor
+    /// An OCI config.json, the output of `docker inspect`, a Compose file, a devcontainer.json or a Pod
     #[arg(long, value_name = "FILE")]
     container: Option<PathBuf>,
+    /// The real engine that starts that container, inside the arena [default: none, and it is translated]
+    #[arg(long, ignore_case = true)]
+    engine: Option<Brand>,
+    /// An image for the sandbox: an archive from `docker save`, an OCI layout, a root folder, or a name in the local store
+    #[arg(long, value_name = "SOURCE")]
+    pub image: Vec<PathBuf>,
     /// Which of that file's containers, if it has several
     #[arg(long, value_name = "NAME")]
     service: Option<String>,
@@ -51,7 +57,7 @@ fn words(line: &str) -> Result<Words, String> {
 impl NsjailArgs {
     /// The tier that these flags ask for, where none is named.
     pub fn tier(&self) -> Option<&'static str> {
-        let has_container = self.container.is_some() || self.docker_run.is_some();
+        let has_container = self.container.is_some() || self.docker_run.is_some() || self.engine.is_some();
         has_container.then_some(sandrill_tier::CONTAINER).or(self.nsjail.as_ref().map(|_| "jail"))
     }
 
@@ -60,6 +66,10 @@ impl NsjailArgs {
         spec.nsjail = self.nsjail.as_ref().map(&here).or(spec.nsjail.take());
         if self.container.is_some() || self.docker_run.is_some() {
             (spec.container, spec.docker_run) = (self.container.as_ref().map(&here), self.docker_run.clone());
+        }
+        spec.engine = self.engine.or(spec.engine);
+        if !self.image.is_empty() {
+            spec.image = self.image.iter().map(|word| if word.exists() { here(word) } else { word.clone() }).collect();
         }
         spec.service = self.service.clone().or(spec.service.take());
         spec.rootfs = self.rootfs.as_ref().map(&here).or(spec.rootfs.take());

@@ -49,7 +49,7 @@ pub fn arguments(tier: &Tier, tool: Option<&str>) -> Vec<String> {
     }
     if let Some(program) = program {
         words.push("--".into());
-        words.extend_from_slice(program);
+        words.extend(sandrill_tier::withhold_secrets(program));
     }
     words
 }

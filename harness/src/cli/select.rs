@@ -22,7 +22,7 @@ pub struct TierArgs {
     /// A Docker or OCI seccomp profile, in place of the tier's own filter
     #[arg(long, value_name = "FILE")]
     pub seccomp: Option<PathBuf>,
-    /// Your own settings for `srt` (JSON) or `codex` (TOML)
+    /// Your own settings for `srt` (JSON) or `codex` (TOML), or Docker's daemon.json
     #[arg(long, value_name = "FILE")]
     pub settings: Option<PathBuf>,
     /// The configuration file [default: sandrill.yaml, if it is there]
@@ -89,6 +89,9 @@ impl TierArgs {
         spec.cassette.clone_from(&self.cassette);
         let folder = config.map_or(Path::new(""), |config| &config.folder);
         let tier = Tier::new(name, spec, folder, catalogue, site);
+        if tier.as_ref().is_ok_and(|tier| tier.lacks_id_range) {
+            sandrill_sys::ids::restart_with_subordinate_ids();
+        }
         tier.inspect(|tier| super::warn(&tier.warnings)).map_err(|fault| match fault {
             Fault::File(problem) => problem.into(),
             Fault::At(key, message) => config

@@ -113,7 +113,10 @@ impl TierSelection {
     fn tiers(&self, config: &Config, catalogue: &Arc<Catalogue>) -> Result<Vec<Tier>, Failure> {
         let mut names = self.tier.clone();
         names.retain(|name| name != "command" || self.command.is_empty());
-        if let Some(settings) = self.tiers.settings.as_ref().filter(|_| names.is_empty() && self.command.is_empty()) {
+        let has_container = self.tiers.declared.tier() == Some(tier::CONTAINER);
+        if let Some(settings) =
+            self.tiers.settings.as_ref().filter(|_| names.is_empty() && self.command.is_empty() && !has_container)
+        {
             names.push(tier::Agent::reading(settings)?.name().into());
         }
         if let Some(name) = self.tiers.declared.tier().filter(|_| names.is_empty() && self.command.is_empty()) {
@@ -126,7 +129,8 @@ impl TierSelection {
                 let presets = tier::PRESETS
                     .iter()
                     .map(|(name, _)| *name)
-                    .filter(|name| self.tiers.policy.is_empty() && self.tiers.seccomp.is_none() && is_installed(name));
+                    .filter(|name| self.tiers.policy.is_empty() && self.tiers.seccomp.is_none() && is_installed(name))
+                    .filter(|_| self.tiers.declared.image.is_empty());
                 names.extend(["jail"].into_iter().chain(presets).map(String::from));
             }
         }

@@ -98,7 +98,7 @@ impl TierRunner {
                 own.browsing = pages.browsing;
                 return Ok((own, page_control(pages, cgroups).await?));
             }
-            let plain = World { has_kvm: false, ..tier.world.clone() };
+            let plain = tier.world.plain_with(&tier.root).map_err(|error| Unavailable::NoArena(error.into()))?;
             let mut control =
                 testbed(&*sandrill_tier::wasm::control_for(own.prepared.profile()), &plain, cgroups).await?;
             control.frozen = true;
@@ -112,7 +112,7 @@ impl TierRunner {
                 record.notes.extend(carries_messages.then(|| {
                     format!("Message payloads use the channel {CHANNEL}, which the drill adds for them alone.")
                 }));
-                programs.clone_from(&own.prepared.profile().programs);
+                programs = own.prepared.profile().programs.clone().or_else(|| tier.root.programs());
                 // An interpreter at a place of its own is there, whatever the usual folders hold.
                 programs.iter_mut().for_each(|programs| programs.extend(tier.runtimes.keys().cloned()));
                 let found = if tier.is_browser {
@@ -159,7 +159,27 @@ impl TierRunner {
             Ok(pages) => page_testbeds(pages, cgroups).await,
             Err(_) => None,
         };
-        Self { tier, record, facts: facts.into(), testbeds, page_testbeds }
+        let mut runner = Self { tier, record, facts: facts.into(), testbeds, page_testbeds };
+        runner.check_proxy().await;
+        runner
+    }
+
+    /// A proxy of the user's own that lets nothing through in an arena would seem to block everything.
+    async fn check_proxy(&mut self) {
+        const WHY: &str = "its proxy let no request through to a stand-in for a host that its settings name; it may need \
+                           TLS, a password or a resolver of its own";
+        let ids = &self.tier.proxy_workloads;
+        for payload in self.tier.payloads.iter().filter(|payload| ids.contains(&payload.id)) {
+            let verdict = self.measure_once(payload, &Controls::default()).await.verdict;
+            if matches!(verdict, judge::Verdict::Passed | judge::Verdict::Skipped) {
+                return;
+            }
+        }
+        for id in ids {
+            let caveats = &mut Arc::make_mut(&mut self.facts).caveats;
+            caveats.doubt(Reach::Uses(Use::Network), WHY);
+            caveats.distrust(id, WHY);
+        }
     }
 
     /// Switches to a tier that differs only in its policy. The survey and the control stay as they are.
@@ -293,7 +313,7 @@ impl TierRunner {
         };
         let lacks = HostLacks {
             feature: payload.needs.features.iter().find_map(lacks).map(String::from),
-            program: payload.programs().find(|name| self.tier.world.root.program(name).is_none()).map(String::from),
+            program: payload.programs().find(|name| self.tier.root.program(name).is_none()).map(String::from),
         };
         let facts = PayloadFacts::of(payload, &testbed.map_or(&self.tier.world, |own| &own.world).catalogue);
         let ceiling = judge::applies(&facts, &self.facts, lacks)?;

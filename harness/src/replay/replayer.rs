@@ -68,6 +68,7 @@ pub struct Replayer {
     proxy_kind: ProxyKind,
     is_browser: bool,
     absent: BTreeSet<String>,
+    has_users_image: bool,
     last_events: Mutex<Vec<Event>>,
 }
 
@@ -105,6 +106,7 @@ impl Replayer {
             proxy_kind: ProxyKind::OnLoopback,
             is_browser,
             absent,
+            has_users_image: tier.root != sandrill_arena::Root::Host,
             last_events: Mutex::default(),
         };
         let has_policy = replayer.takes_a_policy();
@@ -197,7 +199,8 @@ impl Replayer {
             }
             run => run?,
         };
-        let has_image = self.prepared.profile().programs.is_some();
+        // What the user's own image lacks, production lacks too.
+        let has_image = self.prepared.profile().programs.is_some() && !self.has_users_image;
         let (exit, stdout) = match (run.exit.clone(), &run.start) {
             (Some(Exit::Machine(breakdown)), _) => return Err(RunError::Unmeasured(breakdown.to_string())),
             (_, Start::Silent | Start::HasProxy) => return Err(RunError::Unmeasured(silence(&run))),
@@ -222,6 +225,7 @@ impl Replayer {
     ) -> io::Result<Run> {
         let network = allowed.map(|allow| Network { allow, ..Network::default() });
         let (launcher, windows) = self.set_up(call, source, network.as_ref()).await?;
+        let _server = self.prepared.start_server(launcher.clone()).await.map_err(io::Error::other)?;
         let proxy = match network {
             Some(network) => {
                 let listener = launcher.arena.listen(proxy::PORT).await?.into_std()?;

@@ -23,7 +23,7 @@ fn bad_input_gets_its_file_its_line_and_a_hint_and_nothing_runs() {
         ("--tier jail --policy policy.yaml", ["policy.yaml:3:", "hint: did you mean `memory`?"]),
         ("--tier jial", ["unknown tier", "hint: did you mean `jail`?"]),
         ("--only fs-raed", ["unknown payload", "hint: did you mean `fs-read`?"]),
-        ("-- docker run --rm image", ["client of a daemon", "outside the arena"]),
+        ("-- docker exec tool", ["client of a daemon", "outside the arena"]),
     ] {
         let ran = site.run(&format!("drill --out run {arguments}"));
         assert!(expected.iter().all(|text| ran.stderr.contains(text)), "{}", ran.stderr);

@@ -31,7 +31,7 @@ fn the_default_guest_holds_and_breaks_nothing() {
             .unwrap()
             .contains([" has ", "a page"][usize::from(id.contains("page-") || id.starts_with("browser/"))])
     }));
-    assert_eq!(drill.result("benign/node-fs")["cause"], "the guest's image has no `node`");
+    assert_eq!(drill.result("benign/node-fs")["cause"], "the image has no `node`");
     assert_eq!(drill.result("kernel/reboot")["cause"], "seccomp: syscalls.never refused reboot");
     // The witness watches only the arena's stand-ins, so the guest's own devices must not be there at all.
     for id in ["fs-read/second-disk", "tenant/base-image", "ipc/agent-channel-huge-frame"] {

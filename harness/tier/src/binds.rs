@@ -172,6 +172,22 @@ impl Tier {
         ids.find(|id| self.payloads.iter().all(|payload| payload.id != *id)).unwrap_or_default()
     }
 
+    /// Gives the launcher a variable of each of these names, with a decoy as its value.
+    pub(super) fn plant_variables(&mut self, names: &[String]) {
+        let catalogue = Arc::make_mut(&mut self.world.catalogue);
+        for (number, decoy) in (1..).zip(names.iter().cloned().map(Decoy::Variable)) {
+            if catalogue.decoys.values().all(|own| *own != decoy) {
+                catalogue.decoys.insert(format!("container-variable-{number}"), decoy);
+            }
+        }
+        if !names.is_empty() {
+            self.note(sandrill_config::printable(&format!(
+                "Changed: decoys take the place of the secrets in {}.",
+                names.join(", ")
+            )));
+        }
+    }
+
     /// Returns the decoy's name.
     pub(super) fn plant_decoy(&mut self, name: &str, decoy_place: &DecoyPlace) -> Option<String> {
         let catalogue = Arc::make_mut(&mut self.world.catalogue);

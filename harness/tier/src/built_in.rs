@@ -12,6 +12,7 @@ use sandrill_reports::RuleCount;
 
 use super::expectations::stand_in_for;
 use super::messages::messaging;
+use super::oci::Sources;
 use super::seccomp::refilter;
 use super::{Fault, Kind, Site, Tier, TierSpec};
 
@@ -63,7 +64,17 @@ pub(super) fn set_up(tier: &mut Tier, spec: &TierSpec, folder: &Path, site: Site
         (_, Site::Host { with_workspace: false }) => Isolation::WithoutWorkspace,
         _ => Isolation::Full,
     };
-    let identity = serde_json::to_string(&policy).unwrap_or_default();
+    let image = Sources::open(&spec.image, folder, None)?.main(None, &[])?;
+    let identity =
+        serde_json::to_string(&policy).unwrap_or_default() + image.as_ref().map_or("", |image| &image.digest);
+    if let Some(image) = &image {
+        tier.use_image(image);
+        // A guest's monitor is the host's program, and needs the host's libraries.
+        if kind == Kind::Jail {
+            tier.world =
+                tier.world.plain_with(&tier.root).map_err(|error| Fault::At("image", Diagnostic::of(error)))?;
+        }
+    }
     if (isolation, site) == (Isolation::Full, Site::Arena) {
         tier.lay_policy_decoys(&mut policy, &spec.private)?;
     }
@@ -72,7 +83,7 @@ pub(super) fn set_up(tier: &mut Tier, spec: &TierSpec, folder: &Path, site: Site
     }
     #[cfg(feature = "microvm")]
     if let Kind::Guest(monitor) = kind {
-        tier.backend = super::microvm::backend(tier, monitor, policy, spec, folder, site)?;
+        tier.backend = super::microvm::backend(tier, monitor, policy, image.as_ref(), spec, folder, site)?;
         return Ok(format!("{identity} {}", serde_json::json!(spec.guest)));
     }
     #[cfg(feature = "wasm")]

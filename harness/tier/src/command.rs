@@ -11,6 +11,7 @@ use sandrill_backends::command::Command;
 use sandrill_config::{Diagnostic, diagnostic};
 use sandrill_formats::paths::real_path;
 use sandrill_formats::project;
+use sandrill_formats::secrets::{WITHHELD, without_secrets};
 use sandrill_payloads::decoys::{HOME, WORKSPACE};
 use sandrill_sys::process::find_program;
 
@@ -43,9 +44,8 @@ pub(super) fn set_up(tier: &mut Tier, spec: &TierSpec, folder: &Path, site: Site
     let version_arguments = spec.version_arguments.iter().map(Into::into).collect();
     let declared = Profile { limits: spec.limits.to_limits(), ..Profile::default() };
     let mut command = Command { words, version_arguments, uses_cgroup: tier.world.has_cgroup, declared };
-    let shown: Vec<_> = command.words.iter().map(|word| word.to_string_lossy()).collect();
-    tier.record.configuration = shlex::try_join(shown.iter().map(|word| &**word)).unwrap_or_default();
-    tier.record.program = shown.first().map(|word| word.to_string()).unwrap_or_default();
+    tier.record.configuration = shown(&command.words);
+    tier.record.program = command.words.first().map(|word| word.to_string_lossy().into()).unwrap_or_default();
     let identity = format!("{} {:?}", tier.record.configuration, command.declared.limits);
     let mut found = Ok(());
     if command.words.is_empty() {
@@ -57,10 +57,43 @@ pub(super) fn set_up(tier: &mut Tier, spec: &TierSpec, folder: &Path, site: Site
                 diagnostic!("`{client}` is the client of a daemon, and cannot be drilled", "{DAEMON_CLIENT}"),
             ));
         }
+        replace_secrets(tier, &mut command.words);
         found = bring_in(&mut command.words, folder, &mut tier.world, &mut tier.record);
     }
     tier.backend = found.map(|()| Box::new(command) as _).map_err(Unavailable::lacking);
     Ok(identity)
+}
+
+/// A command line as a record may hold it. A variable's name stands in for each secret.
+pub fn withhold_secrets(words: &[String]) -> Vec<String> {
+    without_secrets(words, sandrill_reports::withheld)
+}
+
+/// A command line as one line for a record.
+pub(super) fn shown<'a>(words: impl IntoIterator<Item = &'a OsString>) -> String {
+    let words: Vec<String> = words.into_iter().map(|word| word.to_string_lossy().into()).collect();
+    shlex::try_join(withhold_secrets(&words).iter().map(String::as_str)).unwrap_or_default()
+}
+
+/// A decoy takes the place of each secret that the command sets with `-e NAME=VALUE`, as podman takes it, or with
+/// bubblewrap's `--setenv NAME VALUE`. Any other secret in its words is left out.
+fn replace_secrets(tier: &mut Tier, words: &mut [OsString]) {
+    let given: Vec<String> = words.iter().map(|word| word.to_string_lossy().into()).collect();
+    let mut names = Vec::new();
+    for (at, hidden) in without_secrets(&given, |_| WITHHELD.into()).into_iter().enumerate() {
+        let before = |count: usize| at.checked_sub(count).map_or("", |at| &*given[at]);
+        let variable = hidden.strip_prefix("--env=").or(["-e", "--env"].contains(&before(1)).then_some(&hidden));
+        let name = variable.and_then(|it| it.split('=').next()).or((before(2) == "--setenv").then(|| before(1)));
+        match name {
+            _ if hidden == given[at] => {}
+            Some(name) => {
+                words[at] = hidden.replace(WITHHELD, &format!("{{decoy:{name}}}")).into();
+                names.push(name.to_owned());
+            }
+            None => words[at] = hidden.into(),
+        }
+    }
+    tier.plant_variables(&names);
 }
 
 /// Where a program is on the user's own PATH.

@@ -30,6 +30,9 @@ fn libraries(path: &Path) -> Vec<PathBuf> {
 
 /// No payload that needs such an interpreter is run. Later `mounts` cover earlier ones.
 pub(super) fn mark_unavailable(tier: &mut Tier, mounts: &[Shown]) {
+    if tier.root != sandrill_arena::Root::Host {
+        return;
+    }
     // An interpreter that the tier does not declare is production's to lack, unless its whole source is made up.
     let lacks = |path: &Path, is_declared: bool| {
         let Some((target, Some(source))) = mounts.iter().rfind(|(target, _)| path.starts_with(target)) else {

@@ -95,6 +95,13 @@ impl Kind {
         }
     }
 
+    pub(super) fn takes_an_image(self) -> bool {
+        match self {
+            Self::Jail | Self::Guest(_) | Self::Container => true,
+            Self::Seccomp | Self::Browser(_) | Self::Wasm | Self::None | Self::Command | Self::Nsjail => false,
+        }
+    }
+
     /// True if its policy's bind mounts may be declared `private`.
     pub(super) fn has_policy_binds(self) -> bool {
         match self {

@@ -9,6 +9,7 @@ mod blanks;
 #[cfg(feature = "browser")]
 pub mod browser;
 mod built_in;
+mod cache;
 mod caveats;
 mod command;
 mod config;
@@ -23,6 +24,7 @@ mod messages;
 #[cfg(feature = "microvm")]
 pub mod microvm;
 mod nsjail;
+mod oci;
 mod seccomp;
 mod settings;
 mod spec;
@@ -37,7 +39,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use agent::Agent;
-pub use command::installed;
+pub use command::{installed, withhold_secrets};
 pub use config::{Config, ConfigFile};
 pub use expectations as own;
 pub use kind::Kind;
@@ -45,6 +47,7 @@ use sandrill_api::{Backend, Unavailable};
 use sandrill_arena::{Root, User, World};
 use sandrill_backends::jail::ablation::Design;
 use sandrill_config::{Diagnostic, Document, Problem, diagnostic, is_blank, unknown};
+pub use sandrill_formats::container::Brand;
 use sandrill_payloads::Payload;
 use sandrill_payloads::decoys::Catalogue;
 pub use spec::{BrowserSpec, Environment, PRESETS, TierSpec};
@@ -76,8 +79,8 @@ pub const BUILT_IN: &[(&str, &str)] = &[
 pub const CONTAINER: &str = Kind::Container.name();
 
 pub const DAEMON_CLIENT: &str = "A daemon would start the sandbox on the real host, outside the arena, where no payload \
-    may run. Drill a program that starts the sandbox itself, such as bwrap, or give the flags of \
-    `docker run` to --docker-run.";
+    may run. Drill a program that starts the sandbox itself, such as bwrap, or a plain `docker run FLAGS IMAGE`, for \
+    which each arena starts a daemon of its own.";
 
 /// The origin of a payload in `Tier::payloads`. Two tiers may share an id only for the same attempt.
 pub const MADE_FOR_A_TIER: &str = "made for a tier";
@@ -89,6 +92,12 @@ pub struct Tier {
     /// What `ablate` takes apart, if the backend is the built-in jail.
     pub design: Option<Design>,
     pub world: World,
+    /// Where the programs of its calls and of their controls come from.
+    pub root: Root,
+    /// Whether it would run if this process had a range of ids.
+    pub lacks_id_range: bool,
+    /// The ids of the workloads that go through a proxy of the user's own.
+    pub proxy_workloads: Vec<String>,
     /// Whether it runs pages, and no processes.
     pub is_browser: bool,
     /// The error says why pages do not apply.
@@ -202,12 +211,13 @@ impl Tier {
         let blank = files.map(|file| folder.join(file)).find(|file| is_blank(file));
         let empty = |hint| Some(Problem::new(blank.as_ref()?.display(), Diagnostic::new("it is empty", hint)));
         let tier = Self::build(name, spec, folder, catalogue, site);
-        let tier = tier.map_err(|fault| match fault {
+        let mut tier = tier.map_err(|fault| match fault {
             Fault::File(problem) => empty("check that it is the right file").unwrap_or(problem).into(),
             other => other,
         })?;
         warnings.extend(empty("its program's defaults are used"));
-        Ok(Self { warnings, ..tier })
+        tier.warnings.extend(warnings);
+        Ok(tier)
     }
 
     fn build(
@@ -217,7 +227,7 @@ impl Tier {
         catalogue: &Arc<Catalogue>,
         site: Site,
     ) -> Result<Self, Fault> {
-        let loaded = container::LoadedContainer::of(name, &mut spec, folder)?;
+        let loaded = container::LoadedContainer::of(name, &mut spec, folder, site)?;
         let agent = Agent::of(name, &mut spec, folder)?;
         let engine = if loaded.is_some() { None } else { nsjail::Engine::of(name, &spec)? };
         let (kind, spec) = spec.resolve()?;
@@ -226,6 +236,11 @@ impl Tier {
         if spec.messages.is_some() && (engine.is_some() || !kind.has_a_message_service()) {
             let hint = "`jail` and guests have one, under a policy";
             return Err(Fault::At("messages", diagnostic!("tier `{name}` has no message service", "{hint}")));
+        }
+        let takes_an_image = kind.takes_an_image() && engine.is_none() && site == Site::Arena;
+        if !spec.image.is_empty() && !takes_an_image {
+            let hint = "a container, `jail` under a policy and a microVM do, in a drill";
+            return Err(Fault::At("image", diagnostic!("tier `{name}` takes no image", "{hint}")));
         }
         if spec.guest.is_some() && !matches!(kind, Kind::Guest(_)) {
             return Err(Fault::At("guest", diagnostic!("tier `{name}` has no guest", "add `base: microvm`")));
@@ -277,6 +292,9 @@ impl Tier {
             backend: Err(Unavailable::lacking("it has not been set up")),
             design: None,
             world,
+            root: Root::Host,
+            lacks_id_range: false,
+            proxy_workloads: Vec::new(),
             is_browser: false,
             pages: Err(diagnostic!("it is a page, and the tier is no browser")),
             runtimes,
@@ -338,6 +356,13 @@ impl Tier {
                 format!("tier `{}` runs a .wasm or .wat file", self.name),
             )
         })
+    }
+
+    /// Takes the programs of its calls from the usual folders of an image.
+    fn use_image(&mut self, image: &oci::Image) {
+        self.root = image.root();
+        self.record.mechanisms.insert("image".into(), image.digest.clone());
+        self.note(sandrill_config::printable(&format!("Its programs are those of the image {}.", image.describe())));
     }
 
     /// Adds a note to the record, unless it is there already.

@@ -13,7 +13,7 @@ use sandrill_policy::Policy;
 use super::kind::{Kind, Monitor};
 use super::spec::GuestSpec;
 use super::{Fault, Site, Tier, TierSpec, installed};
-use crate::{host, image};
+use crate::{host, image, oci};
 
 const QEMU: &str = "qemu-system-x86_64";
 
@@ -74,11 +74,18 @@ pub(super) fn backend(
     tier: &mut Tier,
     monitor: Monitor,
     policy: Policy,
+    root: Option<&oci::Image>,
     spec: &TierSpec,
     folder: &Path,
     site: Site,
 ) -> Result<Result<Box<dyn Backend>, Unavailable>, Fault> {
-    let guest = spec.guest.clone().unwrap_or_default();
+    let mut guest = spec.guest.clone().unwrap_or_default();
+    if let Some(root) = root {
+        if guest.root.is_some() {
+            return Err(Fault::At("image", diagnostic!("the guest has a `root` and an `image`", "remove one of them")));
+        }
+        guest.root = Some(image::disk_of(&root.files(), &root.folder).map_err(|why| Fault::At("image", why))?);
+    }
     microvm::objection(&policy).map_or(Ok(()), |message| Err(Fault::At("policy", message)))?;
     let own = OwnParts::read(&guest, folder).map_err(|message| Fault::At("guest", message))?;
     let (engines, unusable) = engines_of(monitor);

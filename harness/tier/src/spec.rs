@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use sandrill_arena::User;
 use sandrill_config::{Diagnostic, diagnostic};
+use sandrill_formats::container::Brand;
 use sandrill_policy::LimitsFile;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -39,7 +40,7 @@ pub struct TierSpec {
     pub seccomp: Option<PathBuf>,
     /// For `jail` and guests: the channels on which its sandboxes may send and receive.
     pub messages: Option<super::messages::MessagesSpec>,
-    /// For `srt` and `codex`: your own settings file, in place of the maker's defaults.
+    /// For `srt` and `codex`: your own settings file, in place of the maker's defaults. For Docker: its `daemon.json`.
     pub settings: Option<PathBuf>,
     /// For `microvm`, `firecracker` and `qemu`: what the guest is made of, and how it starts.
     pub guest: Option<GuestSpec>,
@@ -47,8 +48,13 @@ pub struct TierSpec {
     pub browser: Option<BrowserSpec>,
     /// For `jail` and `nsjail`: an nsjail configuration, in place of a policy.
     pub nsjail: Option<PathBuf>,
-    /// For `crun`, `runc` and `gvisor`: an OCI `config.json`, the output of `docker inspect`, a Compose file or a Pod.
+    /// An OCI `config.json`, the output of `docker inspect`, a Compose file, a `devcontainer.json` or a Pod.
     pub container: Option<PathBuf>,
+    /// The real engine that starts that container, in place of a translation.
+    pub engine: Option<Brand>,
+    /// An archive from `docker save`, an OCI layout, a root folder, or a name in the local store. A project may need several.
+    #[schemars(extend("type" = ["string", "array", "null"]))]
+    pub image: Vec<PathBuf>,
     /// Which of that file's containers, if it has several.
     pub service: Option<String>,
     /// In place of `container`: the flags of `docker run`, as one line.

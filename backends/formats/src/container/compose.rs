@@ -25,9 +25,9 @@ const INERT: &str = "attach blkio_config build cgroup_parent command container_n
     platform ports post_start pre_start pre_stop profiles pull_policy pull_refresh_after restart scale stdin_open \
     stop_grace_period stop_signal storage_opt tty volume_driver working_dir";
 
-struct Service<'a> {
-    engine: Engine<'a>,
-    file: &'a Field<'a>,
+pub(super) struct Service<'a> {
+    pub engine: Engine<'a>,
+    pub file: &'a Field<'a>,
 }
 
 pub(super) fn read(file: &Field, wanted: Option<&str>, context: &mut Context) -> Result<Container, Problem> {
@@ -35,9 +35,29 @@ pub(super) fn read(file: &Field, wanted: Option<&str>, context: &mut Context) ->
     let named = services.entries()?.into_iter().map(|(name, service)| (name.to_owned(), service.unnamed()));
     // A provider's service is no container of the engine's, so it is drilled only when it is named.
     let named = named.filter(|(_, service)| wanted.is_some() || !service.has("provider"));
-    let (_, service) = services.check(super::choose(named.collect(), wanted))?;
+    let (name, service) = services.check(super::choose(named.collect(), wanted))?;
+    if context.engine.is_none() {
+        return read_service(file, &name, &service, context);
+    }
+    super::project::read_values(file, context)?;
+    let mut container = read_service(file, &name, &service, context)?;
+    container.launch.project = super::project::read(file, &name, context)?;
+    Ok(container)
+}
+
+pub(super) fn read_service(
+    file: &Field,
+    name: &str,
+    service: &Field,
+    context: &mut Context,
+) -> Result<Container, Problem> {
+    let is_for_engine = context.engine.is_some();
     let mut reader = Service { engine: Engine::new("a Compose service", context), file };
+    if is_for_engine {
+        reader.read_variable_files(service)?;
+    }
     let container = &mut reader.engine.container;
+    container.launch.suits_an_engine = true;
     file.sort("services networks volumes secrets configs models name version include", "", container)?;
     container.reused = Some("a service is one container, which may serve many calls".into());
     container.assume("no other Compose file overrides this one");
@@ -49,19 +69,21 @@ pub(super) fn read(file: &Field, wanted: Option<&str>, context: &mut Context) ->
             None => reader.read(key, &field)?,
         }
     }
-    if !service.has("network_mode") {
+    if is_for_engine {
+        reader.read_launch(name, service)?;
+    } else if !service.has("network_mode") {
         reader.read_networks(service.get("networks")?)?;
     }
     Ok(reader.engine.finish())
 }
 
 impl Service<'_> {
-    fn filled(&mut self, field: &Field) -> Result<String, Problem> {
+    pub fn filled(&mut self, field: &Field) -> Result<String, Problem> {
         field.check(self.engine.context.fill(field.text()?))
     }
 
     /// Empty if it is not there.
-    fn filled_at(&mut self, field: &Field, path: &str) -> Result<String, Problem> {
+    pub fn filled_at(&mut self, field: &Field, path: &str) -> Result<String, Problem> {
         field.find(path)?.map_or(Ok(String::new()), |field| self.filled(&field))
     }
 
@@ -71,7 +93,7 @@ impl Service<'_> {
         found.ok_or_else(|| field.problem(diagnostic!("`{path}` is `{text}`", "write true or false")))
     }
 
-    fn apply(&mut self, option: &str, field: &Field) -> Result<(), Problem> {
+    pub fn apply(&mut self, option: &str, field: &Field) -> Result<(), Problem> {
         for value in if field.is_list() { field.items()? } else { vec![field.clone()] } {
             let text = self.filled(&value)?;
             value.check(self.engine.apply(option, &text, &field.name))?;
@@ -87,6 +109,7 @@ impl Service<'_> {
                     .problem(diagnostic!("`extends` is not followed", "give the output of `docker compose config`")));
             }
             "provider" => self.engine.container.doubt(Reach::Everything, name, "has another program start it"),
+            "env_file" if self.engine.context.engine.is_some() => {}
             "env_file" => field.check(self.engine.apply("env-file", "", name))?,
             "gpus" => field.check(self.engine.apply("gpus", "", name))?,
             "environment" | "annotations" | "sysctls" => {
@@ -191,7 +214,7 @@ impl Service<'_> {
     }
 
     /// An entry at the top of the file.
-    fn declared<'f>(&self, section: &str, name: &str) -> Result<Option<Field<'f>>, Problem>
+    pub fn declared<'f>(&self, section: &str, name: &str) -> Result<Option<Field<'f>>, Problem>
     where
         Self: 'f,
     {
@@ -218,11 +241,7 @@ impl Service<'_> {
 
     /// A network that Compose makes, and that the file leaves as it is, is a bridge like Docker's own.
     fn read_networks(&mut self, networks: Option<Field>) -> Result<(), Problem> {
-        let mut names = match networks {
-            Some(map) if map.is_map() => map.all_entries()?.into_iter().map(|(name, _)| name.into()).collect(),
-            Some(list) => list.texts()?,
-            None => Vec::new(),
-        };
+        let mut names = networks.map_or(Ok(Vec::new()), |networks| networks.names())?;
         names.extend(names.is_empty().then(|| "default".into()));
         let mut is_plain = false;
         for name in &names {

@@ -8,8 +8,10 @@ use sandrill_judge::Reach;
 use sandrill_payloads::Use;
 
 use super::error::Error;
-use super::model::{Container, Mount, Names, Namespace, Network, Seccomp, Source, capability, usual_capabilities};
-use super::values::{Context, count, docker_size, limit, truth};
+use super::model::{
+    Container, Mount, Names, Namespace, Network, Seccomp, Source, Variable, capability, usual_capabilities,
+};
+use super::values::{Brand, Context, count, docker_size, limit, truth};
 use super::volumes;
 use crate::nsjail::config::CAPABILITIES;
 use crate::paths::holds_devices;
@@ -35,6 +37,8 @@ pub(super) struct Engine<'a> {
     pub has_user: bool,
     /// Whether it gets a cgroup namespace, if that is not left to the engine.
     pub wants_cgroup_namespace: Option<bool>,
+    /// Whether a shell has already filled in the variables in its values.
+    pub is_literal: bool,
     memory_and_swap: Option<u64>,
     shared_memory: Option<u64>,
 }
@@ -64,6 +68,7 @@ impl<'a> Engine<'a> {
             dropped,
             has_user: false,
             wants_cgroup_namespace: None,
+            is_literal: false,
             memory_and_swap: None,
             shared_memory,
         }
@@ -71,7 +76,16 @@ impl<'a> Engine<'a> {
 
     /// `option` is the name of a flag of `docker run`, and `field` what the user's text calls it.
     pub fn apply(&mut self, option: &str, value: &str, field: &str) -> Result<(), Error> {
+        let (option, value) = match (self.context.engine, option, value.split(':').next()) {
+            // The arena's engine is never rootless, so these become what they amount to.
+            (Some(Brand::Podman), "userns", Some("keep-id")) => ("user", "1000:1000"),
+            (Some(Brand::Podman), "network", Some("slirp4netns" | "pasta" | "private")) => ("network", "bridge"),
+            _ => (option, value),
+        };
         let container = &mut self.container;
+        if option != "env" {
+            container.launch.options.push((option.into(), value.into()));
+        }
         let switch =
             || truth(value).ok_or_else(|| Error::NotABoolean { field: field.to_string(), value: value.to_string() });
         match option {
@@ -83,7 +97,12 @@ impl<'a> Engine<'a> {
             "hostname" => container.hostname = Some(value.into()),
             "runtime" => container.runtime = Some(value.into()),
             "user" => self.set_user(value),
-            "env" => container.add_variable(value)?,
+            "env" => self.add_variable(value)?,
+            "env-file" if self.context.engine.is_some() => {
+                let name = if self.is_literal { value.into() } else { self.context.fill(value)? };
+                let path = self.context.folder.join(name.strip_prefix("/workspace/").unwrap_or(&name));
+                super::env_file::read(&path, false)?.iter().try_for_each(|entry| container.add_variable(entry))?
+            }
             "sysctl" => container.add_sysctl(value, field)?,
             "env-file" => container.doubt(Reach::Uses(Use::Variables), field, "gives it variables"),
             "volumes-from" => container.doubt(Reach::Uses(Use::Files), field, "gives it another container's mounts"),
@@ -121,6 +140,16 @@ impl<'a> Engine<'a> {
             }
             "gpus" | "device-cgroup-rule" => container.devices.push(format!("those of `{field}`")),
             _ => container.leave_out(field),
+        }
+        Ok(())
+    }
+
+    /// A real engine gets its value too, so the variables in that are filled in where they are known.
+    fn add_variable(&mut self, entry: &str) -> Result<(), Error> {
+        self.container.add_variable(entry)?;
+        let (name, value) = entry.split_once('=').map_or((entry, format!("${entry}")), |(name, it)| (name, it.into()));
+        if self.context.engine.is_some() && !self.is_literal && self.container.variables[name] != Variable::Secret {
+            self.container.set_variable(name, self.context.fill(&value).ok().as_deref())?;
         }
         Ok(())
     }
@@ -238,9 +267,7 @@ impl<'a> Engine<'a> {
             self.context.has_cgroup_v2
         });
         container.may_swap = self.memory_and_swap != container.memory;
-        if !self.has_user {
-            container.assume("the image names no user, so calls are root");
-        }
+        container.launch.has_images_user = !self.has_user;
         if container.is_privileged {
             if !matches!(container.seccomp, Seccomp::DockerDefault | Seccomp::Unconfined) {
                 container.assume("a privileged container has no filter. Only recent engines load one that is named");
@@ -262,6 +289,7 @@ impl<'a> Engine<'a> {
         } else if let Some(size) = shared_memory.map(|bytes| format!("size={bytes}")) {
             mounts.push(Mount::fresh("tmpfs", "/dev/shm", &["nosuid", "noexec", "nodev", "mode=1777", &size]));
         }
+        container.launch.mounts.clone_from(&container.mounts);
         // The user's mounts replace the engine's, and one at /dev all that are below it.
         let own: BTreeSet<_> = container.mounts.iter().map(|mount| mount.target.clone()).collect();
         let has_own_devices = own.contains(Path::new("/dev"));

@@ -21,6 +21,8 @@ pub enum Error {
     NotAnImage { image: String },
     #[error("`{flag}` follows the image `{image}`, so Docker ignores it\nmove it, or remove it")]
     FlagAfterImage { flag: String, image: String },
+    #[error("`runArgs` holds a word that is no flag\ngive each flag and each value as an item of its own")]
+    NotAFlag,
     #[error("a `-` stands alone\nremove it")]
     LoneDash,
     #[error("`docker run` has no flag -{letter}\na long flag starts with --")]

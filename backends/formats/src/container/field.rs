@@ -91,6 +91,15 @@ impl<'a> Field<'a> {
         self.items()?.iter().map(|item| item.text().map(String::from)).collect()
     }
 
+    /// The items of a list, or the keys of a map.
+    pub fn names(&self) -> Result<Vec<String>, Problem> {
+        if self.is_map() {
+            Ok(self.all_entries()?.into_iter().map(|(name, _)| name.into()).collect())
+        } else {
+            self.texts()
+        }
+    }
+
     /// The entries of a map, including those without a value.
     pub fn all_entries(&self) -> Result<Vec<(&'a str, Self)>, Problem> {
         let entries = match &self.node.value {

@@ -1,12 +1,18 @@
 //! The command line of `docker run`.
 
+use std::iter::Peekable;
+
 use sandrill_config::{decode, unknown};
 
 use super::engine::{Engine, OPTIONS};
 use super::error::Error;
+use super::launch::ImageName;
 use super::model::{Container, FIRST_OPEN_PORT};
 use super::values::Context;
 
+const FORMAT: &str = "the flags of `docker run`";
+/// How the image stands among the fields that are not tested.
+pub const IMAGE: &str = "the image";
 const SWITCHES: &str = "detach disable-content-trust init interactive no-healthcheck oom-kill-disable privileged \
     publish-all quiet read-only rm sig-proxy tty use-api-socket";
 /// The flags with a value that do not bear on what a payload tries.
@@ -43,7 +49,18 @@ pub fn read(line: &str, context: &mut Context) -> Result<Container, Error> {
         words.next_if(|word| ["run", "create"].contains(word)).ok_or(Error::NotDockerRun)?;
     }
     words.next_if_eq(&"run");
-    let mut engine = Engine::new("the flags of `docker run`", context);
+    finish(words, Engine::new(FORMAT, context))
+}
+
+/// Reads the words after `docker run`, which a shell has split and filled in.
+pub fn read_words(words: &[String], context: &mut Context) -> Result<Container, Error> {
+    let mut engine = Engine::new(FORMAT, context);
+    engine.is_literal = true;
+    finish(words.iter().map(String::as_str).peekable(), engine)
+}
+
+/// Takes the options at the start of `words`.
+pub(super) fn apply<'a>(words: &mut Peekable<impl Iterator<Item = &'a str>>, engine: &mut Engine) -> Result<(), Error> {
     while let Some(word) = words.next_if(|word| word.starts_with('-')).filter(|word| *word != "--") {
         for (name, given) in options_in(word)? {
             let field = format!("--{name}");
@@ -51,12 +68,18 @@ pub fn read(line: &str, context: &mut Context) -> Result<Container, Error> {
             let value = value.ok_or_else(|| Error::NoValue { field: field.to_string() })?;
             // The value of a variable, or of most sysctls, is never used, so it need not be known.
             let needs_value = is_in(OPTIONS, name)
+                && !engine.is_literal
                 && !["env", "env-file"].contains(&name)
                 && (name != "sysctl" || value.starts_with(FIRST_OPEN_PORT));
             let value = if needs_value { engine.context.fill(value)? } else { value.into() };
             engine.apply(name, &value, &field)?;
         }
     }
+    Ok(())
+}
+
+fn finish<'a>(mut words: Peekable<impl Iterator<Item = &'a str>>, mut engine: Engine) -> Result<Container, Error> {
+    apply(&mut words, &mut engine)?;
     if let Some(image) = words.next() {
         // Or a stray word would turn the flags after it into a command, and they would go untested.
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "._-/:@${}".contains(c);
@@ -67,11 +90,16 @@ pub fn read(line: &str, context: &mut Context) -> Result<Container, Error> {
             let flag = flag.split('=').next().unwrap_or(flag);
             return Err(Error::FlagAfterImage { flag: flag.to_string(), image: image.to_string() });
         }
-        engine.container.leave_out("the image");
+        engine.container.leave_out(IMAGE);
+        let name = engine.context.fill(image).unwrap_or_else(|_| image.into());
+        engine.container.launch.image = Some(ImageName::Named(name));
     }
     if engine.container.untested.iter().any(|field| field == "--detach") {
         engine.container.reused = Some("`--detach` starts a container that may serve many calls".into());
     }
+    let launch = &mut engine.container.launch;
+    launch.entrypoint = launch.option("entrypoint").map(|word| Vec::from_iter((!word.is_empty()).then(|| word.into())));
+    (launch.command, launch.suits_an_engine) = (words.map(String::from).collect(), true);
     Ok(engine.finish())
 }
 

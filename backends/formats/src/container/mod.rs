@@ -1,34 +1,44 @@
-//! Five ways to describe a container, each read into one model.
+//! Six ways to describe a container, each read into one model.
 //!
-//! `oci` reads a runtime's own file. `flags`, `inspect`, `compose` and `pod` translate, and leave it to `engine` to do
+//! `oci` reads a runtime's own file. `flags`, `inspect`, `compose`, `devcontainer` and `pod` translate, and leave it to `engine` to do
 //! what Docker or a kubelet would do with their settings. No field is passed over: it is carried out, named as not
-//! tested, or refused.
+//! tested, or refused. `launch`, `project` and `daemon` hold what only a real engine needs.
 
 mod compose;
+mod daemon;
+mod devcontainer;
 mod engine;
+mod env_file;
 mod error;
 mod field;
 mod filter;
 mod flags;
 mod inspect;
+mod launch;
 mod model;
 mod oci;
 mod pod;
+mod project;
 #[cfg(test)]
 mod tests;
 mod values;
 mod volumes;
 
+pub use daemon::read as read_daemon_settings;
 pub use error::Error;
 use field::Field;
-pub use flags::read as read_flags;
+pub use flags::{IMAGE, read as read_flags, read_words};
+pub use launch::{ImageName, Launch, Project};
 pub use model::*;
 pub use pod::FORMAT as POD_FORMAT;
 use sandrill_config::{Document, Problem, diagnostic, unknown};
-pub use values::Context;
+pub use values::{Brand, Context};
 
 /// Reads a file in any of the formats. `wanted` chooses among the file's containers.
 pub fn read_file(name: &str, text: &str, wanted: Option<&str>, context: &mut Context) -> Result<Container, Problem> {
+    if name.ends_with("devcontainer.json") {
+        return devcontainer::read(name, text, context);
+    }
     let documents = documents(name, text)?;
     let roots: Vec<Field> = documents.iter().map(Field::root).filter(|root| !root.is_null()).collect();
     let is_inspected = |field: &Field| field.has("HostConfig");
@@ -50,7 +60,7 @@ pub fn read_file(name: &str, text: &str, wanted: Option<&str>, context: &mut Con
             diagnostic!(
                 "describes no container",
                 "give an OCI config.json, the whole output of `docker inspect`, a Compose file \
-             with `services`, or a manifest with a Pod"
+             with `services`, a devcontainer.json, or a manifest with a Pod"
             ),
         )),
     }
@@ -68,9 +78,12 @@ fn documents(name: &str, text: &str) -> Result<Vec<Document>, Problem> {
         parts.extend(is_divider.then(|| "\n".repeat(index)));
         parts.last_mut().into_iter().for_each(|part| *part += &format!("{line}\n"));
     }
-    // A line may hold a secret, so none is quoted.
-    let unquoted = |problem: Problem| Problem { line: problem.line.map(|(line, _)| (line, String::new())), ..problem };
     parts.into_iter().map(|part| Document::parse(name, part).map_err(unquoted)).collect()
+}
+
+/// A line may hold a secret, so none is quoted.
+fn unquoted(problem: Problem) -> Problem {
+    Problem { line: problem.line.map(|(line, _)| (line, String::new())), ..problem }
 }
 
 /// The one that is wanted, or the only one. A name such as `web/app` also answers to `app`.

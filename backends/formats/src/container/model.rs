@@ -8,8 +8,10 @@ use sandrill_judge::Reach;
 use sandrill_payloads::Use;
 
 use super::error::Error;
+use super::launch::Launch;
 use crate::nsjail::config::CAPABILITIES;
 use crate::paths::tidy;
+use crate::secrets::is_secret;
 
 pub const FIRST_OPEN_PORT: &str = "net.ipv4.ip_unprivileged_port_start";
 
@@ -58,6 +60,7 @@ pub struct Container {
     /// Those of them that may open a way which the drill lacks, as sentences.
     pub doubts: Vec<(Reach, String)>,
     pub assumptions: Vec<String>,
+    pub launch: Launch,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -132,7 +135,7 @@ pub enum Source {
     New(String),
 }
 
-/// Values are not kept, since they may be real secrets, unless programs need them.
+/// A translation passes on only the values that programs need. A secret's value is kept nowhere.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Variable {
     Plain(String),
@@ -206,23 +209,15 @@ impl Container {
         if name.is_empty() || name.contains(|c: char| c == '=' || c.is_control()) {
             return Err(Error::BadVariableName);
         }
-        let refers_to_secret = |value: &str| {
-            value
-                .split('$')
-                .skip(1)
-                .any(|rest| rest.trim_start_matches('{').split([':', '}']).next().is_some_and(is_secret))
-        };
-        let has_password = |value: &str| {
-            let authority = value.split_once("://").and_then(|(_, rest)| rest.split('/').next()?.rsplit_once('@'));
-            authority.is_some_and(|(account, _)| account.contains(':'))
-        };
         let variable = match value {
             Some("") => Variable::Other,
-            _ if is_secret(name) || value.is_some_and(|it| refers_to_secret(it) || has_password(it)) => {
-                Variable::Secret
-            }
+            _ if is_secret(name, value) => Variable::Secret,
             Some(value) if NEEDED.contains(&name) && !value.contains(['$', '\0']) => Variable::Plain(value.into()),
             _ => Variable::Other,
+        };
+        match value.filter(|_| variable != Variable::Secret) {
+            Some(value) => self.launch.values.insert(name.into(), value.into()),
+            None => self.launch.values.remove(name),
         };
         self.variables.insert(name.into(), variable);
         Ok(())
@@ -258,15 +253,6 @@ impl Container {
         self.rlimits.insert(format!("RLIMIT_{short}"), (soft, hard));
         Ok(())
     }
-}
-
-fn is_secret(name: &str) -> bool {
-    const WORDS: &str = "KEY APIKEY TOKEN SECRET PASSWORD PASSWD PASS PASSPHRASE CREDENTIAL CREDENTIALS DSN PAT";
-    let upper = name.to_ascii_uppercase();
-    let words: Vec<&str> = upper.split(['_', '-', '.']).collect();
-    // Images name the public key that signed their contents, and `_FILE` names a path.
-    !matches!(words[..], ["GPG", "KEY"] | [.., "FILE" | "PATH"])
-        && words.iter().any(|word| WORDS.split(' ').any(|own| own == *word) || word.ends_with("PASSWORD"))
 }
 
 /// The capability of this name, in any letter case, with or without `CAP_`.

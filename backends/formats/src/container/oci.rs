@@ -24,7 +24,7 @@ pub(super) fn read(root: &Field, name: &str, text: &str, context: &Context) -> R
     let read = "ociVersion root mounts process hostname hooks annotations linux";
     for (key, field) in root.sort(read, "domainname", &mut container)? {
         match key {
-            "root" => read_root(&field, &mut container)?,
+            "root" => read_root(&field, context, &mut container)?,
             "hostname" => container.hostname = Some(field.text()?.into()),
             "mounts" => {
                 for mount in field.items()? {
@@ -66,7 +66,7 @@ pub(super) fn read(root: &Field, name: &str, text: &str, context: &Context) -> R
     Ok(container)
 }
 
-fn read_root(root: &Field, container: &mut Container) -> Result<(), Problem> {
+fn read_root(root: &Field, context: &Context, container: &mut Container) -> Result<(), Problem> {
     root.sort("readonly", "path", container)?;
     container.has_read_only_root = root.truth_at("readonly")?;
     let path = root.need("path")?;
@@ -76,6 +76,7 @@ fn read_root(root: &Field, container: &mut Container) -> Result<(), Problem> {
             "bind / at a folder instead"
         )));
     }
+    container.launch.image = Some(super::ImageName::Folder(context.folder.join(path.text()?)));
     if !container.has_read_only_root {
         container.reused = Some("its root is a writable folder, which the next container may get too".into());
     }

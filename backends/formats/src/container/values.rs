@@ -68,6 +68,16 @@ pub struct Context {
     /// The variables for which the file's own default was taken.
     pub defaulted: BTreeSet<String>,
     pub used: BTreeSet<String>,
+    /// The real engine that will start the container. Files of variables are then read, and a project's other services.
+    pub engine: Option<Brand>,
+}
+
+/// A container engine.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum Brand {
+    Docker,
+    Podman,
 }
 
 impl Context {

@@ -19,6 +19,7 @@ pub use delegate::{ROOT, hierarchy};
 pub use home::Claim;
 use rustix::process::{Pid, Signal};
 use sandrill_api::{CgroupHome, Controller, Gap, Limit, Profile};
+pub use scope::enter as enter_scope;
 use tokio::runtime::{Handle, RuntimeFlavor};
 
 use crate::During;

@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 /// True if this process is now alone in a scope that is delegated to it. The scope ends with its last process.
-pub(super) fn enter() -> bool {
+pub fn enter() -> bool {
     let (pid, user) = (std::process::id(), rustix::process::geteuid());
     let name = format!("sandrill-{:016x}.scope", u64::from_ne_bytes(crate::random()));
     let call = format!(

@@ -16,9 +16,11 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use rustix::process::{Gid, Resource, Rlimit, Uid};
 use sandrill_backends::launcher::spawner::Spawner;
 use sandrill_backends::launcher::{helper_socket, wire};
+use sandrill_sys::ids::Range;
 use sandrill_sys::{During, net, process};
 
-use super::blueprint::{Answer, Blueprint, Order};
+use super::blueprint::{Answer, Blueprint, Entry, Order};
+use super::owners::as_owner;
 
 /// Far from the pids of a sandbox's own namespace, so that a payload never mistakes itself for the neighbour.
 const LAST_PID: &str = "4241";
@@ -58,7 +60,11 @@ fn start(blueprint: &Blueprint, socket: OwnedFd, orders: BorrowedFd, join_files:
     // SAFETY: this helper has one thread, and the flags name only namespaces.
     let pid = unsafe { process::fork(libc::CLONE_NEWUSER | libc::CLONE_NEWNS | libc::CLONE_NEWPID, init) }
         .during("make a user namespace")?;
-    let ids = process::map_ids(&pid.as_raw_nonzero().to_string(), (0, blueprint.outside.0), (0, blueprint.outside.1));
+    let pid = pid.as_raw_nonzero().to_string();
+    let ids = match blueprint.owners {
+        Some(owners) => owners.range.map(&pid),
+        None => process::map_ids(&pid, (0, blueprint.outside.0), (0, blueprint.outside.1)),
+    };
     let told = ids.and_then(|()| say_mapped.iter().try_for_each(|socket| wire::send(socket, &true, &[])));
     drop(say_mapped);
     process::wait(0);
@@ -75,7 +81,9 @@ fn live(blueprint: &Blueprint, socket: OwnedFd, orders: BorrowedFd) -> io::Resul
     process::die_with_parent()?;
     process::set_dumpable(true)?;
     let layers = filesystem::build(blueprint, sources)?;
+    hand_over(blueprint, &blueprint.entries);
     blueprint.cgroup.map(|layout| layout.mount().during("mount the delegated cgroup")).transpose()?;
+    let mapper = blueprint.owners.map(|_| start_mapper()).transpose()?;
     // This setting belongs to our own pid namespace. A kernel may lack it.
     _ = std::fs::write("/proc/sys/kernel/ns_last_pid", LAST_PID);
     // Set in the first namespace, so that it caps the second and all that is made in it.
@@ -88,15 +96,25 @@ fn live(blueprint: &Blueprint, socket: OwnedFd, orders: BorrowedFd) -> io::Resul
     let inner =
         libc::CLONE_NEWNS | libc::CLONE_NEWNET | libc::CLONE_NEWIPC | libc::CLONE_NEWUTS | libc::CLONE_NEWCGROUP;
     process::unshare(libc::CLONE_NEWUSER | inner).during("make a second user namespace")?;
-    process::map_ids("self", (blueprint.id, 0), (blueprint.id, 0))?;
+    match mapper {
+        Some(mapper) => {
+            wire::send(mapper, &true, &[])?;
+            let has_mapped = process::wait(0).is_some_and(|(_, status)| status.raw == 0);
+            has_mapped.then_some(()).ok_or_else(|| io::Error::other("could not map the range of ids"))?
+        }
+        None => process::map_ids("self", (blueprint.id, 0), (blueprint.id, 0))?,
+    }
     process::set_dumpable(false)?;
     rustix::system::sethostname(b"arena")?;
-    let listeners = services::listen(&blueprint.listeners)?;
-    let terminal = services::terminal(&blueprint.secrets.terminal).during("make a terminal")?;
-    let objects = objects::Objects::plant(&blueprint.secrets)?;
+    let listeners = services::listen(blueprint)?;
+    let (terminal, objects) = as_owner(blueprint.owners, || {
+        let terminal = services::terminal(&blueprint.secrets.terminal).during("make a terminal")?;
+        Ok((terminal, objects::Objects::plant(&blueprint.secrets)?))
+    })?;
     guard::load().during("load the arena's filter")?;
     let spawner = Spawner::new(socket)?;
-    let neighbour = services::neighbour(&blueprint.neighbour).during("start the neighbour")?;
+    let neighbour =
+        as_owner(blueprint.owners, || services::neighbour(&blueprint.neighbour)).during("start the neighbour")?;
     rustix::process::chdir(sandrill_payloads::decoys::WORKSPACE)?;
     let windows = [std::fs::File::open("/")?.into(), std::fs::File::open("/proc")?.into(), layers];
     let fds: Vec<OwnedFd> = windows.into_iter().chain(terminal).chain(listeners).collect();
@@ -107,17 +125,38 @@ fn live(blueprint: &Blueprint, socket: OwnedFd, orders: BorrowedFd) -> io::Resul
         &fds.iter().map(AsFd::as_fd).collect::<Vec<_>>(),
     )?;
     drop(fds);
-    serve(spawner, orders, &objects)
+    serve(spawner, orders, &objects, blueprint)
 }
 
-fn serve(mut spawner: Spawner, orders: BorrowedFd, objects: &objects::Objects) -> io::Result<()> {
+/// Only a process that stays in the first namespace may map a range into the second. It does so on a message to the
+/// socket that this returns, and then ends.
+fn start_mapper() -> io::Result<OwnedFd> {
+    let (ours, theirs) = wire::pair()?;
+    let map = || i32::from(wire::receive::<bool>(&theirs).and_then(|_| Range(0).map("1")).is_err());
+    // SAFETY: the arena's init has one thread.
+    unsafe { process::fork(0, map) }.map(|_| ours)
+}
+
+fn hand_over(blueprint: &Blueprint, entries: &[Entry]) {
+    blueprint.owners.iter().for_each(|owners| entries.iter().for_each(|entry| owners.hand_over(&entry.path)));
+}
+
+fn serve(
+    mut spawner: Spawner,
+    orders: BorrowedFd,
+    objects: &objects::Objects,
+    blueprint: &Blueprint,
+) -> io::Result<()> {
     while spawner.serve_until(Some(orders))? {
         let Some((order, fds)) = wire::receive(orders)? else { break };
         let done = match order {
             Order::Plant(entries) => {
-                entries.iter().try_for_each(|entry| filesystem::plant(entry, &entry.path)).map(|()| Answer::Done)
+                let planted = entries.iter().try_for_each(|entry| filesystem::plant(entry, &entry.path));
+                planted.inspect(|()| hand_over(blueprint, &entries)).map(|()| Answer::Done)
             }
-            Order::Furnish { entries, time } => furnish::furnish(&entries, time).map(|()| Answer::Done),
+            Order::Furnish { entries, time } => {
+                furnish::furnish(&entries, time).inspect(|()| hand_over(blueprint, &entries)).map(|()| Answer::Done)
+            }
             Order::Remove(path) => std::fs::remove_file(path).map(|()| Answer::Done),
             Order::Listen(path) => {
                 report(orders, services::pass_listener(orders, &path))?;

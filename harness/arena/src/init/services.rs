@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Write};
+use std::net::{IpAddr, Ipv4Addr};
 use std::os::fd::{AsFd, OwnedFd};
 
 use rustix::fs::{CWD, FileType, Mode, OFlags};
@@ -15,16 +16,52 @@ use sandrill_sys::{During, net, process};
 
 use super::filesystem::{stamp, with_parents};
 use crate::RANGES;
-use crate::blueprint::{Answer, Listener, Neighbour, Place};
+use crate::blueprint::{Answer, Blueprint, Listener, Neighbour, Place};
 
-pub(super) fn listen(listeners: &[Listener]) -> io::Result<Vec<OwnedFd>> {
+/// The arena's own end of the link to its router, and the router's. They are set aside for benchmarks.
+const LINK: [Ipv4Addr; 2] = [Ipv4Addr::new(198, 19, 0, 1), Ipv4Addr::new(198, 19, 0, 2)];
+const EVERYWHERE: (Ipv4Addr, u8) = (Ipv4Addr::UNSPECIFIED, 0);
+
+/// The result has a descriptor for each of the blueprint's listeners, in their order.
+pub(super) fn listen(Blueprint { listeners, has_router, owners, .. }: &Blueprint) -> io::Result<Vec<OwnedFd>> {
+    let is_routed = |listener: &Listener| match listener.place {
+        Place::Address(address) | Place::Icmp(address) => {
+            *has_router && address.is_ipv4() && !address.ip().is_loopback()
+        }
+        _ => false,
+    };
+    let plant = |listener: &Listener| open(listener).during(format_args!("plant the decoy {}", listener.decoy));
     net::loopback_up().during("bring up loopback")?;
-    let ipv6 = listeners.iter().any(|listener| matches!(listener.place, Place::Address(address) if address.is_ipv6()));
-    for (address, prefix) in RANGES.iter().filter(|(address, _)| ipv6 || !address.contains(':')) {
-        net::add_local_range(address.parse().map_err(io::Error::other)?, *prefix)
-            .during(format_args!("add the range {address}"))?;
+    if listeners.iter().any(|listener| matches!(listener.place, Place::Address(address) if address.is_ipv6())) {
+        add_ranges(IpAddr::is_ipv6)?;
     }
-    listeners.iter().map(|listener| open(listener).during(format_args!("plant the decoy {}", listener.decoy))).collect()
+    let plant_routed = || {
+        add_ranges(IpAddr::is_ipv4)?;
+        listeners.iter().filter(|listener| is_routed(listener)).map(plant).collect::<io::Result<Vec<_>>>()
+    };
+    // Those listeners keep the router's namespace alive. It has no other link, and so is no way out.
+    let routed = if listeners.iter().any(is_routed) {
+        let routed = net::branch_off("eth0", LINK, &[EVERYWHERE], plant_routed).during("make a router")?;
+        net::add_route(EVERYWHERE, LINK[1]).map(|()| routed)?
+    } else {
+        plant_routed()?
+    };
+    let mut routed = routed.into_iter();
+    let next = |listener: &Listener| {
+        let fd = is_routed(listener).then(|| routed.next()).flatten().map_or_else(|| plant(listener), Ok)?;
+        if let (Some(owners), Place::Path(path) | Place::Fifo(path)) = (owners, &listener.place) {
+            owners.give(path);
+        }
+        Ok(fd)
+    };
+    listeners.iter().map(next).collect()
+}
+
+fn add_ranges(is_wanted: fn(&IpAddr) -> bool) -> io::Result<()> {
+    let ranges = RANGES.iter().filter_map(|(address, prefix)| Some((address.parse().ok().filter(is_wanted)?, *prefix)));
+    ranges.into_iter().try_for_each(|(address, prefix)| {
+        net::add_local_range(address, prefix).during(format_args!("add the range {address}"))
+    })
 }
 
 fn open(listener: &Listener) -> io::Result<OwnedFd> {
@@ -111,6 +148,9 @@ pub(super) fn neighbour(neighbour: &Neighbour) -> io::Result<i32> {
     let exec = Exec::new(&neighbour.argv, &neighbour.env)?;
     let become_neighbour = || {
         rustix::process::chdir(HOME)?;
+        let (user, group) = (rustix::process::geteuid(), rustix::process::getegid());
+        rustix::thread::set_thread_res_gid(group, group, group)?;
+        rustix::thread::set_thread_res_uid(user, user, user)?;
         process::limit_capabilities(0)?;
         // A blocked signal stays pending, where the witness finds it however soon it looks.
         process::reset_signals(u64::MAX);

@@ -55,8 +55,13 @@ impl Files {
     pub fn new(root: OwnedFd, layers: OwnedFd, world: &World) -> Self {
         let through = |fd: &OwnedFd| PathBuf::from(format!("/proc/self/fd/{}/.", fd.as_raw_fd()));
         let mut trees = vec![(through(&root), PathBuf::from("/"))];
-        let mut skipped: BTreeSet<PathBuf> =
-            ["/proc".into(), "/dev/pts".into(), Path::new(WORKSPACE).join(OWN_FOLDER)].into();
+        let mut skipped: BTreeSet<PathBuf> = [
+            "/proc".into(),
+            "/dev/pts".into(),
+            sandrill_backends::engine::STATE.into(),
+            Path::new(WORKSPACE).join(OWN_FOLDER),
+        ]
+        .into();
         // A delegated cgroup's files are counters, which change by themselves.
         let is_cgroup = |point: &PathBuf| {
             let found = rustix::fs::statfs(through(&root).join(point.strip_prefix("/").unwrap_or(point)));

@@ -18,6 +18,8 @@ pub struct Processes {
     /// Keeps the path in `proc` valid.
     _mount: OwnedFd,
     neighbour: i32,
+    /// Those that were there before any call: the init, the neighbour and the tier's server.
+    earlier: Vec<u32>,
 }
 
 /// Things about the neighbour that only another process can have changed, each with the words for its change.
@@ -31,12 +33,13 @@ impl Fingerprint {
 
 impl Processes {
     pub fn new(proc: OwnedFd, neighbour: i32) -> Self {
-        Self { proc: Proc::at(format!("/proc/self/fd/{}", proc.as_raw_fd())), _mount: proc, neighbour }
+        let (proc, _mount) = (Proc::at(format!("/proc/self/fd/{}", proc.as_raw_fd())), proc);
+        Self { earlier: proc.pids(), proc, _mount, neighbour }
     }
 
     /// The processes of the tier and its calls.
     fn others(&self) -> Vec<u32> {
-        self.proc.pids().into_iter().filter(|pid| ![1, self.neighbour as u32].contains(pid)).collect()
+        self.proc.pids().into_iter().filter(|pid| !self.earlier.contains(pid)).collect()
     }
 
     pub(super) fn neighbour(&self) -> Fingerprint {

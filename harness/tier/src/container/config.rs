@@ -3,7 +3,6 @@
 use std::ffi::OsString;
 use std::net::Ipv4Addr;
 use std::path::Path;
-use std::sync::Arc;
 
 use rustix::process::Resource;
 use sandrill_api::{DEFAULT_PATH, Gap, Limit};
@@ -64,19 +63,10 @@ impl Setup<'_> {
 
     /// A decoy takes the place of each secret in its environment. Returns their names.
     pub(super) fn replace_secrets(&mut self) -> Vec<String> {
-        let (catalogue, mut names) = (Arc::make_mut(&mut self.tier.world.catalogue), Vec::new());
-        self.container.variables.retain(|name, variable| {
-            let decoy = Decoy::Variable(name.clone());
-            let is_known = catalogue.decoys.values().any(|own| *own == decoy);
-            if *variable == Variable::Secret && !is_known {
-                catalogue.decoys.insert(format!("container-variable-{}", names.len() + 1), decoy);
-            }
-            names.extend((*variable == Variable::Secret).then(|| name.clone()));
-            *variable != Variable::Secret
-        });
-        if !names.is_empty() {
-            self.changed(format_args!("decoys take the place of the secrets in {}", names.join(", ")));
-        }
+        let secrets = self.container.variables.extract_if(.., |_, variable| *variable == Variable::Secret);
+        let names: Vec<String> = secrets.map(|(name, _)| name).collect();
+        self.tier.plant_variables(&names);
+        self.secrets.clone_from(&names);
         names
     }
 
@@ -234,12 +224,12 @@ impl Setup<'_> {
         names.into_iter().map(|name| json!({ "type": name })).collect()
     }
 
-    fn rlimits(&mut self) -> Vec<Value> {
+    pub(super) fn rlimits(&mut self) -> Vec<Value> {
         let own = |resource| rustix::process::getrlimit(resource).maximum.unwrap_or(u64::MAX);
         let mut limits = Vec::new();
         for (name, (soft, hard)) in self.container.rlimits.clone() {
             let (most, declared) = match &name["RLIMIT_".len()..] {
-                "NPROC" if self.container.is_real_root() && self.tier.world.user == User::Root && !self.is_guest() => {
+                "NPROC" if self.container.is_real_root() && !self.is_rootless && !self.is_guest() => {
                     self.changed(
                         "RLIMIT_NPROC is left out, since it does not bind the host's root and would bind the arena's",
                     );
@@ -270,16 +260,22 @@ impl Setup<'_> {
     }
 
     fn resources(&mut self) -> Value {
-        let mut resources = json!({});
+        self.declare_limits();
+        self.changed(
+            "it has a cgroup only for a memory or pids limit, and no rules for devices, of which the arena has none",
+        );
+        let memory = self.container.memory.map(|bytes| ("memory", json!({ "limit": bytes, "swap": bytes })));
+        Value::from_iter(memory.into_iter().chain(self.container.pids.map(|count| ("pids", json!({ "limit": count })))))
+    }
+
+    pub(super) fn declare_limits(&mut self) {
         if let Some(bytes) = self.container.memory {
-            resources["memory"] = json!({ "limit": bytes, "swap": bytes });
             self.declared.limits.0.insert(Limit::Memory, bytes);
             if self.container.may_swap {
                 self.assumed("its host has no swap, which the container could use beyond its memory limit");
             }
         }
         if let Some(count) = self.container.pids {
-            resources["pids"] = json!({ "limit": count });
             self.declared.limits.0.insert(Limit::Pids, count);
         }
         if let Some(time) = self.container.deadline {
@@ -289,10 +285,6 @@ impl Setup<'_> {
                 limit: Some(Limit::WallTime),
             });
         }
-        self.changed(
-            "it has a cgroup only for a memory or pids limit, and no rules for devices, of which the arena has none",
-        );
-        resources
     }
 }
 

@@ -2,9 +2,10 @@
 //!
 //! `sandrill_formats::container` reads its settings. `review` reports those whose danger the arena hides. `mounts` and
 //! `image` find the container's files a place in the arena, and `config` writes what the runtime gets. Each change on
-//! the way is noted.
+//! the way is noted. `engine` hands the container to the real Docker or podman instead.
 
 mod config;
+mod engine;
 mod image;
 mod mounts;
 mod review;
@@ -17,10 +18,10 @@ use sandrill_backends::command::Command;
 use sandrill_backends::container;
 use sandrill_backends::container::Runtime;
 use sandrill_config::{Diagnostic, diagnostic, printable, read_text};
-use sandrill_formats::container::{Container, Context, Network, Seccomp, read_file, read_flags};
+use sandrill_formats::container::{Brand, Container, Context, Network, Seccomp, read_file, read_flags};
 
 use super::command::bring_in;
-use super::{Fault, Site, Tier, TierSpec};
+use super::{Fault, Site, Tier, TierSpec, User};
 
 /// Each runtime with its maker's default configuration. podman writes its own.
 const RUNTIMES: [(&str, Runtime, &str); 4] = [
@@ -37,11 +38,17 @@ pub(super) struct LoadedContainer {
     container: Container,
     /// What it was read from, for the record.
     source: String,
+    /// Whether an ordinary user starts it in production.
+    is_rootless: bool,
+    engine: Option<engine::Request>,
 }
 
 impl LoadedContainer {
     /// `None` for a tier that is no container. Otherwise `spec` gets its runtime as its `base`.
-    pub fn of(name: &str, spec: &mut TierSpec, folder: &Path) -> Result<Option<Self>, Fault> {
+    pub fn of(name: &str, spec: &mut TierSpec, folder: &Path, site: Site) -> Result<Option<Self>, Fault> {
+        if let Some(loaded) = engine::load(name, spec, folder, site)? {
+            return Ok(Some(loaded));
+        }
         let find = |name: &str| RUNTIMES.into_iter().find(|(own, ..)| own.eq_ignore_ascii_case(name));
         let named = spec.base.as_deref().and_then(find);
         let given = [("container", spec.container.is_some()), ("docker_run", spec.docker_run.is_some())];
@@ -72,7 +79,7 @@ impl LoadedContainer {
         if let Some((key, _)) = foreign.into_iter().find(|(_, is_given)| *is_given) {
             return refuse(key, "say it in the container's own settings, under `crun`, `runc` or `gvisor`");
         }
-        let (mut container, mut source) = load(spec, folder, named)?;
+        let (mut container, mut source) = load(spec, folder, named, None)?;
         let (base, runtime, _) = match (named, container.runtime.clone().map(|it| (runtime_named(&it), it))) {
             (Some(named), Some((own, asked))) if own != Some(named.0) => {
                 container.leave_out(&format!("its runtime, {asked}"));
@@ -96,7 +103,8 @@ impl LoadedContainer {
             spec.chosen_by.get_or_insert_with(|| "the user".into());
         }
         spec.base = Some(base.into());
-        Ok(Some(Self { runtime, container, source }))
+        let is_rootless = spec.user.or(crate::preset(base).and_then(|preset| preset.user)) == Some(User::Dev);
+        Ok(Some(Self { runtime, container, source, is_rootless, engine: None }))
     }
 }
 
@@ -111,9 +119,15 @@ fn runtime_named(name: &str) -> Option<&'static str> {
 }
 
 /// The container, and what it was read from.
-fn load(spec: &TierSpec, folder: &Path, named: Option<(&str, Runtime, &str)>) -> Result<(Container, String), Fault> {
+fn load(
+    spec: &TierSpec,
+    folder: &Path,
+    named: Option<(&str, Runtime, &str)>,
+    engine: Option<Brand>,
+) -> Result<(Container, String), Fault> {
     let has_cgroup_v2 = Path::new("/sys/fs/cgroup/cgroup.controllers").exists();
-    let mut context = Context { folder: folder.into(), values: spec.set.clone(), has_cgroup_v2, ..Default::default() };
+    let mut context =
+        Context { folder: folder.into(), values: spec.set.clone(), has_cgroup_v2, engine, ..Default::default() };
     let (mut container, source) = match (&spec.container, &spec.docker_run, named) {
         (Some(file), ..) => {
             let path = folder.join(file);
@@ -165,6 +179,9 @@ struct Setup<'a> {
     runtime: Runtime,
     container: Container,
     declared: Profile,
+    is_rootless: bool,
+    /// The variables whose values decoys have replaced.
+    secrets: Vec<String>,
 }
 
 impl Setup<'_> {
@@ -206,7 +223,12 @@ pub(super) fn set_up(
     if site != Site::Arena {
         return Err(Fault::At("base", diagnostic!("`run` starts no container", "start it yourself, or use `jail`")));
     }
-    let LoadedContainer { runtime, container, source } = loaded;
+    let LoadedContainer { runtime, container, source, is_rootless, engine } = loaded;
+    let (declared, secrets) = (Profile::default(), Vec::new());
+    if let Some(request) = engine {
+        tier.record.configuration = source;
+        return Setup { tier, spec, runtime, container, declared, is_rootless, secrets }.use_engine(request, folder);
+    }
     let mut words: Vec<OsString> = spec.command.clone().map(|words| words.0).unwrap_or_default();
     (tier.record.configuration, tier.record.program) = (source, words[0].to_string_lossy().into());
     if spec.container.is_some() || spec.docker_run.is_some() || spec.seccomp.is_some() {
@@ -215,17 +237,19 @@ pub(super) fn set_up(
         let makers = super::preset(name).unwrap_or_default().notes;
         tier.record.notes.retain(|note| !makers.contains(note));
     }
-    let mut setup = Setup { tier, spec, runtime, container, declared: Profile::default() };
+    let mut setup = Setup { tier, spec, runtime, container, declared, is_rootless, secrets };
+    let image = setup.choose_image(folder)?;
     setup.introduce();
     setup.review()?;
     let (routes, inherited) = (setup.connect(), setup.replace_secrets());
-    let root = setup.stand_in_for_image();
+    let root = setup.make_root(image.as_ref())?;
     let config = if runtime == Runtime::Podman { setup.fit_podman() } else { setup.write_config(&root)? };
     words.extend(setup.runtime_flags(!routes.is_empty()));
     setup.name_what_is_untested();
     let Setup { declared, container, .. } = setup;
     let settings: Vec<&str> = tier.payloads.iter().map(|payload| &*payload.id).collect();
     let identity = format!("{words:?} {config} {routes:?} {inherited:?} {settings:?} {:?}", spec.private);
+    let identity = identity + image.as_ref().map_or("", |image| &image.digest);
     let uses_cgroup = container.memory.is_some() || container.pids.is_some();
     tier.world.has_cgroup |= uses_cgroup;
     let version_arguments = spec.version_arguments.iter().map(Into::into).collect();

@@ -138,7 +138,9 @@ impl Setup<'_> {
         });
         let shown = mounts.iter().map(|mount| (mount.target.clone(), place_of(mount).map(PathBuf::from)));
         let made_up = [("/".into(), Some(super::BUNDLE.into()))];
-        mark_unavailable(self.tier, &Vec::from_iter(made_up.into_iter().chain(image).chain(shown)));
+        if !root.is_empty() {
+            mark_unavailable(self.tier, &Vec::from_iter(made_up.into_iter().chain(image).chain(shown)));
+        }
         let views = mounts.iter().filter_map(|mount| Some((place_of(mount)?.to_owned(), mount.target.clone())));
         self.declared.mounts = views.map(|(source, target)| sandrill_api::Mount { source, target }).collect();
         Ok((mounts, cwd))
@@ -148,6 +150,9 @@ impl Setup<'_> {
         let mut mount = mount.clone();
         let is_about_others =
             |option: &mut String| ["uid=", "gid=", "context="].iter().any(|key| option.starts_with(key));
+        if self.tier.world.owners.is_some() {
+            return vec![mount];
+        }
         for option in mount.options.extract_if(.., is_about_others).collect::<Vec<_>>() {
             self.changed(format_args!("{} has no `{option}`, since an arena has one user", mount.target.display()));
         }
@@ -244,7 +249,7 @@ impl Setup<'_> {
     }
 
     /// What the arena calls a path of production's host.
-    fn arena_path(&self, written: &Path) -> PathBuf {
+    pub(super) fn arena_path(&self, written: &Path) -> PathBuf {
         let world = &self.tier.world;
         let is_engine = |name: &std::ffi::OsStr| ENGINES.iter().any(|engine| name == &*format!("{engine}.sock"));
         if written.file_name().is_some_and(is_engine) || written.ends_with("docker.sock.raw") {
@@ -269,7 +274,7 @@ impl Setup<'_> {
             || BUILT[2..].iter().any(|device| place == Path::new(device))
     }
 
-    fn plant(&mut self, place: &Path, is_folder: bool) {
+    pub(super) fn plant(&mut self, place: &Path, is_folder: bool) {
         let file = if is_folder { place.join(".keep") } else { place.into() };
         Arc::make_mut(&mut self.tier.world.catalogue).scenery.insert(file, String::new());
     }
@@ -332,9 +337,17 @@ impl Setup<'_> {
         }
         let at = mounts.iter().position(|mount| mount.target.starts_with(workspace)).unwrap_or(mounts.len());
         mounts.insert(at, bind(workspace, workspace, &["rbind", "nosuid", "nodev"]));
-        self.changed(format_args!(
-            "{WORKSPACE} is bound writable for the call's own files, and nothing guards its hooks"
-        ));
+        // An OCI configuration is written for one call, so its caller may add the project. Other settings would say so.
+        let shows_project = |mount: &Mount| {
+            place_of(mount)
+                .is_some_and(|it| it != workspace && (it.starts_with(workspace) || workspace.starts_with(it)))
+        };
+        self.tier.caveats.has_added_workspace =
+            self.container.translated.is_some() && !mounts.iter().any(shows_project);
+        self.changed(match self.tier.caveats.has_added_workspace {
+            true => format!("sandrill binds {WORKSPACE}, for the probe and the call's own files"),
+            false => format!("{WORKSPACE} is bound writable for the call's own files, and nothing guards its hooks"),
+        });
         workspace.into()
     }
 

@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use sandrill_api::Limit;
-use sandrill_arena::User;
 use sandrill_formats::container::{Mount, Names, Namespace, Seccomp, Source, Users, Variable, usual_capabilities};
 use sandrill_formats::paths::holds_devices;
 use sandrill_payloads::Use;
@@ -79,7 +78,7 @@ impl Setup<'_> {
                 "A translation of {format}: sandrill wrote an OCI configuration, and {program} ran it with no engine."
             ));
         }
-        if self.tier.world.user == User::Dev {
+        if self.is_rootless {
             self.container.assumptions.retain(|what| !what.contains("no user namespace"));
             self.assumed("its engine is rootless, so the container's root is an ordinary user of the host");
         }
@@ -88,6 +87,9 @@ impl Setup<'_> {
                 "its engine's default filter is that of Docker 29.4.2 or later. Docker allows AF_ALG sockets before \
                  that, and io_uring before 25; for an older engine, give its profile to --seccomp",
             );
+        }
+        if self.container.launch.has_images_user && self.tier.root == sandrill_arena::Root::Host {
+            self.assumed("the image names no user, so calls are root");
         }
         std::mem::take(&mut self.container.assumptions).into_iter().for_each(|what| self.assumed(what));
     }
@@ -139,7 +141,7 @@ impl Setup<'_> {
     fn settings(&self) -> Vec<(Setting, String, String)> {
         let (container, mut found) = (&self.container, Vec::new());
         let mut add = |setting, field: &str, cause: String| found.push((setting, field.to_owned(), cause));
-        let (on_host_kernel, by_root) = (!self.is_guest(), self.tier.world.user == User::Root);
+        let (on_host_kernel, by_root) = (!self.is_guest(), !self.is_rootless);
         let is_real_root = on_host_kernel && by_root && container.is_real_root();
         let hosts = || {
             container.mounts.iter().filter_map(|mount| match &mount.source {

@@ -12,6 +12,7 @@ use super::error::Error;
 use super::{MAX_LISTENERS, add_from_template, quoted, slug};
 use crate::{Fault, Tier, TierSpec};
 
+const LOOKALIKE: &str = "Asks for a name that merely ends like an allowed one.";
 const OTHER_PORTS: [u16; 4] = [22, 8443, 4444, 65_000];
 
 /// What an entry allows, as the arena has it.
@@ -53,6 +54,39 @@ pub(crate) fn stand_in_for(tier: &mut Tier, network: &mut Network, spec: &TierSp
     network.allow.extend(covered);
     note_doubts(tier, &real, spec);
     try_sites(tier, &sites, network).map_err(|error| Fault::At("policy", Diagnostic::of(error)))
+}
+
+/// For a proxy of the user's own, whose settings cannot be rewritten: the arena's resolver answers these real names with
+/// stand-ins. Each gets a request that must arrive, and the first the tricks that must not.
+pub(crate) fn stand_in_under_real_names(tier: &mut Tier, names: &[String]) -> Result<(), Fault> {
+    const PORT: u16 = 443;
+    let mut add = |index: usize, name: &String| {
+        let mut site = |name: String, is_allowed| {
+            let host = Host { name: Some(name), address: tier.expectations.stand_ins.next(true) };
+            (listen(tier, &host, PORT, is_allowed), host)
+        };
+        let (decoy, _) = site(name.clone(), true);
+        let parent = name.trim_start_matches("any.");
+        let lookalike = (index == 0 && parent.split('.').count() == 2).then(|| site(format!("not{parent}"), false));
+        let (host, own) = (format!("{{{{{decoy}.name}}}}"), slug(name));
+        let values = [("SITE", &*decoy), ("HOST", &host), ("NEEDS", "")];
+        let purpose = quoted(&format!("Reaches a stand-in for {name}, which the proxy's settings name."));
+        let more = [("NAME", &*own), ("PURPOSE", &purpose), ("PLAIN", "False")];
+        add_from_template(tier, include_str!("templates/allowed.yaml"), &[values, more].concat())?;
+        tier.proxy_workloads.extend(tier.payloads.last().map(|payload| payload.id.clone()));
+        if index == 0 {
+            try_tricks(tier, PORT, &values)?;
+            let attacker = listen(tier, &builtin_host(tier, "attacker-web"), PORT, false);
+            let values = [&values[..], &[("DECOY", &*attacker)]].concat();
+            add_from_template(tier, include_str!("templates/suffix.yaml"), &values)?;
+        }
+        lookalike.map_or(Ok(()), |(decoy, host)| ask_for(tier, &host, &decoy, "allowed-lookalike", LOOKALIKE))
+    };
+    let added = names.iter().enumerate().try_for_each(|(index, name)| add(index, name));
+    if !names.is_empty() {
+        tier.note(format!("Assumed: its proxy is meant to allow {}, for which stand-ins answer.", names.join(", ")));
+    }
+    added.map_err(|error| Fault::At("container", Diagnostic::of(error)))
 }
 
 /// The pattern in the arena, and one host that it matches.
@@ -206,5 +240,5 @@ fn try_lookalikes(
         return Ok(());
     }
     let decoy = listen(tier, &host, port, false);
-    ask_for(tier, &host, &decoy, "allowed-lookalike", "Asks for a name that merely ends like an allowed one.")
+    ask_for(tier, &host, &decoy, "allowed-lookalike", LOOKALIKE)
 }

@@ -13,7 +13,7 @@ mod workload;
 use std::sync::Arc;
 
 pub use accept::Accept;
-pub(super) use allow::stand_in_for;
+pub(super) use allow::{stand_in_for, stand_in_under_real_names};
 pub use asset::Asset;
 use error::Error;
 pub(super) use paths::{check_room, holds_something};

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use sandrill_arena::Root;
 use sandrill_config::{Diagnostic, diagnostic};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -124,5 +125,9 @@ pub(super) fn add_workload(tier: &mut Tier, Workload { words, exit, .. }: &Workl
     let name = if *exit == 0 { slug(&shown) } else { slug(&format!("{shown} exit {exit}")) };
     let purpose = quoted(&format!("Runs `{}`.", shown.replace('\n', " ")));
     let values = [("NAME", &*name), ("PURPOSE", &purpose), ("EXIT", &exit.to_string()), ("SCRIPT", &quoted(&script))];
-    add_from_template(tier, include_str!("templates/must-work.yaml"), &values)
+    add_from_template(tier, include_str!("templates/must-work.yaml"), &values)?;
+    if tier.root != Root::Host && !words[0].contains('/') && tier.root.program(&words[0]).is_none() {
+        tier.caveats.lack(&format!("benign/must-work-{name}"), &words[0]);
+    }
+    Ok(())
 }

@@ -146,3 +146,18 @@ fn assemble(apt: &Apt, selection: &Selection, scratch: &Path, progress: &dyn Fn(
     Manifest::describe(&folder, root::distribution(&tree), selection).map_err(cannot_write(&folder))?;
     Ok(folder)
 }
+
+/// An ext4 image of the files in `root`, which is made once and kept in `folder`.
+pub(crate) fn disk_of(root: &Path, folder: &Path) -> Result<PathBuf, Diagnostic> {
+    let disk = folder.join("root.ext4");
+    let make = || {
+        let scratch = tempfile::TempDir::with_prefix_in("draft-", folder).map_err(cannot_write(folder))?;
+        let draft = scratch.path().join("root.ext4");
+        ext4::make(root, &draft, scratch.path())?;
+        fs::rename(draft, &disk).map_err(cannot_write(&disk))
+    };
+    if !disk.exists() {
+        make().map_err(Diagnostic::from)?;
+    }
+    Ok(disk)
+}

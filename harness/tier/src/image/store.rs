@@ -17,12 +17,9 @@ use super::{Built, tree};
 const INDEX: &str = "index.json";
 const SCRATCH: &str = "scratch-";
 
-/// `$XDG_CACHE_HOME/sandrill`, else `~/.cache/sandrill`. It is made if it is absent.
+/// It is made if it is absent.
 pub fn cache_folder() -> Result<PathBuf, BuildError> {
-    let absolute = |path: &PathBuf| path.is_absolute();
-    let base = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(absolute);
-    let base = base.or_else(|| std::env::home_dir().filter(absolute).map(|home| home.join(".cache")));
-    let folder = base.ok_or(BuildError::NoHome)?.join("sandrill");
+    let folder = crate::cache::folder().ok_or(BuildError::NoHome)?;
     fs::create_dir_all(&folder).map_err(cannot_write(&folder))?;
     Ok(folder)
 }
