@@ -17,7 +17,16 @@ libfuzzer_sys::fuzz_mutator!(|bytes: &mut [u8], size: usize, max_size: usize, se
         let dictionary = std::fs::read_to_string(std::env::var("SANDRILL_FUZZ_WORDS").unwrap()).unwrap();
         dictionary.leak().lines().map(|line| line.trim_matches('"')).collect()
     });
-    let text = str::from_utf8(&bytes[..size]).ok().filter(|_| seed % 2 == 0);
+    static SEEDS: std::sync::LazyLock<Vec<String>> = std::sync::LazyLock::new(|| {
+        let files = std::fs::read_dir(std::env::var("SANDRILL_FUZZ_SEEDS").unwrap()).unwrap();
+        files.flat_map(|file| std::fs::read_to_string(file?.path())).collect()
+    });
+    // Most of a corpus is soon inputs that are refused early, so some edits start again from a valid one.
+    let text = match seed % 6 {
+        0 => SEEDS.get(seed as usize / 6 % SEEDS.len().max(1)).map(String::as_str),
+        1 | 2 => str::from_utf8(&bytes[..size]).ok(),
+        _ => None,
+    };
     match text.map(|text| sandrill_fuzz::edit(text, &WORDS, seed)).filter(|text| (1..=max_size).contains(&text.len())) {
         Some(edited) => {
             bytes[..edited.len()].copy_from_slice(edited.as_bytes());
