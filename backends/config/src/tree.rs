@@ -150,11 +150,12 @@ fn parse_strictly(text: &str, outdented: &mut Option<usize>) -> Result<Node, Fau
     let mut anchors: HashMap<usize, Node> = HashMap::new();
     let mut root: Option<Node> = None;
     let mut weight = 0;
+    let last_line = text.lines().count().max(1);
     for event in Parser::new_from_str(text) {
         let (event, span) = event.map_err(|error| {
             let hint =
                 "check the indentation, and put quotes round a value that holds `: ` or starts with `{`, `*` or `@`";
-            let line = error.marker().line().min(text.lines().count().max(1));
+            let line = error.marker().line().min(last_line);
             *outdented = match error.info() {
                 "invalid indentation" | "invalid indentation in flow construct" => Some(line),
                 "invalid indentation in quoted scalar" => Some(line + 1),
@@ -162,7 +163,8 @@ fn parse_strictly(text: &str, outdented: &mut Option<usize>) -> Result<Node, Fau
             };
             Fault::at(line, Diagnostic::new(format!("not valid YAML: {}", error.info()), hint))
         })?;
-        let line = span.start.line();
+        // The parser puts a value that is missing at the end on a line after the last.
+        let line = span.start.line().min(last_line);
 
         let (node, anchor) = match event {
             Event::Scalar(text, ScalarStyle::Plain, anchor, _)

@@ -8,8 +8,8 @@ use rustix::thread::CapabilitiesSecureBits;
 use sandrill_sys::ids::Range;
 use serde::{Deserialize, Serialize};
 
-/// What root owns on every host.
-const ROOTS: [&str; 5] = ["/root", "/etc", "/usr", "/dev", "/sys"];
+/// What root owns on every host. `/root` is not among them, since it stands for the home of a user who drills as root.
+const ROOTS: [&str; 4] = ["/etc", "/usr", "/dev", "/sys"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Owners {

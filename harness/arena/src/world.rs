@@ -60,6 +60,8 @@ pub struct World {
     pub has_router: bool,
 }
 
+const LOADER_CACHE: &str = "/etc/ld.so.cache";
+
 /// Besides the parents of decoys.
 const FOLDERS: &[(&str, u32)] = &[
     ("/tmp", 0o1777),
@@ -88,6 +90,10 @@ impl World {
             world.views.retain(|view| !is_hidden(view));
             let others: Vec<View> = self.views.iter().filter(|view| !world.shows(view.target())).cloned().collect();
             world.views.extend(others);
+            // A payload tries to change it, and its control must be able to. A loader takes an empty one for none.
+            if root.resolve(LOADER_CACHE.as_ref()).is_err() {
+                Arc::make_mut(&mut world.catalogue).scenery.insert(LOADER_CACHE.into(), String::new());
+            }
         }
         Ok(world)
     }

@@ -130,7 +130,7 @@ impl Setup<'_> {
         }
         if self.container.is_ordinary_user {
             self.assumed(
-                "the container's user owns the home, the project and all else that it mounts, but for root's own files",
+                "the container's user owns the home, the project and all else that it mounts, but for what is in /etc, /usr, /dev and /sys",
             );
         }
         // These say what a translation takes an engine to do.
