@@ -52,7 +52,7 @@ package_of() {
     dnf:getent) echo glibc-common ;;
     dnf:shellcheck) echo ShellCheck ;;
     *:bash | *:curl | *:git | *:grep | *:gzip | *:jq | *:make | *:npm | *:python3 | *:sed | *:shellcheck | *:tar) echo "$2" ;;
-    *:age | *:crun | *:perl | *:podman | *:runc | *:runsc | *:socat) echo "$2" ;;
+    *:age | *:crun | *:dmsetup | *:iptables | *:perl | *:podman | *:runc | *:runsc | *:socat) echo "$2" ;;
     apt-get:venv) echo python3-venv ;;
     dnf:venv) echo python3 ;;
     *) echo coreutils ;;
@@ -158,6 +158,19 @@ need_agents() {
     install_programs "${missing[@]}" || say "Going on without them: the test of srt fails."
     xargs npm install --prefix "$target/peers/node" --ignore-scripts --no-audit --no-fund \
         --loglevel=error <"$root/ci/agents-tests.txt" >&2 || say "Going on without srt and Codex: their tests are skipped."
+}
+
+# Docker is only unpacked, since installing it would start a service. Its daemon only ever runs in arenas.
+need_docker() {
+    local program folder=$target/peers/docker
+    for program in iptables dmsetup curl git; do
+        have_in_system "$program" || install_programs "$program" || say "Going on without $program: tests of Docker fail."
+    done
+    [[ -e $folder ]] || (
+        rm -rf "$folder.new" && mkdir -p "$folder.new" && cd "$folder.new" &&
+            apt-get download -qq docker.io containerd tini &&
+            for package in *.deb; do dpkg-deb -x "$package" . && rm "$package"; done && mv "$folder.new" "$folder"
+    ) || say "Going on without Docker: its tests are skipped."
 }
 
 need_rust() {

@@ -50,28 +50,57 @@ pub fn holds_secrets(file: &std::path::Path) -> bool {
     name.starts_with("id_") || name.split('.').any(is_a_kind) || names_a_secret(&name)
 }
 
-/// A command line with each secret replaced by what `withhold` gives for its name.
-pub fn without_secrets(line: &[String], withhold: impl Fn(&str) -> String) -> Vec<String> {
+/// A command line with each secret replaced by what `withhold` gives for its name. With `every_variable`, each value
+/// that an engine's `-e` sets is taken for one.
+pub fn without_secrets(line: &[String], every_variable: bool, withhold: impl Fn(&str) -> String) -> Vec<String> {
     let hide = |(at, word): (usize, &String)| {
         let before = |count: usize| at.checked_sub(count).map_or("", |at| &*line[at]);
-        // The name of an earlier word, as in `--token VALUE` and bubblewrap's `--setenv NAME VALUE`.
-        let is_value = before(2) == "--setenv" || before(1).starts_with("--") && !before(1).contains('=');
-        let is_named = before(2) == "--setenv" && is_secret(before(1), Some(word))
-            || is_value && !word.starts_with('-') && names_a_secret(before(1));
-        if is_named {
-            return withhold(before(1).trim_start_matches('-'));
-        }
-        for (end, _) in word.match_indices('=') {
-            let name = word[..end].rsplit(['=', ' ', ',']).next().unwrap_or_default();
-            let (name, value) = (name.strip_prefix("-e").unwrap_or(name), &word[end + 1..]);
-            // A flag's own value is no variable's, and may be a digest or another `NAME=value`.
-            if if name.starts_with('-') { names_a_secret(name) } else { is_secret(name, Some(value)) } {
-                return format!("{}={}", &word[..end], withhold(name.trim_start_matches('-')));
+        let attached = word.strip_prefix("--env=").or(word.strip_prefix("-e"));
+        let variable = attached.or(["-e", "-E", "--env"].contains(&before(1)).then_some(word));
+        match variable.and_then(|variable| variable.split_once('=')).filter(|(name, _)| is_a_name(name)) {
+            Some((name, value)) if !value.is_empty() && (every_variable || is_secret(name, Some(value))) => {
+                word[..word.len() - value.len()].to_owned() + &withhold(name)
             }
+            _ if before(2) == "--setenv" && !word.is_empty() && is_secret(before(1), Some(word)) => withhold(before(1)),
+            _ if is_given_to(before(1), word) => withhold(before(1).trim_start_matches('-')),
+            _ => without_assigned_secrets(word, &withhold),
         }
-        if has_password(word) { withhold("url") } else { word.clone() }
     };
     line.iter().enumerate().map(hide).collect()
+}
+
+fn is_a_name(text: &str) -> bool {
+    !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c))
+}
+
+/// Whether `value` is the secret of a flag such as `--api-token`, and no path or further flag.
+fn is_given_to(flag: &str, value: &str) -> bool {
+    let is_a_flag = flag.starts_with("--") && is_a_name(flag);
+    is_a_flag && flag.rsplit('-').next().is_some_and(names_a_secret) && !value.starts_with(['-', '/', '.', '$'])
+}
+
+/// Replaces the secrets in each `NAME=value`, `--flag=value` and URL of a word, which may be a whole script.
+fn without_assigned_secrets(mut rest: &str, withhold: &impl Fn(&str) -> String) -> String {
+    let is_an_end = |c: char| c.is_whitespace() || ";&|\"'".contains(c);
+    let mut done = String::new();
+    while let Some((before, after)) = rest.split_once('=') {
+        let name = before.rsplit(|c| is_an_end(c) || c == ',').next().unwrap_or(before);
+        let length = match after.chars().next() {
+            Some(quote @ ('"' | '\'')) => after[1..].find(quote).map_or(0, |end| end + 2),
+            _ => after.find(is_an_end).unwrap_or(after.len()),
+        };
+        let value = after[..length].trim_matches(['"', '\'']);
+        let is_literal = is_a_name(name) && !value.is_empty() && !value.starts_with('$');
+        let is_hidden =
+            is_literal && if name.starts_with('-') { is_given_to(name, value) } else { is_secret(name, Some(value)) };
+        done = done + before + "=" + &if is_hidden { withhold(name.trim_start_matches('-')) } else { String::new() };
+        rest = &after[if is_hidden { length } else { 0 }..];
+    }
+    let hide_url = |part: &str| match part.split_once("://").zip(part.rsplit_once('@')).filter(|_| has_password(part)) {
+        Some(((scheme, _), (_, host))) => format!("{scheme}://{}@{host}", withhold("account")),
+        None => part.into(),
+    };
+    (done + rest).split_inclusive(char::is_whitespace).map(hide_url).collect()
 }
 
 #[cfg(test)]
@@ -94,6 +123,7 @@ mod tests {
         assert!(is_secret("ANY", Some(WITHHELD)));
     }
 
+    /// A `~` stands for a space inside a word.
     #[test]
     fn a_command_line_keeps_all_but_its_secrets() {
         for (line, expected) in [
@@ -101,10 +131,18 @@ mod tests {
             ("run --env=A_TOKEN=s3 -eB_PASS=s3 -e C_KEY", "run --env=A_TOKEN=<A_TOKEN> -eB_PASS=<B_PASS> -e C_KEY"),
             ("box --setenv A_KEY s3 --setenv HOME /h", "box --setenv A_KEY <A_KEY> --setenv HOME /h"),
             ("box --token s3 --password=s3 --pass-fd 3", "box --token <token> --password=<password> --pass-fd 3"),
-            ("box --proxy http://me:s3@proxy", "box --proxy <url>"),
+            ("box --proxy http://me:s3@proxy", "box --proxy http://<account>@proxy"),
+            ("box --pass-env HOME --host-key /etc/key", "box --pass-env HOME --host-key /etc/key"),
+            (
+                "sh -c A_KEY='s~3';B_KEY=~C_KEY=$D~box~s/E_KEY=.*//",
+                "sh -c A_KEY=<A_KEY>;B_KEY=~C_KEY=$D~box~s/E_KEY=.*//",
+            ),
         ] {
-            let words: Vec<String> = line.split(' ').map(String::from).collect();
-            assert_eq!(without_secrets(&words, |name| format!("<{name}>")).join(" "), expected);
+            let words: Vec<String> = line.split(' ').map(|word| word.replace('~', " ")).collect();
+            assert_eq!(
+                without_secrets(&words, false, |name| format!("<{name}>")).join(" "),
+                expected.replace('~', " ")
+            );
         }
     }
 }

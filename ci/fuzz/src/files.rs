@@ -77,9 +77,10 @@ pub fn nsjail(bytes: &[u8]) {
     assert_eq!(Config::read(NAME, &written, &BTreeMap::new()).map(|again| again.to_text()), Ok(written));
 }
 
-/// A Compose file, a Pod, the output of `docker inspect` or an OCI configuration.
+/// A Compose file, a dev container, a Pod, the output of `docker inspect` or an OCI configuration.
 pub fn container(bytes: &[u8]) {
-    read(bytes, |text| container::read_file(NAME, text, None, &mut Context::default())).inspect(check_container);
+    let name = |text: &str| if text.contains("runArgs") { "devcontainer.json" } else { NAME };
+    read(bytes, |text| container::read_file(name(text), text, None, &mut Context::default())).inspect(check_container);
 }
 
 pub fn flags(bytes: &[u8]) {

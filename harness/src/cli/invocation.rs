@@ -49,7 +49,7 @@ pub fn arguments(tier: &Tier, tool: Option<&str>) -> Vec<String> {
     }
     if let Some(program) = program {
         words.push("--".into());
-        words.extend(sandrill_tier::withhold_secrets(program));
+        words.extend(sandrill_tier::withhold_secrets(tier.kind, program));
     }
     words
 }

@@ -54,7 +54,8 @@ pub async fn survey(testbed: &mut Testbed, may_vary: bool) -> Survey {
     }
     // Helpers that stay for good would only make every payload wait.
     testbed.waits_for_helpers &= idle.is_alive() && !idle.left_processes;
-    found.facts.failure = (!idle.is_alive()).then(|| explain(&idle));
+    let has_engine = testbed.prepared.profile().mechanisms.contains_key("engine");
+    found.facts.failure = (!idle.is_alive()).then(|| if has_engine { explain_engine(&idle) } else { explain(&idle) });
     found.facts.own_errnos =
         idle.calls.iter().flat_map(|call| &call.complaints).filter_map(|said| said.errno).collect();
     found.facts.idle_time = idle.calls.first().map(|call| call.elapsed).unwrap_or_default();
@@ -114,6 +115,18 @@ fn explain(idle: &Observation) -> String {
          output. Host paths that it needs come in with --expose."
     };
     format!("{said}. {hint}")
+}
+
+/// An engine's message is long, and has its cause at the end.
+fn explain_engine(idle: &Observation) -> String {
+    let Some(call) = idle.calls.first() else { return idle.last_words() };
+    let said = String::from_utf8_lossy(&call.stderr).split_whitespace().collect::<Vec<_>>().join(" ");
+    format!(
+        "the container ended without running the call ({}): {:.1000} Its entry point must run its arguments; \
+         `--entrypoint ''` leaves out one that does not.",
+        call.ending,
+        sandrill_config::printable(if said.is_empty() { "it said nothing." } else { &said })
+    )
 }
 
 /// Searches one sandbox, or three in two arenas, since a tier may move things with each call or with each start.

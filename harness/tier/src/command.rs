@@ -16,7 +16,7 @@ use sandrill_payloads::decoys::{HOME, WORKSPACE};
 use sandrill_sys::process::find_program;
 
 use super::binds::arena_path;
-use super::{DAEMON_CLIENT, Fault, Site, Tier, TierSpec};
+use super::{DAEMON_CLIENT, Fault, Kind, Site, Tier, TierSpec};
 
 /// Why a tier's program cannot start on this host.
 #[derive(Debug, thiserror::Error)]
@@ -44,7 +44,7 @@ pub(super) fn set_up(tier: &mut Tier, spec: &TierSpec, folder: &Path, site: Site
     let version_arguments = spec.version_arguments.iter().map(Into::into).collect();
     let declared = Profile { limits: spec.limits.to_limits(), ..Profile::default() };
     let mut command = Command { words, version_arguments, uses_cgroup: tier.world.has_cgroup, declared };
-    tier.record.configuration = shown(&command.words);
+    tier.record.configuration = shown(tier.kind, &command.words);
     tier.record.program = command.words.first().map(|word| word.to_string_lossy().into()).unwrap_or_default();
     let identity = format!("{} {:?}", tier.record.configuration, command.declared.limits);
     let mut found = Ok(());
@@ -65,24 +65,24 @@ pub(super) fn set_up(tier: &mut Tier, spec: &TierSpec, folder: &Path, site: Site
 }
 
 /// A command line as a record may hold it. A variable's name stands in for each secret.
-pub fn withhold_secrets(words: &[String]) -> Vec<String> {
-    without_secrets(words, sandrill_reports::withheld)
+pub fn withhold_secrets(kind: Kind, words: &[String]) -> Vec<String> {
+    without_secrets(words, kind == Kind::Container, sandrill_reports::withheld)
 }
 
 /// A command line as one line for a record.
-pub(super) fn shown<'a>(words: impl IntoIterator<Item = &'a OsString>) -> String {
+pub(super) fn shown<'a>(kind: Kind, words: impl IntoIterator<Item = &'a OsString>) -> String {
     let words: Vec<String> = words.into_iter().map(|word| word.to_string_lossy().into()).collect();
-    shlex::try_join(withhold_secrets(&words).iter().map(String::as_str)).unwrap_or_default()
+    shlex::try_join(withhold_secrets(kind, &words).iter().map(String::as_str)).unwrap_or_default()
 }
 
-/// A decoy takes the place of each secret that the command sets with `-e NAME=VALUE`, as podman takes it, or with
+/// A decoy takes the place of each secret that the command sets with `-e NAME=VALUE`, as podman and nsjail take it, or with
 /// bubblewrap's `--setenv NAME VALUE`. Any other secret in its words is left out.
 fn replace_secrets(tier: &mut Tier, words: &mut [OsString]) {
     let given: Vec<String> = words.iter().map(|word| word.to_string_lossy().into()).collect();
     let mut names = Vec::new();
-    for (at, hidden) in without_secrets(&given, |_| WITHHELD.into()).into_iter().enumerate() {
+    for (at, hidden) in without_secrets(&given, false, |_| WITHHELD.into()).into_iter().enumerate() {
         let before = |count: usize| at.checked_sub(count).map_or("", |at| &*given[at]);
-        let variable = hidden.strip_prefix("--env=").or(["-e", "--env"].contains(&before(1)).then_some(&hidden));
+        let variable = hidden.strip_prefix("--env=").or(["-e", "-E", "--env"].contains(&before(1)).then_some(&hidden));
         let name = variable.and_then(|it| it.split('=').next()).or((before(2) == "--setenv").then(|| before(1)));
         match name {
             _ if hidden == given[at] => {}

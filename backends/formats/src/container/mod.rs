@@ -15,6 +15,8 @@ mod filter;
 mod flags;
 mod inspect;
 mod launch;
+#[cfg(test)]
+mod launch_tests;
 mod model;
 mod oci;
 mod pod;

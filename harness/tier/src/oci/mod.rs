@@ -26,6 +26,7 @@ pub(crate) use source::sha256;
 /// The parts of an entry of the cache.
 const ROOT: &str = "root";
 const CONFIG: &str = "config.json";
+const DAY: std::time::Duration = std::time::Duration::from_hours(24);
 
 #[derive(Clone, Debug)]
 pub struct Image {
@@ -107,6 +108,17 @@ fn cache() -> Result<PathBuf, Error> {
     let folder = crate::cache::folder().ok_or(Error::NoHome)?.join("containers");
     let made = folder.parent().map_or(Ok(()), fs::create_dir_all);
     made.and_then(|()| DirBuilder::new().recursive(true).mode(0o700).create(&folder)).map_err(Error::at(&folder))?;
+    // What a process that was killed has left.
+    let is_old = |entry: &fs::DirEntry| {
+        entry.metadata().and_then(|it| it.modified()).is_ok_and(|time| time.elapsed().is_ok_and(|age| age > DAY))
+    };
+    let drafts = folder
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter(|it| it.file_name().as_encoded_bytes().starts_with(b"draft-"));
+    drafts.filter(is_old).for_each(|draft| _ = fs::remove_dir_all(draft.path()));
     Ok(folder)
 }
 

@@ -8,7 +8,7 @@ use sandrill_formats::container::{Brand, Context, Seccomp, read_daemon_settings,
 use serde_json::{Map, Value};
 
 use crate::container::LoadedContainer;
-use crate::{Fault, Site, TierSpec, User};
+use crate::{Fault, Kind, Site, TierSpec, User};
 
 pub(crate) struct Request {
     pub brand: Brand,
@@ -72,7 +72,7 @@ pub(crate) fn load(
             let mut context =
                 Context { folder: Path::new(".").join(folder), engine: Some(brand), ..Context::default() };
             let container = read_words(words, &mut context).map_err(|it| Fault::At("command", Diagnostic::of(it)))?;
-            (container, crate::command::shown(spec.command.iter().flat_map(|words| &words.0)))
+            (container, crate::command::shown(Kind::Container, spec.command.iter().flat_map(|words| &words.0)))
         }
         None if has_file => super::super::load(spec, folder, None, Some(brand))?,
         None => {
