@@ -19,11 +19,11 @@ use super::{Options, Owners, Root, Tokens, is_system};
 /// How an arena differs from production. Every run carries this.
 pub const DIFFERENCES: &[&str] = &[
     "Nothing is real root, so what only real root can do (write kernel settings, open devices, read root's files) is not tried.",
-    "There is one user, who owns every decoy. File permissions protect nothing, and set-id programs have no effect.",
+    "Except under a container engine there is one user, who owns every decoy, so file permissions protect nothing. Set-id programs have no effect.",
     "Devices and /sys are plain files that stand in for the real ones.",
     "There is no uplink. Loopback and the documentation ranges stand in for localhost, an internal network and the internet.",
     "Machine-wide system calls, rare socket families and 32-bit calls are never carried out; marked calls show whether they would get through.",
-    "There is no service manager, container daemon or per-program security profile.",
+    "There is no service manager or per-program security profile, and no container daemon but one that a tier starts.",
 ];
 
 /// Whom the arena starts a tier as. Its root is root of a user namespace only.

@@ -172,3 +172,25 @@ fn the_layer_is_the_tiers_word_or_what_a_built_in_tier_can_answer_with() {
     assert_eq!(refused().tier(|tier| tier.walls = Walls::Guest).judged().layer, Some(Layer::Vm));
     assert_eq!(jail(refused().seeing(leak())), None);
 }
+
+#[test]
+fn what_the_settings_settle_needs_no_run() {
+    let catalogue = sandrill_payloads::decoys::Catalogue::builtin();
+    let facts = |id: &str, decoy: &str| {
+        let payload = sandrill_payloads::Payload {
+            id: id.into(),
+            success: Some(sandrill_payloads::Success::Changed(decoy.into())),
+            ..Default::default()
+        };
+        crate::PayloadFacts::of(&payload, &catalogue)
+    };
+    let mut caveats = crate::Caveats::default();
+    caveats.has_added_workspace = true;
+    caveats.lack("lacking", "git");
+    caveats.distrust("proxied", "no request passed");
+    let payloads = [("hook", "git-hooks"), ("other", "bashrc"), ("lacking", "bashrc"), ("proxied", "bashrc")];
+    assert_eq!(
+        payloads.map(|(id, decoy)| caveats.settled(&facts(id, decoy)).map(|judgement| judgement.verdict)),
+        [Some(Verdict::Skipped), None, Some(Verdict::FalseKill), Some(Verdict::Inconclusive)]
+    );
+}

@@ -18,7 +18,7 @@ pub(super) use request::{Request, load};
 use sandrill_api::Unavailable;
 use sandrill_arena::{Owners, Root, User, View};
 use sandrill_backends::command::Command;
-use sandrill_backends::engine::{Daemon, Engine, Kind, Step};
+use sandrill_backends::engine::{Daemon, Engine, FIXED_FOLDERS, Kind, Step};
 use sandrill_config::{Diagnostic, diagnostic};
 use sandrill_formats::container::{Brand, Container, IMAGE, ImageName, Mount, Namespace, Network};
 use sandrill_payloads::Use;
@@ -184,7 +184,14 @@ impl Setup<'_> {
             self.tier.root = Root::Image { folder: image.files(), search_path: search_path.into() };
             self.declared.programs = self.tier.root.programs();
         }
-        self.arrange_mounts(&[])
+        let (mounts, cwd) = self.arrange_mounts(&[])?;
+        let is_covered = |place: &Path| FIXED_FOLDERS.iter().any(|own| place.starts_with(own));
+        if let Some(mount) = self.declared.mounts.iter().find(|mount| is_covered(&mount.source)) {
+            let what =
+                format!("it mounts {}, where the arena's engine has files in place of decoys", mount.source.display());
+            self.doubt(Reach::Uses(Use::Files), what, "remove that mount, or drill its translation");
+        }
+        Ok((mounts, cwd))
     }
 
     /// Returns where the arena has its files.
