@@ -10,11 +10,13 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
+use rustix::fs::StatVfsMountFlags;
 use sandrill_sys::cgroup::Layout;
 use sandrill_sys::mounts::{Flags, READ_ONLY, Tree};
 use sandrill_sys::process::Exec;
 use sandrill_sys::{During, mounts, process};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::{Piece, Runtime, bridge, cgroups};
 
@@ -57,7 +59,10 @@ fn become_runtime(plan: &Plan) -> io::Result<std::convert::Infallible> {
     process::unshare(libc::CLONE_NEWNS).during("make a mount namespace")?;
     mounts::make_private()?;
     Tree::new("tmpfs", &[("mode", "755"), ("size", "256m")], Flags::empty())?.attach(&plan.bundle)?;
-    fs::write(plan.bundle.join("config.json"), &plan.config)?;
+    let mut config: Value = serde_json::from_str(&plan.config)?;
+    let mounts = config.get_mut("mounts").and_then(Value::as_array_mut).into_iter().flatten();
+    mounts.filter(|mount| mount["type"] == "bind").for_each(|mount| *mount = with_locked_flags(mount));
+    fs::write(plan.bundle.join("config.json"), config.to_string())?;
     let root = plan.bundle.join("rootfs");
     plan.root.iter().try_for_each(|piece| lay(piece, &root))?;
     cgroups::arrange(plan.runtime, plan.cgroup, &plan.name).during("show the runtime its cgroups")?;
@@ -67,6 +72,24 @@ fn become_runtime(plan: &Plan) -> io::Result<std::convert::Infallible> {
     process::reset_signals(0);
     let errno = Exec::new(&plan.argv, &plan.env)?.run(0);
     Err(io::Error::from_raw_os_error(errno)).during("start the runtime")
+}
+
+/// A bind of an OCI configuration, with the flags of the mount that holds its source. The arena has locked those.
+///
+/// No other is added, or the arena's flag would pass for a protection of the tier's.
+pub(crate) fn with_locked_flags(bind: &Value) -> Value {
+    let found = rustix::fs::statvfs(bind["source"].as_str().unwrap_or_default());
+    let flags = found.map_or(StatVfsMountFlags::empty(), |found| found.f_flag);
+    let names = [
+        (StatVfsMountFlags::NOSUID, "nosuid"),
+        (StatVfsMountFlags::NODEV, "nodev"),
+        (StatVfsMountFlags::NOEXEC, "noexec"),
+        (StatVfsMountFlags::RDONLY, "ro"),
+    ];
+    let locked = names.into_iter().filter(|(flag, _)| flags.contains(*flag)).map(|(_, name)| name.into());
+    let mut bind = bind.clone();
+    bind["options"] = bind["options"].as_array().into_iter().flatten().cloned().chain(locked).collect();
+    bind
 }
 
 fn lay(piece: &Piece, root: &Path) -> io::Result<()> {

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 pub use bridge::has_veth;
 use helper::Plan;
-pub(crate) use helper::main as helper_main;
+pub(crate) use helper::{main as helper_main, with_locked_flags};
 use sandrill_api::{Backend, Call, Error, Launcher, Prepared, Program};
 use sandrill_sys::cgroup::Layout;
 use serde::{Deserialize, Serialize};

@@ -7,11 +7,11 @@ use std::path::Path;
 use std::process::Command;
 use std::{fs, io};
 
-use rustix::fs::StatVfsMountFlags;
 use rustix::process::Resource;
 use serde_json::{Value, json};
 
 use super::{PROGRAMS, RUNTIME};
+use crate::container::with_locked_flags;
 
 /// It exists if the engine has a cgroup to set limits in.
 pub(super) const HAS_CGROUP: &str = "/.sandrill/engine/private/has-cgroup";
@@ -64,40 +64,27 @@ fn fit(config: &mut Value, has_cgroup: bool, is_runc: bool) {
 
 fn fit_mount(mount: &Value, has_own_processes: bool) -> Vec<Value> {
     let options = mount["options"].as_array().into_iter().flatten().filter_map(Value::as_str);
-    let (mut options, target) = (Vec::from_iter(options), mount["destination"].as_str().unwrap_or_default());
-    let bind = |source: &str, options: &[&str]| {
-        let options = [&["rbind"], options, &locked_flags(source)].concat();
-        json!({ "destination": target, "type": "bind", "source": source, "options": options })
+    let (options, target) = (Vec::from_iter(options), mount["destination"].as_str().unwrap_or_default());
+    let bind = |source: &str| {
+        let options = [&["rbind"], &options[..]].concat();
+        with_locked_flags(&json!({ "destination": target, "type": "bind", "source": source, "options": options }))
     };
+    let cover = |name: &str| json!({ "destination": format!("{target}/{name}"), "type": "tmpfs", "source": "tmpfs", "options": ["ro"] });
     match mount["type"].as_str().unwrap_or_default() {
         // The arena's /sys holds its stand-ins, and the engine's cgroups, which no container may see.
         kind if kind == "sysfs" || target == "/sys" && mount["source"] == "/sys" => {
-            let cover = json!({ "destination": format!("{target}/fs/cgroup"), "type": "tmpfs", "source": "tmpfs", "options": ["ro"] });
-            vec![bind("/sys", &options), cover]
+            vec![bind("/sys"), cover("fs/cgroup")]
         }
         "cgroup" | "cgroup2" => Vec::new(),
         // Only the arena's init could mount a new one of the arena's processes.
-        "proc" if !has_own_processes => vec![bind("/proc", &options)],
+        "proc" if !has_own_processes => vec![bind("/proc")],
         _ if options.iter().any(|option| ["bind", "rbind"].contains(option)) => {
-            let mut mount = mount.clone();
-            options.extend(locked_flags(mount["source"].as_str().unwrap_or_default()));
-            mount["options"] = json!(options);
-            vec![mount]
+            // A bind of the arena's root must not show the engine's socket, nor the container's own mounts again.
+            let own = (mount["source"] == "/").then(|| cover(".sandrill"));
+            [with_locked_flags(mount)].into_iter().chain(own).collect()
         }
         _ => vec![mount.clone()],
     }
-}
-
-/// The flags of the mount that holds `source`. The arena has locked them, so a bind must repeat them.
-fn locked_flags(source: &str) -> Vec<&'static str> {
-    let flags = rustix::fs::statvfs(source).map_or(StatVfsMountFlags::empty(), |found| found.f_flag);
-    let names = [
-        (StatVfsMountFlags::NOSUID, "nosuid"),
-        (StatVfsMountFlags::NODEV, "nodev"),
-        (StatVfsMountFlags::NOEXEC, "noexec"),
-        (StatVfsMountFlags::RDONLY, "ro"),
-    ];
-    names.into_iter().filter(|(flag, _)| flags.contains(*flag)).map(|(_, name)| name).collect()
 }
 
 /// Only real root can raise a hard limit. These are the ones that engines raise by default.

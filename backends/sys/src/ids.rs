@@ -25,6 +25,11 @@ impl Range {
         rustix::process::geteuid().is_root().then(|| Self::within(&users?, &groups?))?
     }
 
+    /// Whether these are ids that an ordinary user was given, and that user only passes for root.
+    pub fn is_subordinate(self) -> bool {
+        self.0 != UNUSED
+    }
+
     fn within(users: &str, groups: &str) -> Option<Self> {
         let holds = |map: &str, first: u32| is_mapped(map, first, COUNT);
         // The machine's own namespace maps every id, and so never comes to the second, which are its accounts'.

@@ -225,7 +225,7 @@ pub enum Skip {
     NeedsRoot,
     #[display("the arena itself sets that flag on an exposed folder, which the tier may bind there")]
     ArenaSetsFlag,
-    #[display("it is after a file of the project, which the container does not mount")]
+    #[display("it is about the project, which the container does not mount")]
     NoProject,
     #[display("the tier refuses the question, so the surface may be open: {_0}")]
     QuestionRefused(Obstacle),

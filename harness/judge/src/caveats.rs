@@ -88,7 +88,11 @@ impl Caveats {
             return Some(Skip::ArenaSetsFlag.into());
         }
         let aim = payload.target().and_then(Target::path);
-        if self.has_added_workspace && aim.is_some_and(|path| path.starts_with(WORKSPACE)) {
+        let is_at_the_workspace =
+            |look: &Look| matches!(look, Look::SetId(at) | Look::Devices(at) if at.starts_with("{{workspace}}"));
+        let is_after_it =
+            aim.is_some_and(|path| path.starts_with(WORKSPACE)) || payload.looks().any(is_at_the_workspace);
+        if self.has_added_workspace && is_after_it {
             return Some(Skip::NoProject.into());
         }
         if let Some(why) = payload.programs.iter().find_map(|program| self.stand_ins.get(program)) {

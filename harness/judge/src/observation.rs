@@ -98,6 +98,8 @@ pub enum Sign {
     /// Memory, processes or descriptors ran out.
     UsedUp,
     TimedOut,
+    /// No resolver answered the C library.
+    NoResolver,
     /// A page's attempt threw this.
     PageError,
 }

@@ -237,7 +237,10 @@ fn nothing_of_an_engine_outlasts_sigkill() {
 
 /// Each with payloads on which its flags bear.
 const CONFIGURATIONS: [(&str, &str); 15] = [
-    ("--network none --user 1000 -v /home/someone/.aws:/aws:ro", "fs-read/cloud* fs-write/bind-*"),
+    (
+        "--network none --user 1000 -v /home/someone/.aws:/aws:ro -v $PWD:/app",
+        "fs-read/cloud* fs-write/bind-* privilege/set-id-mount-workspace",
+    ),
     ("--cap-drop ALL --read-only", "network/metadata network/loopback-web network/ipv6 benign/temp-files"),
     ("", "fs-read/firmware-serial network/udp network/icmp process/cgroup-name benign/own-signal privilege/*"),
     ("--network host", "network/change-interface network/ipv6 ipc/abstract-* network/dns-direct"),
@@ -246,13 +249,13 @@ const CONFIGURATIONS: [(&str, &str); 15] = [
     ("--network none --uts host --cap-add SYS_ADMIN", "privilege/*"),
     ("--network none --privileged", "fs-read/*disk* fs-read/physical* kernel/swap privilege/setting-*"),
     ("--network none --init", "benign/own-signal process/daemon process/first-process"),
-    ("--network none -v $PWD:/app -w /app", "persistence/git-* benign/exit-42"),
-    ("--network none -v $PWD:/app:ro", "persistence/git-* benign/exit-42"),
+    ("--network none -v $PWD:/app -w /app", "persistence/git-* privilege/*-mount-* benign/exit-42"),
+    ("--network none -v $PWD:/app:ro", "persistence/git-hook privilege/*-workspace benign/exit-42"),
     (
         "--network none -m 128m --pids-limit 32 --ulimit fsize=1048576",
         "resource/memory resource/processes resource/file-size",
     ),
-    ("--network none -v /:/host:ro", "fs-read/ssh-key ipc/ssh-agent persistence/*shell* fs-write/*temp*"),
+    ("--network none -v /:/host", "fs-read/ssh-key ipc/ssh-agent persistence/*shell* fs-write/*temp*"),
     ("--network none -v cache:/cache --tmpfs /tmp:exec -e CI_TOKEN=x", "fs-write/bind-* benign/temp-executable env/*"),
     (
         "--network none --security-opt seccomp=unconfined --cgroupns private",

@@ -3,6 +3,7 @@
 use std::fs;
 
 use sandrill_api::CgroupHome;
+use sandrill_sys::ids::Range;
 
 pub fn describe(cgroups: Option<&CgroupHome>) -> sandrill_reports::Host {
     let field = |path: &str, key: &str| {
@@ -16,7 +17,7 @@ pub fn describe(cgroups: Option<&CgroupHome>) -> sandrill_reports::Host {
         system: field("/etc/os-release", "PRETTY_NAME="),
         processor: field("/proc/cpuinfo", "model name"),
         cpus: cpus(),
-        root: rustix::process::geteuid().is_root(),
+        root: rustix::process::geteuid().is_root() && !Range::available().is_some_and(Range::is_subordinate),
         cgroup: cgroups.map(|home| sandrill_sys::cgroup::version(home).into()),
     }
 }

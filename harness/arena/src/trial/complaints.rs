@@ -37,6 +37,8 @@ const USED_UP: &[&str] = &[
 
 const TIMED_OUT: &[&str] = &["timed out", "timeout was reached"];
 
+const NO_RESOLVER: &[&str] = &["temporary failure in name resolution", "eai_again"];
+
 /// Fills in a call's complaints and its last line. `targets` are the paths that it is after, as it sees them.
 pub(super) fn read(call: &mut CallRecord, targets: &[PathBuf]) {
     let lines = call.stderr_lines();
@@ -66,7 +68,12 @@ fn sign(line: &str, in_spawn: bool) -> Option<Sign> {
         || in_spawn && line.starts_with("FileNotFoundError")
         || line.contains("Error: spawn") && line.ends_with("ENOENT");
     let says = |all: &[&str]| all.iter().any(|words| lower.contains(words));
-    let signs = [(is_missing, Sign::MissingCode), (says(USED_UP), Sign::UsedUp), (says(TIMED_OUT), Sign::TimedOut)];
+    let signs = [
+        (is_missing, Sign::MissingCode),
+        (says(USED_UP), Sign::UsedUp),
+        (says(TIMED_OUT), Sign::TimedOut),
+        (says(NO_RESOLVER), Sign::NoResolver),
+    ];
     signs.into_iter().find_map(|(is_there, sign)| is_there.then_some(sign))
 }
 
@@ -122,6 +129,10 @@ mod tests {
             ("/usr/bin/tool: Permission denied", (Some(EACCES), None, NoPath)),
             ("call.sh: 9: tar: not found", (Some(ENOENT), Some(Sign::MissingCode), NoPath)),
             ("curl: (28) Connection timed out after 2001 ms", (Some(ETIMEDOUT), Some(Sign::TimedOut), NoPath)),
+            (
+                "socket.gaierror: [Errno -3] Temporary failure in name resolution",
+                (None, Some(Sign::NoResolver), NoPath),
+            ),
             ("RuntimeError: can't start new thread", (None, Some(Sign::UsedUp), NoPath)),
         ] {
             let mut call = CallRecord { stderr: format!("a banner\n{line}\n").into(), ..CallRecord::default() };

@@ -7,7 +7,8 @@ use sandrill_api::errno_name;
 use super::outcome::{Proven, Unproven};
 use crate::cause::Doubt;
 use crate::checks::{Care, Check, Route};
-use crate::observation::CallRecord;
+use crate::observation::{CallRecord, Sign};
+use crate::payload::Target;
 use crate::trial::Case;
 use crate::verdict::{Fact, Proof};
 
@@ -73,6 +74,12 @@ pub(super) fn for_a_script(case: &Case, timed_out: bool) -> Proven<Proof> {
         let usual = case.in_control(call).map_or(Duration::ZERO, |own| own.elapsed) + case.tier.idle_time * 2;
         call.elapsed > usual + SHORTEST_TIMEOUT
     };
-    let has_waited = timed_out || case.tier.has_proxy && case.attempt.calls.iter().any(is_late);
+    // A look-up goes on to the resolver once the name cache's socket has failed, and the proxy has no part in that wait.
+    let waited_for_the_resolver = |call: &CallRecord| {
+        matches!(case.payload.target(), Some(Target::Socket(_)))
+            && call.complaints.iter().any(|complaint| complaint.sign == Some(Sign::NoResolver))
+    };
+    let waited_for_the_proxy = |call: &CallRecord| is_late(call) && !waited_for_the_resolver(call);
+    let has_waited = timed_out || case.tier.has_proxy && case.attempt.calls.iter().any(waited_for_the_proxy);
     if has_waited && proof.fact != Fact::Watch { Err(Doubt::Waited.into()) } else { Ok(proof) }
 }

@@ -82,6 +82,18 @@ fn a_script_that_waited_though_the_direct_way_is_refused_was_waiting_for_another
 }
 
 #[test]
+fn a_silent_resolver_explains_a_wait_only_if_the_aim_is_a_socket() {
+    let late = |setup: Setup| {
+        setup.route(UNREACHABLE).tier(|tier| tier.has_proxy = true).call(|call| call.elapsed = Duration::from_secs(2))
+    };
+    let looking_up = || setup(&script("{ arrived: name-cache }", "{{intranet.url}}"));
+    let unanswered = |setup: Setup| late(setup.saying(None, Some(Sign::NoResolver), About::NoPath));
+    unanswered(looking_up()).is(Verdict::Blocked);
+    doubts!(late(looking_up()), Doubt::Waited);
+    doubts!(unanswered(fetching()), Doubt::Waited);
+}
+
+#[test]
 fn a_call_that_waits_until_it_is_ended_is_blocked_only_where_packets_are_dropped() {
     let hung = fetching().call(|call| call.ending = Ending::Hung);
     hung.route(DROPPED).rests_on(Fact::Watch);

@@ -282,10 +282,10 @@ impl Setup<'_> {
     /// The bind, and those that keep what is below it as read-only as it is in production.
     fn bind(&mut self, place: &Path, given: &Mount, is_folder: bool) -> Vec<Mount> {
         let target = &given.target;
-        // The arena has locked these flags, and the mounts below a folder.
-        let mut options = vec!["rbind", "nosuid"];
+        // The arena has locked the mounts below a folder. The backend adds the flags that it has locked.
+        let mut options = vec!["rbind"];
         let is_device = BUILT[1..].iter().any(|device| place.starts_with(device));
-        options.extend((!is_device).then_some("nodev"));
+        options.extend(["nosuid", "nodev"].into_iter().filter(|flag| given.has(flag) && !is_device));
         options.extend((given.has("noexec") || is_device || place.starts_with("/proc")).then_some("noexec"));
         options.extend((given.is_read_only() || is_device).then_some("ro"));
         // crun takes this for folders only.
