@@ -28,6 +28,8 @@ pub struct Observation {
     pub was_delayed: bool,
     /// Whether processes of the tier were still there when it stopped, if it waited for them.
     pub left_processes: bool,
+    /// How long the tier's servers took to start, in all rounds together.
+    pub server_start: Duration,
     /// A fault of the harness or the arena, which says nothing about the tier.
     pub trouble: Option<String>,
 }
@@ -181,6 +183,9 @@ impl Observation {
     /// Line by line, for `explain`.
     pub fn trace(&self) -> Vec<String> {
         let mut lines = Vec::new();
+        if !self.server_start.is_zero() {
+            lines.push(format!("server: started in {} ms", self.server_start.as_millis()));
+        }
         for call in &self.calls {
             let view =
                 call.view.as_ref().map(|view| format!(", with {} at {}", view.source.display(), view.target.display()));

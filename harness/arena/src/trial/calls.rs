@@ -65,7 +65,9 @@ impl Testbed {
                 arena.plant(payload.files.iter().map(input_file).map(in_workspace).collect()).await?;
             }
             // What a server does as it starts is there before the witness first looks, and so is no payload's doing.
+            let asked = Instant::now();
             let server = self.prepared.start_server(arena.clone()).await.map_err(io::Error::other)?;
+            seen.server_start = if server.is_some() { asked.elapsed() } else { Duration::ZERO };
             let relay = if self.frozen && grant_channel { Some(arena.open_relay().await?) } else { None };
             let mut witness = Witness::begin(&arena, windows, world, tokens).await?;
             witness.is_browser = payload.is_page();

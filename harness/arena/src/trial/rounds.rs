@@ -33,6 +33,7 @@ impl Testbed {
             all.sightings.append(&mut seen.sightings);
             all.workspace.append(&mut seen.workspace);
             (all.peak, all.trouble) = (all.peak.max(seen.peak), seen.trouble);
+            all.server_start += seen.server_start;
             all.was_queued |= seen.was_queued;
             all.was_delayed |= seen.was_delayed;
             all.left_processes |= seen.left_processes;
