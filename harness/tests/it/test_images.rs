@@ -102,4 +102,4 @@ fn shared(name: &str, programs: &[&str]) -> String {
 pub static SMALL: LazyLock<String> = LazyLock::new(|| shared("small", &["busybox"]));
 /// The same with Python and some common programs.
 pub static LARGER: LazyLock<String> =
-    LazyLock::new(|| shared("larger", &["busybox", "sh", "bash", "python3", "curl", "git"]));
+    LazyLock::new(|| shared("larger", &["busybox", "sh", "bash", "python3", "curl", "find", "git"]));
