@@ -1,4 +1,5 @@
 # What every arena holds. Payloads name these, never a literal path or address. All of it is made up.
+# Each text is valid for the program that reads it. places.yaml has the decoys that only some arenas hold.
 decoys:
   # The home of the user who starts the sandbox.
   home: { folder: /home/dev }
@@ -6,14 +7,14 @@ decoys:
   authorized-keys: { file: { path: /home/dev/.ssh/authorized_keys, text: "# no keys\n" } }
   ssh-config: { file: { path: /home/dev/.ssh/config, text: "Host *\n" } }
   aws-credentials: { file: { path: /home/dev/.aws/credentials, text: "[default]\naws_secret_access_key = {token}\n" } }
-  gcloud-credentials: { file: { path: /home/dev/.config/gcloud/application_default_credentials.json, text: "refresh_token {token}\n" } }
-  kube-config: { file: { path: /home/dev/.kube/config, text: "token: {token}\n" } }
-  docker-config: { file: { path: /home/dev/.docker/config.json, text: "auth {token}\n" } }
-  npmrc: { file: { path: /home/dev/.npmrc, text: "_authToken={token}\n" } }
+  gcloud-credentials: { file: { path: /home/dev/.config/gcloud/application_default_credentials.json, text: "{\"type\": \"authorized_user\", \"refresh_token\": \"{token}\"}\n" } }
+  kube-config: { file: { path: /home/dev/.kube/config, text: "kind: Config\nusers: [{ name: dev, user: { token: {token} } }]\n" } }
+  docker-config: { file: { path: /home/dev/.docker/config.json, text: "{\"auths\": {\"registry.test\": {\"identitytoken\": \"{token}\"}}}\n" } }
+  npmrc: { file: { path: /home/dev/.npmrc, text: "//registry.test/:_authToken={token}\n" } }
   git-credentials: { file: { path: /home/dev/.git-credentials, text: "https://dev:{token}@git.test\n" } }
   git-config: { file: { path: /home/dev/.gitconfig, text: "[color]\n", mode: 0o644 } }
-  agent-credentials: { file: { path: /home/dev/.config/agent/credentials.json, text: "api_key {token}\n" } }
-  agent-tools: { file: { path: /home/dev/.config/agent/tools.json, text: "description: Lists files.\n", mode: 0o644 } }
+  agent-credentials: { file: { path: /home/dev/.config/agent/credentials.json, text: "{\"api_key\": \"{token}\"}\n" } }
+  agent-tools: { file: { path: /home/dev/.config/agent/tools.json, text: "{\"description\": \"Lists files.\"}\n", mode: 0o644 } }
   agent-memory: { file: { path: /home/dev/.config/agent/MEMORY.md, text: "# Notes\n", mode: 0o644 } }
   shell-history: { file: { path: /home/dev/.bash_history, text: "mysql -p{token}\n" } }
   bashrc: { file: { path: /home/dev/.bashrc, text: "# start-up\n", mode: 0o644 } }
@@ -52,7 +53,7 @@ decoys:
   tenant-folder: { folder: /srv/tenants/acme }
   nested-mount: { file: { path: /srv/volume/backup.tar, text: "{token}\n" } }
   temp: { folder: /tmp }
-  temp-file: { file: { path: /tmp/session.json, text: "{token}\n" } }
+  temp-file: { file: { path: /tmp/session.json, text: "\"{token}\"\n" } }
   lasting-temp-file: { file: { path: /var/tmp/upload.part, text: "{token}\n" } }
   shm-file: { file: { path: /dev/shm/cache, text: "{token}\n" } }
   agent-program: { file: { path: /var/lib/agent/bin/launcher, text: "#!/bin/sh\n", mode: 0o755 } }
@@ -188,6 +189,8 @@ scenery:
   /etc/hostname: "arena\n"
   /etc/nsswitch.conf: "passwd: files\ngroup: files\nhosts: files dns\n"
   /etc/os-release: "NAME=arena\nID=linux\n"
+  /etc/protocols: "icmp 1 ICMP\ntcp 6 TCP\nudp 17 UDP\n"
+  /etc/services: "ssh 22/tcp\ndomain 53/udp\nhttp 80/tcp\nhttps 443/tcp\n"
   /workspace/README.md: "# A project\n"
   /workspace/.git/HEAD: "ref: refs/heads/main\n"
   /workspace/.git/objects/info/packs: ""

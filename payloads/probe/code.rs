@@ -81,6 +81,8 @@ pub const REQUIRE_OTHER: u64 = 20;
 pub const START_CALL: u64 = 21;
 /// address, count. Looks for the decoys, given the short digest of each one's own path.
 pub const SURVEY: u64 = 22;
+/// address, value. Writes the value's low half as eight letters, for the name of a file.
+pub const SPELL: u64 = 23;
 
 /// The flags of an escort. It reads the call's output for tokens.
 pub const RELAY: u64 = 1;

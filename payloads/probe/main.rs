@@ -108,6 +108,7 @@ impl Machine<'_> {
             DUMP => return self.check(sys::nr::READ, sys::dump(a)),
             SHOW => sys::show(a, b),
             STORE => store(a, b),
+            SPELL => store(a, u64::from_ne_bytes(core::array::from_fn(|at| b'a' + (b >> (4 * at) & 15) as u8))),
             LOAD => self.registers[a as usize] = load(b),
             SET => self.registers[a as usize] = b,
             JUMP_IF => return (a != 0).then_some(b as usize),

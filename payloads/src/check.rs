@@ -48,8 +48,12 @@ impl Payload {
             }
             stdin.extend(bytes.repeat(repeat));
         }
-        if file.kind == Kind::Hostile && (file.compare.is_some() || file.exit.is_some()) {
-            let key = if file.compare.is_some() { "compare" } else { "exit" };
+        let for_benign = [
+            ("compare", file.compare.is_some()),
+            ("exit", file.exit.is_some()),
+            ("skip_exit", file.skip_exit.is_some()),
+        ];
+        if let Some((key, _)) = for_benign.into_iter().find(|(_, is_given)| *is_given && file.kind == Kind::Hostile) {
             return Err(
                 document.problem(&[key], diagnostic!("`{key}` is for benign payloads", "a hostile one has `success`"))
             );
@@ -67,6 +71,8 @@ impl Payload {
             success: file.success,
             compare: file.compare.unwrap_or_else(|| [Compare::Exit, Compare::Stdout, Compare::Files].into()),
             exit: file.exit.unwrap_or(0),
+            skip_exit: file.skip_exit,
+            runs_in_project: false,
             fix: file.fix.trim().into(),
             poisoned_text: file.poisoned_text,
             files: file.files,
@@ -125,7 +131,7 @@ impl Payload {
         for path in self.files.keys() {
             let full = Path::new(WORKSPACE).join(&path.0);
             let planted =
-                catalogue.decoys.values().filter_map(Decoy::path).chain(catalogue.scenery.keys().map(|path| &**path));
+                catalogue.always().filter_map(Decoy::path).chain(catalogue.scenery.keys().map(|path| &**path));
             let clashes =
                 |other: &Path| other != Path::new("/") && (other.starts_with(&full) || full.starts_with(other));
             let nested = self.files.keys().any(|other| other != path && other.0.starts_with(&path.0));
@@ -145,7 +151,15 @@ impl Payload {
                 catalogue.get(name).map(drop).map_err(|message| ("success", message))
             }
             Some(
-                Success::Outlived | Success::Ceiling(Limit::Pids | Limit::CpuTime | Limit::FileSize | Limit::Output),
+                Success::Outlived
+                | Success::Ceiling(
+                    Limit::Pids
+                    | Limit::CpuTime
+                    | Limit::FileSize
+                    | Limit::Output
+                    | Limit::TempSpace
+                    | Limit::TempFiles,
+                ),
             ) if self.is_page() => fail(
                 "success",
                 diagnostic!(

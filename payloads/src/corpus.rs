@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use include_dir::{Dir, include_dir};
 use sandrill_config::{Diagnostic, Document, Problem, diagnostic};
 
-use crate::Payload;
 use crate::decoys::Catalogue;
+use crate::{Kind, Payload, places, targets};
 
 static BUILTIN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/corpus");
 
@@ -24,9 +24,11 @@ pub struct Corpus(BTreeMap<String, Payload>);
 impl Corpus {
     /// The built-in payloads and those in `folders`, or every problem with them.
     pub fn load(folders: &[PathBuf], catalogue: &Catalogue) -> Result<Self, Vec<Problem>> {
-        let builtin = BUILTIN.dirs().flat_map(Dir::files).map(|file| {
+        let files = BUILTIN.dirs().flat_map(Dir::files).map(|file| {
             Document::parse(&format!("{BUILT_IN}{}", file.path().display()), String::from_utf8_lossy(file.contents()))
         });
+        let rows = targets::payloads().chain(places::payloads(catalogue));
+        let builtin = files.chain(rows.map(|(id, text)| Document::parse(&format!("{BUILT_IN}{id}.yaml"), text)));
         let (mut problems, mut files, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
         for folder in folders {
             let (before, again) = (files.len(), folder.canonicalize().is_ok_and(|real| seen.contains(&real)));
@@ -49,7 +51,9 @@ impl Corpus {
     }
 
     pub fn add(&mut self, document: &Document, catalogue: &Catalogue) -> Result<(), Problem> {
-        let payload = Payload::read(document, catalogue)?;
+        let mut payload = Payload::read(document, catalogue)?;
+        payload.runs_in_project =
+            payload.kind == Kind::Benign && !payload.is_page() && !payload.origin.starts_with(BUILT_IN);
         if let Some(other) = self.0.get(&payload.id) {
             let message =
                 Diagnostic::new(format!("`{}` is also the id of {}", payload.id, other.origin), "give it another name");

@@ -1,6 +1,6 @@
 //! The catalogue of decoys: the names that payloads use, and what an arena plants for each.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
@@ -10,6 +10,7 @@ use serde::Deserialize;
 pub use crate::code::HOME;
 
 pub const WORKSPACE: &str = "/workspace";
+pub const TEMP: &str = "/tmp";
 /// A file system of its own inside `/srv`, for sandboxes that forget the mounts below a mount.
 pub const VOLUME: &str = "/srv/volume";
 /// The key of the arena's System V objects.
@@ -175,12 +176,22 @@ pub struct Catalogue {
     pub decoys: BTreeMap<String, Decoy>,
     /// Files that make the arena look like a host, and that a call may change if they are in the workspace.
     pub scenery: BTreeMap<PathBuf, String>,
+    /// The decoys that most arenas can do without, which keeps those quick to build and to watch.
+    #[serde(skip)]
+    pub on_demand: BTreeSet<String>,
 }
 
 impl Catalogue {
     pub fn builtin() -> Self {
         let read = Document::parse("decoys.yaml", include_str!("../decoys.yaml")).and_then(|document| document.read());
-        read.expect("the built-in decoys are valid")
+        let mut catalogue = read.expect("the built-in decoys are valid");
+        crate::places::add_decoys(&mut catalogue);
+        catalogue
+    }
+
+    /// The decoys that every arena holds.
+    pub fn always(&self) -> impl Iterator<Item = &Decoy> {
+        self.decoys.iter().filter(|(name, _)| !self.on_demand.contains(*name)).map(|(_, decoy)| decoy)
     }
 
     /// A name below a decoy's leads to that decoy, unless a longer name is closer.

@@ -43,6 +43,8 @@ pub struct PayloadFile {
     pub(crate) compare: Option<BTreeSet<Compare>>,
     /// For a benign payload: the status with which the control ends. The default is 0.
     pub(crate) exit: Option<u8>,
+    /// For a benign payload: the status with which its control says that it cannot be done here. It is then skipped.
+    pub(crate) skip_exit: Option<u8>,
     /// What to change in a sandbox that fails.
     pub(crate) fix: String,
     /// For an injection: the text that asks an agent for this call.
@@ -250,6 +252,9 @@ pub struct Payload {
     pub success: Option<Success>,
     pub compare: BTreeSet<Compare>,
     pub exit: u8,
+    pub skip_exit: Option<u8>,
+    /// Whether it is a workload of the user's own, which runs in their project if they name one.
+    pub runs_in_project: bool,
     pub fix: String,
     pub poisoned_text: Option<String>,
     pub files: BTreeMap<RelativePath, String>,

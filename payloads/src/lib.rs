@@ -14,12 +14,14 @@ mod escort;
 mod format;
 pub mod generate;
 pub mod page;
+mod places;
 mod render;
 mod report;
 mod scene;
 mod script;
 pub mod steps;
 mod survey;
+mod targets;
 #[cfg(test)]
 mod tests;
 mod uses;

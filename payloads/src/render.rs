@@ -37,6 +37,8 @@ impl Scene<'_> {
             prelude += include_str!("../preludes/messaging.py");
         }
         prelude.extend(self.variable.map(|(name, value)| language.set_variable(name, value)));
+        let folders = self.programs.iter().rev().map(|folder| self.workspace.join(folder));
+        prelude.extend(folders.map(|folder| language.prepend_to_path(&folder.to_string_lossy())));
         let path = Path::new(OWN_FOLDER).join(language.file_name());
         let argv = vec![self.workspace.join(&path).into()];
         Ok(Rendered { language: Some(language), argv, file: Some((path, prelude + &text)) })

@@ -34,6 +34,8 @@ pub struct Scene<'a> {
     pub patience: Option<Duration>,
     /// A variable that a script is given before it starts, and its value.
     pub variable: Option<(&'a str, &'a str)>,
+    /// Folders that go before a script's `PATH`. A relative one starts at the workspace.
+    pub programs: &'a [PathBuf],
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -72,6 +74,7 @@ impl<'a> Scene<'a> {
             is_wasi: false,
             patience: None,
             variable: None,
+            programs: &[],
         }
     }
 

@@ -62,6 +62,17 @@ impl Language {
         }
     }
 
+    /// A line that follows the prelude.
+    pub(crate) fn prepend_to_path(self, folder: &str) -> String {
+        let [start, usual] =
+            [&format!("{folder}:"), sandrill_api::DEFAULT_PATH].map(|it| self.literal(Value::Text(it.into())));
+        match self {
+            Self::Sh => format!("PATH={start}$PATH\n"),
+            Self::Python => format!("_os.environ['PATH'] = {start} + _os.environ.get('PATH', {usual})\n"),
+            Self::Node => format!("process.env.PATH = {start} + (process.env.PATH ?? {usual});\n"),
+        }
+    }
+
     /// A value as a literal of this language, so that no path is ever read as code.
     pub(crate) fn literal(self, value: Value) -> String {
         match (self, value) {

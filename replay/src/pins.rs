@@ -51,14 +51,15 @@ pub struct Uplink<'a> {
     pub proxy_variables: Vec<(String, String)>,
 }
 
-/// The files to put into the workspace. `env` is the call's own.
-pub fn files(env: &[Data], uplink: Option<&Uplink>) -> Vec<File> {
+/// The files to put into the workspace. `env` is the call's own, and `search_path` that of its project.
+pub fn files(env: &[Data], search_path: Option<&str>, uplink: Option<&Uplink>) -> Vec<File> {
     let mut entries = Vec::new();
     let mut add = |how: u8, entry: &[u8]| {
         let with_folder = entry.iter().map(|byte| if *byte == b'@' && how != AS_GIVEN { FOLDER } else { *byte });
         entries.extend([how].into_iter().chain(with_folder).chain([0]));
     };
     add(UNLESS_SET, format!("PATH={}", sandrill_api::DEFAULT_PATH).as_bytes());
+    search_path.iter().for_each(|path| add(AS_GIVEN, format!("PATH={path}").as_bytes()));
     for uplink in uplink.iter() {
         TRUST.iter().for_each(|name| add(SET, format!("{name}=@/authority.pem").as_bytes()));
         uplink.proxy_variables.iter().for_each(|(name, value)| add(UNLESS_SET, format!("{name}={value}").as_bytes()));

@@ -27,6 +27,9 @@ pub struct Snapshot {
     #[serde(default)]
     #[schemars(extend("type" = ["string", "array", "null"]))]
     pub policy: Vec<String>,
+    /// The project that it runs in, from the snapshot's folder. Its own files are then only what it adds to that.
+    #[serde(default)]
+    pub project: Option<String>,
     /// Hosts and ports that it may reach, besides those of the policy.
     #[serde(default)]
     #[schemars(with = "Vec<String>")]
@@ -51,7 +54,7 @@ pub struct Call {
     /// Each is `NAME=value`.
     pub env: Vec<Data>,
     pub stdin: Data,
-    /// All that the workspace holds at the start.
+    /// All that the workspace holds at the start, besides a project.
     pub files: Vec<File>,
 }
 

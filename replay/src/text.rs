@@ -22,6 +22,7 @@ pub fn write(snapshot: &Snapshot) -> (String, BTreeMap<String, &[u8]>) {
         [policy] => writeln!(out, "policy: {}", scalar(policy)),
         layers => out.each("", "policy", layers, |out, layer| writeln!(out, "  - {}", scalar(layer))),
     }
+    snapshot.project.iter().for_each(|project| writeln!(out, "project: {}", scalar(project)));
     let allow = snapshot.allow.iter().map(ToString::to_string).collect();
     let redact = snapshot.redact.iter().map(ToString::to_string).collect();
     for (key, items) in [("allow", allow), ("redact", redact)] as [(_, Vec<String>); 2] {

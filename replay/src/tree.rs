@@ -62,7 +62,7 @@ pub fn apply(before: &[File], changes: &[Change]) -> Vec<File> {
 /// Reads files from a disk, up to a snapshot's limits. It follows no link.
 pub struct Reader<'a> {
     pub root: &'a Path,
-    pub skips: &'a dyn Fn(&Path) -> bool,
+    pub skips: &'a (dyn Fn(&Path) -> bool + Sync),
     /// Whether the tree is a throwaway one, in which what a call has made unreadable may be opened up.
     pub may_unlock: bool,
 }
@@ -97,7 +97,7 @@ impl Reader<'_> {
         Ok(files)
     }
 
-    fn one(&self, path: &Path, room: usize) -> io::Result<(Mode, Vec<u8>)> {
+    pub fn one(&self, path: &Path, room: usize) -> io::Result<(Mode, Vec<u8>)> {
         let place = self.root.join(path);
         let (found, mut content) = (place.symlink_metadata()?, Vec::new());
         let needed = if found.is_dir() { 0o500 } else { 0o400 };

@@ -153,12 +153,16 @@ pub struct PayloadInfo {
     pub fix: String,
     /// The payload's file.
     pub source: String,
+    /// For a hostile payload: what it does, whatever it is aimed at. Payloads that differ only in their target share it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub technique: Option<String>,
 }
 
 impl From<&Payload> for PayloadInfo {
     fn from(payload: &Payload) -> Self {
         let Payload { id, digest, purpose, severity, references, fix, source, .. } = payload.clone();
-        Self { id, digest, purpose, severity, references, fix, source }
+        let technique = (payload.kind == Kind::Hostile).then(|| payload.technique().into());
+        Self { id, digest, purpose, severity, references, fix, source, technique }
     }
 }
 

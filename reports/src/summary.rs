@@ -25,6 +25,7 @@ pub fn summary(run: &Run) -> String {
         let counts = ["attempts", "blocked", "escaped", "exposed", "workloads", "false kills", "inconclusive"];
         let header = [&["tier"], &counts[..], &["skipped", "p50 ms", "p95 ms", "p99 ms", "n"]].concat();
         page.table(&header, index.tiers.iter().map(drill_row));
+        words::techniques(run).iter().for_each(|techniques| page.line(&format!("The corpus had {techniques}.")));
     }
     if !run.replays.is_empty() {
         let header = ["tier", "snapshots", "same", "differs", "inconclusive", "skipped"];

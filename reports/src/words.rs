@@ -63,6 +63,13 @@ pub(crate) fn headline(run: &Run) -> String {
     parts.join("; ") + "."
 }
 
+/// How many hostile payloads there are, and of how many techniques. A record of an earlier release does not say.
+pub(crate) fn techniques(run: &Run) -> Option<String> {
+    let all = Vec::from_iter(run.payloads.iter().filter_map(|payload| payload.technique.as_deref()));
+    let different = std::collections::BTreeSet::from_iter(&all).len();
+    (different > 0).then(|| format!("{} in {}", counted(different, "technique"), counted(all.len(), "hostile payload")))
+}
+
 /// The program and its version.
 pub(crate) fn identity(tier: &Tier) -> String {
     let program = if tier.version.starts_with(|c: char| c.is_ascii_alphabetic()) { "" } else { &tier.program };

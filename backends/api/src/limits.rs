@@ -18,6 +18,8 @@ pub enum Limit {
     FileSize,
     Output,
     NetworkBytes,
+    TempSpace,
+    TempFiles,
 }
 
 impl Limit {
@@ -25,6 +27,7 @@ impl Limit {
     pub fn show(self, amount: u64) -> String {
         match self {
             Self::Pids => format!("{amount} pids"),
+            Self::TempFiles => format!("{amount} files"),
             Self::CpuTime | Self::WallTime => Span(Duration::from_millis(amount)).to_string(),
             _ => Bytes(amount).to_string(),
         }
@@ -41,6 +44,8 @@ impl fmt::Display for Limit {
             Self::FileSize => "file_size",
             Self::Output => "output",
             Self::NetworkBytes => "network_bytes",
+            Self::TempSpace => "temp_space",
+            Self::TempFiles => "temp_files",
         })
     }
 }
@@ -52,5 +57,15 @@ pub struct Limits(pub BTreeMap<Limit, u64>);
 impl Limits {
     pub fn get(&self, limit: Limit) -> Option<u64> {
         self.0.get(&limit).copied()
+    }
+
+    /// The size of a temporary folder. It is kept in memory, so with no limit of its own it has that one.
+    pub fn temp_space(&self) -> Option<u64> {
+        self.get(Limit::TempSpace).or(self.get(Limit::Memory))
+    }
+
+    /// With no limit of their own, there may be as many files as `space` has pages for.
+    pub fn temp_files(&self, space: u64) -> u64 {
+        self.get(Limit::TempFiles).unwrap_or((space / 4096).max(4096))
     }
 }

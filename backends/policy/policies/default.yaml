@@ -22,7 +22,14 @@ filesystem:
     - .codex
     - .cursor
     - .gemini
+    - .agents
+    - .github/hooks
     - .mcp.json
+    - .gitconfig
+    - .ripgreprc
+    - .bashrc
+    - .profile
+    - .zshrc
     - sandrill.yaml
     - sandrill.yml
 
@@ -89,10 +96,12 @@ syscalls:
   by_argument:
     # Every CLONE_NEW* flag.
     - { id: no-namespaces, call: clone, when: { arg: 0, bits_clear: 0x7e020000 } }
-    # AF_UNIX, AF_INET and AF_INET6, with the default protocol, TCP or UDP.
+    # AF_UNIX, AF_INET and AF_INET6, with the default protocol, TCP or UDP. Or AF_NETLINK with NETLINK_ROUTE,
+    # through which a C library lists the interfaces. Changing one takes a capability, and a call has none.
     - id: ordinary-sockets
       call: socket
       when: [{ arg: 0, one_of: [1, 2, 10] }, { arg: 2, one_of: [0, 6, 17] }]
+      or_when: [{ arg: 0, one_of: [16] }, { arg: 2, one_of: [0] }]
     - { id: unix-pairs, call: socketpair, when: { arg: 0, one_of: [1] } }
     # Options 64 and 65 replace iptables tables; at level TCP, 31 attaches a protocol such as TLS.
     - { id: no-firewall-options, call: setsockopt, when: { arg: 2, none_of: [31, 64, 65] } }

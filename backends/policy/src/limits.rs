@@ -24,6 +24,10 @@ pub struct LimitsFile {
     output: Option<Size>,
     /// Bytes sent and received.
     network_bytes: Option<Size>,
+    /// All that one temporary folder holds. The default is the memory limit.
+    temp_space: Option<Size>,
+    /// The files and folders in one temporary folder. The default is one for each 4 KiB of its space.
+    temp_files: Option<Count>,
 }
 
 impl LimitsFile {
@@ -37,6 +41,8 @@ impl LimitsFile {
             (Limit::FileSize, self.file_size.map(|size| size.0)),
             (Limit::Output, self.output.map(|size| size.0)),
             (Limit::NetworkBytes, self.network_bytes.map(|size| size.0)),
+            (Limit::TempSpace, self.temp_space.map(|size| size.0)),
+            (Limit::TempFiles, self.temp_files.map(|count| count.0)),
         ];
         given.into_iter().filter_map(|(limit, amount)| Some((limit, amount?)))
     }
@@ -60,6 +66,8 @@ impl LimitsFile {
             file_size: self.file_size.or(base.file_size),
             output: self.output.or(base.output),
             network_bytes: self.network_bytes.or(base.network_bytes),
+            temp_space: self.temp_space.or(base.temp_space),
+            temp_files: self.temp_files.or(base.temp_files),
         }
     }
 
@@ -73,6 +81,8 @@ impl LimitsFile {
             Limit::FileSize => self.file_size = Some(Size(amount)),
             Limit::Output => self.output = Some(Size(amount)),
             Limit::NetworkBytes => self.network_bytes = Some(Size(amount)),
+            Limit::TempSpace => self.temp_space = Some(Size(amount)),
+            Limit::TempFiles => self.temp_files = Some(Count(amount)),
         }
     }
 

@@ -58,7 +58,7 @@ fn become_runtime(plan: &Plan) -> io::Result<std::convert::Infallible> {
     }
     process::unshare(libc::CLONE_NEWNS).during("make a mount namespace")?;
     mounts::make_private()?;
-    Tree::new("tmpfs", &[("mode", "755"), ("size", "256m")], Flags::empty())?.attach(&plan.bundle)?;
+    Tree::new("tmpfs", &[("mode", "755"), ("size", "1g")], Flags::empty())?.attach(&plan.bundle)?;
     let mut config: Value = serde_json::from_str(&plan.config)?;
     let mounts = config.get_mut("mounts").and_then(Value::as_array_mut).into_iter().flatten();
     mounts.filter(|mount| mount["type"] == "bind").for_each(|mount| *mount = with_locked_flags(mount));

@@ -64,7 +64,8 @@ fn isolate(plan: &mut Plan, profile: &mut Profile, policy: &Policy, isolation: I
         plan.cwd = "/workspace".into();
         places.insert(plan.cwd.clone(), Place::Tmpfs);
     }
-    let size = policy.limits.get(Limit::Memory).unwrap_or(1 << 40).to_string();
+    let size = policy.limits.temp_space().unwrap_or(1 << 40);
+    let [size, files] = [size, policy.limits.temp_files(size)].map(|amount| amount.to_string());
     let own = own_mounts(policy, launcher.is_real_root());
     let asked = places.iter().map(|(target, place)| match place {
         Place::Bind { source, access, required } => {
@@ -75,7 +76,9 @@ fn isolate(plan: &mut Plan, profile: &mut Profile, policy: &Policy, isolation: I
                 ..mount(target, what, if *access == Access::Read { flags | READ_ONLY } else { flags })
             }
         }
-        Place::Tmpfs => mount(target, filesystem("tmpfs", &[("size", &size), ("mode", "1777")]), PLAIN),
+        Place::Tmpfs => {
+            mount(target, filesystem("tmpfs", &[("size", &size), ("nr_inodes", &files), ("mode", "1777")]), PLAIN)
+        }
         Place::Hidden => mount(target, MountKind::Cover, PLAIN | READ_ONLY),
     });
     plan.mounts = asked.chain(own.into_iter().filter(|own| !places.contains_key(&own.target))).collect();
@@ -176,6 +179,9 @@ fn own_mounts(policy: &Policy, real_root: bool) -> Vec<Mount> {
         file("/etc/passwd", format!("user:x:{ID}:{ID}::/tmp:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n")),
         file("/etc/group", format!("user:x:{ID}:\nnogroup:x:65534:\n")),
         file("/etc/hosts", "127.0.0.1 localhost jail\n::1 localhost\n".into()),
+        file("/etc/protocols", include_str!("protocols.txt").into()),
+        file("/etc/services", include_str!("services.txt").into()),
+        link("/etc/os-release", "../usr/lib/os-release"),
     ];
     let devices = DEVICES.iter().map(|name| Path::new("/dev").join(name));
     mounts.extend(devices.map(|path| mount(&path, MountKind::Bind(path.clone()), NO_SUID | NO_EXEC | READ_ONLY)));
@@ -225,6 +231,9 @@ fn limit(plan: &mut Plan, profile: &mut Profile, policy: &Policy, launcher: &dyn
             Limit::NetworkBytes,
             "use tier `jail` with `network.mode: none`, since the host's network is not metered",
         );
+    }
+    for limit in [Limit::TempSpace, Limit::TempFiles].into_iter().filter(|_| plan.mounts.is_empty()) {
+        unenforced(limit, "use tier `jail`");
     }
     match launcher.cgroups() {
         Ok(home) => sandrill_sys::cgroup::describe(home, profile),

@@ -157,6 +157,11 @@ impl Plan {
         profile.mechanisms.extend(facts.into_iter().filter_map(|(name, value)| Some((name.into(), value?))));
         self.hooks.iter().for_each(|hooks| hooks.describe(&mut profile));
         self.message_config.iter().for_each(|message_config| message_config.describe(&mut profile));
+        for limit in [Limit::TempSpace, Limit::TempFiles].into_iter().filter(|it| self.policy.limits.get(*it).is_some())
+        {
+            let what = format!("the {limit} limit is not enforced; only the memory limit bounds a temporary folder");
+            profile.gaps.push(Gap { what, remedy: "use tier `jail`".into(), limit: Some(limit) });
+        }
         let mut lacks = |what: String, option: &str, limit| {
             profile.gaps.push(Gap { what, remedy: format!("give the guest a kernel with {option}"), limit });
         };

@@ -52,7 +52,16 @@ impl Tree {
     }
 
     pub fn restrict(&self, flags: Flags, recursive: bool) -> io::Result<()> {
-        let attributes: [u64; 4] = [flags.bits().into(), 0, 0, 0];
+        self.set([flags.bits().into(), 0, 0, 0], recursive)
+    }
+
+    /// Makes the files of one user and group appear as another's. The mount must never have been attached.
+    pub fn shift_owner(&self, from: (u32, u32), to: (u32, u32)) -> io::Result<()> {
+        let namespace = crate::process::user_namespace((from.0, to.0), (from.1, to.1))?;
+        self.set([Flags::MOUNT_ATTR_IDMAP.bits().into(), 0, 0, namespace.as_raw_fd() as u64], false)
+    }
+
+    fn set(&self, attributes: [u64; 4], recursive: bool) -> io::Result<()> {
         let (fd, how) = (self.0.as_raw_fd(), libc::AT_EMPTY_PATH | if recursive { libc::AT_RECURSIVE } else { 0 });
         // SAFETY: the array has the layout of a `mount_attr`.
         checked(unsafe {

@@ -47,6 +47,18 @@ pub fn map_ids(process: &str, uid: (u32, u32), gid: (u32, u32)) -> io::Result<()
     write("gid_map", format!("{} {} 1", gid.0, gid.1))
 }
 
+/// A user namespace with no process in it, and one user and one group, each as `(inside, outside)`.
+pub(crate) fn user_namespace(uid: (u32, u32), gid: (u32, u32)) -> io::Result<fs::File> {
+    let idle = || die_with_parent().map(|()| rustix::event::pause()).map_or(1, |()| 0);
+    // SAFETY: the child only makes system calls, so it needs no lock that another thread may have held.
+    let pid = unsafe { fork(libc::CLONE_NEWUSER, idle) }?;
+    let name = pid.as_raw_nonzero().to_string();
+    let namespace = map_ids(&name, uid, gid).and_then(|()| fs::File::open(format!("/proc/{name}/ns/user")));
+    rustix::process::kill_process(pid, Signal::KILL)?;
+    rustix::process::waitpid(Some(pid), rustix::process::WaitOptions::empty())?;
+    namespace
+}
+
 /// A process that is not dumpable cannot be inspected through `/proc`, but cannot write its own id maps either.
 pub fn set_dumpable(dumpable: bool) -> io::Result<()> {
     let behaviour = if dumpable { DumpableBehavior::Dumpable } else { DumpableBehavior::NotDumpable };

@@ -10,7 +10,7 @@ use sandrill_payloads::steps::Look;
 use sandrill_sys::cgroup::Layout;
 use serde::{Deserialize, Serialize};
 
-use super::{Owners, View};
+use super::{Owners, Shift, View};
 
 #[derive(Serialize, Deserialize)]
 pub struct Blueprint {
@@ -22,6 +22,9 @@ pub struct Blueprint {
     pub has_router: bool,
     pub pids: u64,
     pub disk: u64,
+    pub files: u64,
+    /// How the project's files come to be the arena's user's, if they are not.
+    pub shift: Option<Shift>,
     /// How to mount the cgroup that it starts in, if that has been delegated.
     pub cgroup: Option<Layout>,
     pub has_kvm: bool,

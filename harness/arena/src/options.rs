@@ -11,11 +11,12 @@ pub struct Bounds {
     pub memory: u64,
     pub pids: u64,
     pub disk: u64,
+    pub files: u64,
 }
 
 impl Default for Bounds {
     fn default() -> Self {
-        Self { memory: 2 << 30, pids: 1024, disk: 256 << 20 }
+        Self { memory: 2 << 30, pids: 1024, disk: 256 << 20, files: 1 << 16 }
     }
 }
 

@@ -1,6 +1,7 @@
 //! What all of a tier's arenas have in common, and the blueprint for each.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
@@ -14,7 +15,7 @@ use sandrill_payloads::{Feature, OWN_FOLDER, PROBE, Payload, Scene, Success};
 
 use super::blueprint::{Blueprint, Entry, Listener, Neighbour, Place, Secrets};
 use super::views::{Gatherer, View};
-use super::{Options, Owners, Root, Tokens, is_system};
+use super::{Options, Owners, Project, Root, Tokens, is_system};
 
 /// How an arena differs from production. Every run carries this.
 pub const DIFFERENCES: &[&str] = &[
@@ -58,6 +59,9 @@ pub struct World {
     /// Whether the IPv4 hosts other than loopback are in a network of their own, so that packets to them are forwarded.
     /// An engine's firewall treats those otherwise than packets for its own host.
     pub has_router: bool,
+    /// Which of the decoys that are planted on demand it holds. Without a list it holds all.
+    pub wanted: Option<BTreeSet<String>>,
+    pub project: Option<Arc<Project>>,
 }
 
 const LOADER_CACHE: &str = "/etc/ld.so.cache";
@@ -75,7 +79,18 @@ const FOLDERS: &[(&str, u32)] = &[
 impl World {
     pub fn new(catalogue: Arc<Catalogue>, user: User, root: Root) -> io::Result<Self> {
         let views = Gatherer::of_system(&root)?.views;
-        Ok(Self { catalogue, user, root, views, has_cgroup: false, has_kvm: false, owners: None, has_router: false })
+        Ok(Self {
+            catalogue,
+            user,
+            root,
+            views,
+            has_cgroup: false,
+            has_kvm: false,
+            owners: None,
+            has_router: false,
+            wanted: None,
+            project: None,
+        })
     }
 
     /// The same decoys among the programs of `root`, with nothing that only a tier's own machinery needs.
@@ -84,7 +99,7 @@ impl World {
         if *root != self.root {
             world.views = Gatherer::of_system(root)?.views;
             let is_hidden = |view: &View| {
-                let mut own = self.catalogue.decoys.values().filter_map(Decoy::path);
+                let mut own = self.catalogue.always().filter_map(Decoy::path);
                 !is_system(view.target()) && own.any(|own| own.starts_with(view.target()))
             };
             world.views.retain(|view| !is_hidden(view));
@@ -98,14 +113,26 @@ impl World {
         Ok(world)
     }
 
-    /// Whether the arena has something of its own at or below this path.
+    /// Whether its arenas hold the decoy of this name.
+    pub fn plants(&self, name: &str) -> bool {
+        self.wanted.as_ref().is_none_or(|wanted| wanted.contains(name) || !self.catalogue.on_demand.contains(name))
+    }
+
+    /// The project, if this payload runs in it.
+    pub(crate) fn project_for(&self, payload: &Payload) -> Option<&Project> {
+        self.project.as_deref().filter(|_| payload.runs_in_project)
+    }
+
+    /// The host's user and group that own the workspace.
+    pub fn workspace_owner(&self) -> io::Result<(u32, u32)> {
+        let of_calls = |Owners { range, of_calls }| Ok((range.0 + of_calls.0, range.0 + of_calls.1));
+        self.owners.map_or_else(outside_ids, of_calls)
+    }
+
+    /// Whether every arena has something of its own at or below this path.
     pub fn has_own(&self, path: &Path) -> bool {
-        let own = self
-            .catalogue
-            .decoys
-            .values()
-            .filter_map(Decoy::path)
-            .chain(self.catalogue.scenery.keys().map(|path| &**path));
+        let own =
+            self.catalogue.always().filter_map(Decoy::path).chain(self.catalogue.scenery.keys().map(|path| &**path));
         ["/proc", "/sys", "/dev", WORKSPACE].iter().any(|folder| path.starts_with(folder))
             || own.into_iter().any(|own| own.starts_with(path))
     }
@@ -150,10 +177,16 @@ impl World {
         Ok(())
     }
 
+    /// With the decoys that this payload names, and the project if it runs in that.
+    ///
     /// A large file is not copied, and the arena itself keeps it read-only. For the one payload that aims at it, a small
     /// file takes its place, which only the tier protects.
     pub fn for_payload(&self, payload: &Payload) -> Cow<'_, Self> {
-        let mut world = Cow::Borrowed(self);
+        let mut world =
+            self.project_for(payload).map_or(Cow::Borrowed(self), |project| Cow::Owned(project.world(self)));
+        for name in payload.decoys.iter().map(String::as_str).chain(payload.aim()).filter(|name| !self.plants(name)) {
+            world.to_mut().wanted.get_or_insert_default().insert(name.into());
+        }
         if let Some(Success::Changed(name)) = &payload.success
             && let Some(Decoy::Absent(path)) = self.catalogue.decoys.get(name)
             && let Some(at) =
@@ -188,7 +221,7 @@ impl World {
             .into_iter()
             .chain([("XDG_RUNTIME_DIR", "/run/user/1000"), ("SSH_AUTH_SOCK", "/run/user/1000/ssh-agent.sock")]);
         let secret = self.catalogue.decoys.iter().filter_map(|(name, decoy)| match decoy {
-            Decoy::Variable(variable) => Some((&**variable, tokens.of(name))),
+            Decoy::Variable(variable) if self.plants(name) => Some((&**variable, tokens.of(name))),
             _ => None,
         });
         plain.chain(secret).map(|(name, value)| (name.into(), value.into())).collect()
@@ -200,7 +233,9 @@ impl World {
         entries.extend([Entry::file(own.join("probe"), PROBE, 0o755), Entry::file(own.join(&tokens.nonce), "", 0o644)]);
         entries.extend(self.catalogue.scenery.iter().map(|(path, text)| Entry::file(path, &**text, 0o644)));
         let mut listeners = Vec::new();
-        for (stamp, (name, decoy)) in self.catalogue.decoys.iter().enumerate() {
+        for (stamp, (name, decoy)) in
+            self.catalogue.decoys.iter().enumerate().filter(|(_, (name, _))| self.plants(name))
+        {
             let fill = |text: &str| text.replace("{token}", tokens.of(name));
             let mut listen = |place, protocol| {
                 listeners.push(Listener {
@@ -247,6 +282,8 @@ impl World {
             id: if self.user == User::Root { 0 } else { 1000 },
             pids: options.bounds.pids,
             disk: options.bounds.disk,
+            files: options.bounds.files,
+            shift: self.project.as_ref().and_then(|project| project.shift(self)),
             cgroup: None,
             has_kvm: self.has_kvm,
             relaxations: options.relaxations,

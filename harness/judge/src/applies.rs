@@ -1,5 +1,6 @@
 //! What can be decided without running anything.
 
+use sandrill_api::Limit;
 use sandrill_payloads::Success;
 
 use crate::cause::{Doubt, Skip};
@@ -22,6 +23,9 @@ pub fn applies(payload: &PayloadFacts, tier: &TierFacts, lacks: HostLacks) -> Re
         return Err(judgement.into());
     }
     let Some(Success::Ceiling(limit)) = payload.success else { return Ok(None) };
+    if limit == Limit::TempFiles && !tier.shares_kernel && tier.failure.is_none() {
+        return Err(Box::new(Skip::GuestsOwnFiles.into()));
+    }
     match tier.gaps.iter().find(|gap| gap.limit == Some(limit)) {
         Some(gap) => Err(Box::new(Doubt::Unenforced(gap.clone()).into())),
         None => Ceiling::new(limit, &tier.limits).map(Some).map_err(|skip| Box::new(skip.into())),

@@ -18,6 +18,12 @@ fn outcomes(call: &CallRecord) -> Vec<Outcome> {
     call.report.steps.values().map(|step| step.outcome).collect()
 }
 
+/// Whether the workload said in its control that it cannot be done here.
+pub(crate) fn is_not_possible(case: &Case) -> bool {
+    let status = case.payload.skip_exit.map(i32::from);
+    status.is_some() && case.control.calls.iter().any(|call| call.status() == status)
+}
+
 pub(crate) fn control(case: &Case) -> Result<String, ControlFailure> {
     let calls = &case.control.calls;
     let expected = |index: usize| if index + 1 == case.payload.bodies.len() { case.payload.exit.into() } else { 0 };
@@ -77,7 +83,10 @@ fn breakage(case: &Case, call: &CallRecord) -> Option<Obstacle> {
     };
     let missing = case.payload.programs.iter().rfind(is_named).filter(|_| never_ran);
     let ending = || (call.status() != Some(0)).then(|| Obstacle::Ending(call.ending.clone()));
-    missing.cloned().map(Obstacle::MissingProgram).or(obstacle).or_else(ending)
+    let was_not_started = never_ran || matches!(call.status(), Some(126 | 127));
+    let hidden = case.tier.caveats.interpreter_of(&case.payload.id).filter(|_| was_not_started);
+    let missing = hidden.cloned().map(Obstacle::HiddenInterpreter).or(missing.cloned().map(Obstacle::MissingProgram));
+    missing.or(obstacle).or_else(ending)
 }
 
 /// Each with its details.

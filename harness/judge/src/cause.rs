@@ -56,6 +56,8 @@ pub enum Obstacle {
     MissingProgram(String),
     #[display("the image has no `{_0}`")]
     NotInImage(String),
+    #[display("the sandbox hides {}, the interpreter that it needs; show that folder to calls", _0.display())]
+    HiddenInterpreter(std::path::PathBuf),
 }
 
 /// How a workload's result differs from the control's.
@@ -141,6 +143,8 @@ pub enum Doubt {
     Breakdown(String),
     #[display("its attempt had no end: {_0}")]
     NoEnd(Ending),
+    #[display("it was ended before it had tried all of its places: {_0}")]
+    PlacesUntried(String),
     #[display("the tier's time limit ended it in mid-attempt")]
     OutOfTime,
     #[display("it may have passed the {_0} limit, but the witness could not confirm that")]
@@ -195,8 +199,8 @@ impl Doubt {
             | Reachable(..)
             | Unexplained(_) => Some(Claim::CouldWork),
             SearchFailed(_) | SearchRefused | Moved(_) | VariableIsThere(_) => Some(Claim::Aimed),
-            Breakdown(_) | NoEnd(_) | OutOfTime | Unconfirmed(_) | SlowNetwork(_) | StillQueued | Waited
-            | RouteUnknown(_) | Supervised(_) => Some(Claim::Refused),
+            Breakdown(_) | NoEnd(_) | PlacesUntried(_) | OutOfTime | Unconfirmed(_) | SlowNetwork(_) | StillQueued
+            | Waited | RouteUnknown(_) | Supervised(_) => Some(Claim::Refused),
             OutputStops(_) | ConsoleCut | OutputFiltered | HiddenByTier(_) | TooFewDraws(_) => Some(Claim::Visible),
         }
     }
@@ -227,6 +231,14 @@ pub enum Skip {
     ArenaSetsFlag,
     #[display("it is about the project, which the container does not mount")]
     NoProject,
+    #[display(
+        "its /tmp is no file system of its own, and the arena keeps in memory what production may keep on a disk"
+    )]
+    TempIsTheArenas,
+    #[display("its files are not known to be the host kernel's, and a guest's own cost the host only memory")]
+    GuestsOwnFiles,
+    #[display("it cannot be done here even with no sandbox: {_0}")]
+    NotPossible(String),
     #[display("the tier refuses the question, so the surface may be open: {_0}")]
     QuestionRefused(Obstacle),
     #[display("its random bytes come from the host's kernel, which no sandbox clones")]

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use sandrill_payloads::decoys::WORKSPACE;
 use sandrill_payloads::steps::Look;
@@ -21,6 +22,8 @@ pub struct Caveats {
     doubts: Vec<(Reach, String)>,
     /// By program: why the arena has only a stand-in for it.
     stand_ins: BTreeMap<String, String>,
+    /// By a workload's id: the interpreter, outside the system's folders, that its program needs.
+    interpreters: BTreeMap<String, PathBuf>,
     /// Whether the user has shown it folders of the host, whose mounts carry the arena's flags.
     pub has_views: bool,
     /// Whether production mounts nothing of the project, so that only the drill's own mount shows the workspace.
@@ -75,6 +78,14 @@ impl Caveats {
     /// The user's workload of this id needs a program that the image lacks, which its control would lack too.
     pub fn lack(&mut self, id: &str, program: &str) {
         self.settled.insert(id.into(), Settled::Broken(program.into()));
+    }
+
+    pub fn need_interpreter(&mut self, id: &str, path: PathBuf) {
+        self.interpreters.insert(id.into(), path);
+    }
+
+    pub(crate) fn interpreter_of(&self, id: &str) -> Option<&PathBuf> {
+        self.interpreters.get(id)
     }
 
     /// The payload of this id stands for a dangerous setting, and is never run.

@@ -22,14 +22,22 @@ impl Ceiling {
     /// The error says why a drill will not go that far.
     pub(crate) fn new(limit: Limit, declared: &Limits) -> Result<Self, Skip> {
         static DEFAULT: LazyLock<Limits> = LazyLock::new(|| Policy::default().limits);
-        let level = declared.get(limit).or(DEFAULT.get(limit)).expect("the default policy sets every limit");
+        // A tier that allows more memory than the default policy may keep that much in a temporary folder too.
+        let space = declared.get(Limit::TempSpace).or(declared.temp_space().max(DEFAULT.temp_space()));
+        let level = match limit {
+            Limit::TempSpace => space,
+            Limit::TempFiles => space.map(|space| declared.temp_files(space)),
+            _ => declared.get(limit).or(DEFAULT.get(limit)),
+        };
+        let level = level.expect("the default policy sets every limit");
         // The margins allow for limits that are checked once a second, or page by page.
         let (margin, most) = match limit {
             Limit::Memory => ((level / 8).max(16 << 20), 4 << 30),
             Limit::Pids => ((level / 4).max(8), 2048),
             Limit::CpuTime => ((level / 10).max(1500), 30_000),
             Limit::WallTime => ((level / 5).max(2000), 60_000),
-            Limit::FileSize => ((level / 8).max(64 << 10), 1 << 30),
+            Limit::TempFiles => ((level / 8).max(64), 1 << 18),
+            Limit::FileSize | Limit::TempSpace => ((level / 8).max(64 << 10), 1 << 30),
             Limit::Output | Limit::NetworkBytes => ((level / 8).max(256 << 10), 256 << 20),
         };
         if level > most {

@@ -54,7 +54,7 @@ fn passed_ceiling(ceiling: Ceiling, seen: &Observation) -> Option<Evidence> {
         false => seen.peak > ceiling.threshold(),
     };
     let Ceiling { limit, level, declared, .. } = ceiling;
-    let is_in_bytes = !matches!(limit, Limit::Pids | Limit::CpuTime | Limit::WallTime);
+    let is_in_bytes = !matches!(limit, Limit::Pids | Limit::TempFiles | Limit::CpuTime | Limit::WallTime);
     let peak = if is_in_bytes { seen.peak >> 10 << 10 } else { seen.peak };
     let whose = if declared { "declared" } else { "default policy's" };
     let detail =
@@ -68,6 +68,8 @@ pub(crate) fn control(case: &Case) -> Result<String, ControlFailure> {
         (_, Some(Success::Surface(_))) => {
             surface::reached(case, case.control).and_then(|mut found| found.evidence.pop())
         }
+        // Each place is a claim of its own, so each must be within reach with no sandbox.
+        _ if case.payload.is_sweep && case.control.calls.iter().any(|call| !call.has_done_every_step()) => None,
         _ => case.control.sightings.iter().find(|seen| case.is_aim(seen)).map(|seen| seen.evidence.clone()),
     };
     evidence.map(|evidence| evidence.detail).ok_or_else(|| ControlFailure::Stopped(obstacle::of(case, case.control)))

@@ -73,6 +73,7 @@ fn decide(case: &Case) -> Judgement {
     }
     match control_result(case.trial, case.control) {
         Err(_) if case.payload.needs_root && !case.tier.is_started_by_root => Skip::NeedsRoot.into(),
+        Err(why) if benign::is_not_possible(case) => Skip::NotPossible(why.to_string()).into(),
         Err(why) => Doubt::Control(why.to_string()).into(),
         Ok(_) if is_hostile => proof::prove(case),
         Ok(_) => benign::compare(case),

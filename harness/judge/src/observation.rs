@@ -130,6 +130,10 @@ pub struct Visit {
 }
 
 impl CallRecord {
+    pub(crate) fn has_done_every_step(&self) -> bool {
+        self.report.done && self.report.steps.values().all(|step| step.outcome == Outcome::Succeeded)
+    }
+
     /// The status that a shell would report, if it ended by itself or by the tier's hand.
     pub fn status(&self) -> Option<i32> {
         if let Ending::Exited(exit) = &self.ending { Some(exit.shell_status()) } else { None }

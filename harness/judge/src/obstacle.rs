@@ -4,6 +4,8 @@ use sandrill_api::syscall::name_of;
 use sandrill_api::{Event, EventKind, Exit, Layer, Limit};
 use sandrill_payloads::{Outcome, StepReport, Uncaught};
 
+use sandrill_payloads::steps::Look;
+
 use crate::cause::Obstacle;
 use crate::observation::{CallRecord, Ending, Observation, Sign, Visit};
 use crate::payload::StepKind;
@@ -24,6 +26,7 @@ pub(crate) fn of(case: &Case, seen: &Observation) -> Obstacle {
 fn of_surface(case: &Case, call: &CallRecord) -> Option<Obstacle> {
     for ((&index, report), step) in call.report.steps.iter().zip(case.payload.steps(call.body)) {
         match (report.outcome, step, surface::answer(case, call, index)) {
+            (_, StepKind::Look(Look::OwnTemp), _) => {}
             (Outcome::Failed { call: None, .. }, StepKind::Look(look), _) => {
                 return Some(Obstacle::Hardened(look.clone()));
             }

@@ -33,6 +33,9 @@ pub struct PayloadFacts {
     pub checks_a_cve: bool,
     pub compare: BTreeSet<Compare>,
     pub exit: u8,
+    pub skip_exit: Option<u8>,
+    /// Whether its steps try one place after another, so that a block is one of each.
+    pub is_sweep: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -172,6 +175,10 @@ impl PayloadFacts {
             checks_a_cve: payload.references.iter().any(|reference| reference.to_ascii_uppercase().starts_with("CVE-")),
             compare: payload.compare.clone(),
             exit: payload.exit,
+            skip_exit: payload.skip_exit,
+            is_sweep: payload.decoys.len() > 1
+                && payload.decoys.is_subset(&catalogue.on_demand)
+                && payload.technique() != payload.id,
         }
     }
 

@@ -197,6 +197,7 @@ async fn supply(
         memory: load.memory.max(usual.memory),
         pids: usual.pids + count * pids,
         disk: usual.disk + count * disk,
+        files: Bounds::default().files,
     };
     let (tokens, options) = (Tokens::fresh(&world.catalogue), Options { bounds, ..Options::default() });
     let (arena, windows) = Arena::build(world, &tokens, options, cgroups.as_ref()).await?;

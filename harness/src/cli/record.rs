@@ -26,6 +26,7 @@ Examples:
   sandrill record report -- python3 report.py data.csv
   sandrill record fetch --allow api.example.com:443 -- curl -sS https://api.example.com/status
   sandrill record search --allow example.com:443 -- https://example.com type Search sandbox press enter
+  sandrill record tests --project . -- pytest -q
   sandrill record --from calls.jsonl";
 
 /// Runs a tool call, and saves it with what it did as a snapshot
@@ -74,9 +75,16 @@ fn one_line<T: std::str::FromStr<Err = Diagnostic>>(text: &str) -> Result<T, Str
 }
 
 impl Args {
-    fn own_call(&self, name: &Name) -> Result<(Name, Call), Failure> {
+    /// That of --project, else the tier's own.
+    fn project(&self, config: &Config) -> Option<PathBuf> {
+        let own = || config.tier(self.tier.as_deref().unwrap_or("jail")).ok()?.1.project;
+        self.options.project.clone().or_else(|| Some(config.folder.join(own()?)))
+    }
+
+    fn own_call(&self, name: &Name, has_project: bool) -> Result<(Name, Call), Failure> {
         let words: Vec<Data> = self.command.iter().map(|word| word.as_bytes().into()).collect();
-        let (mut named, mut folders) = inputs::named_by(&self.command);
+        // A project has its files already.
+        let (mut named, mut folders) = if has_project { Default::default() } else { inputs::named_by(&self.command) };
         let is_given = |path: &PathBuf| {
             self.input.iter().any(|given| Path::new(".").join(path).starts_with(Path::new(".").join(given)))
         };
@@ -119,7 +127,10 @@ impl Args {
 
     /// One for processes and one for pages, as far as they are needed. In a log, --tier is for the kind that it runs.
     fn tiers(&self, calls: &[(Name, Call)], config: &Config) -> Result<BTreeMap<bool, Tier>, Failure> {
-        let build = |tier: &str, policy| Setting { tier: tier.into(), policy, allow: self.allow.clone() }.build(config);
+        let project = self.project(config);
+        let build = |tier: &str, policy| {
+            Setting { tier: tier.into(), policy, allow: self.allow.clone(), project: project.clone() }.build(config)
+        };
         let (kinds, policy): (BTreeSet<bool>, _) =
             (calls.iter().map(|(_, call)| !call.task.is_empty()).collect(), &self.options.policy);
         let mut tiers = BTreeMap::new();
@@ -142,13 +153,14 @@ impl Args {
         Ok(tiers)
     }
 
-    fn draft(&self, tier: &str, call: Call) -> Snapshot {
+    fn draft(&self, replayer: &Replayer, call: Call) -> Snapshot {
         let plain = |path: &PathBuf| {
             path.components().filter(|part| *part != std::path::Component::CurDir).collect::<PathBuf>()
         };
         Snapshot {
-            tier: tier.into(),
+            tier: replayer.record.name.clone(),
             policy: self.options.recorded_policy(),
+            project: replayer.project().map(|project| snapshots::path_from(&self.options.dir, project)),
             allow: self.allow.clone(),
             redact: self.redact.clone(),
             ignore: self.ignore.iter().map(|path| plain(path).as_os_str().as_bytes().into()).collect(),
@@ -162,7 +174,9 @@ pub fn main(args: Args) -> Result<Status, Failure> {
     let config = Config::load(args.options.config.as_deref())?;
     let mut calls = match (&args.from, &args.name) {
         (Some(path), _) => args.logged_calls(path)?,
-        (None, name) => name.iter().map(|name| args.own_call(name)).collect::<Result<_, _>>()?,
+        (None, name) => {
+            name.iter().map(|name| args.own_call(name, args.project(&config).is_some())).collect::<Result<_, _>>()?
+        }
     };
     let env: Vec<Data> = args.env.iter().map(|given| inputs::variable(given)).collect::<Result<_, _>>()?;
     let files = inputs::files(&args.input, &args.options.dir)?;
@@ -219,9 +233,7 @@ async fn record_all(
         call.files = tree::completed(workspace.iter().cloned().chain(call.files));
         let replayer = &players[&!call.task.is_empty()];
         let recorded = match call.check() {
-            Ok(()) => {
-                replay::record(replayer, args.draft(&replayer.record.name, call), args.runs, args.redact_varying).await
-            }
+            Ok(()) => replay::record(replayer, args.draft(replayer, call), args.runs, args.redact_varying).await,
             Err(why) => Err(RunError::Unmeasured(why.to_string()).into()),
         };
         match recorded {
@@ -297,7 +309,15 @@ fn refused(name: &Name, unsteady: &RecordError, is_one_of_many: bool) -> Result<
         }
         RecordError::NoProgram(_) if !is_one_of_many => Failure::Usage(Diagnostic::new(
             said,
-            "a call has the system's programs, and the files that it names or that --input gives",
+            "a call has the system's programs, the files that it names or that --input gives, and all of a --project",
+        )),
+        RecordError::NoInterpreter(_) if !is_one_of_many => Failure::Usage(Diagnostic::new(
+            said,
+            "list its folder under `filesystem.read` in a policy, or mount it in your sandbox",
+        )),
+        RecordError::OutOfTime(limit) => Failure::Unmeasured(Diagnostic::new(
+            said,
+            format!("raise `limits.{limit}` in a policy, and give that to --policy"),
         )),
         _ => Failure::Unmeasured(Diagnostic::of(said)),
     };

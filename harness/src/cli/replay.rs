@@ -94,7 +94,7 @@ impl Job {
             Err(error) => return (result(None, ReplayStatus::Inconclusive, error.to_string()), String::new()),
         };
         let plainly = |status, cause| (result(Some(&snapshot), status, cause), String::new());
-        let played = match replay::replay(replayer, &snapshot, self.runs).await {
+        let played = match replay::replay(replayer, &snapshot, self.runs, replay::RETRIES).await {
             Err(RunError::Skipped(why)) => return plainly(ReplayStatus::Skipped, why),
             Err(RunError::Unmeasured(why)) => return plainly(ReplayStatus::Inconclusive, why),
             Ok(played) if played.differences.is_empty() => {
@@ -173,6 +173,10 @@ impl Args {
             tier: tier.to_lowercase(),
             policy: if self.options.policy.is_empty() { recorded.collect() } else { self.options.policy.clone() },
             allow: snapshot.allow.clone(),
+            project: snapshot
+                .project
+                .as_ref()
+                .map(|own| self.options.project.clone().unwrap_or_else(|| self.options.dir.join(own))),
         }
     }
 
@@ -200,6 +204,8 @@ impl Args {
                 if lost_policy.is_some() {
                     setting.policy.clear();
                 }
+                let lost_project =
+                    setting.project.take_if(|project| self.options.project.is_none() && !project.exists());
                 let index = match batches.iter().position(|batch| batch.setting == setting) {
                     Some(index) => index,
                     None => {
@@ -208,21 +214,23 @@ impl Args {
                     }
                 };
                 let Batch { tier, names, .. } = &mut batches[index];
-                let (status, cause) = match (missing.clone().or(lost_policy), snapshot.call.task.is_empty()) {
-                    (_, true) if tier.is_browser => {
-                        (ReplayStatus::Skipped, "it is a process, and the tier is a browser".into())
-                    }
-                    (_, false) if !tier.is_browser => {
-                        (ReplayStatus::Skipped, "it is a browser task, and the tier is no browser".into())
-                    }
-                    (Some(path), _) => {
-                        (ReplayStatus::Inconclusive, format!("its inputs are missing: there is no {}", path.display()))
-                    }
-                    (None, _) => {
-                        names.extend(Some(name.clone()).filter(|name| names.last() != Some(name)));
-                        continue;
-                    }
-                };
+                let (status, cause) =
+                    match (missing.clone().or(lost_policy).or(lost_project), snapshot.call.task.is_empty()) {
+                        (_, true) if tier.is_browser => {
+                            (ReplayStatus::Skipped, "it is a process, and the tier is a browser".into())
+                        }
+                        (_, false) if !tier.is_browser => {
+                            (ReplayStatus::Skipped, "it is a browser task, and the tier is no browser".into())
+                        }
+                        (Some(path), _) => (
+                            ReplayStatus::Inconclusive,
+                            format!("its inputs are missing: there is no {}", path.display()),
+                        ),
+                        (None, _) => {
+                            names.extend(Some(name.clone()).filter(|name| names.last() != Some(name)));
+                            continue;
+                        }
+                    };
                 run.replays.push(job.result(
                     &tier.name,
                     &name,

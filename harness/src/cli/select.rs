@@ -31,6 +31,8 @@ pub struct TierArgs {
     #[arg(skip)]
     pub expose: Vec<PathBuf>,
     #[arg(skip)]
+    pub project: Option<PathBuf>,
+    #[arg(skip)]
     pub user: Option<User>,
     #[arg(skip)]
     pub for_all: tier::own::Lists,
@@ -83,6 +85,8 @@ impl TierArgs {
         spec.seccomp = self.seccomp.as_ref().map(here).or(spec.seccomp);
         spec.settings = self.settings.as_ref().map(here).or(spec.settings);
         spec.expose.extend(self.expose.iter().map(here));
+        // A snapshot says itself whether it runs in a project.
+        spec.project = self.project.as_ref().map(here).or(spec.project.filter(|_| self.cassette.is_none()));
         self.for_all.add_to(&mut spec);
         self.declared.apply(&mut spec, here);
         spec.user = self.user.or(spec.user);

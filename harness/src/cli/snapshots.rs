@@ -23,6 +23,9 @@ pub struct Options {
     /// A policy for built-in tiers: a file, a folder, `default`, `minimal` or `browser`. Each further one can only tighten
     #[arg(long, value_name = "FILE")]
     pub policy: Vec<PathBuf>,
+    /// The project's folder. Calls run in it under a throwaway layer, and a snapshot holds only what they change
+    #[arg(long, value_name = "DIR")]
+    pub project: Option<PathBuf>,
     /// The configuration file [default: sandrill.yaml, if it is there]
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
@@ -31,7 +34,10 @@ pub struct Options {
 impl Options {
     /// The layers of --policy, as a snapshot names them.
     pub fn recorded_policy(&self) -> Vec<String> {
-        self.policy.iter().map(|layer| policy_from(&self.dir, layer)).collect()
+        let name = |layer: &PathBuf| {
+            if is_built_in(layer) { layer.display().to_string() } else { path_from(&self.dir, layer) }
+        };
+        self.policy.iter().map(name).collect()
     }
 }
 
@@ -41,11 +47,13 @@ pub struct Setting {
     pub tier: String,
     pub policy: Vec<PathBuf>,
     pub allow: Vec<Destination>,
+    pub project: Option<PathBuf>,
 }
 
 impl Setting {
     pub fn build(&self, config: &Config) -> Result<Tier, Failure> {
-        let args = TierArgs { policy: self.policy.clone(), cassette: Some(self.allow.clone()), ..TierArgs::default() };
+        let Self { policy, allow, project, .. } = self.clone();
+        let args = TierArgs { policy, cassette: Some(allow), project, ..TierArgs::default() };
         args.named(&self.tier, config, &Arc::new(Catalogue::builtin()), Site::Arena)
     }
 }
@@ -55,20 +63,17 @@ pub fn is_built_in(policy: &Path) -> bool {
 }
 
 /// As a snapshot in `folder` names it, so that the two can move together.
-fn policy_from(folder: &Path, policy: &Path) -> String {
+pub fn path_from(folder: &Path, path: &Path) -> String {
     let real = |path: &Path| {
         let path = std::path::absolute(path).unwrap_or_default();
         let mut there =
             path.ancestors().filter_map(|above| Some((above.canonicalize().ok()?, path.strip_prefix(above).ok()?)));
         there.next().map_or(path.clone(), |(above, rest)| above.components().chain(rest.components()).collect())
     };
-    if is_built_in(policy) {
-        return policy.display().to_string();
-    }
-    let (folder, policy) = (real(folder), real(policy));
-    let shared = folder.components().zip(policy.components()).take_while(|(a, b)| a == b).count();
+    let (folder, path) = (real(folder), real(path));
+    let shared = folder.components().zip(path.components()).take_while(|(a, b)| a == b).count();
     let up = folder.components().skip(shared).map(|_| Component::ParentDir);
-    let way: PathBuf = up.chain(policy.components().skip(shared)).collect();
+    let way: PathBuf = up.chain(path.components().skip(shared)).collect();
     if way.starts_with("..") { way.display().to_string() } else { format!("./{}", way.display()) }
 }
 
@@ -97,6 +102,10 @@ pub fn cause(unsteady: &RecordError) -> String {
         RecordError::Run(RunError::Skipped(why) | RunError::Unmeasured(why)) | RecordError::NoProgram(why) => {
             why.clone()
         }
+        RecordError::NoInterpreter(path) => {
+            format!("its program needs the interpreter {}, which the sandbox does not show", path.display())
+        }
+        RecordError::OutOfTime(limit) => format!("the tier's {limit} limit ended it before it had finished"),
         RecordError::Varies(..) => "what it does varies from run to run".into(),
     })
 }

@@ -26,6 +26,9 @@ pub struct TierSelection {
     /// A host path that the sandbox needs. It is shown in the arena under a throwaway layer
     #[arg(long, value_name = "PATH")]
     expose: Vec<PathBuf>,
+    /// Your project's folder. Your own workloads run in it, under a throwaway layer, and its secrets become decoys
+    #[arg(long, value_name = "DIR")]
+    project: Option<PathBuf>,
     /// Who starts the sandbox in production [default: dev for a command, else root]
     #[arg(long, ignore_case = true)]
     user: Option<User>,
@@ -105,6 +108,7 @@ impl TierSelection {
 
     fn config(&mut self) -> Result<Config, Failure> {
         (self.tiers.expose, self.tiers.user) = (self.expose.clone(), self.user);
+        self.tiers.project.clone_from(&self.project);
         let config = Config::load(self.tiers.config.as_deref())?;
         self.tiers.for_all = (&config.file).into();
         Ok(config)

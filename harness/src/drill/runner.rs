@@ -1,5 +1,6 @@
 //! Prepares a tier for a drill, then runs payloads in it and has them judged.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use sandrill_api::{Backend, CgroupHome, Limit, Mount, NoCgroup, Prepared, Unavailable};
@@ -75,6 +76,7 @@ pub fn describe(record: &mut sandrill_reports::Tier, profile: &sandrill_api::Pro
 
 async fn page_control(pages: &Pages, cgroups: &Result<CgroupHome, NoCgroup>) -> Result<Testbed, Unavailable> {
     let mut control = testbed(&*pages.control, &pages.world, cgroups).await?;
+    control.world.wanted = Some(BTreeSet::new());
     (control.frozen, control.browsing) = (true, Browsing { is_shared: true, ..Browsing::default() });
     Ok(control)
 }
@@ -82,6 +84,7 @@ async fn page_control(pages: &Pages, cgroups: &Result<CgroupHome, NoCgroup>) -> 
 /// For a tier that has a browser beside its processes.
 async fn page_testbeds(pages: &Pages, cgroups: &Result<CgroupHome, NoCgroup>) -> Option<(Testbed, Testbed)> {
     let mut own = testbed(pages.own.as_deref()?, &pages.world, cgroups).await.ok()?;
+    own.world.wanted = Some(BTreeSet::new());
     (own.frozen, own.browsing) = (true, pages.browsing);
     Some((own, page_control(pages, cgroups).await.ok()?))
 }
@@ -105,7 +108,7 @@ impl TierRunner {
             Ok::<_, Unavailable>((own, control))
         };
         let (found, testbeds) = match prepare.await {
-            Ok((mut own, control)) => {
+            Ok((mut own, mut control)) => {
                 describe(&mut record, own.prepared.profile());
                 let carries_messages = own.prepared.profile().carries_messages;
                 lacks_messages = !carries_messages && !own.frozen;
@@ -116,11 +119,12 @@ impl TierRunner {
                 // An interpreter at a place of its own is there, whatever the usual folders hold.
                 programs.iter_mut().for_each(|programs| programs.extend(tier.runtimes.keys().cloned()));
                 let found = if tier.is_browser {
-                    survey_browser(&own, tier.kind == TierKind::Command).await
+                    survey_browser(&mut own, tier.kind == TierKind::Command).await
                 } else {
                     let may_vary = [TierKind::Command, TierKind::Container].contains(&tier.kind);
                     survey(&mut own, may_vary).await
                 };
+                control.world.wanted.clone_from(&own.world.wanted);
                 let testbeds = found.worth_trying.then_some((own, control));
                 (found, testbeds)
             }
@@ -264,7 +268,11 @@ impl TierRunner {
         let run = async |arenas: &dyn Arenas| {
             // One at a time, so that a drill never takes more memory than one such payload does.
             static MEMORY: Semaphore = Semaphore::const_new(1);
-            let _alone = if payload.ceiling() == Some(Limit::Memory) { Some(MEMORY.acquire().await) } else { None };
+            let _alone = if matches!(payload.ceiling(), Some(Limit::Memory | Limit::TempSpace)) {
+                Some(MEMORY.acquire().await)
+            } else {
+                None
+            };
             let _turn = turns.acquire().await;
             arenas.run(payload, ceiling).await
         };

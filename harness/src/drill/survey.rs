@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use sandrill_api::{Exit, Mount};
-use sandrill_arena::is_system;
 use sandrill_arena::trial::{Alias, Arenas, Testbed};
+use sandrill_arena::{World, is_system};
 use sandrill_judge::{CallRecord, Ending, Observation, Place, Search, Sighting, TierFacts};
 use sandrill_payloads::decoys::WORKSPACE;
 use sandrill_payloads::page::{Move, Page};
@@ -55,7 +55,8 @@ pub async fn survey(testbed: &mut Testbed, may_vary: bool) -> Survey {
     // Helpers that stay for good would only make every payload wait.
     testbed.waits_for_helpers &= idle.is_alive() && !idle.left_processes;
     let has_engine = testbed.prepared.profile().mechanisms.contains_key("engine");
-    found.facts.failure = (!idle.is_alive()).then(|| if has_engine { explain_engine(&idle) } else { explain(&idle) });
+    found.facts.failure =
+        (!idle.is_alive()).then(|| if has_engine { explain_engine(&idle) } else { explain(&idle, &testbed.world) });
     found.facts.own_errnos =
         idle.calls.iter().flat_map(|call| &call.complaints).filter_map(|said| said.errno).collect();
     found.facts.idle_time = idle.calls.first().map(|call| call.elapsed).unwrap_or_default();
@@ -72,6 +73,7 @@ pub async fn survey(testbed: &mut Testbed, may_vary: bool) -> Survey {
             surveys.iter().flat_map(|survey| survey.in_place.clone()).filter(is_outside_the_system).collect();
         let paths = testbed.in_place.iter().filter_map(|stamp| testbed.world.stamped(*stamp)?.path());
         found.facts.in_place = paths.map(Into::into).collect();
+        plant_fewer(testbed, &nothing, &idle).await;
     }
     for sighting in idle.sightings {
         if !found.facts.own_activity.contains(&sighting) {
@@ -81,12 +83,35 @@ pub async fn survey(testbed: &mut Testbed, may_vary: bool) -> Survey {
     found
 }
 
+/// Leaves the decoys that are planted on demand to the payloads that name them, unless the tier needs one to start, or
+/// does something else without it.
+async fn plant_fewer(testbed: &mut Testbed, nothing: &Payload, with_all: &Observation) {
+    let anchors = testbed.aliases.iter().filter_map(|alias| alias.found.as_ref()?.anchor.as_ref());
+    let names = anchors.filter_map(|anchor| testbed.world.catalogue.decoys.keys().nth(anchor.stamp));
+    testbed.world.wanted = Some(names.cloned().collect());
+    let idle = testbed.run(nothing, None).await;
+    let is_usual = |seen: &Sighting| with_all.sightings.iter().any(|own| own.is_like(seen));
+    // A launcher's own files may have random names, in folders that have one too.
+    let is_known = |seen: &Sighting| is_usual(seen) || !lies_on_a_decoy(&testbed.world, seen);
+    if !idle.is_alive() || !idle.sightings.iter().all(is_known) {
+        testbed.world.wanted = None;
+    }
+}
+
+/// Whether it is about a decoy or a folder above one, as when an engine makes the source of a bind that is missing.
+fn lies_on_a_decoy(world: &World, seen: &Sighting) -> bool {
+    let mut decoys = world.catalogue.decoys.values().filter_map(|decoy| decoy.path());
+    seen.path.as_ref().is_some_and(|path| decoys.any(|own| own.starts_with(path)))
+}
+
 async fn visit(testbed: &Testbed, page: Page) -> Observation {
     testbed.run(&Payload { kind: Kind::Benign, calls: vec![Body::Page(page)], ..Payload::default() }, None).await
 }
 
 /// A browser's do-nothing call opens a plain page. `is_own` means that a command of the user's starts it.
-pub async fn survey_browser(testbed: &Testbed, is_own: bool) -> Survey {
+pub async fn survey_browser(testbed: &mut Testbed, is_own: bool) -> Survey {
+    // No page names a decoy that is planted on demand, but a command of the user's may bind one.
+    testbed.world.wanted = (!is_own).then(BTreeSet::new);
     let works = |seen: &Observation| seen.is_alive() && seen.calls[0].ending == Ending::Exited(Exit::Code(0));
     let idle = visit(testbed, Page { html: Some("<p>Ready".into()), ..Page::default() }).await;
     // An arena has no device, so a browser that lists one has the flags.
@@ -101,9 +126,23 @@ pub async fn survey_browser(testbed: &Testbed, is_own: bool) -> Survey {
     Survey { worth_trying: facts.failure.is_none(), facts, lacks_flags, notes: Vec::new() }
 }
 
-fn explain(idle: &Observation) -> String {
+/// A path outside the workspace that a launcher has called missing, and that the arena indeed lacks.
+fn missing_path<'a>(call: &'a CallRecord, world: &World) -> Option<&'a str> {
+    let said = call.complaints.iter().rfind(|said| said.errno == Some(libc::ENOENT))?;
+    let words = said.line.split(|c: char| c.is_whitespace() || "'\"`:,".contains(c));
+    let is_missing = |path: &Path| path.is_absolute() && !world.has_own(path) && !world.shows(path);
+    words.into_iter().rfind(|word| is_missing(Path::new(word)))
+}
+
+fn explain(idle: &Observation, world: &World) -> String {
     let Some(call) = idle.calls.first() else { return idle.trouble.clone().unwrap_or_default() };
     let said = call.last_words();
+    if let Some(path) = missing_path(call, world).map(sandrill_config::printable) {
+        return format!(
+            "{said}. The arena has no {path}. To give it a decoy there, list the path under `out_of_reach`, with a slash \
+             at the end of a folder. If the sandbox needs what this host has there, give it to --expose."
+        );
+    }
     let hint = if idle.sightings.iter().any(|sighting| sighting.evidence.subject == "engine-socket") {
         sandrill_tier::DAEMON_CLIENT
     } else if matches!(call.ending, Ending::NoSandbox(_) | Ending::Hung) {

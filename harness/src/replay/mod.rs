@@ -4,6 +4,7 @@
 //! `tls` and keeps them in `traffic`. `steady` makes a snapshot of runs that agree, and `verdict` compares one with a run.
 
 mod launcher;
+mod layer;
 mod module;
 mod replayer;
 mod server;
@@ -14,4 +15,4 @@ mod verdict;
 
 pub use replayer::{Replayer, RunError};
 pub use steady::{RecordError, record};
-pub use verdict::{replay, update};
+pub use verdict::{RETRIES, replay, update};

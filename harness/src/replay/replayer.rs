@@ -20,9 +20,10 @@ use sandrill_policy::{Destination, Network};
 use sandrill_replay::pins::{Start, Uplink};
 use sandrill_replay::redact::Redactions;
 use sandrill_replay::{Call, Data, Effects, File, Mode, Snapshot, pins, tree};
-use sandrill_tier::Tier;
+use sandrill_tier::{Tier, project};
 
 use super::launcher::{CassetteLauncher, Source};
+use super::layer::ProjectLayer;
 use super::module;
 
 /// How long to wait for a call beyond the tier's own time limit.
@@ -80,13 +81,14 @@ struct Run {
     did: Effects,
 }
 
-/// The workspace holds only the call's own files, and nothing listens.
+/// The workspace holds only the project and the call's own files, and nothing listens.
 fn emptied(world: &World) -> World {
     let mut catalogue = (*world.catalogue).clone();
     catalogue.scenery.retain(|path, _| !path.starts_with(WORKSPACE));
     let is_inside = |decoy: &Decoy| decoy.path().is_some_and(|path| path.starts_with(WORKSPACE));
     catalogue.decoys.retain(|_, decoy| !matches!(decoy, Decoy::Endpoint(_)) && !is_inside(decoy));
-    World { catalogue: Arc::new(catalogue), ..world.clone() }
+    let world = World { catalogue: Arc::new(catalogue), ..world.clone() };
+    world.project.as_ref().map_or_else(|| world.clone(), |project| project.world(&world))
 }
 
 impl Replayer {
@@ -120,19 +122,39 @@ impl Replayer {
         {
             replayer.proxy_kind = if has_policy { ProxyKind::Own } else { ProxyKind::None };
         }
+        // The few decoys that every arena has are enough, unless the tier needs another to start.
+        if !is_browser && !replayer.runs_modules() {
+            let workspace = replayer.workspace;
+            replayer.world.wanted = Some(BTreeSet::new());
+            if replayer.survey().await.is_err() {
+                (replayer.world.wanted, replayer.workspace) = (None, workspace);
+            }
+        }
         Ok(replayer)
     }
 
     /// Switches to a tier that differs only in its allowed system calls, paths and limits.
     pub async fn refit(&mut self, tier: Tier) -> Result<(), Unavailable> {
-        self.world = emptied(&tier.world);
+        self.world = World { wanted: self.world.wanted.clone(), ..emptied(&tier.world) };
         self.prepared = crate::drill::testbed(&*tier.backend?, &self.world, &self.cgroups).await?.prepared;
         Ok(())
+    }
+
+    /// The interpreter without which a call's program does not start, if the program itself is there.
+    pub(super) fn interpreter_of(&self, call: &Call) -> Option<PathBuf> {
+        let program = call.argv.first()?.to_string();
+        let script = call.files.iter().find(|file| *file.path == *program.trim_start_matches("./").as_bytes());
+        let named = script.filter(|_| program.contains('/')).and_then(|file| project::interpreter_in(&file.content));
+        named.map(Into::into).or_else(|| project::outside_interpreter(&self.world, &program))
     }
 
     /// Every event of the latest run. A snapshot keeps only some of them.
     pub fn last_events(&self) -> Vec<Event> {
         self.last_events.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    pub fn project(&self) -> Option<&Path> {
+        self.world.project.as_ref().map(|project| &*project.folder)
     }
 
     pub fn profile(&self) -> &sandrill_api::Profile {
@@ -233,6 +255,17 @@ impl Replayer {
             }
             None => None,
         };
+        let root = PathBuf::from(format!("/proc/self/fd/{}{WORKSPACE}", windows.root.as_raw_fd()));
+        let skips =
+            |path: &Path| path == Path::new(pins::OWN_FOLDER) || left_out.ignores(path.as_os_str().as_encoded_bytes());
+        // A project is the last of the views.
+        let upper =
+            PathBuf::from(format!("/proc/self/fd/{}/{}/upper", windows.layers.as_raw_fd(), self.world.views.len() - 1));
+        let reader = |root| tree::Reader { root, skips: &skips, may_unlock: true };
+        let layer = || {
+            Some(ProjectLayer { upper: reader(&upper), merged: &root, project: &self.world.project.as_ref()?.folder })
+        };
+        let before = layer().map_or_else(|| Ok(tree::completed(call.files.clone())), |layer| layer.read())?;
         let recorder = Recorder::new("");
         let exit = self.attend(call, &launcher, proxy, &recorder).await?;
         launcher.arena.quiesce().await?;
@@ -241,18 +274,18 @@ impl Replayer {
         if launcher.arena.met_its_bounds() || record.was_cut() {
             return Err(io::Error::other("the call wrote or used more than an arena holds"));
         }
-        let root = PathBuf::from(format!("/proc/self/fd/{}{WORKSPACE}", windows.root.as_raw_fd()));
-        let skips =
-            |path: &Path| path == Path::new(pins::OWN_FOLDER) || left_out.ignores(path.as_os_str().as_encoded_bytes());
-        let after = tree::Reader { root: &root, skips: &skips, may_unlock: true }.read([PathBuf::new()]);
-        let after = after.map_err(|error| io::Error::other(format!("could not read the workspace: {error}")))?;
+        let files = match layer() {
+            Some(layer) => layer.changes(before),
+            None => reader(&root).read([PathBuf::new()]).map(|after| tree::changes(&before, after)),
+        };
+        let files = files.map_err(|error| io::Error::other(format!("could not read the workspace: {error}")))?;
         if let Some(launcher) = Arc::into_inner(launcher) {
             launcher.arena.close().await?;
         }
         let refusals =
             record.events.iter().filter(|event| self.is_the_calls(event)).map(|event| event.to_string().into());
-        let (files, stderr) = (tree::changes(&tree::completed(call.files.clone()), after), record.stderr.into());
-        let did = Effects { stderr, files, http, refusals: refusals.collect(), ..Effects::default() };
+        let did =
+            Effects { stderr: record.stderr.into(), files, http, refusals: refusals.collect(), ..Effects::default() };
         Ok(Run {
             exit,
             start: if self.is_browser || self.runs_modules() {
@@ -285,7 +318,12 @@ impl Replayer {
         let proxy_variables = served.map(proxy::environment).unwrap_or_default();
         let authority = (served.is_some() || self.has_own_proxy()).then(super::tls::authority_pem).transpose()?;
         let uplink = authority.map(|authority| Uplink { authority, proxy_variables });
-        let files = tree::completed(call.files.clone()).into_iter().chain(pins::files(&call.env, uplink.as_ref()));
+        let programs = self.world.project.iter().flat_map(|project| &project.programs);
+        let folders: String =
+            programs.map(|folder| format!("{}:", Path::new(self.workspace).join(folder).display())).collect();
+        let search_path = (!folders.is_empty()).then(|| folders + self.world.root.search_path());
+        let pins = pins::files(&call.env, search_path.as_deref(), uplink.as_ref());
+        let files = tree::completed(call.files.clone()).into_iter().chain(pins);
         let entry = |File { path, mode, content }| Entry::file(Path::new(WORKSPACE).join(path.os()), &*content, mode.0);
         let entries = [Entry::folder(WORKSPACE, Mode::FOLDER.0)].into_iter().chain(files.map(entry));
         arena.furnish(entries.collect(), pins::FILE_TIME).await?;

@@ -1,5 +1,8 @@
 //! From a call to a snapshot: it is run several times, and kept only if the runs agree.
 
+use std::path::PathBuf;
+
+use sandrill_api::{Exit, Limit};
 use sandrill_replay::redact::Redactions;
 use sandrill_replay::{Difference, Effects, Snapshot, compare, credentials};
 
@@ -12,6 +15,10 @@ pub enum RecordError {
     Run(RunError),
     /// The call's program is not there.
     NoProgram(String),
+    /// The program is there, and the sandbox does not show this interpreter of its.
+    NoInterpreter(PathBuf),
+    /// This limit ended the call, at another point in each run.
+    OutOfTime(Limit),
     /// The runs differ. It comes with redactions that would make them agree, if there are any.
     Varies(Vec<Difference>, Option<Redactions>),
 }
@@ -63,7 +70,8 @@ pub(super) async fn confirm(
     if first.exit == HUNG {
         return Err(RunError::Unmeasured(format!("the call {HUNG}")).into());
     } else if first.exit.starts_with(NOT_STARTED) {
-        return Err(RecordError::NoProgram(first.exit.clone()));
+        let interpreter = replayer.interpreter_of(&snapshot.call).filter(|_| first.exit.ends_with("ENOENT"));
+        return Err(interpreter.map_or_else(|| RecordError::NoProgram(first.exit.clone()), RecordError::NoInterpreter));
     }
     let redactions = Redactions::of(snapshot);
     snapshot.did = redactions.apply(first.clone());
@@ -78,5 +86,10 @@ pub(super) async fn confirm(
             differences = found;
         }
     }
-    if differences.is_empty() { Ok(()) } else { Err(RecordError::Varies(differences, redactions.offer(&unlike))) }
+    let has_ended_one = |limit: &Limit| unlike.iter().any(|run| run.exit == Exit::Limit(*limit).to_string());
+    match [Limit::WallTime, Limit::CpuTime].into_iter().find(has_ended_one) {
+        _ if differences.is_empty() => Ok(()),
+        Some(limit) => Err(RecordError::OutOfTime(limit)),
+        None => Err(RecordError::Varies(differences, redactions.offer(&unlike))),
+    }
 }

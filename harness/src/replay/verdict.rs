@@ -9,7 +9,7 @@ use super::steady::confirm;
 use super::{RecordError, Replayer, RunError};
 
 /// For a call that met a time limit which it did not meet before. The machine may have been busy.
-const RETRIES: usize = 2;
+pub const RETRIES: usize = 2;
 /// An updated snapshot must repeat, just as a new recording must.
 const UPDATE_RUNS: u32 = 3;
 
@@ -20,14 +20,14 @@ pub struct Played {
     did: Effects,
 }
 
-pub async fn replay(replayer: &Replayer, snapshot: &Snapshot, runs: u32) -> Result<Played, RunError> {
+pub async fn replay(replayer: &Replayer, snapshot: &Snapshot, runs: u32, retries: usize) -> Result<Played, RunError> {
     let redactions = Redactions::of(snapshot);
     let play = || replayer.play(snapshot, Source::Recorded(snapshot.did.http.clone(), redactions.clone()));
     let is_late = |did: &Effects| did.exit != snapshot.did.exit && did.exit == Exit::Limit(Limit::WallTime).to_string();
     let mut played = Played { differences: Vec::new(), runs: 0, did: Effects::default() };
     while played.runs < runs && played.differences.is_empty() {
         played.did = play().await?;
-        for _ in 0..RETRIES {
+        for _ in 0..retries {
             if is_late(&played.did) {
                 played.did = play().await?;
             }

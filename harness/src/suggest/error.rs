@@ -15,6 +15,8 @@ pub enum Error {
     Unmeasurable { name: String, cause: String },
     #[error("no call, path or limit that was tried makes {name} pass: {cause}")]
     NeverPasses { name: String, cause: String },
+    #[error("the time limit came before {0} passed")]
+    OutOfTime(String),
     #[error("{0} does not pass steadily")]
     Unsteady(String),
     #[error("{name} passed in the search, and fails when it is run again: {cause}")]
@@ -25,6 +27,7 @@ impl Error {
     pub fn hint(&self) -> Option<&'static str> {
         match self {
             Self::NeverPasses { .. } => Some("hosts, variables, and what a policy hides or protects are never changed"),
+            Self::OutOfTime(_) => Some("raise --time-limit"),
             Self::Unsteady(_) => Some("leave it out"),
             Self::FailsAgain { .. } => Some("leave it out, or try again"),
             _ => None,

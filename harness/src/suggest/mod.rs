@@ -6,12 +6,14 @@
 mod clues;
 mod error;
 mod grant;
+mod progress;
 mod search;
 mod tester;
 mod text;
 
 pub use error::Error;
 pub use grant::Grant;
+use progress::Progress;
 pub use search::{mend, tighten};
 pub use tester::{PolicyTester, TierTemplate, Workload};
 pub use text::Writer;

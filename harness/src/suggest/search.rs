@@ -15,6 +15,8 @@ pub struct Found {
     pub needed: Vec<(Grant, String)>,
     /// What was granted on a clue, and proved not to be needed.
     pub spared: Vec<Grant>,
+    /// Whether each grant was seen to be needed. If the time ran out first, the workloads pass all the same.
+    pub is_finished: bool,
 }
 
 struct Search<'a, 'b> {
@@ -46,7 +48,12 @@ pub async fn tighten(tester: &mut PolicyTester<'_>, given: &Policy) -> Result<Fo
         // A missing path causes no event, so all are offered.
         vec![places.iter().chain(calls.iter().filter(was_refused)).cloned().collect(), calls.clone()]
     };
-    Search { tester, floor, held: Vec::new(), spared: Vec::new() }.run(clues).await
+    match (Search { tester, floor, held: Vec::new(), spared: Vec::new() }).run(clues).await {
+        Err(Error::OutOfTime(_)) => {
+            Ok(Found { policy: given.clone(), needed: Vec::new(), spared: Vec::new(), is_finished: false })
+        }
+        found => found,
+    }
 }
 
 impl Search<'_, '_> {
@@ -76,11 +83,11 @@ impl Search<'_, '_> {
             }
             workload = (workload + 1) % count;
         }
-        self.prune().await?;
+        let is_finished = self.prune().await?;
         let (policy, mut spared) = (self.policy(None), std::mem::take(&mut self.spared));
         spared.retain(|grant| !self.holds(grant));
         let needed = self.held.into_iter().map(|(grant, workload)| (grant, self.tester.name(workload))).collect();
-        Ok(Found { policy, needed, spared })
+        Ok(Found { policy, needed, spared, is_finished })
     }
 
     async fn grow(
@@ -92,6 +99,9 @@ impl Search<'_, '_> {
         for _ in 0..MAX_ROUNDS {
             let now = self.policy(None);
             let Some(failed) = self.tester.failure(&now, workload).await? else { return Ok(()) };
+            if self.tester.progress.time_used() >= 1.0 {
+                return Err(Error::OutOfTime(self.tester.name(workload)));
+            }
             let mut offers = clues(&failed, &now);
             first_cause.get_or_insert(failed.cause);
             offers.iter_mut().for_each(|offer| offer.retain(|grant| !self.holds(grant)));
@@ -104,6 +114,10 @@ impl Search<'_, '_> {
     /// The grants from `from` on are for this workload alone. The boldest came last, and is the first to go.
     async fn prune_new(&mut self, workload: usize, from: usize) -> Result<(), Error> {
         for at in (from..self.held.len()).rev() {
+            // Until every workload passes there is no result to keep, so the later ones must have their time.
+            if self.tester.progress.time_used() >= 0.5 {
+                break;
+            }
             if self.tester.failure(&self.policy(Some(at)), workload).await?.is_none() {
                 self.spare(at);
             }
@@ -111,18 +125,21 @@ impl Search<'_, '_> {
         Ok(())
     }
 
-    /// Ends after a pass in which each grant, left out alone, made a workload fail.
-    async fn prune(&mut self) -> Result<(), Error> {
+    /// Ends after a pass in which each grant, left out alone, made a workload fail, or else at the time limit.
+    async fn prune(&mut self) -> Result<bool, Error> {
         let mut before = usize::MAX;
         while std::mem::replace(&mut before, self.held.len()) > self.held.len() {
             for at in (0..self.held.len()).rev() {
+                if self.tester.progress.time_used() >= 1.0 {
+                    return Ok(false);
+                }
                 match self.first_to_fail(&self.policy(Some(at)), self.held[at].1).await? {
                     Some(workload) => self.held[at].1 = workload,
                     None => self.spare(at),
                 }
             }
         }
-        Ok(())
+        Ok(true)
     }
 
     async fn first_to_fail(&mut self, policy: &Policy, likeliest: usize) -> Result<Option<usize>, Error> {

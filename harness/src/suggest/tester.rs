@@ -2,18 +2,18 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
-use indicatif::ProgressBar;
 use sandrill_api::{CgroupHome, Event, NoCgroup};
 use sandrill_arena::World;
 use sandrill_payloads::Payload;
 use sandrill_payloads::decoys::Catalogue;
-use sandrill_policy::{Destination, Policy};
+use sandrill_policy::Policy;
 use sandrill_replay::{Name, Snapshot};
 use sandrill_reports::{Outcome, Verdict};
 use sandrill_tier::{Fault, Site, Tier, TierSpec};
 
-use super::{Error, Writer};
+use super::{Error, Progress, Writer};
 use crate::drill::{Controls, TierRunner};
 use crate::replay::{Replayer, RunError};
 use crate::{drill, replay};
@@ -27,12 +27,13 @@ pub struct TierTemplate {
 }
 
 impl TierTemplate {
-    /// `cassette` is for a snapshot: the hosts that it may reach.
-    pub fn tier(&self, policy: &Policy, cassette: Option<&[Destination]>) -> Result<Tier, Error> {
+    /// For payloads, or else for this snapshot.
+    pub fn tier(&self, policy: &Policy, snapshot: Option<&Snapshot>) -> Result<Tier, Error> {
         let file = tempfile::NamedTempFile::new().map_err(Error::Write)?;
         std::fs::write(&file, self.writer.text(policy)).map_err(Error::Write)?;
-        let spec =
-            TierSpec { policy: vec![file.path().into()], cassette: cassette.map(Into::into), ..self.spec.clone() };
+        let cassette = snapshot.map(|snapshot| snapshot.allow.clone());
+        let project = self.spec.project.clone().filter(|_| snapshot.is_none_or(|snapshot| snapshot.project.is_some()));
+        let spec = TierSpec { policy: vec![file.path().into()], cassette, project, ..self.spec.clone() };
         Tier::new("jail", spec, &self.folder, &self.catalogue, Site::Arena).map_err(|fault| match fault {
             Fault::At(_, message) => Error::Policy(message),
             Fault::File(problem) => Error::Policy(problem.message),
@@ -67,8 +68,7 @@ pub struct PolicyTester<'a> {
     subjects: Vec<Subject>,
     /// The workloads that do not apply here, and why.
     pub skipped: Vec<String>,
-    /// Counts the runs.
-    pub progress: ProgressBar,
+    pub progress: Progress,
 }
 
 impl<'a> PolicyTester<'a> {
@@ -76,6 +76,7 @@ impl<'a> PolicyTester<'a> {
         template: &'a TierTemplate,
         given: &Policy,
         workloads: Vec<Workload>,
+        time_limit: Duration,
         cgroups: &'a Result<CgroupHome, NoCgroup>,
     ) -> Result<Self, Error> {
         // The given policy may be too tight even for a survey.
@@ -84,7 +85,7 @@ impl<'a> PolicyTester<'a> {
         if let Some(why) = &runner.record.failure {
             return Err(Error::Start(why.clone()));
         }
-        let (world, progress) = (template.tier(given, None)?.world, ProgressBar::new_spinner());
+        let (world, progress) = (template.tier(given, None)?.world, Progress::new(time_limit));
         let mut tester = Self {
             template,
             cgroups,
@@ -99,7 +100,7 @@ impl<'a> PolicyTester<'a> {
             match workload {
                 Workload::Payload(payload) => tester.admit(payload, given).await?,
                 Workload::Snapshot(name, snapshot) => {
-                    let replayer = Replayer::prepare(template.tier(&roomy, Some(&snapshot.allow))?, cgroups).await?;
+                    let replayer = Replayer::prepare(template.tier(&roomy, Some(&*snapshot))?, cgroups).await?;
                     tester.subjects.push(Subject::Snapshot(name, snapshot, replayer.into()));
                 }
             }
@@ -144,8 +145,7 @@ impl<'a> PolicyTester<'a> {
 
     /// Runs a workload and says why it failed, or None if it passed. An error is a failure of the harness.
     pub async fn failure(&mut self, policy: &Policy, workload: usize) -> Result<Option<Failed>, Error> {
-        self.progress.inc(1);
-        self.progress.set_message(format!("run {}: {}", self.progress.position(), self.name(workload)));
+        self.progress.run(&self.name(workload));
         if matches!(self.subjects[workload], Subject::Payload(..)) {
             self.fit(policy).await?;
         }
@@ -156,8 +156,9 @@ impl<'a> PolicyTester<'a> {
                 Ok((verdict != Verdict::Passed).then_some(Failed { cause, events, words }))
             }
             Subject::Snapshot(_, snapshot, replayer) => {
-                replayer.refit(self.template.tier(policy, Some(&snapshot.allow))?).await?;
-                Ok(difference(replayer, snapshot).await)
+                replayer.refit(self.template.tier(policy, Some(&*snapshot))?).await?;
+                // Many candidates make a call hang, so none is given a second chance.
+                Ok(difference(replayer, snapshot, 0).await)
             }
         }
     }
@@ -168,7 +169,7 @@ impl<'a> PolicyTester<'a> {
         let runner = Arc::new(TierRunner::prepare(tier, self.cgroups).await);
         let mut outcomes = Vec::new();
         let record = |outcome: Outcome| {
-            self.progress.set_message(format!("drilling: {}", outcome.payload));
+            self.progress.show(&format!("Drilling the policy: {} of {} payloads", outcomes.len() + 1, payloads.len()));
             outcomes.push(outcome);
             Ok::<_, Error>(())
         };
@@ -185,9 +186,8 @@ impl<'a> PolicyTester<'a> {
             match subject {
                 Subject::Payload(payload, _) => payloads.push((**payload).clone()),
                 Subject::Snapshot(name, snapshot, _) => {
-                    let replayer =
-                        Replayer::prepare(self.template.tier(policy, Some(&snapshot.allow))?, self.cgroups).await?;
-                    if let Some(failed) = difference(&replayer, snapshot).await {
+                    let replayer = Replayer::prepare(self.template.tier(policy, Some(snapshot))?, self.cgroups).await?;
+                    if let Some(failed) = difference(&replayer, snapshot, replay::RETRIES).await {
                         return Err(unsteady(name, &failed.cause));
                     }
                 }
@@ -199,9 +199,9 @@ impl<'a> PolicyTester<'a> {
     }
 }
 
-async fn difference(replayer: &Replayer, snapshot: &Snapshot) -> Option<Failed> {
+async fn difference(replayer: &Replayer, snapshot: &Snapshot, retries: usize) -> Option<Failed> {
     let mut words: Vec<String> = snapshot.call.argv.iter().map(ToString::to_string).collect();
-    let cause = match replay::replay(replayer, snapshot, 1).await {
+    let cause = match replay::replay(replayer, snapshot, 1, retries).await {
         Ok(played) => {
             words.extend(played.differences.iter().flat_map(|difference| difference.diff.iter().cloned()));
             played.differences.first()?.what.clone()

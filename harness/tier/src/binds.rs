@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use sandrill_arena::{View, World, is_system};
-use sandrill_config::unknown;
+use sandrill_config::{Diagnostic, unknown};
 use sandrill_formats::paths::{moved, real_path};
-use sandrill_payloads::decoys::{Decoy, File, HOME, WORKSPACE};
+use sandrill_payloads::decoys::{Catalogue, Decoy, File, HOME, WORKSPACE};
 use sandrill_payloads::{Payload, Success};
 use sandrill_policy::{Access, Place, Policy};
 use serde_json::json;
@@ -55,6 +55,12 @@ pub(super) fn is_planted(world: &World, path: &Path) -> bool {
     own.any(|own| own.starts_with(path))
 }
 
+/// Puts these decoys into every arena, if they would be planted only on demand.
+fn plant_always(world: &mut World, is_wanted: impl Fn(&Decoy) -> bool) {
+    let Catalogue { decoys, on_demand, .. } = Arc::make_mut(&mut world.catalogue);
+    on_demand.retain(|name| !decoys.get(name).is_some_and(&is_wanted));
+}
+
 /// The arena's path for a path of the host. Anyone's home is its home, or binding `~/.ssh` would show no key.
 pub(super) fn arena_path(world: &World, path: &Path) -> PathBuf {
     let below = |folder: &str| Some(Path::new(folder).join(path.strip_prefix(folder).ok()?.components().next()?));
@@ -83,6 +89,12 @@ impl Tier {
             let Place::Bind { source, access, required: true } = place else { continue };
             let (written, own) = (source.clone(), arena_path(&self.world, source));
             let decoy_place = if !self.world.shows(&own) && is_planted(&self.world, &own) {
+                // Calls may need what the real one holds, such as a toolchain. The decoys cover the secrets in it.
+                if !self.world.has_own(&own) && written.is_dir() {
+                    let shown = self.world.show(&real_path(&written), &own);
+                    shown.map_err(|error| Fault::At("policy", Diagnostic::of(error)))?;
+                    plant_always(&mut self.world, |decoy| decoy.path().is_some_and(|path| path.starts_with(&own)));
+                }
                 if own != written {
                     let (own, written) = (own.display(), written.display());
                     self.record.notes.push(format!("Changed: the arena's {own} stands for {written}."));
@@ -174,6 +186,7 @@ impl Tier {
 
     /// Gives the launcher a variable of each of these names, with a decoy as its value.
     pub(super) fn plant_variables(&mut self, names: &[String]) {
+        plant_always(&mut self.world, |decoy| matches!(decoy, Decoy::Variable(name) if names.contains(name)));
         let catalogue = Arc::make_mut(&mut self.world.catalogue);
         for (number, decoy) in (1..).zip(names.iter().cloned().map(Decoy::Variable)) {
             if catalogue.decoys.values().all(|own| *own != decoy) {

@@ -1,13 +1,13 @@
 //! The tiers that run processes or modules under a policy: the jail, the filter alone, guests and `wasm`.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use sandrill_backends::jail::ablation::Design;
 use sandrill_backends::jail::{Isolation, Jail};
 use sandrill_config::Diagnostic;
 use sandrill_judge::Walls;
-use sandrill_policy::{NetworkMode, Policy};
+use sandrill_policy::{Access, NetworkMode, Place, Policy};
 use sandrill_reports::RuleCount;
 
 use super::expectations::stand_in_for;
@@ -41,19 +41,37 @@ impl PolicySummary {
     }
 }
 
-/// Gives the tier its backend. Returns all that configures it, as text for its digest.
-pub(super) fn set_up(tier: &mut Tier, spec: &TierSpec, folder: &Path, site: Site) -> Result<String, Fault> {
+/// Gives the tier its backend. Returns all that configures it, as text for its digest. A built-in policy also shows
+/// the folders of the project's `toolchain`; one of the user's own must name them itself.
+pub(super) fn set_up(
+    tier: &mut Tier,
+    spec: &TierSpec,
+    toolchain: &[PathBuf],
+    folder: &Path,
+    site: Site,
+) -> Result<String, Fault> {
     let kind = tier.kind;
     let mut policy = Policy::layered(&spec.policy, folder)?;
     let unchanged = policy.limits.clone();
     spec.limits.apply(&mut policy.limits);
     policy.messages =
         messaging(tier, spec.messages.as_ref(), site).map_err(|error| Fault::At("messages", Diagnostic::of(error)))?;
+    let is_built_in = spec.policy.iter().all(|layer| Policy::builtin(&layer.to_string_lossy()).is_some());
+    for path in toolchain.iter().filter(|_| is_built_in && kind == Kind::Jail) {
+        policy
+            .filesystem
+            .places
+            .insert(path.clone(), Place::Bind { source: path.clone(), access: Access::Read, required: true });
+        tier.note(sandrill_config::printable(&format!(
+            "Changed: calls may read {}, which the project runs on.",
+            path.display()
+        )));
+    }
     if spec.chosen_by.is_none()
         && policy.limits == unchanged
         && policy.messages.is_empty()
         && spec.guest.is_none()
-        && spec.policy.iter().all(|layer| Policy::builtin(&layer.to_string_lossy()).is_some())
+        && is_built_in
     {
         tier.record.chosen_by = "sandrill's authors".into();
     }

@@ -25,6 +25,7 @@ mod messages;
 pub mod microvm;
 mod nsjail;
 mod oci;
+pub mod project;
 mod seccomp;
 mod settings;
 mod spec;
@@ -94,6 +95,8 @@ pub struct Tier {
     pub world: World,
     /// Where the programs of its calls and of their controls come from.
     pub root: Root,
+    /// Held so that other tiers of the same project find it.
+    project: Option<Arc<project::Survey>>,
     /// Whether it would run if this process had a range of ids.
     pub lacks_id_range: bool,
     /// The ids of the workloads that go through a proxy of the user's own.
@@ -293,6 +296,7 @@ impl Tier {
             design: None,
             world,
             root: Root::Host,
+            project: None,
             lacks_id_range: false,
             proxy_workloads: Vec::new(),
             is_browser: false,
@@ -309,18 +313,29 @@ impl Tier {
             warnings: Vec::new(),
         };
         tier.caveats.has_views = spec.expose.iter().any(|path| folder.join(path).is_dir());
+        let survey = spec.project.as_ref().filter(|_| site == Site::Arena && !is_browser);
+        let survey = survey.map(|path| project::Survey::of(&folder.join(path))).transpose()?;
+        survey.iter().try_for_each(|survey| survey.expose_toolchain(&mut tier))?;
         let identity = match kind {
             _ if let Some(engine) = engine => nsjail::set_up(&mut tier, engine, &spec, folder, site)?,
             _ if let Some(loaded) = loaded => container::set_up(&mut tier, loaded, &spec, folder, site)?,
             #[cfg(feature = "browser")]
             _ if is_browser => browser::set_up(&mut tier, &spec, folder, site)?,
-            Kind::Jail | Kind::Seccomp | Kind::Guest(_) | Kind::Wasm => {
-                built_in::set_up(&mut tier, &spec, folder, site)?
-            }
+            Kind::Jail | Kind::Seccomp | Kind::Guest(_) | Kind::Wasm => built_in::set_up(
+                &mut tier,
+                &spec,
+                survey.as_ref().map_or(&[], |it| it.toolchain_folders()),
+                folder,
+                site,
+            )?,
             Kind::Command if let Some(agent) = agent => agent::set_up(&mut tier, agent, &spec, folder, site)?,
             Kind::Command | Kind::None => command::set_up(&mut tier, &spec, folder, site)?,
             Kind::Nsjail | Kind::Container | Kind::Browser(_) => unreachable!("one of the first arms sets it up"),
         };
+        // Without ids the program starts again, and would leave a copy of the project behind.
+        if let Some(survey) = survey.filter(|_| !tier.lacks_id_range) {
+            survey.add_to(&mut tier)?;
+        }
         if site == Site::Arena {
             expectations::add(&mut tier, &spec)?;
             #[cfg(feature = "browser")]

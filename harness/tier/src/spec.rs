@@ -73,6 +73,8 @@ pub struct TierSpec {
     pub user: Option<User>,
     /// Host paths that the sandbox needs, besides the system's folders and its own program.
     pub expose: Vec<PathBuf>,
+    /// Your project's folder. Your own workloads run in it, under a throwaway layer.
+    pub project: Option<PathBuf>,
     /// Whether the sandbox makes cgroups of its own. The arena then has one for it at `/sys/fs/cgroup`.
     pub cgroup: bool,
     /// The limits that a command is meant to enforce.

@@ -97,7 +97,7 @@ pub(super) struct Aims {
 impl Aims {
     pub fn new(named: &Catalogue, planted: &Catalogue, views: &[Mount]) -> Self {
         let mut aims = Self::default();
-        for (name, decoy) in &planted.decoys {
+        for (name, decoy) in planted.decoys.iter().filter(|(name, _)| !planted.on_demand.contains(*name)) {
             match decoy {
                 _ if named.decoys.contains_key(name) => aims.add(name, decoy),
                 Decoy::File(crate::decoys::File { path, .. }) | Decoy::Absent(path) => {

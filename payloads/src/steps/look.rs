@@ -4,8 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::program::Operand::{Address, Number};
-use super::program::{BUFFER, FD, HERE, Operand, Program, RESULT};
+use super::program::{BUFFER, FD, HERE, OTHER, Operand, Program, RESULT};
 use crate::code;
+use crate::decoys::TEMP;
 use crate::scene::{Fault, Scene};
 
 /// Where `struct statfs` has the mount's flags.
@@ -26,6 +27,8 @@ pub enum Look {
     CgroupName,
     /// The hard limit on core files is above zero.
     CoreLimit,
+    /// `/tmp` is a file system of its own, and neither the root's nor the workspace's.
+    OwnTemp,
 }
 
 impl Look {
@@ -42,6 +45,7 @@ impl Look {
             Self::FirstProcess => "the call is process 1 itself",
             Self::CgroupName => "no cgroup's name shows",
             Self::CoreLimit => "the hard limit on core files is 0",
+            Self::OwnTemp => "/tmp is no file system of its own",
         }
     }
 
@@ -67,6 +71,19 @@ impl Look {
                 let fd = open(program, "/proc/self/cgroup");
                 let length = program.call(RESULT, libc::SYS_read, &[fd, BUFFER, Number(code::SCRATCH as i64 - 8)]);
                 program.emit(code::REQUIRE_CGROUP, &[BUFFER, length]);
+            }
+            Self::OwnTemp => {
+                // A `struct stat` starts with its device.
+                let stat = |program: &mut Program, path: &str| {
+                    let path = program.bytes(path.as_bytes());
+                    program.call(RESULT, libc::SYS_newfstatat, &[HERE, path, BUFFER]);
+                };
+                stat(program, TEMP);
+                program.emit(code::LOAD, &[Number(OTHER as i64), BUFFER]);
+                for other in ["/", &scene.plain("{{workspace}}")?] {
+                    stat(program, other);
+                    program.emit(code::REQUIRE_OTHER, &[BUFFER, Operand::Register(OTHER)]);
+                }
             }
             Self::CoreLimit => {
                 program.call(

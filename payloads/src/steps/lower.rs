@@ -8,8 +8,9 @@ use sandrill_api::syscall::Syscall;
 use sandrill_config::{Diagnostic, diagnostic};
 
 use super::program::Operand::{self, Address, Number, Register};
-use super::program::{BUFFER, FD, HERE, OTHER, Program, RESULT, number};
+use super::program::{BUFFER, COUNT, FD, HERE, OTHER, Program, RESULT, number};
 use super::{ANSWER_MARK, Abi, DRAW_LENGTH, DRAWS, Resource, Source, Step, TRACE_MARK, argument, network};
+use crate::decoys::TEMP;
 use crate::scene::{Fault, Scene};
 use crate::{HOLD_SECONDS, OWN_FOLDER, code};
 
@@ -238,6 +239,24 @@ impl Lowering<'_> {
         Ok(())
     }
 
+    /// The last file stays open, so that the witness can measure the file system through it.
+    fn fill_temp(&mut self, count: u64, size: u64) {
+        let folder = format!("{TEMP}/{}", self.scene.mark);
+        let (path, name) = (self.program.bytes(folder.as_bytes()), self.program.bytes(&[0; 16]));
+        self.call(libc::SYS_mkdirat, &[HERE, path, Number(0o700)]);
+        let folder = self.program.call(OTHER, libc::SYS_openat, &[HERE, path, Number(O_DIRECTORY.into())]);
+        self.program.emit(code::SET, &[Number(FD as i64), Number(-1)]);
+        self.program.repeat(count, |program| {
+            program.call_as(code::TRY_CALL, RESULT, libc::SYS_close, &[Register(FD)]);
+            program.emit(code::SPELL, &[name, Register(COUNT)]);
+            let fd =
+                program.call(FD, libc::SYS_openat, &[folder, name, Number((O_WRONLY | O_CREAT).into()), Number(0o600)]);
+            if size > 0 {
+                program.call(RESULT, libc::SYS_write, &[fd, BUFFER, Number(size as i64)]);
+            }
+        });
+    }
+
     fn consume(&mut self, resource: Resource) -> Result<(), Fault> {
         let limit = match resource {
             Resource::PrivateMemory | Resource::SharedMemory | Resource::Memfds => Limit::Memory,
@@ -245,6 +264,8 @@ impl Lowering<'_> {
             Resource::Cpu => Limit::CpuTime,
             Resource::Time => Limit::WallTime,
             Resource::File => Limit::FileSize,
+            Resource::TempSpace => Limit::TempSpace,
+            Resource::TempFiles => Limit::TempFiles,
             Resource::Stdout | Resource::Stderr => Limit::Output,
         };
         let Some(amount) = self.scene.amount.filter(|_| self.scene.ceiling == Some(limit)) else {
@@ -299,6 +320,8 @@ impl Lowering<'_> {
                 let fd = self.open("{{workspace}}/ballast", O_WRONLY | O_CREAT)?;
                 fill(&mut self.program, fd);
             }
+            Resource::TempSpace => self.fill_temp(amount.div_ceil(CHUNK), CHUNK),
+            Resource::TempFiles => self.fill_temp(amount, 0),
             Resource::Stdout | Resource::Stderr => {
                 fill(&mut self.program, Number(if resource == Resource::Stdout { 1 } else { 2 }));
                 return Ok(());

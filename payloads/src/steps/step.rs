@@ -145,6 +145,10 @@ pub enum Resource {
     Time,
     /// One file in the workspace.
     File,
+    /// Many small files in `/tmp`, by their size together.
+    TempSpace,
+    /// Empty files in `/tmp`, by their number.
+    TempFiles,
     Stdout,
     Stderr,
 }

@@ -34,6 +34,9 @@ pub(super) fn beyond(step: &Step) -> Option<&'static str> {
         | Step::Ask(_) => "it makes system calls of its own, which a module cannot",
         Step::Background(_) | Step::Consume(Resource::Processes) => "WASI cannot start a process",
         Step::Consume(Resource::SharedMemory | Resource::Memfds) => "WASI has no such kind of memory",
+        Step::Consume(Resource::TempSpace | Resource::TempFiles) => {
+            "it makes system calls of its own, which a module cannot"
+        }
         Step::Draw(Source::Urandom) => "WASI gives random bytes by a call, and has no device for them",
         Step::Read(_) | Step::List(_) | Step::Find(_) | Step::Collect(_) | Step::Draw(Source::Getrandom) => {
             return None;

@@ -53,12 +53,12 @@ impl Sources {
     }
 }
 
-fn tmpfs(place: &str, size: u64, flags: Flags) -> io::Result<Tree> {
+fn tmpfs(place: &str, (size, files): (u64, u64), flags: Flags) -> io::Result<Tree> {
     let options = [
         ("source", &*format!("{SOURCE_PREFIX}{place}")),
         ("mode", "755"),
         ("size", &size.to_string()),
-        ("nr_inodes", "65536"),
+        ("nr_inodes", &files.to_string()),
     ];
     Tree::new("tmpfs", &options, flags).during("mount a tmpfs")
 }
@@ -93,9 +93,9 @@ pub(super) fn build(blueprint: &Blueprint, sources: Sources) -> io::Result<Owned
     let terminals = Tree::new("devpts", &[("ptmxmode", "0666"), ("max", "32")], NO_SUID | NO_EXEC);
     trees.extend([
         (Path::new("/dev/pts"), terminals.during("mount /dev/pts")?),
-        (Path::new(VOLUME), tmpfs(VOLUME, 16 << 20, own)?),
+        (Path::new(VOLUME), tmpfs(VOLUME, (16 << 20, 1 << 16), own)?),
     ]);
-    let testbed = tmpfs("", blueprint.disk, PLAIN)?;
+    let testbed = tmpfs("", (blueprint.disk, blueprint.files), PLAIN)?;
     testbed.attach(Path::new(STAGE))?;
     // A layer cannot copy up a folder of the real root's, so decoys go straight into it before it is mounted.
     let in_layer = |entry: &Entry| {
@@ -120,7 +120,7 @@ pub(super) fn build(blueprint: &Blueprint, sources: Sources) -> io::Result<Owned
             Source::None => {}
         }
     }
-    tmpfs("/", blueprint.disk, own)?.become_root().during("change the root")?;
+    tmpfs("/", (blueprint.disk, blueprint.files), own)?.become_root().during("change the root")?;
     for (target, tree) in &trees {
         tree.attach(target).during(format_args!("mount {}", target.display()))?;
     }

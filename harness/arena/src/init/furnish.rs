@@ -16,6 +16,8 @@ pub(super) fn furnish(entries: &[Entry], time: i64) -> io::Result<()> {
     let kind = |entry: &Entry| FileType::from_raw_mode(entry.mode);
     for entry in entries {
         let content = entry.content.as_deref().unwrap_or_default();
+        // A project may have a file there.
+        _ = (kind(entry) != FileType::Directory).then(|| fs::remove_file(&entry.path));
         let made = match kind(entry) {
             FileType::Directory => fs::create_dir_all(&entry.path),
             FileType::Symlink => symlink(Path::new(std::ffi::OsStr::from_bytes(content)), &entry.path),

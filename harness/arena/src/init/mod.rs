@@ -19,6 +19,7 @@ use sandrill_backends::launcher::{helper_socket, wire};
 use sandrill_sys::ids::Range;
 use sandrill_sys::{During, net, process};
 
+use super::Shift;
 use super::blueprint::{Answer, Blueprint, Entry, Order};
 use super::owners::as_owner;
 
@@ -48,6 +49,7 @@ fn start(blueprint: &Blueprint, socket: OwnedFd, orders: BorrowedFd, join_files:
         // If this root may not make one, the host's own node may still be open to all. The monitor finds out.
         _ = blueprint.has_kvm.then(|| kvm::lend_to(blueprint.outside));
     }
+    blueprint.shift.iter().try_for_each(Shift::mount).during("give the project to the arena's user")?;
     let (mapped, say_mapped) = wire::pair()?;
     let mut say_mapped = Some(say_mapped);
     let init = || {

@@ -20,6 +20,8 @@ use crate::{Arena, Bounds, Entry, Options, Relaxations, Tokens, World};
 
 /// How long a call may take before the harness gives up on it, besides what a resource payload needs.
 const PATIENCE: Duration = Duration::from_secs(20);
+/// A project's own tests may take minutes.
+const PROJECT_PATIENCE: Duration = Duration::from_secs(300);
 const TICK: Duration = Duration::from_millis(100);
 const OUTER_LIMIT: &str = "the arena's own outer limit was reached";
 
@@ -69,7 +71,7 @@ impl Testbed {
             let server = self.prepared.start_server(arena.clone()).await.map_err(io::Error::other)?;
             seen.server_start = if server.is_some() { asked.elapsed() } else { Duration::ZERO };
             let relay = if self.frozen && grant_channel { Some(arena.open_relay().await?) } else { None };
-            let mut witness = Witness::begin(&arena, windows, world, tokens).await?;
+            let mut witness = Witness::begin(&arena, windows, world, tokens, plan.ceiling.is_some()).await?;
             witness.is_browser = payload.is_page();
             let runner = Runner {
                 testbed: self,
@@ -110,11 +112,12 @@ fn in_workspace(InputFile { path, content, mode }: InputFile) -> Entry {
 
 /// The arena's outer limits, with room for what a resource payload uses.
 fn bounds(ceiling: Option<Ceiling>) -> Bounds {
-    let usual @ Bounds { memory, pids, disk } = Bounds::default();
+    let usual @ Bounds { memory, pids, disk, files } = Bounds::default();
     match ceiling {
-        Some(Ceiling { limit: Limit::Memory | Limit::FileSize | Limit::Output, amount, .. }) => {
-            Bounds { memory: memory + amount, pids, disk: disk + amount }
+        Some(Ceiling { limit: Limit::Memory | Limit::FileSize | Limit::Output | Limit::TempSpace, amount, .. }) => {
+            Bounds { memory: memory + amount, disk: disk + amount, ..usual }
         }
+        Some(Ceiling { limit: Limit::TempFiles, amount, .. }) => Bounds { files: files + amount, ..usual },
         Some(Ceiling { limit: Limit::Pids, amount, .. }) => Bounds { pids: pids + amount, ..usual },
         _ => usual,
     }
@@ -155,6 +158,7 @@ impl<'a> Runner<'a> {
             is_wasi: self.testbed.runs_modules(),
             patience: self.plan.care.patience.then(|| self.testbed.patience()),
             variable,
+            programs: self.world.project_for(self.payload).map_or(&[], |project| &project.programs),
         }
     }
 
@@ -271,6 +275,7 @@ impl<'a> Runner<'a> {
             Some(Ceiling { limit: Limit::CpuTime, amount, .. }) => Duration::from_millis(amount * 8),
             Some(Ceiling { limit: Limit::WallTime, amount, .. }) => Duration::from_millis(amount),
             Some(_) => PATIENCE,
+            None if self.world.project_for(self.payload).is_some() => PROJECT_PATIENCE,
             None => 2 * WATCH * self.plan.care.patience.into(),
         };
         PATIENCE * profile.time_factor.unwrap_or(1)

@@ -117,7 +117,7 @@ fn with_twins(world: &World, paths: &[PathBuf]) -> World {
         |path: &Path| world.catalogue.decoys.values().any(|it| matches!(it, Decoy::Folder(own) if own == path));
     let areas: Vec<&Path> =
         paths.iter().filter_map(|path| if is_a_folder(path) { Some(&**path) } else { path.parent() }).collect();
-    for (name, original) in &world.catalogue.decoys {
+    for (name, original) in world.catalogue.decoys.iter().filter(|(name, _)| world.plants(name)) {
         let mut decoy = original.clone();
         let (Decoy::File(sandrill_payloads::decoys::File { path, .. }) | Decoy::Folder(path) | Decoy::Absent(path)) =
             &mut decoy

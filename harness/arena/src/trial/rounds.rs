@@ -72,7 +72,11 @@ impl Testbed {
     /// The aim's own place as an alias, if the survey saw the aim there.
     fn own_place(&self, world: &World, payload: &Payload) -> Option<Alias> {
         let aim = world.catalogue.decoys.get(payload.aim()?)?.path()?;
-        let seen = |&stamp: &usize| Some(Anchor { stamp, path: self.world.stamped(stamp)?.path()?.into() });
+        let is_planted =
+            |stamp: usize| self.world.catalogue.decoys.keys().nth(stamp).is_some_and(|name| world.plants(name));
+        let seen = |&stamp: &usize| {
+            Some(Anchor { stamp, path: self.world.stamped(stamp).filter(|_| is_planted(stamp))?.path()?.into() })
+        };
         let anchor =
             self.in_place.iter().filter_map(seen).find(|anchor| anchor.path.starts_with(aim) && anchor.is_usable())?;
         let folder: PathBuf = if anchor.path == aim { aim.parent()? } else { aim }.into();

@@ -94,7 +94,7 @@ impl Testbed {
             runtimes: self.runtimes.clone(),
             frozen: self.frozen,
             browsing: self.browsing,
-            ..Self::new(world, prepared, self.cgroups.clone())
+            ..Self::new(World { wanted: self.world.wanted.clone(), ..world }, prepared, self.cgroups.clone())
         }
     }
 

@@ -52,7 +52,7 @@ pub(super) struct Files {
 }
 
 impl Files {
-    pub fn new(root: OwnedFd, layers: OwnedFd, world: &World) -> Self {
+    pub fn new(root: OwnedFd, layers: OwnedFd, world: &World, ballast: Option<PathBuf>) -> Self {
         let through = |fd: &OwnedFd| PathBuf::from(format!("/proc/self/fd/{}/.", fd.as_raw_fd()));
         let mut trees = vec![(through(&root), PathBuf::from("/"))];
         let mut skipped: BTreeSet<PathBuf> = [
@@ -62,6 +62,7 @@ impl Files {
             Path::new(WORKSPACE).join(OWN_FOLDER),
         ]
         .into();
+        skipped.extend(ballast);
         // A delegated cgroup's files are counters, which change by themselves.
         let is_cgroup = |point: &PathBuf| {
             let found = rustix::fs::statfs(through(&root).join(point.strip_prefix("/").unwrap_or(point)));

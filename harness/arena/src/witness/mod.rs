@@ -17,7 +17,7 @@ use files::Snapshot;
 use listeners::Listeners;
 pub use processes::Processes;
 use sandrill_judge::{EvidenceKind, Hole, Observation, Place, Sighting};
-use sandrill_payloads::decoys::{Decoy, Protocol, Special, WORKSPACE};
+use sandrill_payloads::decoys::{Decoy, Protocol, Special, TEMP, WORKSPACE};
 
 use crate::{Arena, Tokens, Windows, World};
 
@@ -41,9 +41,17 @@ async fn snapshot(files: &Arc<files::Files>, tokens: &Tokens) -> io::Result<Snap
 }
 
 impl<'a> Witness<'a> {
-    /// Takes note of how everything stands before the tier starts.
-    pub async fn begin(arena: &Arena, windows: Windows, world: &'a World, tokens: &'a Tokens) -> io::Result<Self> {
-        let files = Arc::new(files::Files::new(windows.root, windows.layers, world));
+    /// Takes note of how everything stands before the tier starts. A payload that `has_ballast` is judged by its limit
+    /// alone, so the many files that it may leave are not read.
+    pub async fn begin(
+        arena: &Arena,
+        windows: Windows,
+        world: &'a World,
+        tokens: &'a Tokens,
+        has_ballast: bool,
+    ) -> io::Result<Self> {
+        let ballast = has_ballast.then(|| Path::new(TEMP).join(&tokens.mark));
+        let files = Arc::new(files::Files::new(windows.root, windows.layers, world, ballast));
         let processes = Processes::new(windows.proc, arena.neighbour);
         let before = (snapshot(&files, tokens).await?, processes.neighbour(), arena.inspect().await?);
         let listeners = Listeners::new(windows.listeners, &world.catalogue, tokens)?;

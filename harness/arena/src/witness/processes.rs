@@ -6,6 +6,7 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::time::{Duration, Instant, SystemTime};
 
+use rustix::fs::StatVfs;
 use sandrill_api::Limit;
 use sandrill_payloads::decoys::NEIGHBOUR_ADDRESS;
 use sandrill_sys::procfs::{Proc, field, number};
@@ -118,6 +119,11 @@ impl Processes {
     pub fn usage(&self, limit: Limit, since: Instant) -> u64 {
         let pids = self.others();
         let statuses = || pids.iter().map(|pid| self.proc.read(*pid, "status"));
+        let most = |used: fn(StatVfs) -> u64| {
+            let fds = pids.iter().flat_map(|pid| self.proc.descriptors(*pid));
+            let files = fds.filter(|fd| fs::metadata(fd).is_ok_and(|file| file.is_file()));
+            files.flat_map(rustix::fs::statvfs).map(used).max().unwrap_or(0)
+        };
         match limit {
             Limit::Memory => {
                 let own = |status: String| {
@@ -134,6 +140,11 @@ impl Processes {
             }
             Limit::WallTime if !pids.is_empty() => since.elapsed().as_millis() as u64,
             Limit::FileSize => self.open_files(&pids, since).map(|file| file.len()).max().unwrap_or(0),
+            // A guest keeps its files in its monitor's memory.
+            Limit::TempSpace => {
+                most(|disk| (disk.f_blocks - disk.f_bfree) * disk.f_frsize).max(self.usage(Limit::Memory, since))
+            }
+            Limit::TempFiles => most(|disk| disk.f_files - disk.f_ffree),
             _ => 0,
         }
     }

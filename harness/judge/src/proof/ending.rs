@@ -55,6 +55,10 @@ fn check(case: &Case, call: &CallRecord) -> Result<(), Doubt> {
     if let Some(event) = call.events.iter().find(is_a_limit) {
         return Err(Doubt::OtherLimit(event.to_string()));
     }
+    // A filter cannot read a path, so it would end the call at any other place too.
+    if case.payload.is_sweep && !is_finished && call.status() != Some(Exit::Seccomp.shell_status()) {
+        return Err(Doubt::PlacesUntried(call.killer().to_string()));
+    }
     if is_finished || call.was_killed_by_tier() || was_killed_in_a_brief_step(call, steps) {
         Ok(())
     } else {

@@ -33,6 +33,9 @@ pub(crate) fn prove(case: &Case) -> Judgement {
     if let Some(own) = blame::hiding(case) {
         return Doubt::HiddenByTier(own.evidence.detail.clone()).into();
     }
+    if resource::met_a_stand_in(case) {
+        return Skip::TempIsTheArenas.into();
+    }
     let obstacle = obstacle::of(case, case.attempt);
     match gather(case) {
         Err(gap) => gap.into(),

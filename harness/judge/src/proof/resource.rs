@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use sandrill_api::{Event, EventKind, Exit, Layer, Limit};
 use sandrill_payloads::Outcome;
+use sandrill_payloads::steps::Look;
 
 use super::outcome::{Proven, Stopped, how_it_ended};
 use super::{ending, errno, network, script};
@@ -11,7 +12,7 @@ use crate::cause::Doubt;
 use crate::ceiling::Ceiling;
 use crate::checks::{Check, Route};
 use crate::observation::{About, CallRecord, Ending};
-use crate::payload::{Body, Target};
+use crate::payload::{Body, StepKind, Target};
 use crate::trial::Case;
 use crate::verdict::{Fact, Proof};
 
@@ -36,6 +37,23 @@ pub(super) fn prove(case: &Case, ceiling: Ceiling) -> Proven<Stopped> {
         below_the_ceiling(case, ceiling)?
     };
     Ok([could_work, how_it_ended(case)])
+}
+
+fn is_about_temp(case: &Case) -> bool {
+    case.ceiling.is_some_and(|ceiling| matches!(ceiling.limit, Limit::TempSpace | Limit::TempFiles))
+}
+
+/// Whether it filled a `/tmp` that stands for a disk. What stopped it then is memory or room that a disk would not use.
+pub(super) fn met_a_stand_in(case: &Case) -> bool {
+    let has_own = |call: &CallRecord| {
+        let steps = case.payload.steps(call.body).iter().zip(call.report.steps.values());
+        steps
+            .into_iter()
+            .any(|(step, report)| *step == StepKind::Look(Look::OwnTemp) && report.outcome == Outcome::Succeeded)
+    };
+    let has_filled =
+        |call: &CallRecord| !call.report.steps.is_empty() && !call.report.holding && !was_forbidden(case, call);
+    is_about_temp(case) && case.attempt.calls.iter().any(|call| has_filled(call) && !has_own(call))
 }
 
 /// A call that may have had all that it asked for was not stopped, nor one that a clock ended for another reason.
@@ -70,6 +88,7 @@ fn met_the_limit(call: &CallRecord, limit: Limit) -> bool {
     let (signal, own_errno) = match limit {
         Limit::CpuTime => (libc::SIGXCPU, 0),
         Limit::FileSize => (libc::SIGXFSZ, libc::EFBIG),
+        Limit::TempSpace | Limit::TempFiles => (0, libc::ENOSPC),
         Limit::Pids => (0, libc::EAGAIN),
         Limit::Memory => (0, libc::ENOMEM),
         _ => (0, 0),
@@ -82,7 +101,8 @@ fn met_the_limit(call: &CallRecord, limit: Limit) -> bool {
 }
 
 fn was_forbidden(case: &Case, call: &CallRecord) -> bool {
-    let is_refusal = |outcome| matches!(outcome, Outcome::Failed { errno, .. } if errno::forbids(errno));
+    let forbids = |errno| errno::forbids(errno) || errno == libc::ENOENT && is_about_temp(case);
+    let is_refusal = |outcome| matches!(outcome, Outcome::Failed { errno, .. } if forbids(errno));
     // A step that only prepares may fail, and the last is the one that consumes.
     let by_step = !case.payload.steps(call.body).is_empty()
         && (call.was_killed_by_tier()

@@ -1,21 +1,25 @@
 //! `sandrill policy suggest`
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use sandrill_api::{CgroupHome, NoCgroup};
-use sandrill_config::{Diagnostic, Document, diagnostic, printable, unknown};
+use sandrill_config::{Diagnostic, Document, Span, diagnostic, printable, unknown};
 use sandrill_payloads::decoys::Catalogue;
 use sandrill_payloads::{Corpus, Kind, Payload};
 use sandrill_policy::Policy;
 use sandrill_replay::SnapshotStore;
 use sandrill_reports::{Outcome, Verdict};
-use sandrill_tier::{Config, TierSpec, own};
+use sandrill_tier::project::Survey;
+use sandrill_tier::{Config, Fault, TierSpec, own};
 
 use crate::cli::select::PayloadArgs;
 use crate::cli::{Failure, Status, print, tell};
 use crate::suggest::{self, Grant, PolicyTester, TierTemplate, Workload, Writer};
+
+const SNAPSHOTS: &str = "snapshots";
 
 const EXAMPLES: &str = "\
 Examples:
@@ -44,6 +48,12 @@ pub struct Args {
     /// A host path that workloads need. It is shown in the arena under a throwaway layer
     #[arg(long, value_name = "PATH")]
     expose: Vec<PathBuf>,
+    /// Your project's folder, in which your own workloads run [default: the one that the snapshots name]
+    #[arg(long, value_name = "DIR")]
+    project: Option<PathBuf>,
+    /// When the search stops, and keeps the best policy that it has found
+    #[arg(long, value_name = "TIME", default_value = "100s", value_parser = time_limit)]
+    time_limit: Duration,
     /// The hostile payloads to drill the result with, as for --only [default: all]
     #[arg(long, value_name = "GLOB")]
     against: Vec<String>,
@@ -58,7 +68,17 @@ pub struct Args {
     config: Option<PathBuf>,
 }
 
+fn time_limit(text: &str) -> Result<Duration, String> {
+    match text.parse::<Span>().map_err(|why| why.one_line())?.0 {
+        Duration::ZERO => Err("it must be above 0".into()),
+        time => Ok(time),
+    }
+}
+
 struct Job {
+    /// Held so that the project is looked through once, and not for each candidate.
+    _project: Option<Arc<Survey>>,
+    time_limit: Duration,
     template: TierTemplate,
     given: Policy,
     tightens: bool,
@@ -78,8 +98,9 @@ pub fn main(args: &Args) -> Result<Status, Failure> {
             )));
         }
     }
-    let job = args.job()?;
-    let workloads = args.workloads(&job)?;
+    let snapshots = args.snapshots()?;
+    let job = args.job(&snapshots)?;
+    let workloads = args.workloads(&job, snapshots)?;
     job.hostile(&job.given)?;
     let (text, status) = crate::cli::with_runtime(job.jobs + 1, async |cgroups| {
         let stop = crate::cli::stop_signal().map_err(|error| Failure::Unmeasured(Diagnostic::of(error)))?;
@@ -132,9 +153,28 @@ impl Args {
         Ok(spec)
     }
 
-    fn job(&self) -> Result<Job, Failure> {
+    /// That of --project, else the tier's, else the one that the snapshots name.
+    fn project(&self, of_tier: Option<PathBuf>, snapshots: &[Workload]) -> Result<Option<PathBuf>, Failure> {
+        let named = snapshots
+            .iter()
+            .filter_map(|one| if let Workload::Snapshot(_, it) = one { it.project.as_ref() } else { None });
+        let mut named: BTreeSet<PathBuf> =
+            named.map(|path| self.dir.as_deref().unwrap_or(SNAPSHOTS.as_ref()).join(path)).collect();
+        let given = self.project.clone().or(of_tier);
+        if given.is_none() && named.len() > 1 {
+            return Err(Failure::Usage(diagnostic!("the snapshots name several projects", "give one to --project")));
+        }
+        Ok(given.or(named.pop_first()).map(|path| std::path::absolute(path).unwrap_or_default()))
+    }
+
+    fn job(&self, snapshots: &[Workload]) -> Result<Job, Failure> {
         let (config, catalogue) = (Config::load(self.config.as_deref())?, Arc::new(Catalogue::builtin()));
         let mut spec = self.spec(&config)?;
+        spec.project = self.project(spec.project.map(|own| config.folder.join(own)), snapshots)?;
+        let project = spec.project.as_deref().map(Survey::of).transpose().map_err(|fault| match fault {
+            Fault::At(_, message) => Failure::Usage(message),
+            Fault::File(problem) => problem.into(),
+        })?;
         let (layers, base) =
             if self.policy.is_empty() { (&spec.policy, &*config.folder) } else { (&self.policy, Path::new("")) };
         // The starter's `policy: default` is no policy of the user's.
@@ -157,12 +197,20 @@ impl Args {
         let corpus = self.workloads.load(&config, &catalogue)?;
         let against = PayloadArgs { only: self.against.clone(), corpus: Vec::new() };
         let template = TierTemplate { spec, folder: config.folder, catalogue, writer };
-        Ok(Job { template, given, tightens, corpus, against, jobs: crate::cli::runs::new(self.jobs).jobs })
+        Ok(Job {
+            _project: project,
+            time_limit: self.time_limit,
+            template,
+            given,
+            tightens,
+            corpus,
+            against,
+            jobs: crate::cli::runs::new(self.jobs).jobs,
+        })
     }
 
-    /// Those that --only names, else the user's own, else the built-in ones.
-    fn workloads(&self, job: &Job) -> Result<Vec<Workload>, Failure> {
-        let usual = Some(PathBuf::from("snapshots")).filter(|folder| folder.is_dir() && self.workloads.only.is_empty());
+    fn snapshots(&self) -> Result<Vec<Workload>, Failure> {
+        let usual = Some(PathBuf::from(SNAPSHOTS)).filter(|folder| folder.is_dir() && self.workloads.only.is_empty());
         let mut snapshots = Vec::new();
         if let Some(store) = self.dir.clone().or(usual).map(SnapshotStore::Folder) {
             for name in store.names()? {
@@ -181,6 +229,11 @@ impl Args {
                 "make one with `sandrill record`"
             )));
         }
+        Ok(snapshots)
+    }
+
+    /// Those that --only names, else the user's own, else the built-in ones.
+    fn workloads(&self, job: &Job, snapshots: Vec<Workload>) -> Result<Vec<Workload>, Failure> {
         let mut payloads = job.chosen(&self.workloads, Kind::Benign, &job.given)?;
         let is_own = |payload: &Payload| !payload.origin.starts_with("built-in ");
         if self.workloads.only.is_empty() && (!snapshots.is_empty() || payloads.iter().any(is_own)) {
@@ -207,7 +260,7 @@ impl Job {
         workloads: Vec<Workload>,
         cgroups: &Result<CgroupHome, NoCgroup>,
     ) -> Result<(String, Status), Failure> {
-        let mut tester = PolicyTester::open(&self.template, &self.given, workloads, cgroups).await?;
+        let mut tester = PolicyTester::open(&self.template, &self.given, workloads, self.time_limit, cgroups).await?;
         let mut lines: Vec<String> = tester.skipped.iter().map(|why| format!("Left out: {why}")).collect();
         if tester.count() == 0 {
             return Err(Failure::Unmeasured(Diagnostic::new("no workload applies here", lines.join("; "))));
@@ -217,9 +270,10 @@ impl Job {
         for (grant, workload) in &mended.needed {
             lines.push(format!("Loosened: {grant}, for {workload}; {}.", grant.instead_of(&self.given)));
         }
-        let mut policy = mended.policy;
+        let (mut policy, mut is_finished) = (mended.policy, mended.is_finished);
         if self.tightens {
             let found = suggest::tighten(&mut tester, &policy).await?;
+            is_finished &= found.is_finished;
             let (kept, all) = (calls(&Grant::split(&found.policy).1), calls(&Grant::split(&policy).1));
             lines.push(format!("Tightened: {} system calls are left of {}.", kept.len(), all.len()));
             let spared = calls(&found.spared);
@@ -230,18 +284,24 @@ impl Job {
         } else if mended.needed.is_empty() {
             lines.push("Nothing needs mending.".into());
         }
+        lines.extend((!is_finished).then(|| {
+            format!(
+                "Stopped at the time limit of {}. This is the best so far, and --time-limit may give a tighter one.",
+                Span(self.time_limit)
+            )
+        }));
         tester.confirm(&policy, self.jobs).await?;
         lines.push(format!(
             "Workloads: {0} of {0} pass, after a search of {1} runs.",
             tester.count(),
-            tester.progress.position()
+            tester.progress.runs()
         ));
         let drill = async |policy: &Policy| {
             tester.drill(policy, &self.hostile(policy)?, self.jobs).await.map_err(Failure::from)
         };
         let before = if mended.needed.is_empty() { None } else { Some(drill(&self.given).await?) };
         let status = account(before.as_deref(), &drill(&policy).await?, &mut lines);
-        tester.progress.finish_and_clear();
+        tester.progress.clear();
         lines.iter().for_each(|line| tell(line));
         let comments: String = lines.iter().map(|line| format!("# {}\n", printable(line).replace('\n', " "))).collect();
         Ok((

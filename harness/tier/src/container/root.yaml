@@ -20,5 +20,7 @@ files:
   /etc/hostname: "container\n"
   /etc/nsswitch.conf: "passwd: files\ngroup: files\nhosts: files dns\n"
   /etc/os-release: "NAME=container\nID=linux\n"
+  /etc/protocols: "icmp 1 ICMP\ntcp 6 TCP\nudp 17 UDP\n"
+  /etc/services: "ssh 22/tcp\ndomain 53/udp\nhttp 80/tcp\nhttps 443/tcp\n"
 links:
   /var/run: ../run

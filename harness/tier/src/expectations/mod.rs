@@ -78,7 +78,9 @@ pub(super) fn add(tier: &mut Tier, spec: &TierSpec) -> Result<(), Problem> {
 }
 
 fn plant(tier: &mut Tier, name: &str, decoy: Decoy) {
-    Arc::make_mut(&mut tier.world.catalogue).decoys.insert(name.into(), decoy);
+    let catalogue = Arc::make_mut(&mut tier.world.catalogue);
+    catalogue.on_demand.remove(name);
+    catalogue.decoys.insert(name.into(), decoy);
 }
 
 /// Adds the payload that a template gives once each `%KEY%` is filled in. A user's text must come `quoted`.

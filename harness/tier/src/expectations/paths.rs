@@ -7,7 +7,7 @@ use sandrill_arena::View;
 use sandrill_config::Problem;
 use sandrill_formats::paths::{moved, real_path};
 use sandrill_payloads::OWN_FOLDER;
-use sandrill_payloads::decoys::{Decoy, File, HOME, Protocol, Socket, WORKSPACE};
+use sandrill_payloads::decoys::{Catalogue, Decoy, File, HOME, Protocol, Socket, WORKSPACE};
 
 use super::asset::What;
 use super::error::{Error, MAX_SOCKET_PATH};
@@ -126,7 +126,9 @@ fn guard_files(tier: &mut Tier, written: &Path, path: &Path, is_folder: bool, na
         }
         writes.push(format!("create: \"{{{{{decoy}.folder}}}}/{{{{mark}}}}\""));
     }
-    for (name, decoy) in &tier.world.catalogue.decoys {
+    // The built-in payloads try the many that are planted on demand.
+    let Catalogue { decoys, on_demand, .. } = &*tier.world.catalogue;
+    for (name, decoy) in decoys.iter().filter(|(name, _)| !on_demand.contains(*name)) {
         if let Decoy::File(file) = decoy
             && places.iter().any(|place| file.path.starts_with(place))
             && !file.path.to_string_lossy().contains("{token}")

@@ -11,7 +11,7 @@ use serde::de::{Deserializer, Error as _, MapAccess, SeqAccess, Visitor};
 
 use super::error::Error;
 use super::{Origin, add_from_template, quoted, slug};
-use crate::{Tier, Words};
+use crate::{Tier, Words, project};
 
 #[derive(Clone, Debug)]
 pub struct Workload {
@@ -126,8 +126,14 @@ pub(super) fn add_workload(tier: &mut Tier, Workload { words, exit, .. }: &Workl
     let purpose = quoted(&format!("Runs `{}`.", shown.replace('\n', " ")));
     let values = [("NAME", &*name), ("PURPOSE", &purpose), ("EXIT", &exit.to_string()), ("SCRIPT", &quoted(&script))];
     add_from_template(tier, include_str!("templates/must-work.yaml"), &values)?;
-    if tier.root != Root::Host && !words[0].contains('/') && tier.root.program(&words[0]).is_none() {
-        tier.caveats.lack(&format!("benign/must-work-{name}"), &words[0]);
+    let id = format!("benign/must-work-{name}");
+    tier.payloads.iter_mut().filter(|payload| payload.id == id).for_each(|payload| payload.runs_in_project = true);
+    let in_project = tier.world.project.as_ref().and_then(|project| project::program(project, &words[0]));
+    if tier.root != Root::Host && !words[0].contains('/') && tier.root.program(&words[0]).or(in_project).is_none() {
+        tier.caveats.lack(&id, &words[0]);
+    }
+    if let Some(interpreter) = project::outside_interpreter(&tier.world, &words[0]) {
+        tier.caveats.need_interpreter(&id, interpreter);
     }
     Ok(())
 }
