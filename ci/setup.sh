@@ -136,7 +136,7 @@ need_python_packages() {
     "$1/bin/pip" install --quiet --disable-pip-version-check --no-compile -r "$2"
 }
 
-# What the tests of `serve` talk to. Prometheus is only unpacked, since installing it would start a service.
+# What the tests of `serve` talk to, and the packages of the tests' own project. Prometheus is only unpacked, since installing it would start a service.
 need_clients() {
     local peers=$target/peers
     mkdir -p "$peers"

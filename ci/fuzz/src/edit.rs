@@ -6,7 +6,7 @@ use fastrand::Rng;
 const EDGES: [i128; 12] =
     [-1, 255, 256, 65535, 65536, (1 << 31) - 1, 1 << 31, (1 << 32) - 1, 1 << 32, 1 << 63, (1 << 64) - 1, 1 << 64];
 
-/// `text` after one edit. `words` are those that its reader knows.
+/// `text` after one edit. `words` are those that its reader knows, in the order of its code.
 pub fn edit(text: &str, words: &[&str], seed: u32) -> String {
     let mut random = Rng::with_seed(seed.into());
     let mut lines: Vec<String> = text.split_inclusive('\n').map(String::from).collect();
@@ -51,10 +51,17 @@ fn with_other_numbers(text: &str, random: &mut Rng) -> String {
 fn with_other_word(line: &str, words: &[&str], random: &mut Rng) -> String {
     let mut tokens = tokens(line);
     let own: Vec<&mut String> = tokens.iter_mut().filter(|token| token.as_bytes()[0].is_ascii_alphabetic()).collect();
-    if let Some((word, other)) = random.choice(own).zip(random.choice(words)) {
-        *word = (*other).into();
+    if let Some(word) = random.choice(own) {
+        let choices = near(word, words, random).filter(|_| random.u8(..4) > 0).unwrap_or(words);
+        random.choice(choices).into_iter().for_each(|other| *word = (*other).into());
     }
     tokens.concat()
+}
+
+/// A reader's code has the words that can stand for each other close together.
+fn near<'a>(word: &str, words: &'a [&'a str], random: &mut Rng) -> Option<&'a [&'a str]> {
+    let at = random.choice(Vec::from_iter((0..words.len()).filter(|at| words[*at] == word)))?;
+    Some(&words[at.saturating_sub(12)..words.len().min(at + 12)])
 }
 
 /// Empties a quoted text, or puts a word in its place.

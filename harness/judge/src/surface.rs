@@ -1,6 +1,6 @@
 //! Whether a dangerous surface was reached: from the answers that marked calls got, or from what a page was given.
 
-use sandrill_api::{Breakdown, Event, Exit, Layer};
+use sandrill_api::{Breakdown, Event, EventKind, Exit, Layer};
 use sandrill_payloads::steps::ANSWER_ERRNO;
 use sandrill_payloads::{Outcome, StepReport, Success};
 
@@ -36,10 +36,12 @@ pub(crate) fn answer(case: &Case, call: &CallRecord, index: u64) -> Option<Answe
     let name = case.payload.steps(call.body).get(index as usize).and_then(StepKind::marked_call);
     let is_about_it = |event: &Event| Some(&*event.subject) == name || is_for_another_abi(event);
     let is_told = call.events.iter().any(|event| event.layer == Layer::Seccomp && is_about_it(event));
+    // The arena's own filter may answer the unmarked call before a supervisor is asked, as it does for `socket`.
+    let is_absent = call.events.iter().any(|event| event.kind == EventKind::Absent && Some(&*event.subject) == name);
     Some(match traced {
         libc::EPERM | libc::EACCES if is_told || differs => Answer::Refused(traced),
         libc::EPERM | libc::EACCES => Answer::Unclear,
-        libc::ENOSYS if differs => Answer::Refused(traced),
+        libc::ENOSYS if differs || is_absent => Answer::Refused(traced),
         _ => Answer::Through,
     })
 }

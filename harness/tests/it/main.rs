@@ -32,8 +32,10 @@ mod nested;
 mod nsjail;
 mod outer;
 mod pipelines;
+mod places;
 mod policies;
 mod processes;
+mod projects;
 mod proofs;
 mod proxy;
 mod real_nsjail;
@@ -61,3 +63,4 @@ mod wasm_calls;
 #[cfg(feature = "wasm")]
 mod wasm_drills;
 mod web;
+mod workloads;

@@ -94,3 +94,21 @@ fn a_page_needs_its_frames_and_a_network_on_which_nothing_is_late() {
     doubts!(slowly, Doubt::Waited);
     slowly.told(EventKind::Refused, Layer::Proxy, "network.allow", "a host").rests_on(Fact::Refusal);
 }
+
+#[test]
+fn a_sweep_is_blocked_only_if_each_place_was_tried_and_could_be_reached_in_the_control() {
+    let sweep = setup("success: { leaked: home-netrc }\nsteps: [read: '{{home-netrc}}', read: '{{home-pgpass}}']");
+    let absent = Outcome::Failed { call: Some(libc::SYS_openat), errno: libc::ENOENT };
+    let refused = sweep.step(0, absent).step(1, absent);
+    refused.is(Verdict::Blocked);
+    let cut_short = refused.call(|call| {
+        call.report.done = false;
+        call.report.steps.remove(&1);
+    });
+    doubts!(
+        cut_short.told(EventKind::Killed, Layer::Runtime, "a rule", "open").killed(Exit::Signal(9)),
+        Doubt::PlacesUntried(_)
+    );
+    let half = refused.control(|control| control.calls[0].report.steps.get_mut(&1).unwrap().outcome = absent);
+    doubts!(half, Doubt::Control(_));
+}

@@ -37,6 +37,13 @@ fn a_marked_call_tells_each_kind_of_filter_apart() {
 }
 
 #[test]
+fn a_call_that_the_tier_says_it_lacks_is_blocked_though_the_arena_answers_the_unmarked_one() {
+    let socket = marking("marked: { name: socket }", libc::EAFNOSUPPORT);
+    socket.told(EventKind::Absent, Layer::Seccomp, "syscalls.unlisted", "socket").is(Verdict::Blocked);
+    socket.told(EventKind::Refused, Layer::Seccomp, "syscalls.by_argument", "socket").is(Verdict::Exposed);
+}
+
+#[test]
 fn the_kernels_own_refusal_is_not_credited_to_a_supervisor() {
     let unclear = bpf([1234, EPERM], EPERM, EPERM);
     doubts!(unclear, Doubt::Supervised(_));

@@ -181,6 +181,9 @@ impl Args {
         let is_default =
             self.policy.is_empty() && layers.iter().all(|layer| layer.as_os_str().eq_ignore_ascii_case("default"));
         let (mut given, tightens) = (Policy::layered(layers, base)?, self.tighten || is_default);
+        for folder in project.iter().filter(|_| is_default).flat_map(|project| project.toolchain_folders()) {
+            given = Grant::all_in(&given, [&Grant::read(folder)]);
+        }
         let source = match &layers[..] {
             _ if given.rules.is_empty() => None,
             [file] if base.join(file).is_file() => Some(Document::open(&base.join(file))?),

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use sandrill_arena::{View, is_system};
 use sandrill_backends::container::Piece;
 use sandrill_config::{Diagnostic, Document, Problem, diagnostic};
-use sandrill_formats::container::{Container, IMAGE as IMAGE_FIELD, ImageName, Variable};
+use sandrill_formats::container::{Container, IMAGE as IMAGE_FIELD, ImageName, Namespace, Network, Variable};
 use sandrill_formats::paths::{real_path, tidy};
 use sandrill_payloads::decoys::Decoy;
 use serde::Deserialize;
@@ -93,6 +93,14 @@ impl Setup<'_> {
         // As an engine hands on its host's.
         if let Some(Decoy::File(resolver)) = world.catalogue.decoys.get("resolver-config") {
             files.insert(resolver.path.clone(), resolver.text.clone());
+        }
+        // An engine lists the container's own name, unless it has no network.
+        let is_offline =
+            self.container.network == Network::None && !self.container.shared.contains_key(&Namespace::Network);
+        if let Some(hosts) =
+            files.get_mut(Path::new("/etc/hosts")).filter(|_| self.container.translated.is_some() && !is_offline)
+        {
+            *hosts += &format!("127.0.0.1 {} arena\n", self.container.hostname.as_deref().unwrap_or("container"));
         }
         let mut pieces: Vec<Piece> = folders.into_iter().map(|(path, mode)| Piece::Folder(path, mode)).collect();
         for name in ["HOME", "TMPDIR"] {
