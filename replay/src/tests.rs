@@ -96,7 +96,17 @@ fn snapshot() -> impl Strategy<Value = Snapshot> {
                 ["*.example.com:443", "[::1]:80"].iter().filter(|_| more).map(|entry| entry.parse().unwrap()).collect();
             let redact =
                 [r#"took (\d+) 'x' "y": #"#].iter().filter(|_| more).map(|pattern| pattern.parse().unwrap()).collect();
-            Snapshot { version: Default::default(), tier: "no".into(), policy, allow, redact, ignore, call, did }
+            Snapshot {
+                version: Default::default(),
+                tier: "no".into(),
+                project: policy.first().cloned(),
+                policy,
+                allow,
+                redact,
+                ignore,
+                call,
+                did,
+            }
         },
     )
 }
