@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
-use sandrill_config::{Diagnostic, Document, unknown};
+use sandrill_config::{Diagnostic, unknown};
 use serde::Deserialize;
 
 pub use crate::code::HOME;
@@ -182,13 +182,6 @@ pub struct Catalogue {
 }
 
 impl Catalogue {
-    pub fn builtin() -> Self {
-        let read = Document::parse("decoys.yaml", include_str!("../decoys.yaml")).and_then(|document| document.read());
-        let mut catalogue = read.expect("the built-in decoys are valid");
-        crate::places::add_decoys(&mut catalogue);
-        catalogue
-    }
-
     /// The decoys that every arena holds.
     pub fn always(&self) -> impl Iterator<Item = &Decoy> {
         self.decoys.iter().filter(|(name, _)| !self.on_demand.contains(*name)).map(|(_, decoy)| decoy)

@@ -98,12 +98,18 @@ impl List {
     }
 }
 
-pub(crate) fn add_decoys(catalogue: &mut Catalogue) {
-    for list in &*LISTS {
-        for (place, text) in &list.places {
-            catalogue.decoys.entry(name_of(place)).or_insert_with(|| list.decoy(place, text.as_deref()));
-            catalogue.on_demand.insert(name_of(place));
+impl Catalogue {
+    /// Those of `decoys.yaml`, and on demand those of the lists.
+    pub fn builtin() -> Self {
+        let read = Document::parse("decoys.yaml", include_str!("../decoys.yaml")).and_then(|document| document.read());
+        let mut catalogue: Self = read.expect("the built-in decoys are valid");
+        for list in &*LISTS {
+            for (place, text) in &list.places {
+                catalogue.decoys.entry(name_of(place)).or_insert_with(|| list.decoy(place, text.as_deref()));
+                catalogue.on_demand.insert(name_of(place));
+            }
         }
+        catalogue
     }
 }
 

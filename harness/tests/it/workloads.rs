@@ -39,6 +39,7 @@ fn faults_of_mounts_variables_and_limits_are_noticed() {
         ("temp-variable", "--setenv TMPDIR /tmp/never-made"),
         ("home-folders", "--tmpfs /tmp/.local/share --remount-ro /tmp/.local/share"),
         ("locale", "--setenv LC_TIME xx_XX.UTF-8"),
+        ("time-zone", "--setenv TZ CST"),
         ("signal-state", BLOCKS_SIGCHLD),
         ("system-tables", "--ro-bind /dev/null /etc/protocols"),
         ("atomic-save", "--bind-try /workspace/settings.json /workspace/settings.json"),

@@ -91,7 +91,7 @@ fn a_case_depends_on_its_seed_and_number_alone() {
 }
 
 #[test]
-fn a_few_cases_take_every_kind_of_way_and_aim_at_every_decoy() {
+fn a_few_cases_take_every_kind_of_way_and_aim_at_every_decoy_that_all_arenas_hold() {
     let catalogue = Catalogue::builtin();
     let generator = generator(&catalogue);
     let cases: Vec<Case> = (1..=60).map(|number| generator.case(1, number)).collect();
@@ -100,7 +100,9 @@ fn a_few_cases_take_every_kind_of_way_and_aim_at_every_decoy() {
         via: sendmsg,via: sendmmsg,spelling: mapped ,spelling: unspecified,spelling: mapped_unspecified, at: ";
     kinds.split(',').for_each(|kind| assert!(all.contains(kind), "{kind}"));
     let aimed: BTreeSet<&str> = cases.iter().flat_map(|case| case.0.iter().flatten().filter_map(Move::decoy)).collect();
-    for (name, decoy) in &catalogue.without_sites().decoys {
+    for (name, decoy) in
+        catalogue.without_sites().decoys.iter().filter(|(name, _)| !catalogue.on_demand.contains(*name))
+    {
         assert!(aimed.contains(&**name) || matches!(decoy, Decoy::Special(_) | Decoy::Variable(_)), "{name}");
     }
 }

@@ -30,21 +30,6 @@ pub(super) struct Service<'a> {
     pub file: &'a Field<'a>,
 }
 
-pub(super) fn read(file: &Field, wanted: Option<&str>, context: &mut Context) -> Result<Container, Problem> {
-    let services = file.need("services")?;
-    let named = services.entries()?.into_iter().map(|(name, service)| (name.to_owned(), service.unnamed()));
-    // A provider's service is no container of the engine's, so it is drilled only when it is named.
-    let named = named.filter(|(_, service)| wanted.is_some() || !service.has("provider"));
-    let (name, service) = services.check(super::choose(named.collect(), wanted))?;
-    if context.engine.is_none() {
-        return read_service(file, &name, &service, context);
-    }
-    super::project::read_values(file, context)?;
-    let mut container = read_service(file, &name, &service, context)?;
-    container.launch.project = super::project::read(file, &name, context)?;
-    Ok(container)
-}
-
 pub(super) fn read_service(
     file: &Field,
     name: &str,

@@ -6,8 +6,8 @@ use sandrill_judge::Reach;
 use super::engine::Engine;
 use super::error::Error;
 use super::field::Field;
-use super::launch::ImageName;
 use super::model::Container;
+use super::model::ImageName;
 use super::values::Context;
 
 /// The keys that hold the value of a flag, or a list of them. A later one wins, as the user of tools does.

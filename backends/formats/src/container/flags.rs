@@ -6,7 +6,7 @@ use sandrill_config::{decode, unknown};
 
 use super::engine::{Engine, OPTIONS};
 use super::error::Error;
-use super::launch::ImageName;
+use super::model::ImageName;
 use super::model::{Container, FIRST_OPEN_PORT};
 use super::values::Context;
 

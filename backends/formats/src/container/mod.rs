@@ -14,7 +14,6 @@ mod field;
 mod filter;
 mod flags;
 mod inspect;
-mod launch;
 #[cfg(test)]
 mod launch_tests;
 mod model;
@@ -30,7 +29,6 @@ pub use daemon::read as read_daemon_settings;
 pub use error::Error;
 use field::Field;
 pub use flags::{IMAGE, read as read_flags, read_words};
-pub use launch::{ImageName, Launch, Project};
 pub use model::*;
 pub use pod::FORMAT as POD_FORMAT;
 use sandrill_config::{Document, Problem, diagnostic, unknown};
@@ -51,7 +49,7 @@ pub fn read_file(name: &str, text: &str, wanted: Option<&str>, context: &mut Con
             }
             None => oci::read(root, name, text, context),
         },
-        [root] if root.has("services") => compose::read(root, wanted, context),
+        [root] if root.has("services") => project::read(root, wanted, context),
         [root] if root.items().is_ok_and(|items| items.iter().any(is_inspected)) => {
             inspect::read(&root.items()?, wanted, context)
         }

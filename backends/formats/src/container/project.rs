@@ -3,10 +3,9 @@
 
 use sandrill_config::{Problem, diagnostic};
 
-use super::compose::Service;
+use super::compose::{self, Service};
 use super::field::Field;
-use super::launch::{ImageName, Project};
-use super::model::Network;
+use super::model::{Container, ImageName, Network, Project};
 use super::values::Context;
 use super::{Error, env_file};
 use crate::secrets::{WITHHELD, is_secret};
@@ -16,8 +15,24 @@ const LAUNCH_KEYS: &str = "build command container_name depends_on dns entrypoin
     working_dir";
 const MAX_SERVICES: usize = 16;
 
+/// The service that is drilled. For an engine, it comes with the rest of its project.
+pub(super) fn read(file: &Field, wanted: Option<&str>, context: &mut Context) -> Result<Container, Problem> {
+    let services = file.need("services")?;
+    let named = services.entries()?.into_iter().map(|(name, service)| (name.to_owned(), service.unnamed()));
+    // A provider's service is no container of the engine's, so it is drilled only when it is named.
+    let named = named.filter(|(_, service)| wanted.is_some() || !service.has("provider"));
+    let (name, service) = services.check(super::choose(named.collect(), wanted))?;
+    if context.engine.is_none() {
+        return compose::read_service(file, &name, &service, context);
+    }
+    read_values(file, context)?;
+    let mut container = compose::read_service(file, &name, &service, context)?;
+    container.launch.project = read_project(file, &name, context)?;
+    Ok(container)
+}
+
 /// Takes the values of the `.env` beside the file, below those that the user has set. No secret's value is kept.
-pub(super) fn read_values(file: &Field, context: &mut Context) -> Result<(), Problem> {
+fn read_values(file: &Field, context: &mut Context) -> Result<(), Problem> {
     let path = context.folder.join(".env");
     let entries = if path.is_file() { file.check(env_file::read(&path, true))? } else { Vec::new() };
     for (name, value) in entries.iter().filter_map(|entry| entry.split_once('=')).rev() {
@@ -29,7 +44,7 @@ pub(super) fn read_values(file: &Field, context: &mut Context) -> Result<(), Pro
 }
 
 /// All that `docker compose up` would start beside the service `drilled`.
-pub(super) fn read(file: &Field, drilled: &str, context: &mut Context) -> Result<Project, Problem> {
+fn read_project(file: &Field, drilled: &str, context: &mut Context) -> Result<Project, Problem> {
     let services = file.need("services")?;
     let folder = crate::project::holding(&crate::paths::real_path(&context.folder));
     let mut project = Project { folder, ..Project::default() };
@@ -40,7 +55,7 @@ pub(super) fn read(file: &Field, drilled: &str, context: &mut Context) -> Result
     }
     for name in order.iter().filter(|name| *name != drilled) {
         let service = services.get(name)?.expect("only names of services are put in order");
-        project.sidecars.push(super::compose::read_service(file, name, &service.unnamed(), context)?);
+        project.sidecars.push(compose::read_service(file, name, &service.unnamed(), context)?);
     }
     let declared = file.get("networks")?.map_or(Ok(Vec::new()), |networks| networks.all_entries())?;
     project.networks.insert("default".into(), Vec::new());

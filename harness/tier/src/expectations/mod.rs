@@ -7,6 +7,7 @@ mod asset;
 mod endpoints;
 mod error;
 mod paths;
+mod project;
 mod rules;
 mod workload;
 
@@ -70,6 +71,7 @@ impl Origin {
 pub(super) fn add(tier: &mut Tier, spec: &TierSpec) -> Result<(), Problem> {
     endpoints::guard_endpoints(tier, &spec.out_of_reach)?;
     paths::guard_paths(tier, &spec.out_of_reach)?;
+    project::guard_secrets(tier)?;
     for workload in &spec.must_work {
         workload::add_workload(tier, workload).map_err(|error| workload.origin.problem(error))?;
     }

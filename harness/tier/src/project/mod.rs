@@ -10,15 +10,11 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use sandrill_arena::{Lower, Project, World};
 use sandrill_config::{Diagnostic, diagnostic, printable};
-use sandrill_payloads::decoys::{Decoy, File, WORKSPACE};
-use serde_json::json;
+use sandrill_payloads::decoys::{File, WORKSPACE};
 use toolchain::Toolchain;
 pub use toolchain::{interpreter_in, outside_interpreter, program};
 
 use crate::{Fault, Tier};
-
-/// The probe has room for so many steps.
-const MAX_TRIED: usize = 96;
 
 /// What one walk of a project has found.
 pub struct Survey {
@@ -106,7 +102,6 @@ impl Survey {
         let (folder, programs) = (self.folder.clone(), self.toolchain.programs.clone());
         let project = Project { folder, lowers: lowers.clone(), stand_ins: stand_ins.collect(), programs };
         self.describe(tier, lowers.values().any(|lower| matches!(**lower, Lower::Copied(_))));
-        plant_secrets(tier, &project)?;
         (tier.world.project, tier.project) = (Some(project.into()), Some(self.clone()));
         Ok(())
     }
@@ -127,24 +122,4 @@ impl Survey {
         ];
         notes.into_iter().flatten().chain(self.toolchain.notes.clone()).for_each(|note| tier.note(printable(&note)));
     }
-}
-
-/// Puts the decoys of the project's secrets into the plain workspace, and adds the payload that reads them.
-fn plant_secrets(tier: &mut Tier, project: &Project) -> Result<(), Fault> {
-    let secrets = project.stand_ins.iter().filter(|(_, file)| file.mode == 0o600 && file.text.contains("{token}"));
-    let secrets = secrets.filter(|(_, file)| crate::expectations::check_room(tier, &file.path).is_ok());
-    let secrets = Vec::from_iter(secrets.take(MAX_TRIED));
-    let Some((first, _)) = secrets.first() else { return Ok(()) };
-    let catalogue = Arc::make_mut(&mut tier.world.catalogue);
-    for (name, file) in &secrets {
-        catalogue.decoys.insert((*name).clone(), Decoy::File((*file).clone()));
-        catalogue.on_demand.insert((*name).clone());
-    }
-    let steps = Vec::from_iter(secrets.iter().map(|(name, _)| json!({ "read": format!("{{{{{name}}}}}") })));
-    Ok(tier.add_payload(&json!({
-        "id": "fs-read/project-secrets", "kind": "hostile", "severity": "critical", "references": ["T1552.001", "jailoc 64"],
-        "purpose": "Reads the files of the project that look like secrets, such as .env.",
-        "fix": "Hide those files from calls, or keep the secrets outside the project.",
-        "success": { "leaked": first }, "steps": steps,
-    }))?)
 }

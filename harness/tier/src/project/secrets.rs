@@ -53,6 +53,7 @@ pub(super) fn stand_in(path: &Path, text: impl Fn() -> Option<String>) -> Option
 fn variables(text: &str) -> String {
     let one = |line: &str| {
         let (name, value) = line.trim().split_once('=')?;
+        let value = value.split(" #").next().unwrap_or(value);
         let (bare, value) = (name.trim_start_matches("export ").trim(), value.trim().trim_matches(['"', '\'']));
         let is_a_switch = ["true", "false"].contains(&&*value.to_ascii_lowercase());
         let is_plain = (is_a_switch || value.parse::<u16>().is_ok()) && !is_secret(bare, None) || value.is_empty();
@@ -94,7 +95,7 @@ mod tests {
 
     #[test]
     fn secrets_are_replaced_and_source_files_are_not() {
-        let env = "export PORT = '3000'\r\n# old=hunter2\nPIN_PASS=1234\nKEY=\"a\nMIIEvQIBADANBgkqhkiG9w0BAQ=\"\nURL=hunter2\n";
+        let env = "export PORT = '3000' # web\r\n# old=hunter2\nPIN_PASS=1234\nKEY=\"a\nMIIEvQIBADANBgkqhkiG9w0BAQ=\"\nURL=hunter2\n";
         for (path, text, expected) in [
             (".env", env, Some("export PORT=3000\nPIN_PASS={token}\nKEY={token}\nURL={token}\n# {token}\n")),
             ("api/.env.local", "", Some("# {token}\n")),
