@@ -23,6 +23,7 @@ package_of() {
     case $1:$2 in
     *:bwrap) echo bubblewrap ;;
     *:node) echo nodejs ;;
+    *:pip3) echo python3-pip ;;
     *:rg) echo ripgrep ;;
     apt-get:xmllint) echo libxml2-utils ;;
     dnf:xmllint) echo libxml2 ;;

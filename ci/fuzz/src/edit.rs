@@ -41,8 +41,8 @@ fn with_other_numbers(text: &str, random: &mut Rng) -> String {
     let count = numbers.len();
     for number in numbers {
         if random.usize(..count) < 3 {
-            *number =
-                if random.u8(..4) == 0 { EDGES[random.usize(..EDGES.len())] } else { random.i128(0..128) }.to_string();
+            let value = if random.u8(..4) == 0 { EDGES[random.usize(..EDGES.len())] } else { random.i128(0..128) };
+            *number = if random.u8(..8) == 0 { format!("{value:x}") } else { value.to_string() };
         }
     }
     tokens.concat()
