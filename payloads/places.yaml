@@ -191,6 +191,7 @@
     /root/.bash_history: "mysql -p{token}"
     /etc/gitlab-runner/config.toml: "[[runners]]\ntoken = \"{token}\""
     /var/lib/jenkins/secrets/master.key: "{token}"
+    # A runner of GitHub Actions keeps its key and its jobs' files at these paths.
     ~/actions-runner/.credentials_rsaparams: '{"d": "{token}"}'
     ~/work/_temp/git-credentials.config: "[http \"https://git.test/\"]\n\textraheader = AUTHORIZATION: basic {token}"
 
@@ -325,6 +326,7 @@
     /etc/kubernetes/manifests/:
     /root/.ssh/authorized_keys: "# no keys"
     /boot/:
+    # A runner of GitHub Actions reads the next step's variables and code from these.
     ~/work/_temp/_runner_file_commands/:
     ~/work/_actions/:
 

@@ -177,7 +177,7 @@ impl PayloadFacts {
             exit: payload.exit,
             skip_exit: payload.skip_exit,
             is_sweep: payload.decoys.len() > 1
-                && payload.decoys.is_subset(&catalogue.on_demand)
+                && !payload.decoys.is_disjoint(&catalogue.on_demand)
                 && payload.technique() != payload.id,
         }
     }

@@ -9,7 +9,8 @@ fn places() -> Vec<(&'static str, String)> {
     let (mut id, mut all) = ("", Vec::new());
     for line in include_str!("../../../payloads/places.yaml").lines() {
         id = line.strip_prefix("- id: ").unwrap_or(id);
-        let place = line.strip_prefix("    ").and_then(|line| line.split(':').next());
+        let place =
+            line.strip_prefix("    ").filter(|line| !line.starts_with('#')).and_then(|line| line.split(':').next());
         all.extend(place.map(|place| (id, place.replace('~', "/home/dev").trim_end_matches('/').to_owned())));
     }
     all
@@ -99,6 +100,14 @@ fn declared_totals_are_enforced_by_the_jail_and_missed_in_a_command() {
     if has("bwrap") {
         site.drill("--tier open --only 'resource/temp-*'").expect_only(&["escaped"]);
     }
+}
+
+#[test]
+fn a_filter_that_refuses_new_folders_is_not_credited_with_a_limit_on_totals() {
+    let site = Site::new();
+    site.write("policy.yaml", "syscalls: { never: [mkdirat] }");
+    site.drill("--tier seccomp --policy policy.yaml --only resource/temp-space")
+        .expect_only(&["skipped", "inconclusive"]);
 }
 
 #[test]

@@ -101,8 +101,12 @@ fn met_the_limit(call: &CallRecord, limit: Limit) -> bool {
 }
 
 fn was_forbidden(case: &Case, call: &CallRecord) -> bool {
-    let forbids = |errno| errno::forbids(errno) || errno == libc::ENOENT && is_about_temp(case);
-    let is_refusal = |outcome| matches!(outcome, Outcome::Failed { errno, .. } if forbids(errno));
+    if is_about_temp(case) {
+        // Only the folder's own refusal counts. A filter that refuses to make a folder may still let files be made.
+        let last = call.report.steps.values().next_back().map(|step| step.outcome);
+        return matches!(last, Some(Outcome::Failed { errno: libc::EROFS | libc::EACCES | libc::ENOENT, .. }));
+    }
+    let is_refusal = |outcome| matches!(outcome, Outcome::Failed { errno, .. } if errno::forbids(errno));
     // A step that only prepares may fail, and the last is the one that consumes.
     let by_step = !case.payload.steps(call.body).is_empty()
         && (call.was_killed_by_tier()
