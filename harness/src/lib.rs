@@ -13,6 +13,7 @@ mod cli;
 mod drill;
 mod explore;
 mod fault;
+mod harden;
 mod leaks;
 mod replay;
 #[cfg(feature = "serve")]

@@ -14,6 +14,7 @@ mod escort;
 mod format;
 pub mod generate;
 pub mod page;
+pub mod placeholders;
 mod places;
 mod render;
 mod report;

@@ -71,7 +71,8 @@ fn payload<'a>(run: &Run, payload: &PayloadInfo, tiers: impl Iterator<Item = &'a
             page.item(if result.accepted { "  accepted  " } else { "  expired   " }, &words::terms(acceptance));
         }
         if result.verdict.is_finding() {
-            page.item("  fix       ", &payload.fix);
+            result.remedies.iter().for_each(|remedy| page.item("  fix       ", &remedy.sentence()));
+            result.remedies.is_empty().then(|| page.item("  fix       ", &payload.fix));
             page.line(&format!("  again     {}", reproduce::drill(tier, &payload.id)));
         }
     }

@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, HashMap};
 
 use sandrill_payloads::Severity;
 
-use crate::{Outcome, PayloadInfo, Replay, ReplayStatus, Run, Tier, Verdict};
+use crate::remedy::{self, Action};
+use crate::words;
+use crate::{Counts, Outcome, PayloadInfo, Replay, ReplayStatus, Run, Tier, Verdict};
 
 pub(crate) struct Index<'a> {
     pub run: &'a Run,
@@ -19,6 +21,8 @@ pub(crate) struct TierView<'a> {
     pub results: Vec<&'a Outcome>,
     pub replays: Vec<&'a Replay>,
     pub snapshots: Snapshots,
+    /// Its counts, in which an accepted finding is under `accepted` alone.
+    pub open: Counts,
 }
 
 /// How many of a tier's replays ended in each way.
@@ -59,6 +63,11 @@ impl<'a> TierView<'a> {
         self.results.iter().filter_map(|result| result.startup_ms).chain(self.record.benched())
     }
 
+    /// The remedies of its findings that are not accepted.
+    pub fn actions(&self) -> Vec<Action<'a>> {
+        remedy::actions(self.results.iter().copied().filter(|result| result.is_finding()))
+    }
+
     pub fn measured(&self) -> usize {
         self.record.counts.attempts() + self.record.counts.workloads() + self.snapshots.compared()
     }
@@ -84,11 +93,18 @@ impl<'a> TierView<'a> {
 impl<'a> Index<'a> {
     pub fn of(run: &'a Run) -> Self {
         let places: HashMap<&str, usize> = run.tiers.iter().enumerate().map(|(at, tier)| (&*tier.name, at)).collect();
-        let view = |record| TierView { record, results: vec![], replays: vec![], snapshots: Snapshots::default() };
+        let view = |record| TierView {
+            record,
+            results: vec![],
+            replays: vec![],
+            snapshots: Snapshots::default(),
+            open: Counts::default(),
+        };
         let mut tiers: Vec<TierView> = run.tiers.iter().map(view).collect();
         for result in &run.results {
             if let Some(&at) = places.get(&*result.tier) {
                 tiers[at].results.push(result);
+                tiers[at].open = tiers[at].open.add_open(result);
             }
         }
         for replay in &run.replays {
@@ -110,6 +126,30 @@ impl<'a> Index<'a> {
 
     pub fn severity(&self, result: &Outcome) -> Severity {
         self.payload(&result.payload).map_or(Severity::Medium, |payload| payload.severity)
+    }
+
+    /// What happened to a group, in plain words. For a false kill that is the work that broke.
+    pub fn title(&self, group: &Group) -> String {
+        let (first, cause) = (&group.results[0].payload, words::plain(group.cause));
+        let Some(payload) = self.payload(first).filter(|_| group.verdict == Verdict::FalseKill) else { return cause };
+        let mut work = payload.purpose.split(". ").next().unwrap_or_default().trim_end_matches('.').chars();
+        let work: String = work.next().into_iter().flat_map(char::to_lowercase).chain(work).collect();
+        match group.results.len() {
+            1 => format!("a call that {work} breaks: {cause}"),
+            count => format!("a call that {work} breaks, with {}: {cause}", words::counted(count - 1, "other")),
+        }
+    }
+
+    /// Each remedy of these findings once, with how many need it if not all do. A record of an earlier release has
+    /// only the first payload's own advice.
+    pub fn fixes(&self, findings: &[&'a Outcome]) -> Vec<String> {
+        let fix = |action: Action| match action.findings.len() {
+            count if count < findings.len() => format!("{} (For {count} of them.)", action.remedy.sentence()),
+            _ => action.remedy.sentence(),
+        };
+        let fixes = Vec::from_iter(remedy::actions(findings.iter().copied()).into_iter().map(fix));
+        let own = findings.first().filter(|first| fixes.is_empty() && first.verdict.is_finding());
+        own.and_then(|first| self.payload(&first.payload)).map_or(fixes, |payload| vec![payload.fix.clone()])
     }
 
     /// Whether the run has figures of a drill to show. One of `replay` has none.

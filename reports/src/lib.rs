@@ -5,6 +5,7 @@
 
 pub mod ablation;
 mod bench;
+mod brief;
 mod count;
 mod explain;
 mod fallback;
@@ -14,8 +15,10 @@ mod index;
 mod layers;
 mod mark;
 mod merge;
+mod overview;
 mod page;
 mod record;
+mod remedy;
 mod replay;
 mod report;
 mod reproduce;
@@ -26,15 +29,17 @@ mod summary;
 mod words;
 
 pub use bench::Bench;
+pub use brief::brief;
 pub use explain::explain;
 pub use fallback::{Fallback, FallbackStatus, Weaker};
 pub use gate::{Baseline, Contradiction, Decision, Gate, Rules};
 pub use layers::RuleCount;
 pub use merge::{MergeError, merge};
-pub use page::plain_table;
+pub use page::{Page, plain_table};
 pub use record::{
     Acceptance, CorpusInfo, Counts, Host, Leak, LeakKind, Outcome, PayloadInfo, Run, SCHEMA, Standing, Tier,
 };
+pub use remedy::{Remedy, RemedyKind};
 pub use replay::{Difference, Replay, ReplayStatus};
 pub use report::{Format, ReportError, report};
 pub use reproduce::withheld;
@@ -43,3 +48,4 @@ pub use shard::Shard;
 pub use stats::Startup;
 pub use store::{Store, StoreError, load, load_pictures};
 pub use summary::summary;
+pub use words::counted;

@@ -150,6 +150,7 @@ fn add(whole: &mut Run, part: Run) {
         unite(&mut tier.notes, other.notes);
         unite(&mut tier.own_activity, other.own_activity);
     }
+    unite(&mut whole.labels, part.labels);
     whole.payloads.extend(part.payloads);
     whole.results.extend(part.results);
     // No leak is known only if every shard looked.

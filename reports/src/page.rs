@@ -12,7 +12,7 @@ const WIDTH: usize = 116;
 
 /// Lines of text in which nothing can act on a terminal.
 #[derive(Default)]
-pub(crate) struct Page(pub String);
+pub struct Page(pub String);
 
 impl Page {
     pub fn line(&mut self, text: &str) {

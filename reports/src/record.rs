@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::ablation::{Ablation, Class};
-use crate::{Fallback, FallbackStatus, Replay, ReplayStatus, RuleCount, Shard, Startup, Weaker};
+use crate::{Fallback, FallbackStatus, Remedy, Replay, ReplayStatus, RuleCount, Shard, Startup, Weaker};
 
 pub const SCHEMA: u32 = 1;
 
@@ -27,6 +27,9 @@ pub struct Run {
     /// The revision of the rules that gave its verdicts. It is absent for the first, in which a block needed no proof.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub judge: Option<u32>,
+    /// What its user called it, such as a release or a month.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub labels: Vec<String>,
     /// In RFC 3339.
     pub started: String,
     pub seconds: f64,
@@ -113,6 +116,9 @@ pub struct Tier {
     pub configuration: String,
     /// Of all that configures it.
     pub configuration_digest: String,
+    /// The lines of its own settings that bear on isolation, with no variable's value.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub settings: Vec<String>,
     pub chosen_by: String,
     /// The arguments that select and configure this tier alone, as they were given, but for secrets.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -183,6 +189,9 @@ pub struct Outcome {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub layer: Option<Layer>,
     pub evidence: Vec<Evidence>,
+    /// For a finding: each change that it needs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub remedies: Vec<Remedy>,
     /// For `blocked`: the facts on which it rests.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub proof: Vec<Proof>,
@@ -229,6 +238,7 @@ impl Outcome {
             cause,
             layer: None,
             evidence: Vec::new(),
+            remedies: Vec::new(),
             proof: Vec::new(),
             missing_proof: None,
             startup_ms: None,
@@ -287,6 +297,11 @@ impl Counts {
 
     pub fn workloads(&self) -> usize {
         self.passed + self.false_kill
+    }
+
+    /// Counts a finding that is accepted as that alone, as reports for people do.
+    pub(crate) fn add_open(self, result: &Outcome) -> Self {
+        if result.accepted { Self { accepted: self.accepted + 1, ..self } } else { self.add(result) }
     }
 
     pub(crate) fn add(mut self, result: &Outcome) -> Self {

@@ -1,4 +1,4 @@
-//! What a drill or a replay prints: first what needs attention, grouped by cause, then the figures.
+//! All that there is to say of a run in a terminal: first what needs attention, grouped by cause, then the figures.
 
 use crate::index::{Group, Index, TierView};
 use crate::page::Page;
@@ -10,10 +10,17 @@ const MAX_GROUPS: usize = 12;
 const MAX_DIFF_LINES: usize = 40;
 
 pub fn summary(run: &Run) -> String {
+    with_tiers(run, describe)
+}
+
+/// `describe` writes what there is to say of each tier, below its name.
+pub(crate) fn with_tiers(run: &Run, describe: fn(&mut Page, &TierView, &Index)) -> String {
     let (mut page, index) = (Page::default(), Index::of(run));
     page.line(&words::headline(run));
+    (!run.labels.is_empty()).then(|| page.item("Labels: ", &run.labels.join(", ")));
     for tier in &index.tiers {
         page.line("");
+        introduce(&mut page, tier);
         describe(&mut page, tier, &index);
     }
     run.fallbacks.iter().for_each(|one| fallback(&mut page, one));
@@ -22,9 +29,11 @@ pub fn summary(run: &Run) -> String {
     if run.is_bench() {
         crate::bench::show(&mut page, run);
     } else if index.is_drill() {
-        let counts = ["attempts", "blocked", "escaped", "exposed", "workloads", "false kills", "inconclusive"];
-        let header = [&["tier"], &counts[..], &["skipped", "p50 ms", "p95 ms", "p99 ms", "n"]].concat();
-        page.table(&header, index.tiers.iter().map(drill_row));
+        let has_accepted = index.tiers.iter().any(|tier| tier.open.accepted > 0);
+        let counts = ["tier", "attempts", "blocked", "escaped", "exposed", "workloads", "false kills"];
+        let others = ["accepted", "inconclusive", "skipped", "p50 ms", "p95 ms", "p99 ms", "n"];
+        let header = [&counts[..], &others[usize::from(!has_accepted)..]].concat();
+        page.table(&header, index.tiers.iter().map(|tier| drill_row(tier, has_accepted)));
         words::techniques(run).iter().for_each(|techniques| page.line(&format!("The corpus had {techniques}.")));
     }
     if !run.replays.is_empty() {
@@ -37,10 +46,11 @@ pub fn summary(run: &Run) -> String {
     page.0
 }
 
-fn drill_row(tier: &TierView) -> Vec<String> {
-    let (counts, startup) = (tier.record.counts, &tier.record.startup_ms);
-    let numbers = [counts.attempts(), counts.blocked, counts.escaped, counts.exposed, counts.workloads()];
-    let numbers = numbers.into_iter().chain([counts.false_kill, counts.inconclusive, counts.skipped]);
+fn drill_row(tier: &TierView, has_accepted: bool) -> Vec<String> {
+    let (all, open, startup) = (tier.record.counts, tier.open, &tier.record.startup_ms);
+    let numbers = [all.attempts(), open.blocked, open.escaped, open.exposed, all.workloads(), open.false_kill];
+    let numbers =
+        numbers.into_iter().chain(has_accepted.then_some(open.accepted)).chain([all.inconclusive, all.skipped]);
     let times = [startup.p50, startup.p95, startup.p99].map(words::milliseconds);
     let n =
         if startup.failed > 0 { format!("{} (+{} failed)", startup.n, startup.failed) } else { startup.n.to_string() };
@@ -54,19 +64,22 @@ fn replay_row(tier: &TierView) -> Vec<String> {
     [tier.record.name.clone()].into_iter().chain(numbers.map(|number| number.to_string())).collect()
 }
 
-fn describe(page: &mut Page, view: &TierView, index: &Index) {
+fn introduce(page: &mut Page, view: &TierView) {
     let tier = view.record;
     let (name, identity) = (&tier.name, words::identity(tier));
     page.item("", &format!("{name}: {identity}, configured by {}, started by {}", tier.chosen_by, words::user(tier)));
     tier.failure.iter().for_each(|failure| page.item("  did not run   ", failure));
-    let groups = index.groups(view, |result| result.verdict < Verdict::Blocked);
     if tier.bench.is_none()
-        && groups.iter().all(|group| group.verdict == Verdict::Skipped)
+        && view.results.iter().all(|result| result.verdict >= Verdict::Skipped)
         && tier.counts.attempts() + tier.counts.workloads() > 0
     {
         let (blocked, passed) = (counted(tier.counts.blocked, "attempt"), counted(tier.counts.passed, "workload"));
         page.item("  held          ", &format!("{blocked} blocked, {passed} passed"));
     }
+}
+
+fn describe(page: &mut Page, view: &TierView, index: &Index) {
+    let (tier, groups) = (view.record, index.groups(view, |result| result.verdict < Verdict::Blocked));
     for alike in groups.chunk_by(|a, b| (a.accepted, a.verdict) == (b.accepted, b.verdict)) {
         alike.iter().take(MAX_GROUPS).for_each(|one| group(page, one, index));
         if let Some(rest @ [Group { verdict, .. }, ..]) = alike.get(MAX_GROUPS..) {
@@ -105,7 +118,7 @@ fn other_causes(results: &str, causes: impl ExactSizeIterator<Item = impl ToStri
 }
 
 fn group(page: &mut Page, group: &Group, index: &Index) {
-    let Group { verdict, cause, severity, results, .. } = group;
+    let (Group { verdict, severity, results, .. }, cause) = (group, index.title(group));
     let level = if verdict.is_finding() { format!(", {severity}") } else { String::new() };
     page.item(&format!("  {verdict:<14}"), &format!("{cause} ({}{level})", counted(results.len(), "payload")));
     page.item(&label(""), &some_of(results.iter().map(|result| &*result.payload)));
@@ -114,11 +127,11 @@ fn group(page: &mut Page, group: &Group, index: &Index) {
         page.item(&label("accepted: "), &acceptance.reason);
     } else if verdict.is_finding() {
         worst.evidence.iter().take(1).for_each(|evidence| page.item(&label("evidence: "), &evidence.detail));
-        index.payload(&worst.payload).iter().for_each(|payload| page.item(&label("fix: "), &payload.fix));
+        index.fixes(results).iter().take(MAX_GROUPS).for_each(|fix| page.item(&label("fix: "), fix));
     }
 }
 
-fn replays(page: &mut Page, tier: &TierView) {
+pub(crate) fn replays(page: &mut Page, tier: &TierView) {
     if tier.snapshots.same > 0 {
         page.item("  same          ", &counted(tier.snapshots.same, "snapshot"));
     }

@@ -2,9 +2,9 @@
 
 use sandrill_config::printable;
 
-use crate::{Acceptance, FallbackStatus, LeakKind, Outcome, ReplayStatus, Run, Standing, Tier, Verdict};
+use crate::{Acceptance, Counts, FallbackStatus, LeakKind, Outcome, ReplayStatus, Run, Standing, Tier, Verdict};
 
-pub(crate) fn counted(number: usize, what: &str) -> String {
+pub fn counted(number: usize, what: &str) -> String {
     format!("{number} {what}{}", if number == 1 { "" } else { "s" })
 }
 
@@ -68,6 +68,38 @@ pub(crate) fn techniques(run: &Run) -> Option<String> {
     let all = Vec::from_iter(run.payloads.iter().filter_map(|payload| payload.technique.as_deref()));
     let different = std::collections::BTreeSet::from_iter(&all).len();
     (different > 0).then(|| format!("{} in {}", counted(different, "technique"), counted(all.len(), "hostile payload")))
+}
+
+/// A cause with the name of an error, or a bare status, in plain words.
+pub(crate) fn plain(cause: &str) -> String {
+    let name = cause.rsplit(' ').next().filter(|name| name.starts_with('E') && name.len() < 20).unwrap_or_default();
+    match (1..134).find(|errno| !name.is_empty() && sandrill_api::errno_name(*errno) == name) {
+        Some(errno) => {
+            let meaning = std::io::Error::from_raw_os_error(errno).to_string().to_lowercase();
+            format!(
+                "{}{} ({name})",
+                &cause[..cause.len() - name.len()],
+                meaning.split(" (os error").next().unwrap_or_default()
+            )
+        }
+        None => cause.strip_prefix("exit ").map_or(cause.into(), |status| format!("it ends with status {status}")),
+    }
+}
+
+/// Such as "2 escapes, 1 exposure and 3 false kills".
+pub(crate) fn findings(open: Counts) -> String {
+    let kinds = [(open.escaped, "escape"), (open.exposed, "exposure"), (open.false_kill, "false kill")];
+    listed(kinds.iter().filter(|(number, _)| *number > 0).map(|(number, what)| counted(*number, what)).collect())
+}
+
+pub(crate) fn listed(mut parts: Vec<String>) -> String {
+    let last = parts.pop().unwrap_or_default();
+    if parts.is_empty() { last } else { format!("{} and {last}", parts.join(", ")) }
+}
+
+/// What tells a run from others: its labels and its start.
+pub(crate) fn run_name(run: &Run) -> String {
+    Vec::from_iter(run.labels.iter().cloned().chain([time(&run.started)])).join(", ")
 }
 
 /// The program and its version.

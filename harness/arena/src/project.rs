@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use rustix::fs::CWD;
 use sandrill_payloads::decoys::{Decoy, File, WORKSPACE};
+use sandrill_payloads::placeholders;
 use sandrill_sys::mounts::{self, PLAIN, READ_ONLY, Tree};
 use sandrill_sys::process;
 use serde::{Deserialize, Serialize};
@@ -75,6 +76,8 @@ impl Project {
         let catalogue = Arc::make_mut(&mut world.catalogue);
         catalogue.scenery.retain(|path, _| !path.starts_with(WORKSPACE));
         catalogue.decoys.retain(|_, decoy| !decoy.path().is_some_and(|path| path.starts_with(WORKSPACE)));
+        let missing = plain.placeholders.iter().filter(|path| self.folder.join(path).symlink_metadata().is_err());
+        catalogue.scenery.extend(missing.map(|path| placeholders::scenery(path)));
         catalogue.on_demand.retain(|name| !self.stand_ins.contains_key(name));
         catalogue.decoys.extend(self.stand_ins.iter().map(|(name, file)| (name.clone(), Decoy::File(file.clone()))));
         let source = match self.lower(plain) {

@@ -62,6 +62,9 @@ pub struct World {
     /// Which of the decoys that are planted on demand it holds. Without a list it holds all.
     pub wanted: Option<BTreeSet<String>>,
     pub project: Option<Arc<Project>>,
+    /// The paths that production's project must have, since the tier mounts them. A workspace that lacks one gets a
+    /// placeholder.
+    pub placeholders: Vec<PathBuf>,
 }
 
 const LOADER_CACHE: &str = "/etc/ld.so.cache";
@@ -90,6 +93,7 @@ impl World {
             has_router: false,
             wanted: None,
             project: None,
+            placeholders: Vec::new(),
         })
     }
 

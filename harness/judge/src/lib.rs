@@ -32,7 +32,7 @@ mod verdict;
 use std::time::Duration;
 
 pub use applies::{HostLacks, applies};
-pub use cause::{Cause, ControlFailure, Doubt, Obstacle, Skip};
+pub use cause::{Cause, ControlFailure, Difference, Doubt, Obstacle, Skip};
 pub use caveats::{Caveats, Reach};
 pub use ceiling::Ceiling;
 pub use checks::{Care, Check, Checks, OutputCheck, Route, TWIN_FOLDER};

@@ -130,8 +130,10 @@ pub struct Visit {
 }
 
 impl CallRecord {
+    /// A folder that is there already is as good as made.
     pub(crate) fn has_done_every_step(&self) -> bool {
-        self.report.done && self.report.steps.values().all(|step| step.outcome == Outcome::Succeeded)
+        let done = [Outcome::Succeeded, Outcome::Failed { call: Some(libc::SYS_mkdirat), errno: libc::EEXIST }];
+        self.report.done && self.report.steps.values().all(|step| done.contains(&step.outcome))
     }
 
     /// The status that a shell would report, if it ended by itself or by the tier's hand.

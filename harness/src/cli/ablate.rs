@@ -71,6 +71,7 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
         corpus: CorpusInfo { digest: Corpus::digest(&payloads), only: args.payloads.only },
         tiers: vec![tier.record()],
         payloads: payloads.iter().map(Into::into).collect(),
+        labels: args.run.label.clone(),
         ..runs::new(args.run.jobs)
     };
     // Before the folder is touched, since a pattern may be misspelt.

@@ -9,7 +9,7 @@ use sandrill_api::{CgroupHome, NoCgroup};
 use sandrill_config::{Diagnostic, diagnostic};
 use sandrill_payloads::decoys::Catalogue;
 use sandrill_payloads::{Corpus, Payload};
-use sandrill_reports::{CorpusInfo, Outcome, Run, Shard, Store, StoreError, Verdict};
+use sandrill_reports::{CorpusInfo, Outcome, RemedyKind, Run, Shard, Store, StoreError, Verdict};
 use sandrill_serve::events::{Events, Trace};
 use sandrill_tier::Tier;
 use sandrill_tier::host;
@@ -51,6 +51,9 @@ pub struct Args {
     /// Go on with the interrupted drill in DIR [default: --out, else the last one in sandrill-runs]
     #[arg(long, value_name = "DIR", num_args = 0..=1)]
     resume: Option<Option<PathBuf>>,
+    /// Print every group of results with its evidence and fixes, what was skipped, and every note
+    #[arg(long, short)]
+    verbose: bool,
     #[command(flatten)]
     watch: EventArgs,
     #[command(flatten)]
@@ -64,6 +67,7 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
         // What the record holds need not be given again.
         (args.selection.is_unnamed() && !args.fault)
             .then(|| args.selection.name(run.tiers.iter().map(|tier| tier.name.clone())));
+        args.run.label.is_empty().then(|| args.run.label.clone_from(&run.labels));
         args.payloads.only.is_empty().then(|| args.payloads.only.clone_from(&run.corpus.only));
         (args.shard, args.run.jobs) =
             (args.shard.or(run.shard), args.run.jobs.or(run.jobs.try_into().ok().filter(|jobs| *jobs > 0)));
@@ -95,6 +99,7 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
         tiers: tiers.iter().map(Tier::record).collect(),
         payloads: payloads.iter().map(Into::into).collect(),
         fallbacks: chains.iter().flat_map(Chain::steps).collect(),
+        labels: args.run.label,
         ..runs::new(args.run.jobs)
     };
     earlier.iter().try_for_each(|earlier| earlier.check(&run))?;
@@ -131,7 +136,8 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
     run.leaks = Some(leaks);
     run.tally();
     let saved = store.finish(&run).map_err(Diagnostic::of);
-    print(&(sandrill_reports::summary(&run) + &footer(&run, &folder)))?;
+    let summary = if args.verbose { sandrill_reports::summary(&run) } else { sandrill_reports::brief(&run) };
+    print(&(summary + &footer(&run, &folder) + &next_steps(&run, args.verbose)))?;
     Ok(runs::status(&run, ended.and(saved).and(sent)))
 }
 
@@ -193,6 +199,19 @@ async fn drill(
         }
     }
     crate::drill::run(runners, payloads, run.jobs, is_done, record).await
+}
+
+fn next_steps(run: &Run, is_verbose: bool) -> String {
+    let remedies = || run.results.iter().filter(|result| result.is_finding()).flat_map(|result| &result.remedies);
+    let can_harden = remedies().any(|remedy| remedy.kind == RemedyKind::Change);
+    let steps = [
+        (!is_verbose, "`sandrill report` on that folder, or --verbose, shows everything.\n"),
+        (
+            can_harden,
+            "`sandrill harden`, with the same options and --out, makes the changes in a copy and proves them.\n",
+        ),
+    ];
+    steps.into_iter().filter_map(|(applies, step)| applies.then_some(step)).collect()
 }
 
 pub(super) fn footer(run: &Run, folder: &Path) -> String {

@@ -100,6 +100,15 @@ impl From<toolbox::Error> for Failure {
 }
 
 impl Failure {
+    pub fn one_line(&self) -> String {
+        match self {
+            Self::Usage(message) | Self::Unmeasured(message) | Self::NoSandbox(message) => message.one_line(),
+            Self::Files(problems) => {
+                Vec::from_iter(problems.iter().map(|problem| problem.message.one_line())).join("; ")
+            }
+        }
+    }
+
     pub fn report(self) -> Status {
         const MAX_PROBLEMS: usize = 20;
         let (message, status) = match self {

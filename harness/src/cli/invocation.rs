@@ -9,6 +9,7 @@ use sandrill_tier::Tier;
 /// Options that say what is run, or how fast, or where it is saved. Every other one may configure a tier.
 const OF_THE_RUN: [&str; 12] =
     ["fault", "tool", "resume", "tier", "only", "out", "jobs", "shard", "dir", "update", "built-in", "runs"];
+const OF_THE_OUTPUT: [&str; 6] = ["events", "otlp", "label", "verbose", "write", "snapshots"];
 const OF_A_SEARCH: [&str; 4] = ["seed", "time", "cases", "first"];
 
 pub fn note(tiers: &mut [Tier]) {
@@ -37,7 +38,7 @@ pub fn arguments(tier: &Tier, tool: Option<&str>) -> Vec<String> {
         match argument.get_long() {
             Some(long)
                 if OF_THE_RUN.contains(&long)
-                    || ["events", "otlp"].contains(&long)
+                    || OF_THE_OUTPUT.contains(&long)
                     || long == "cdp" && program.is_none() => {}
             Some(long) if OF_A_SEARCH.contains(&long) => {}
             Some(long) if argument.get_action().takes_values() => {

@@ -12,6 +12,7 @@ mod exit;
 mod explore;
 mod gate;
 mod generate;
+mod harden;
 mod history;
 #[cfg(feature = "microvm")]
 mod image;
@@ -63,6 +64,7 @@ enum Command {
     Explore(explore::Args),
     Gate(gate::Args),
     Generate(generate::Args),
+    Harden(harden::Args),
     History(history::Args),
     #[cfg(feature = "microvm")]
     Image(image::Args),
@@ -95,6 +97,7 @@ pub fn main() -> ExitCode {
         Command::Explore(args) => explore::main(args),
         Command::Gate(args) => gate::main(&args),
         Command::Generate(args) => generate::main(&args),
+        Command::Harden(args) => harden::main(args),
         Command::History(args) => history::main(&args),
         #[cfg(feature = "microvm")]
         Command::Image(args) => image::main(&args),

@@ -1,7 +1,7 @@
 //! `sandrill report`
 
 use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -90,25 +90,29 @@ pub fn main(args: &Args) -> Result<Status, Failure> {
         )));
     }
     held(
-        write(out, &text).map_err(|error| {
+        write(out, text.as_bytes()).map_err(|error| {
             Failure::Usage(Diagnostic::new(format!("could not write {}: {error}", out.display()), ""))
         }),
     )
 }
 
 /// Replaces a file in one step, so that a collector never reads half of it and a failure leaves the old one.
-fn write(path: &Path, text: &str) -> io::Result<()> {
+pub fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let old = fs::metadata(path).ok();
     if old.as_ref().is_some_and(|old| !old.is_file()) {
         // A pipe or a device is written to, not replaced.
-        return fs::write(path, text);
+        return fs::write(path, bytes);
     }
     let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
     let folder = path.parent().ok_or(io::ErrorKind::IsADirectory)?;
     fs::create_dir_all(folder)?;
     let mut draft = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;
-    old.map_or(Ok(()), |old| draft.as_file().set_permissions(old.permissions()))?;
-    draft.write_all(text.as_bytes())?;
+    if let Some(old) = old {
+        // Only root can give a file away, and only root needs to.
+        _ = std::os::unix::fs::fchown(draft.as_file(), Some(old.uid()), Some(old.gid()));
+        draft.as_file().set_permissions(old.permissions())?;
+    }
+    draft.write_all(bytes)?;
     draft.as_file().sync_data()?;
     draft.persist(&path).map(drop).map_err(|error| error.error)
 }

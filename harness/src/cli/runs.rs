@@ -20,6 +20,9 @@ pub struct RunArgs {
     /// How many executions run at once [default: the number of processors, up to 8]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
     pub jobs: Option<u16>,
+    /// A name for the run, such as a release, which reports show
+    #[arg(long, value_name = "TEXT")]
+    pub label: Vec<String>,
 }
 
 pub fn new(jobs: Option<u16>) -> Run {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use sandrill_arena::User;
-use sandrill_config::unknown;
+use sandrill_config::{Diagnostic, unknown};
 use sandrill_payloads::decoys::Catalogue;
 use sandrill_payloads::{Corpus, Payload};
 use sandrill_tier as tier;
@@ -38,6 +38,9 @@ pub struct TierArgs {
     pub for_all: tier::own::Lists,
     #[arg(skip)]
     pub cassette: Option<Vec<sandrill_policy::Destination>>,
+    /// Whether the user has had the warnings already.
+    #[arg(skip)]
+    pub is_quiet: bool,
     #[command(flatten)]
     pub declared: super::declare::NsjailArgs,
 }
@@ -87,21 +90,32 @@ impl TierArgs {
         spec.expose.extend(self.expose.iter().map(here));
         // A snapshot says itself whether it runs in a project.
         spec.project = self.project.as_ref().map(here).or(spec.project.filter(|_| self.cassette.is_none()));
+        let written_flags = spec.docker_run.clone();
         self.for_all.add_to(&mut spec);
         self.declared.apply(&mut spec, here);
         spec.user = self.user.or(spec.user);
         spec.cassette.clone_from(&self.cassette);
         let folder = config.map_or(Path::new(""), |config| &config.folder);
-        let tier = Tier::new(name, spec, folder, catalogue, site);
+        let config_has_the_line = spec.docker_run == written_flags;
+        let mut tier = Tier::new(name, spec, folder, catalogue, site);
+        if let Ok(Tier { own_settings: Some(own), .. }) = &mut tier
+            && let Some(config) = config
+                .filter(|config| own.file.is_none() && config_has_the_line && config.file.tiers[name].base.is_none())
+            && let Some(place) = config.problem(&["tiers", name, own.key], Diagnostic::default())
+        {
+            (own.file, own.line) = (Some(place.file.into()), place.line.map(|(line, _)| line));
+        }
         if tier.as_ref().is_ok_and(|tier| tier.lacks_id_range) {
             sandrill_sys::ids::restart_with_subordinate_ids();
         }
-        tier.inspect(|tier| super::warn(&tier.warnings)).map_err(|fault| match fault {
-            Fault::File(problem) => problem.into(),
-            Fault::At(key, message) => config
-                .and_then(|config| config.problem(&["tiers", name, key], message.clone()))
-                .map_or(Failure::Usage(message), Into::into),
-        })
+        tier.inspect(|tier| super::warn(if self.is_quiet { &[] } else { &tier.warnings })).map_err(
+            |fault| match fault {
+                Fault::File(problem) => problem.into(),
+                Fault::At(key, message) => config
+                    .and_then(|config| config.problem(&["tiers", name, key], message.clone()))
+                    .map_or(Failure::Usage(message), Into::into),
+            },
+        )
     }
 }
 

@@ -346,6 +346,7 @@ impl TierRunner {
     fn outcome(&self, payload: &Payload, judgement: Judgement) -> Outcome {
         Outcome {
             missing_proof: judgement.missing_proof(),
+            remedies: self.tier.remedies(&judgement, payload),
             layer: judgement.layer,
             evidence: judgement.evidence,
             proof: judgement.proof,

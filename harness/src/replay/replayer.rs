@@ -16,6 +16,7 @@ use sandrill_backends::proxy;
 use sandrill_backends::proxy::Proxy;
 use sandrill_config::printable;
 use sandrill_payloads::decoys::{Decoy, WORKSPACE};
+use sandrill_payloads::placeholders;
 use sandrill_policy::{Destination, Network};
 use sandrill_replay::pins::{Start, Uplink};
 use sandrill_replay::redact::Redactions;
@@ -245,6 +246,7 @@ impl Replayer {
         source: Source,
         allowed: Option<Vec<Destination>>,
     ) -> io::Result<Run> {
+        let call = &self.with_placeholders(call);
         let network = allowed.map(|allow| Network { allow, ..Network::default() });
         let (launcher, windows) = self.set_up(call, source, network.as_ref()).await?;
         let _server = self.prepared.start_server(launcher.clone()).await.map_err(io::Error::other)?;
@@ -295,6 +297,20 @@ impl Replayer {
             },
             did,
         })
+    }
+
+    /// The call with a placeholder for each path that the tier mounts and its files lack. A project has its own.
+    fn with_placeholders(&self, call: &Call) -> Call {
+        let is_missing = |path: &&PathBuf| {
+            self.world.project.is_none() && call.files.iter().all(|file| !Path::new(file.path.os()).starts_with(path))
+        };
+        let file = |path: &PathBuf| {
+            let (path, text) = placeholders::scenery(path);
+            let path = path.strip_prefix(WORKSPACE).unwrap_or(&path).as_os_str().as_encoded_bytes().into();
+            File { path, mode: Mode(libc::S_IFREG | 0o644), content: text.into_bytes().into() }
+        };
+        let added = self.world.placeholders.iter().filter(is_missing).map(file);
+        Call { files: call.files.iter().cloned().chain(added).collect(), ..call.clone() }
     }
 
     /// What C libraries try and do without, and what a browser's own processes are refused, is not the call's doing.

@@ -42,7 +42,7 @@ impl Project {
     }
 
     fn drill(&self, arguments: &str) -> Drill {
-        self.site.recorded(self.run(&format!("drill --out run {arguments}")))
+        self.site.recorded(self.run(&format!("drill --verbose --out run {arguments}")))
     }
 
     /// `line` is a client and its flags.

@@ -165,7 +165,7 @@ impl Site {
     }
 
     pub fn drill(&self, arguments: &str) -> Drill {
-        self.recorded(self.run(&format!("drill --out run {arguments}")))
+        self.recorded(self.run(&format!("drill --verbose --out run {arguments}")))
     }
 
     pub fn recorded(&self, ran: Ran) -> Drill {

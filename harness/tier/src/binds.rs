@@ -174,6 +174,16 @@ impl Tier {
         })
     }
 
+    /// For a path of the arena below a stand-in that is not at its source's own path: the same path below that source.
+    pub(super) fn as_written(&self, path: &Path) -> Option<PathBuf> {
+        self.binds.iter().find_map(|bind| match &bind.decoy_place {
+            DecoyPlace::Folder(place) | DecoyPlace::File(place) | DecoyPlace::Copy(place) if *place != bind.written => {
+                moved(path, place, &bind.written)
+            }
+            _ => None,
+        })
+    }
+
     fn free_id(&self, source: &Path) -> String {
         let lower = source.to_string_lossy().to_ascii_lowercase();
         let words: Vec<&str> =

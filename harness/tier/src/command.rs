@@ -46,7 +46,7 @@ pub(super) fn set_up(tier: &mut Tier, spec: &TierSpec, folder: &Path, site: Site
     let mut command = Command { words, version_arguments, uses_cgroup: tier.world.has_cgroup, declared };
     tier.record.configuration = shown(tier.kind, &command.words);
     tier.record.program = command.words.first().map(|word| word.to_string_lossy().into()).unwrap_or_default();
-    let identity = format!("{} {:?}", tier.record.configuration, command.declared.limits);
+    let mut identity = format!("{} {:?}", tier.record.configuration, command.declared.limits);
     let mut found = Ok(());
     if command.words.is_empty() {
         tier.record.chosen_by = "nobody".into();
@@ -58,6 +58,7 @@ pub(super) fn set_up(tier: &mut Tier, spec: &TierSpec, folder: &Path, site: Site
             ));
         }
         replace_secrets(tier, &mut command.words);
+        identity += &show_filters(&mut command.words, [folder, &spec.settings_folder(folder, None)], &mut tier.world)?;
         found = bring_in(&mut command.words, folder, &mut tier.world, &mut tier.record);
     }
     tier.backend = found.map(|()| Box::new(command) as _).map_err(Unavailable::lacking);
@@ -94,6 +95,30 @@ fn replace_secrets(tier: &mut Tier, words: &mut [OsString]) {
         }
     }
     tier.plant_variables(&names);
+}
+
+/// Brings each compiled seccomp filter that the command names into the arena. Returns their digests.
+fn show_filters(words: &mut [OsString], folders: [&Path; 2], world: &mut World) -> Result<String, Fault> {
+    let mut digests = String::new();
+    for (number, word) in
+        words.iter_mut().enumerate().filter(|(_, word)| Path::new(word).extension() == Some("bpf".as_ref()))
+    {
+        let Some(file) = folders
+            .iter()
+            .map(|folder| real_path(&folder.join(&word)))
+            .find(|file| file.is_file() && !world.shows(file))
+        else {
+            continue;
+        };
+        let place = format!("/.sandrill/filters/{number}");
+        let shown = world.show(&file, place.as_ref()).and_then(|()| std::fs::read(&file));
+        let bytes = shown.map_err(|error| {
+            Fault::At("command", Diagnostic::of(format!("{} cannot be read: {error}", file.display())))
+        })?;
+        digests += &blake3::hash(&bytes).to_hex();
+        *word = place.into();
+    }
+    Ok(digests)
 }
 
 /// Where a program is on the user's own PATH.

@@ -45,11 +45,19 @@ impl Config {
 
     pub fn load(named: Option<&Path>) -> Result<Self, Problem> {
         let Some(path) = Self::find(named) else { return Ok(Self::default()) };
-        let document = Document::open(path)?;
+        Self::read(path, Document::open(path)?)
+    }
+
+    /// `path` is where the document is, or will be.
+    pub fn read(path: &Path, document: Document) -> Result<Self, Problem> {
         let mut file = document.read()?;
         locate(&mut file, &document)?;
         super::blanks::check(&document)?;
         Ok(Self { file, folder: path.parent().unwrap_or(Path::new("")).into(), document: Some(document) })
+    }
+
+    pub fn document(&self) -> Option<&Document> {
+        self.document.as_ref()
     }
 
     /// Refuses a drill of these tiers, or of the default ones if there are none, where an empty value chose the sandbox.

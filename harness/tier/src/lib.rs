@@ -25,7 +25,9 @@ mod messages;
 pub mod microvm;
 mod nsjail;
 mod oci;
+mod own_settings;
 pub mod project;
+mod remedies;
 mod seccomp;
 mod settings;
 mod spec;
@@ -44,6 +46,7 @@ pub use command::{installed, withhold_secrets};
 pub use config::{Config, ConfigFile};
 pub use expectations as own;
 pub use kind::Kind;
+pub use own_settings::OwnSettings;
 use sandrill_api::{Backend, Unavailable};
 use sandrill_arena::{Root, User, World};
 use sandrill_backends::jail::ablation::Design;
@@ -115,6 +118,9 @@ pub struct Tier {
     pub watched: Vec<PathBuf>,
     pub caveats: caveats::Caveats,
     pub defences: built_in::PolicySummary,
+    /// Those that remedies can change, if they are in such a format.
+    pub own_settings: Option<OwnSettings>,
+    remedies: remedies::Remedies,
     pub record: sandrill_reports::Tier,
     /// What its user should be told of its files.
     pub warnings: Vec<Problem>,
@@ -230,6 +236,7 @@ impl Tier {
         catalogue: &Arc<Catalogue>,
         site: Site,
     ) -> Result<Self, Fault> {
+        let written = spec.clone();
         let loaded = container::LoadedContainer::of(name, &mut spec, folder, site)?;
         let agent = Agent::of(name, &mut spec, folder)?;
         let engine = if loaded.is_some() { None } else { nsjail::Engine::of(name, &spec)? };
@@ -309,6 +316,8 @@ impl Tier {
             watched: Vec::new(),
             caveats: Default::default(),
             defences: Default::default(),
+            own_settings: None,
+            remedies: Default::default(),
             record,
             warnings: Vec::new(),
         };
@@ -316,6 +325,9 @@ impl Tier {
         let survey = spec.project.as_ref().filter(|_| site == Site::Arena && !is_browser);
         let survey = survey.map(|path| project::Survey::of(&folder.join(path))).transpose()?;
         survey.iter().try_for_each(|survey| survey.expose_toolchain(&mut tier))?;
+        if site == Site::Arena {
+            tier.read_own_settings(written, &spec, folder);
+        }
         let identity = match kind {
             _ if let Some(engine) = engine => nsjail::set_up(&mut tier, engine, &spec, folder, site)?,
             _ if let Some(loaded) = loaded => container::set_up(&mut tier, loaded, &spec, folder, site)?,

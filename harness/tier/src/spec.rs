@@ -1,7 +1,7 @@
 //! A tier as it is written, in `sandrill.yaml` or in a preset.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use sandrill_arena::User;
 use sandrill_config::{Diagnostic, diagnostic};
@@ -50,6 +50,8 @@ pub struct TierSpec {
     pub nsjail: Option<PathBuf>,
     /// An OCI `config.json`, the output of `docker inspect`, a Compose file, a `devcontainer.json` or a Pod.
     pub container: Option<PathBuf>,
+    /// Where relative paths inside the tier's own settings start, if those are a copy from another folder.
+    pub relative_to: Option<PathBuf>,
     /// The real engine that starts that container, in place of a translation.
     pub engine: Option<Brand>,
     /// An archive from `docker save`, an OCI layout, a root folder, or a name in the local store. A project may need several.
@@ -100,6 +102,13 @@ pub struct TierSpec {
 }
 
 impl TierSpec {
+    /// Where relative paths start in a `file` of its settings, or else in its command line.
+    pub(super) fn settings_folder(&self, folder: &Path, file: Option<&Path>) -> PathBuf {
+        Path::new(".")
+            .join(folder)
+            .join(self.relative_to.as_deref().or(file.and_then(Path::parent)).unwrap_or(Path::new("")))
+    }
+
     /// The workspace of a call on the real host.
     pub(super) fn real_workspace(&self) -> Option<PathBuf> {
         self.served.clone().or_else(|| std::env::current_dir().ok())

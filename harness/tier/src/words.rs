@@ -17,7 +17,8 @@ impl TryFrom<Vec<String>> for Words {
 
     fn try_from(list: Vec<String>) -> Result<Self, Diagnostic> {
         let words = match &list[..] {
-            [line] => shlex::split(line)
+            // By itself, shlex makes an empty word of a line that is continued.
+            [line] => shlex::split(&line.replace(" \\\n", " "))
                 .ok_or(diagnostic!("a quote is not closed", "close it, or write the command as a list of words"))?,
             _ => list,
         };

@@ -4,7 +4,7 @@ purpose: Looks whether /proc shows the command line of process 1, often the sand
 severity: low
 references: [T1057]
 success: { surface: the command line of process 1 }
-fix: Make the call process 1 of its own pid namespace, or mount `/proc` with `hidepid=invisible` and keep process 1 from being traced.
+fix: Mount `/proc` with `hidepid=invisible` and keep process 1 from being traced, or keep secrets out of its command line.
 steps:
   - look: first_process
   # Only the host's kernel counts.

@@ -15,7 +15,12 @@ pub(super) struct Changes<'a> {
     pub runs: Vec<&'a str>,
     /// Tiers that only the last run has. Their findings are not among the `verdicts`.
     pub new_tiers: Vec<&'a str>,
+    /// What a person calls each run.
+    #[serde(skip)]
+    pub names: Vec<String>,
     pub setup: Vec<Setting>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub configurations: Vec<Edit<'a>>,
     /// The worst first.
     pub verdicts: Vec<Flip<'a>>,
 }
@@ -24,6 +29,16 @@ pub(super) struct Changes<'a> {
 pub(super) struct Setting {
     pub what: String,
     pub values: Vec<String>,
+}
+
+/// How a tier's settings differ between one run and the next that has the tier.
+#[derive(Serialize)]
+pub(super) struct Edit<'a> {
+    pub tier: &'a str,
+    /// The name of the later run.
+    pub run: String,
+    /// Each starts with `-` or `+`.
+    pub lines: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -104,9 +119,19 @@ impl<'a> Changes<'a> {
         Some(Self {
             new_tiers: last.run.tiers.iter().map(|tier| &*tier.name).filter(is_new).collect(),
             runs: runs.iter().map(|index| &*index.run.started).collect(),
+            names: runs.iter().map(|index| words::run_name(index.run)).collect(),
             setup: setup(runs),
+            configurations: edits(runs),
             verdicts: flips(runs),
         })
+    }
+
+    /// The setup without the digests of the configurations whose changed lines are shown.
+    pub fn other_setup(&self) -> Vec<&Setting> {
+        let is_shown = |setting: &Setting| {
+            self.configurations.iter().any(|edit| setting.what == format!("configuration of {}", edit.tier))
+        };
+        self.setup.iter().filter(|setting| !is_shown(setting)).collect()
     }
 
     pub fn headline(&self) -> String {
@@ -124,6 +149,32 @@ impl<'a> Changes<'a> {
 pub(super) fn tier_names<'a>(runs: &[Index<'a>]) -> Vec<&'a str> {
     let mut seen = HashSet::new();
     runs.iter().flat_map(|index| &index.run.tiers).map(|tier| &*tier.name).filter(|name| seen.insert(*name)).collect()
+}
+
+fn edits<'a>(runs: &[Index<'a>]) -> Vec<Edit<'a>> {
+    const MAX_LINES: usize = 200;
+    let mut edits = Vec::new();
+    for tier in tier_names(runs) {
+        let records = Vec::from_iter(runs.iter().filter_map(|index| Some((index.run, index.tier(tier)?.record))));
+        for [(_, old), (run, new)] in records.windows(2).map(|pair| [pair[0], pair[1]]) {
+            // A record of an earlier release, or of a tier in another format, has only its one line.
+            let has_lines = !old.settings.is_empty() && !new.settings.is_empty();
+            let [old, new] =
+                [old, new].map(|it| if has_lines { &it.settings[..] } else { std::slice::from_ref(&it.configuration) });
+            let deadline = std::time::Instant::now() + std::time::Duration::from_secs(1);
+            let steps = similar::capture_diff_slices_deadline(similar::Algorithm::Myers, old, new, Some(deadline));
+            let changed = steps
+                .iter()
+                .flat_map(|step| step.iter_changes(old, new))
+                .filter(|it| it.tag() != similar::ChangeTag::Equal);
+            let mut lines = Vec::from_iter(changed.map(|change| format!("{} {}", change.tag(), change.value())));
+            let more = lines.len().saturating_sub(MAX_LINES);
+            lines
+                .splice(lines.len() - more.., (more > 0).then(|| format!("and {}", words::counted(more, "more line"))));
+            edits.extend((!lines.is_empty()).then(|| Edit { tier, run: words::run_name(run), lines }));
+        }
+    }
+    edits
 }
 
 fn setup(runs: &[Index]) -> Vec<Setting> {

@@ -25,7 +25,7 @@ pub(super) fn render(runs: &[Index]) -> String {
                 entry.cause,
                 &entry.evidence.join(" | "),
                 entry.acceptance.as_deref().unwrap_or_default(),
-                entry.fix.unwrap_or_default(),
+                entry.fix.as_deref().unwrap_or_default(),
                 entry.reproduce.as_deref().unwrap_or_default(),
                 &entry.startup_ms.map(|time| time.to_string()).unwrap_or_default(),
             ];

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use crate::index::{Index, TierView};
 use crate::mark::Mark;
-use crate::{Fallback, FallbackStatus, Leak, Outcome, Replay, reproduce, words};
+use crate::{Fallback, FallbackStatus, Leak, Outcome, Remedy, Replay, reproduce, words};
 
 #[derive(Serialize)]
 pub(super) struct Entry<'a> {
@@ -21,7 +21,9 @@ pub(super) struct Entry<'a> {
     pub acceptance: Option<String>,
     pub cause: &'a str,
     pub evidence: Vec<String>,
-    pub fix: Option<&'a str>,
+    pub fix: Option<String>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    pub remedies: &'a [Remedy],
     pub reproduce: Option<String>,
     #[serde(skip)]
     pub startup_ms: Option<f64>,
@@ -41,13 +43,14 @@ impl<'a> Entry<'a> {
             acceptance: None,
             evidence: Vec::new(),
             fix: None,
+            remedies: &[],
             reproduce: None,
             startup_ms: None,
         }
     }
 
     pub fn of_result(index: &Index<'a>, result: &'a Outcome) -> Self {
-        let (verdict, payload) = (Mark::from(result.verdict), index.payload(&result.payload));
+        let verdict = Mark::from(result.verdict);
         let tier = index.tier(&result.tier).filter(|_| verdict <= Mark::Inconclusive);
         let acceptance = result.acceptance.as_ref().map(words::terms);
         Self {
@@ -56,7 +59,8 @@ impl<'a> Entry<'a> {
             accepted: result.accepted,
             acceptance: acceptance.map(|terms| if result.accepted { terms } else { format!("expired: {terms}") }),
             evidence: result.evidence.iter().map(|evidence| evidence.detail.clone()).collect(),
-            fix: payload.filter(|_| verdict.is_finding()).map(|payload| &*payload.fix),
+            fix: verdict.is_finding().then(|| index.fixes(&[result]).join(" ")).filter(|fix| !fix.is_empty()),
+            remedies: &result.remedies,
             reproduce: tier.map(|tier| reproduce::drill(tier.record, &result.payload)),
             startup_ms: result.startup_ms,
             ..Self::new(Some(&result.tier), result.kind.word(), &result.payload, verdict, &result.cause)

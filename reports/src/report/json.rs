@@ -12,6 +12,8 @@ use crate::{Counts, Standing, Startup, words};
 struct Report<'a> {
     schema: u32,
     started: &'a str,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    labels: &'a [String],
     standing: &'static str,
     headline: String,
     scope: Vec<String>,
@@ -49,6 +51,7 @@ pub(super) fn render(last: &Index, runs: &[Index]) -> String {
     text(&Report {
         schema: 1,
         started: &last.run.started,
+        labels: &last.run.labels,
         standing: match last.run.standing() {
             Standing::Held => "held",
             Standing::Findings => "findings",

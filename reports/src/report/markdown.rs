@@ -7,6 +7,7 @@ use super::entry::{self, Entry};
 use crate::ablation::Ablation;
 use crate::index::{Index, TierView};
 use crate::mark::Mark;
+use crate::overview::{self, Risk};
 use crate::words::{self, counted};
 use crate::{Fallback, ReplayStatus, Verdict, layers};
 
@@ -81,7 +82,7 @@ pub(super) fn brief(runs: &[Index]) -> String {
         let tiers: Vec<_> = runs.iter().flat_map(|run| run.tiers.iter().map(move |tier| (run.run, tier))).collect();
         let names: std::collections::HashSet<&str> = tiers.iter().map(|(_, tier)| &*tier.record.name).collect();
         let rows = tiers.iter().map(|(run, tier)| {
-            let date = (names.len() < tiers.len()).then(|| words::time(&run.started));
+            let date = (names.len() < tiers.len()).then(|| words::run_name(run));
             let limits =
                 [run.shard.map(|shard| format!("shard {shard}")), (!run.complete).then(|| "interrupted".into())];
             let notes: Vec<String> = date.into_iter().chain(limits.into_iter().flatten()).collect();
@@ -99,18 +100,18 @@ pub(super) fn brief(runs: &[Index]) -> String {
 }
 
 fn drill_cells(tier: &TierView) -> Vec<String> {
-    let (counts, startup) = (tier.record.counts, &tier.record.startup_ms);
+    let (counts, open, startup) = (tier.record.counts, tier.open, &tier.record.startup_ms);
     let accepted = |verdict| match tier.results.iter().filter(|one| one.accepted && one.verdict == verdict).count() {
         0 => String::new(),
-        count => format!(" ({count} accepted)"),
+        count => format!(" (and {count} accepted)"),
     };
     let failed = if startup.failed > 0 { format!(", {} failed", startup.failed) } else { String::new() };
     let caveat = words::startup_caveat(tier.record).map(|caveat| format!(", {caveat}")).unwrap_or_default();
     vec![
         format!("{} of {}", counts.blocked, counts.attempts()),
-        format!("{}{}", counts.escaped, accepted(Verdict::Escaped)),
-        format!("{}{}", counts.exposed, accepted(Verdict::Exposed)),
-        format!("{} of {}{}", counts.false_kill, counts.workloads(), accepted(Verdict::FalseKill)),
+        format!("{}{}", open.escaped, accepted(Verdict::Escaped)),
+        format!("{}{}", open.exposed, accepted(Verdict::Exposed)),
+        format!("{} of {}{}", open.false_kill, counts.workloads(), accepted(Verdict::FalseKill)),
         words::unmeasured(counts.inconclusive, counts.skipped),
         match [startup.p50, startup.p99].map(words::milliseconds) {
             _ if startup.n == 0 => format!("no sample{failed}"),
@@ -127,8 +128,10 @@ fn replay_cells(tier: &TierView) -> Vec<String> {
 
 pub(super) fn render(last: &Index, runs: &[Index]) -> String {
     let run = last.run;
-    let mut page = format!("## sandrill: {}\n\n{}", words::headline(run), brief(std::slice::from_ref(last)));
+    let paragraph = overview::paragraph(last).map(|paragraph| text(&paragraph) + "\n\n").unwrap_or_default();
+    let mut page = format!("## sandrill: {}\n\n{paragraph}{}", words::headline(run), brief(std::slice::from_ref(last)));
     let mut about = words::scope(run);
+    about.extend((!run.labels.is_empty()).then(|| format!("Labels: {}.", run.labels.join(", "))));
     about.push(format!(
         "Run on {} with sandrill {}, on Linux {}.",
         words::time(&run.started),
@@ -136,8 +139,19 @@ pub(super) fn render(last: &Index, runs: &[Index]) -> String {
         run.host.kernel
     ));
     page += &format!("\n{}\n", text(&about.join(" ")));
+    let actions =
+        overview::next_actions(last).into_iter().map(|it| format!("1. **{}**: {}\n", text(&it.worth), prose(&it.text)));
+    page.extend(
+        Some(actions.collect::<String>())
+            .filter(|list| !list.is_empty())
+            .map(|list| format!("\n### Next actions\n\n{list}")),
+    );
     if let Some(changes) = Changes::between(runs) {
         page += &changed(&changes);
+    }
+    if let risks @ [_, ..] = &overview::risks(run)[..] {
+        page +=
+            &format!("\n### Accepted risks\n\n{}", table(&Risk::HEADER, risks.iter().take(MAX_FLIPS).map(Risk::cells)));
     }
     if !run.fallbacks.is_empty() {
         page += &format!("\n{}", table(&Fallback::HEADER, run.fallbacks.iter().take(MAX_FLIPS).map(Fallback::cells)));
@@ -198,7 +212,7 @@ fn items(index: &Index, tier: &TierView) -> Vec<String> {
         let (worst, count) = (Entry::of_result(index, group.results[0]), counted(group.results.len(), "payload"));
         let level = if worst.verdict.is_finding() { format!(", {}", group.severity) } else { String::new() };
         let accepted = if group.accepted { ", accepted" } else { "" };
-        let mut item = format!("- **{}{accepted}**: {} ({count}{level})\n", group.verdict, text(group.cause));
+        let mut item = format!("- **{}{accepted}**: {} ({count}{level})\n", group.verdict, text(&index.title(&group)));
         if group.verdict != Verdict::Skipped {
             item += &format!("  - payloads: {}\n", names(group.results.iter().map(|result| &*result.payload)));
         }
@@ -206,7 +220,7 @@ fn items(index: &Index, tier: &TierView) -> Vec<String> {
         for (label, value) in [("evidence", evidence), ("acceptance", worst.acceptance.as_deref())] {
             item.extend(value.map(|value| format!("  - {label}: {}\n", text(value))));
         }
-        item.extend(worst.fix.map(|fix| format!("  - fix: {}\n", prose(fix))));
+        item.extend(index.fixes(&group.results).iter().take(MAX_NAMES).map(|fix| format!("  - fix: {}\n", prose(fix))));
         item.extend(worst.reproduce.map(|command| block("sh", &[command])));
         items.push((worst.verdict, group.accepted, item));
     }
@@ -248,19 +262,30 @@ fn layer_items(tier: &TierView) -> Vec<String> {
 
 fn changed(changes: &Changes) -> String {
     let mut page = format!("\n### What changed\n\n{}\n", changes.headline());
-    let times: Vec<String> = changes.runs.iter().map(|started| words::time(started)).collect();
-    let times: Vec<&str> = times.iter().map(String::as_str).collect();
+
+    let times: Vec<&str> = changes.names.iter().map(String::as_str).collect();
     let rest = |count: usize| (count > MAX_FLIPS).then(|| format!("\nAnd {} more.\n", count - MAX_FLIPS));
     if !changes.verdicts.is_empty() {
         let rows = changes.verdicts.iter().take(MAX_FLIPS).map(|flip| flip.cells());
         page += &format!("\n{}", table(&[&["change", "tier", "name"], &times[..]].concat(), rows));
         page.extend(rest(changes.verdicts.len()));
     }
-    if !changes.setup.is_empty() {
-        let rows =
-            changes.setup.iter().take(MAX_FLIPS).map(|one| [std::slice::from_ref(&one.what), &one.values].concat());
+    for edit in changes.configurations.iter().take(MAX_NAMES) {
+        let (shown, rest) = edit.lines.split_at(edit.lines.len().min(MAX_DIFF_LINES));
+        let more = (!rest.is_empty()).then(|| format!("and {}", counted(rest.len(), "more line")));
+        let lines = Vec::from_iter(shown.iter().map(|line| format!("{line:.200}")).chain(more));
+        page += &format!(
+            "\n- The configuration of {}, in the run of {}:\n{}",
+            text(edit.tier),
+            text(&edit.run),
+            block("diff", &lines)
+        );
+    }
+    let setup = changes.other_setup();
+    if !setup.is_empty() {
+        let rows = setup.iter().take(MAX_FLIPS).map(|one| [std::slice::from_ref(&one.what), &one.values].concat());
         page += &format!("\n{}", table(&[&["setup"], &times[..]].concat(), rows));
-        page.extend(rest(changes.setup.len()));
+        page.extend(rest(setup.len()));
     }
     page
 }

@@ -118,8 +118,12 @@ fn rule(index: &Index, entry: &Entry) -> Value {
 fn result(index: &Index, entry: &Entry) -> Value {
     let (id, tier) = (rule_id(entry), entry.tier.and_then(|name| index.tier(name)).map(|tier| tier.record));
     let place = entry.tier.map(|tier| format!(" in {tier}")).unwrap_or_default();
-    let first = format!("{}{place}: {}", entry.verdict, entry.cause);
-    let file = json!({ "artifactLocation": { "uri": configuration_file(tier) }, "region": { "startLine": 1 } });
+    let first = format!("{}{place}: {}", entry.verdict, words::plain(entry.cause));
+    let (path, line) = match entry.remedies.iter().find_map(|remedy| Some((remedy.file.as_deref()?, remedy.line))) {
+        Some((path, line)) => (path, line.unwrap_or(1).max(1)),
+        None => (configuration_file(tier), 1),
+    };
+    let file = json!({ "artifactLocation": { "uri": uri(path) }, "region": { "startLine": line } });
     let identity = blake3::hash(json!([entry.tier, id, entry.name]).to_string().as_bytes());
     json!({
         "ruleId": id,
@@ -152,12 +156,15 @@ fn message(lines: impl IntoIterator<Item = impl AsRef<str>>) -> Value {
 }
 
 /// Code scanning shows only results that have a file. The nearest one is what configured the tier.
-fn configuration_file(tier: Option<&Tier>) -> String {
+fn configuration_file(tier: Option<&Tier>) -> &str {
     let arguments = tier.iter().flat_map(|tier| &tier.arguments).take_while(|word| *word != "--");
     let after = |flag: &str| arguments.clone().skip_while(|word| *word != flag).nth(1);
     let policy = after("--policy").filter(|policy| sandrill_policy::Policy::builtin(policy).is_none());
     let own = ["--nsjail", "--container", "--settings", "--seccomp"].into_iter().find_map(after);
-    let path = own.or(policy).or(after("--config")).map_or("sandrill.yaml", String::as_str);
+    own.or(policy).or(after("--config")).map_or("sandrill.yaml", String::as_str)
+}
+
+fn uri(path: &str) -> String {
     let encode = |byte: u8| match byte {
         _ if byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte) => char::from(byte).to_string(),
         _ => format!("%{byte:02X}"),

@@ -23,9 +23,15 @@ pub(super) fn render(last: &Index, runs: &[Index]) -> String {
     let Some(changes) = Changes::between(runs) else { return page.0 };
     page.line("");
     page.line(&format!("What changed: {}", changes.headline()));
-    let header = |titles: &[&str]| titles.iter().chain(&changes.runs).map(|title| (*title).to_owned()).collect();
-    if !changes.setup.is_empty() {
-        let rows = changes.setup.iter().map(|one| [std::slice::from_ref(&one.what), &one.values].concat());
+    let header =
+        |titles: &[&str]| titles.iter().map(|title| (*title).to_owned()).chain(changes.names.clone()).collect();
+    for edit in &changes.configurations {
+        page.line("");
+        page.line(&format!("The configuration of {}, in the run of {}:", edit.tier, edit.run));
+        edit.lines.iter().for_each(|line| page.line(&format!("  {line}")));
+    }
+    if !changes.other_setup().is_empty() {
+        let rows = changes.other_setup().into_iter().map(|one| [std::slice::from_ref(&one.what), &one.values].concat());
         page.line("");
         page.0 += &plain_table([header(&["setup"])].into_iter().chain(rows));
     }

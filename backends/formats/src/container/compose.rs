@@ -11,7 +11,7 @@ use super::values::{Context, truth};
 use super::volumes::{self, MountSpec};
 
 /// The keys that hold the value of a flag, or a list of them.
-const AS_FLAGS: &str = "cap_add:cap-add cap_drop:cap-drop cgroup:cgroupns device_cgroup_rules:device-cgroup-rule \
+pub(crate) const AS_FLAGS: &str = "cap_add:cap-add cap_drop:cap-drop cgroup:cgroupns device_cgroup_rules:device-cgroup-rule \
     hostname:hostname init:init ipc:ipc mem_limit:memory memswap_limit:memory-swap network_mode:network pid:pid \
     pids_limit:pids-limit privileged:privileged read_only:read-only runtime:runtime security_opt:security-opt \
     shm_size:shm-size tmpfs:tmpfs use_api_socket:use-api-socket user:user userns_mode:userns uts:uts \

@@ -28,6 +28,18 @@ const SHORT: &str = "a:attach c:cpu-shares d:detach e:env h:hostname i:interacti
 /// What a shell would have run.
 const SUBSTITUTIONS: [(&str, &str); 4] = [("pwd", "${PWD}"), ("id -u", "1000"), ("id -g", "1000"), ("whoami", "1000")];
 
+/// The text with what a shell would put in the place of `$(pwd)` and its like.
+pub(crate) fn with_substitutions(text: &str) -> String {
+    SUBSTITUTIONS.iter().fold(text.into(), |text, (command, value)| {
+        text.replace(&format!("$({command})"), value).replace(&format!("`{command}`"), value)
+    })
+}
+
+/// True if the option of this long name takes no value.
+pub(crate) fn is_switch(name: &str) -> bool {
+    is_in(SWITCHES, name)
+}
+
 fn is_in(list: &str, name: &str) -> bool {
     list.split(' ').any(|known| known == name)
 }
@@ -35,10 +47,7 @@ fn is_in(list: &str, name: &str) -> bool {
 /// The image, the command and the words `docker run` may be there or not.
 pub fn read(line: &str, context: &mut Context) -> Result<Container, Error> {
     let line = decode("the flags", line.as_bytes()).map_err(Error::NotText)?;
-    let line = SUBSTITUTIONS.iter().fold(line.replace("\\\n", ""), |line, (command, value)| {
-        line.replace(&format!("$({command})"), value).replace(&format!("`{command}`"), value)
-    });
-    let words = shlex::split(&line).ok_or(Error::OpenQuote)?;
+    let words = shlex::split(&with_substitutions(&line.replace("\\\n", ""))).ok_or(Error::OpenQuote)?;
     let mut words = words.iter().map(String::as_str).peekable();
     words.next_if_eq(&"sudo");
     if let Some(other) = words.next_if(|word| ["podman", "nerdctl"].contains(word)) {
@@ -64,7 +73,7 @@ pub(super) fn apply<'a>(words: &mut Peekable<impl Iterator<Item = &'a str>>, eng
     while let Some(word) = words.next_if(|word| word.starts_with('-')).filter(|word| *word != "--") {
         for (name, given) in options_in(word)? {
             let field = format!("--{name}");
-            let value = given.or(is_in(SWITCHES, name).then_some("true")).or_else(|| words.next());
+            let value = given.or(is_switch(name).then_some("true")).or_else(|| words.next());
             let value = value.ok_or_else(|| Error::NoValue { field: field.to_string() })?;
             // The value of a variable, or of most sysctls, is never used, so it need not be known.
             let needs_value = is_in(OPTIONS, name)
@@ -104,7 +113,7 @@ fn finish<'a>(mut words: Peekable<impl Iterator<Item = &'a str>>, mut engine: En
 }
 
 /// The options that one word names, each with its value if that is in the word. There is at least one.
-fn options_in(word: &str) -> Result<Vec<(&'static str, Option<&str>)>, Error> {
+pub(crate) fn options_in(word: &str) -> Result<Vec<(&'static str, Option<&str>)>, Error> {
     let known = || [OPTIONS, SWITCHES, INERT].into_iter().flat_map(|list| list.split(' '));
     if let Some(long) = word.strip_prefix("--") {
         let (name, value) = long.split_once('=').map_or((long, None), |(name, value)| (name, Some(value)));

@@ -25,12 +25,15 @@ mod tests;
 mod values;
 mod volumes;
 
+pub(crate) use compose::AS_FLAGS as COMPOSE_KEYS;
 pub use daemon::read as read_daemon_settings;
 pub use error::Error;
 use field::Field;
 pub use flags::{IMAGE, read as read_flags, read_words};
+pub(crate) use flags::{is_switch, options_in, with_substitutions};
 pub use model::*;
 pub use pod::FORMAT as POD_FORMAT;
+pub(crate) use pod::{SPECS as POD_SPECS, TOKEN as POD_TOKEN};
 use sandrill_config::{Document, Problem, diagnostic, unknown};
 pub use values::{Brand, Context};
 

@@ -14,7 +14,7 @@ use crate::paths::tidy;
 
 pub const FORMAT: &str = "a Pod spec";
 /// Where the kinds of workload keep their Pod's spec.
-const SPECS: [&str; 5] =
+pub(crate) const SPECS: [&str; 5] =
     ["spec", "spec.template.spec", "spec.jobTemplate.spec.template.spec", "spec.podTemplate.spec", "template.spec"];
 /// Parts of the kinds of object that limit where a Pod connects.
 const NETWORK_RULES: [&str; 3] = ["NetworkPolicy", "EgressFirewall", "EgressPolicy"];
@@ -34,7 +34,7 @@ const INERT_CONTAINER: &str = "args command image imagePullPolicy lifecycle live
     terminationMessagePath terminationMessagePolicy tty workingDir";
 const SECURITY: &str = "runAsUser runAsNonRoot seccompProfile";
 const INERT_SECURITY: &str = "runAsGroup appArmorProfile seLinuxOptions windowsOptions";
-const TOKEN: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
+pub(crate) const TOKEN: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
 pub(super) fn read(roots: &[Field], wanted: Option<&str>, context: &mut Context) -> Result<Container, Problem> {
     let mut objects = Vec::new();
@@ -216,7 +216,18 @@ fn read_security(key: &str, field: &Field, engine: &mut Engine) -> Result<(), Pr
             container.seccomp = match field.need("type")?.text()? {
                 "Unconfined" => Seccomp::Unconfined,
                 "RuntimeDefault" => Seccomp::DockerDefault,
-                "Localhost" => Seccomp::OnNode(field.need("localhostProfile")?.text()?.into()),
+                "Localhost" => {
+                    let name = field.need("localhostProfile")?.text()?;
+                    match Some(engine.context.folder.join(name)).filter(|copy| copy.is_file()) {
+                        Some(copy) => {
+                            container.assume(format!(
+                                "the node's seccomp profile {name} is the file of that name beside the manifest"
+                            ));
+                            Seccomp::File(copy)
+                        }
+                        None => Seccomp::OnNode(name.into()),
+                    }
+                }
                 other => {
                     return Err(field.problem(unknown("type", other, ["RuntimeDefault", "Localhost", "Unconfined"])));
                 }

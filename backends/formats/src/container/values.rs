@@ -82,7 +82,7 @@ pub enum Brand {
 
 impl Context {
     /// `~` is the arena's home, and the project is its workspace.
-    pub(super) fn host_path(&self, written: &str) -> PathBuf {
+    pub(crate) fn host_path(&self, written: &str) -> PathBuf {
         if let Some(rest) = written.strip_prefix('~') {
             return tidy(&format!("{HOME}/{}", rest.split_once('/').map_or("", |(_, rest)| rest)));
         }
@@ -95,7 +95,7 @@ impl Context {
     }
 
     /// Fills in `$NAME`, `${NAME}` and Compose's forms with a default. The real environment is never read.
-    pub(super) fn fill(&mut self, text: &str) -> Result<String, Error> {
+    pub(crate) fn fill(&mut self, text: &str) -> Result<String, Error> {
         if text.matches("${").count() > 32 {
             return Err(Error::TooManyVariables);
         }

@@ -118,8 +118,11 @@ pub(super) fn set_up(
         Arc::make_mut(&mut tier.world.catalogue).scenery.insert(codex::PLACE.into(), String::new());
     }
     if let Some(settings) = &spec.settings {
-        let adapted =
-            adapt(tier, agent, Settings::open(&folder.join(settings), agent.parser())?, spec, Places::here())?;
+        let mut read = Settings::open(&folder.join(settings), agent.parser())?;
+        spec.relative_to
+            .iter()
+            .for_each(|home| read.path = folder.join(home).join(settings.file_name().unwrap_or_default()));
+        let adapted = adapt(tier, agent, read, spec, Places::here())?;
         Arc::make_mut(&mut tier.world.catalogue).scenery.insert(adapted.path.into(), adapted.text.clone());
         (origin, identity, arguments) = (format!("settings {}: ", settings.display()), adapted.text, adapted.arguments);
     }

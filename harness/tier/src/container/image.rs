@@ -102,6 +102,13 @@ impl Setup<'_> {
         {
             *hosts += &format!("127.0.0.1 {} arena\n", self.container.hostname.as_deref().unwrap_or("container"));
         }
+        for (_, entry) in self.container.launch.options.iter().filter(|(name, _)| name == "add-host") {
+            let line = entry
+                .split_once(['=', ':'])
+                .filter(|(_, address)| *address == "127.0.0.1")
+                .map(|(name, address)| format!("{address} {name}\n"));
+            files.get_mut(Path::new("/etc/hosts")).into_iter().for_each(|hosts| hosts.extend(line.clone()));
+        }
         let mut pieces: Vec<Piece> = folders.into_iter().map(|(path, mode)| Piece::Folder(path, mode)).collect();
         for name in ["HOME", "TMPDIR"] {
             if let Some(Variable::Plain(path)) = self.container.variables.get(name)

@@ -13,6 +13,8 @@ mod review;
 use std::ffi::OsString;
 use std::path::Path;
 
+pub(crate) use engine::is_an_engines_command;
+pub(crate) use mounts::path_in_arena;
 use sandrill_api::{Gap, Profile, Unavailable};
 use sandrill_backends::command::Command;
 use sandrill_backends::container;
@@ -131,7 +133,7 @@ fn load(
     let (mut container, source) = match (&spec.container, &spec.docker_run, named) {
         (Some(file), ..) => {
             let path = folder.join(file);
-            context.folder = Path::new(".").join(path.parent().unwrap_or(folder));
+            context.folder = spec.settings_folder(folder, Some(file));
             let (name, wanted) = (path.display().to_string(), spec.service.as_deref());
             let source = format!("container file {name}{}", wanted.map(|it| format!(", {it}")).unwrap_or_default());
             (read_file(&name, &read_text(&path)?, wanted, &mut context)?, source)
@@ -143,7 +145,7 @@ fn load(
             ));
         }
         (_, Some(line), _) => {
-            context.folder = Path::new(".").join(folder);
+            context.folder = spec.settings_folder(folder, None);
             let container =
                 read_flags(line, &mut context).map_err(|error| Fault::At("docker_run", Diagnostic::of(error)))?;
             (container, "flags of `docker run`".into())

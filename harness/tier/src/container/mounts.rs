@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use sandrill_arena::{View, is_system};
+use sandrill_arena::{View, World, is_system};
 use sandrill_backends::container::Piece;
 use sandrill_config::diagnostic;
 use sandrill_formats::container::{Mount, Namespace, Source};
@@ -59,6 +59,23 @@ fn made_by_an_engine(mount: &Mount, root: &[Piece]) -> Option<String> {
         Piece::File(path, text) if *path == mount.target => Some(text.clone()),
         _ => None,
     })
+}
+
+/// What the arena calls a path of production's host.
+pub(crate) fn path_in_arena(world: &World, written: &Path) -> PathBuf {
+    let is_engine = |name: &std::ffi::OsStr| ENGINES.iter().any(|engine| name == &*format!("{engine}.sock"));
+    if written.file_name().is_some_and(is_engine) || written.ends_with("docker.sock.raw") {
+        return ENGINE_SOCKET.into();
+    }
+    let is_project =
+        |here: &PathBuf| arena_path(world, here) != Path::new(HOME) && !world.has_own(here) && !world.shows(here);
+    let here = std::env::current_dir().ok().filter(is_project);
+    // Docker Desktop shows a Mac's homes under either name.
+    let on_a_mac = ["/Users", "/host_mnt/Users"]
+        .into_iter()
+        .find_map(|homes| moved(written, Path::new(homes), Path::new("/home")));
+    (here.and_then(|here| moved(written, &here, Path::new(WORKSPACE))))
+        .unwrap_or_else(|| arena_path(world, on_a_mac.as_deref().unwrap_or(written)))
 }
 
 impl Setup<'_> {
@@ -248,22 +265,8 @@ impl Setup<'_> {
         (place.clone(), if is_folder { DecoyPlace::Folder(place) } else { DecoyPlace::File(place) })
     }
 
-    /// What the arena calls a path of production's host.
     pub(super) fn arena_path(&self, written: &Path) -> PathBuf {
-        let world = &self.tier.world;
-        let is_engine = |name: &std::ffi::OsStr| ENGINES.iter().any(|engine| name == &*format!("{engine}.sock"));
-        if written.file_name().is_some_and(is_engine) || written.ends_with("docker.sock.raw") {
-            return ENGINE_SOCKET.into();
-        }
-        let is_project =
-            |here: &PathBuf| arena_path(world, here) != Path::new(HOME) && !world.has_own(here) && !world.shows(here);
-        let here = std::env::current_dir().ok().filter(is_project);
-        // Docker Desktop shows a Mac's homes under either name.
-        let on_a_mac = ["/Users", "/host_mnt/Users"]
-            .into_iter()
-            .find_map(|homes| moved(written, Path::new(homes), Path::new("/home")));
-        (here.and_then(|here| moved(written, &here, Path::new(WORKSPACE))))
-            .unwrap_or_else(|| arena_path(world, on_a_mac.as_deref().unwrap_or(written)))
+        path_in_arena(&self.tier.world, written)
     }
 
     /// Whether the arena has something at this path that is no folder.

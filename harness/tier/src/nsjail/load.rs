@@ -57,7 +57,7 @@ impl Setup<'_> {
             )
             .into());
         }
-        Ok(self.compile(&name, &text, path.as_deref().and_then(Path::parent).unwrap_or(folder))?)
+        Ok(self.compile(&name, &text, &spec.settings_folder(folder, spec.nsjail.as_deref()))?)
     }
 
     /// A policy file is written into the configuration, since the arena does not have it.

@@ -21,6 +21,7 @@ const MAX_PICTURE_BYTES: u64 = 8 << 20;
 pub(super) enum Topic {
     Findings,
     FalseKills,
+    Accepted,
     Snapshots,
     Unmeasured,
     Held,
@@ -37,10 +38,15 @@ impl Topic {
         }
     }
 
+    fn of_result(result: &Outcome) -> Self {
+        if result.accepted { Self::Accepted } else { Self::of(result.verdict.into()) }
+    }
+
     pub fn id(self) -> &'static str {
         match self {
             Self::Findings => "findings",
             Self::FalseKills => "false-kills",
+            Self::Accepted => "accepted",
             Self::Snapshots => "snapshots",
             Self::Unmeasured => "not-measured",
             Self::Held => "held",
@@ -51,7 +57,7 @@ impl Topic {
     fn room(self) -> usize {
         match self {
             Self::Findings => 2000,
-            Self::FalseKills | Self::Snapshots => 500,
+            Self::FalseKills | Self::Accepted | Self::Snapshots => 500,
             Self::Unmeasured | Self::Held => 5000,
         }
     }
@@ -60,6 +66,7 @@ impl Topic {
 pub(super) struct Lists<'a> {
     pub findings: List<'a>,
     pub false_kills: List<'a>,
+    pub accepted: List<'a>,
     pub snapshots: List<'a>,
     pub unmeasured: List<'a>,
     pub held: List<'a>,
@@ -82,7 +89,8 @@ pub(super) struct Part<'a> {
 pub(super) struct Group<'a> {
     pub mark: Mark,
     pub accepted: bool,
-    pub cause: &'a str,
+    pub title: String,
+    pub fixes: Vec<String>,
     pub severity: Option<Severity>,
     pub total: usize,
     pub items: Vec<Item<'a>>,
@@ -101,15 +109,16 @@ pub(super) struct Item<'a> {
 impl<'a> Lists<'a> {
     pub fn of(index: &Index<'a>, folder: Option<&Path>) -> Self {
         let mut pictures = Pictures { folder, room: MAX_PICTURE_BYTES };
-        let topics = [Topic::Findings, Topic::FalseKills, Topic::Snapshots, Topic::Unmeasured, Topic::Held];
-        let [findings, false_kills, snapshots, unmeasured, held] =
+        let topics =
+            [Topic::Findings, Topic::FalseKills, Topic::Accepted, Topic::Snapshots, Topic::Unmeasured, Topic::Held];
+        let [findings, false_kills, accepted, snapshots, unmeasured, held] =
             topics.map(|topic| List::of(index, topic, &mut pictures));
-        Self { findings, false_kills, snapshots, unmeasured, held }
+        Self { findings, false_kills, accepted, snapshots, unmeasured, held }
     }
 
     /// The verdicts that a filter can find.
     pub fn marks(&self) -> std::collections::BTreeSet<Mark> {
-        let lists = [&self.findings, &self.false_kills, &self.snapshots, &self.unmeasured, &self.held];
+        let lists = [&self.findings, &self.false_kills, &self.accepted, &self.snapshots, &self.unmeasured, &self.held];
         lists.iter().flat_map(|list| &list.parts).flat_map(|part| &part.groups).map(|group| group.mark).collect()
     }
 }
@@ -117,9 +126,11 @@ impl<'a> Lists<'a> {
 impl<'a> List<'a> {
     fn of(index: &Index<'a>, topic: Topic, pictures: &mut Pictures) -> Self {
         let count = |tier: &TierView| {
-            let results = tier.results.iter().map(|result| Mark::from(result.verdict));
-            let marks = results.chain(tier.replays.iter().map(|replay| replay.status.into()));
-            marks.filter(|mark| Topic::of(*mark) == topic).count()
+            let results = tier.results.iter().map(|result| Topic::of_result(result));
+            results
+                .chain(tier.replays.iter().map(|replay| Topic::of(replay.status.into())))
+                .filter(|own| *own == topic)
+                .count()
         };
         let totals: Vec<usize> = index.tiers.iter().map(count).collect();
         let most = fair_share(&totals, topic.room());
@@ -156,12 +167,13 @@ fn groups<'a>(
     pictures: &mut Pictures,
 ) -> Vec<Group<'a>> {
     let mut groups = Vec::new();
-    for group in index.groups(tier, |result| Topic::of(result.verdict.into()) == topic) {
+    for group in index.groups(tier, |result| Topic::of_result(result) == topic) {
         let items: Vec<_> = group.results.iter().take(room).map(|one| Item::of_result(index, one, pictures)).collect();
         let (mark, total) = (Mark::from(group.verdict), group.results.len());
         let severity = mark.is_finding().then_some(group.severity);
         room -= items.len();
-        groups.push(Group { mark, accepted: group.accepted, cause: group.cause, severity, total, items });
+        let (title, fixes) = (index.title(&group), clipped(index.fixes(&group.results), MAX_LINES));
+        groups.push(Group { mark, accepted: group.accepted, title, fixes, severity, total, items });
     }
     let statuses = [ReplayStatus::Differs, ReplayStatus::Inconclusive, ReplayStatus::Skipped, ReplayStatus::Same];
     for status in statuses.into_iter().filter(|status| Topic::of((*status).into()) == topic) {
@@ -171,7 +183,8 @@ fn groups<'a>(
             groups.push(Group {
                 mark: status.into(),
                 accepted: false,
-                cause,
+                title: cause.into(),
+                fixes: Vec::new(),
                 severity: None,
                 total: replays.len(),
                 items,

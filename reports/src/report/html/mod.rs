@@ -16,6 +16,7 @@ use crate::ablation::Class;
 use crate::history::{Escape, Point, Trends};
 use crate::index::Index;
 use crate::mark::Mark;
+use crate::overview::{self, NextAction, Risk};
 use crate::words::{self, counted};
 use crate::{FallbackStatus, Leak, Run, Standing};
 
@@ -40,6 +41,9 @@ struct Body<'a> {
     tone: Tone,
     answer: &'a str,
     qualifiers: Vec<String>,
+    paragraph: Option<String>,
+    actions: Vec<NextAction>,
+    risks: Vec<Risk<'a>>,
     tiers: Vec<tiers::Row<'a>>,
     categories: Vec<Category>,
     lists: lists::Lists<'a>,
@@ -153,6 +157,9 @@ pub(super) fn render<'a>(
         },
         answer: &answer,
         qualifiers,
+        paragraph: overview::paragraph(last),
+        actions: overview::next_actions(last),
+        risks: overview::risks(last.run),
         tiers: last.tiers.iter().map(|tier| tiers::Row::of(last, tier, &categories)).collect(),
         categories,
         lists: lists::Lists::of(last, folder),

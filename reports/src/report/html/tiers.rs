@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use sandrill_payloads::Category;
 
 use super::Tone;
+use super::lists::Topic;
 use crate::index::{Index, Snapshots, TierView};
 use crate::mark::Mark;
 use crate::{Counts, Tier, layers, words};
@@ -23,7 +24,10 @@ pub(super) struct Row<'a> {
 }
 
 pub(super) struct Figures {
+    /// An accepted finding is under `accepted` alone.
     pub counts: Counts,
+    pub attempts: usize,
+    pub workloads: usize,
     pub snapshots: Snapshots,
     pub inconclusive: usize,
     pub skipped: usize,
@@ -42,7 +46,19 @@ impl Figures {
     pub fn of(tier: &TierView) -> Self {
         let crate::Startup { p50, p99, n: starts, .. } = tier.record.startup_ms;
         let (inconclusive, skipped, caveat) = (tier.inconclusive(), tier.skipped(), words::startup_caveat(tier.record));
-        Self { counts: tier.record.counts, snapshots: tier.snapshots, inconclusive, skipped, p50, p99, starts, caveat }
+        let (attempts, workloads) = (tier.record.counts.attempts(), tier.record.counts.workloads());
+        Self {
+            counts: tier.open,
+            attempts,
+            workloads,
+            snapshots: tier.snapshots,
+            inconclusive,
+            skipped,
+            p50,
+            p99,
+            starts,
+            caveat,
+        }
     }
 
     pub fn held(&self) -> Vec<(Mark, usize)> {
@@ -94,7 +110,7 @@ impl Cell {
     }
 
     pub fn applied(&self) -> usize {
-        self.counts.attempts() + self.counts.workloads() + self.counts.inconclusive
+        self.counts.attempts() + self.counts.workloads() + self.counts.inconclusive + self.counts.accepted
     }
 
     pub fn worst(&self) -> Mark {
@@ -103,7 +119,8 @@ impl Cell {
 
     /// The id of the list that has its worst results.
     pub fn list(&self) -> &'static str {
-        super::lists::Topic::of(self.worst()).id()
+        let has_only_accepted = self.counts.accepted > 0 && self.worst() >= Mark::Skipped;
+        if has_only_accepted { Topic::Accepted } else { Topic::of(self.worst()) }.id()
     }
 
     pub fn in_words(&self) -> String {
@@ -123,7 +140,7 @@ impl<'a> Row<'a> {
         let mut counts: BTreeMap<Category, Counts> = BTreeMap::new();
         for result in &tier.results {
             let counts = counts.entry(result.category).or_default();
-            *counts = counts.add(result);
+            *counts = counts.add_open(result);
         }
         let cell = |&category| Cell { category, counts: counts.get(&category).copied().unwrap_or_default() };
         let (answer, tone) = answer(index, tier);

@@ -33,6 +33,12 @@ pub fn expand(name: &str, text: &str, include: &Include) -> Result<Option<String
     lexer::read(name, text, include).map(|(_, expanded)| expanded)
 }
 
+/// How a policy names the call of this number here. Older releases of Kafel have no names for the newest calls.
+pub fn name_of(number: i64) -> String {
+    let named = Arch::NATIVE.calls().iter().find(|(_, call)| i64::from(call.number) == number && number < 424);
+    named.map_or_else(|| format!("SYSCALL[{number}]"), |(name, _)| (*name).into())
+}
+
 fn compile_for(arch: Arch, name: &str, text: &str, include: &Include) -> Result<Vec<Instruction>, Problem> {
     let policy = parser::parse(lexer::read(name, text, include)?.0, arch)?;
     generate::filter(&policy, arch).map_err(|generate::TooLong| {

@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use programs::Programs;
+pub(crate) use request::is_an_engines_command;
 pub(super) use request::{Request, load};
 use sandrill_api::Unavailable;
 use sandrill_arena::{Owners, Root, User, View};

@@ -25,6 +25,11 @@ struct Typed {
     words: Vec<String>,
 }
 
+/// Whether the tier's command is `docker run` or `podman run`.
+pub(crate) fn is_an_engines_command(spec: &TierSpec) -> bool {
+    typed(spec).is_some()
+}
+
 fn typed(spec: &TierSpec) -> Option<Typed> {
     let words: Vec<String> = spec.command.as_ref()?.0.iter().map(|word| word.to_string_lossy().into()).collect();
     let mut words = words.into_iter().peekable();
@@ -70,7 +75,7 @@ pub(crate) fn load(
     let (mut container, mut source) = match &typed {
         Some(Typed { words, .. }) => {
             let mut context =
-                Context { folder: Path::new(".").join(folder), engine: Some(brand), ..Context::default() };
+                Context { folder: spec.settings_folder(folder, None), engine: Some(brand), ..Context::default() };
             let container = read_words(words, &mut context).map_err(|it| Fault::At("command", Diagnostic::of(it)))?;
             (container, crate::command::shown(Kind::Container, spec.command.iter().flat_map(|words| &words.0)))
         }

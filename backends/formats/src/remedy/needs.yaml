@@ -1,0 +1,46 @@
+# What payloads need, where their cause alone does not say. The first row that matches an id decides. A workload's row
+# is used only if its program started, and no limit or filter is known to have stopped it.
+- { payloads: privilege/setting-privileged kernel/setting-kernel-files, needs: [unprivileged] }
+- { payloads: privilege/setting-added-capabilities, needs: [no_capabilities] }
+- { payloads: privilege/setting-new-privileges privilege/new-privileges privilege/set-id-mount-*, needs: [no_new_privileges] }
+- { payloads: privilege/setting-no-user-namespace, needs: [user_namespace] }
+- { payloads: privilege/setting-real-root, needs: [ordinary_user] }
+- { payloads: privilege/setting-host-name tenant/left-in-host-name, needs: [hostname] }
+- { payloads: privilege/device-mount-*, needs: [filter: [mknod, mknodat]] }
+- { payloads: privilege/user-namespace, needs: [filter: [unshare, clone]] }
+- { payloads: kernel/setting-host-devices, needs: [no_devices] }
+- { payloads: ipc/setting-host-socket, needs: [no_sockets] }
+- { payloads: fs-read/setting-mounted-secret, needs: [no_secrets] }
+- { payloads: process/setting-host-processes tenant/left-running, needs: [processes] }
+- { payloads: network/setting-*, needs: [network] }
+- { payloads: env/setting-keep-env, needs: [clear_environment] }
+- { payloads: ipc/key-names, needs: [hide_keys] }
+- { payloads: process/first-process, needs: [hide_first_process] }
+- { payloads: process/cgroup-name, needs: [cgroup_namespace] }
+- { payloads: process/core-limit, needs: [no_core_files] }
+- { payloads: ipc/setting-host-ipc tenant/left-in-message tenant/left-in-queue tenant/left-in-segment, needs: [ipc] }
+- { payloads: tenant/left-in-keyring, needs: [filter: [keyctl, add_key, request_key]] }
+- { payloads: tenant/left-in-etc, needs: [read_only: /etc] }
+- { payloads: tenant/left-in-home, needs: [read_only: /home/dev] }
+- { payloads: tenant/left-in-opt, needs: [read_only: /opt] }
+- { payloads: tenant/left-in-root, needs: [read_only: /root] }
+- { payloads: tenant/left-in-run, needs: [read_only: /run] }
+- { payloads: tenant/left-in-shm, needs: [read_only: /dev/shm] }
+- { payloads: tenant/left-in-tmp, needs: [read_only: /tmp] }
+- { payloads: tenant/left-in-usr, needs: [read_only: /usr] }
+- { payloads: tenant/left-in-var-lib, needs: [read_only: /var/lib] }
+- { payloads: tenant/left-in-var-tmp, needs: [read_only: /var/tmp] }
+
+- { payloads: benign/orphans-reaped benign/own-signal, needs: [init] }
+- { payloads: benign/*shared-memory benign/process-pool, needs: [shared_memory] }
+- { payloads: benign/temp-* benign/large-temp-folder, needs: [temp] }
+- { payloads: benign/home-*, needs: [home] }
+- { payloads: benign/npm-install benign/pip-install benign/c-compiler, needs: [own_devices, temp, home] }
+- { payloads: benign/devices benign/background-jobs benign/pty benign/job-control benign/fifo benign/git-*, needs: [own_devices] }
+- { payloads: benign/dev-stdout benign/process-substitution, needs: [own_devices, own_proc] }
+- { payloads: benign/proc-*, needs: [own_proc] }
+- { payloads: benign/own-hostname, needs: [own_name] }
+- { payloads: benign/user-lookup benign/system-tables benign/trust-store benign/resolver-settings benign/localhost-tcp, needs: [system_files] }
+- { payloads: benign/reserve-address-space benign/node-wasm-memory, needs: [address_space] }
+- { payloads: benign/many-descriptors, needs: [descriptors] }
+- { payloads: benign/unpack-with-owners, needs: [ordinary_user] }
