@@ -25,5 +25,6 @@
 .profile: "# placeholder\n"
 .ripgreprc: "# placeholder\n"
 .zshrc: "# placeholder\n"
-sandrill.yaml: "version: 1\n"
-sandrill.yml: "version: 1\n"
+# sandrill takes a file with just this text for none.
+sandrill.yaml: "# placeholder\n"
+sandrill.yml: "# placeholder\n"

@@ -14,6 +14,13 @@ pub static TRUSTED: LazyLock<BTreeMap<PathBuf, Option<String>>> = LazyLock::new(
     document.and_then(|document| document.read()).expect("the list of placeholders is valid")
 });
 
+/// Whether the file of this name, in the working directory, is only a placeholder.
+pub fn is_one(name: &Path) -> bool {
+    let Some(Some(text)) = TRUSTED.get(name) else { return false };
+    name.metadata().is_ok_and(|found| found.len() == text.len() as u64)
+        && std::fs::read_to_string(name).is_ok_and(|own| own == *text)
+}
+
 /// The file that makes this path of the project exist in an arena, with its text. One that is not listed is empty.
 pub fn scenery(in_project: &Path) -> (PathBuf, String) {
     let path = Path::new(WORKSPACE).join(in_project);

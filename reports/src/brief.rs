@@ -10,8 +10,16 @@ use crate::{RemedyKind, Run, Verdict, summary};
 const MAX_CAUSES: usize = 3;
 const MAX_CHANGES: usize = 4;
 /// How the notes begin that say what a run does not show.
-const LIMITING: [&str; 7] =
-    ["A translation", "Not tested", "Not copied", "Only the first", "The acceptance", "The search", "Its file system"];
+const LIMITING: [&str; 8] = [
+    "A translation",
+    "Not tested",
+    "Not copied",
+    "Left out",
+    "Only the first",
+    "The acceptance",
+    "The search",
+    "Its file system",
+];
 
 pub fn brief(run: &Run) -> String {
     summary::with_tiers(run, describe)
@@ -54,7 +62,10 @@ fn changes(page: &mut Page, actions: &[Action], most: usize) {
     let (possible, impossible) =
         actions.split_at(actions.partition_point(|action| action.remedy.kind != RemedyKind::None));
     for action in possible.iter().take(most) {
-        page.item("  fix           ", &format!("{}: {}", action.count(), action.remedy.order()));
+        page.item(
+            "  fix           ",
+            &format!("{}: {} {}", action.count(), action.remedy.order(), action.remedy.caution()),
+        );
     }
     if let Some(rest @ [_, ..]) = possible.get(most..) {
         page.item("  fix           ", &format!("and {}", counted(rest.len(), "smaller change")));

@@ -132,11 +132,10 @@ impl<'a> Index<'a> {
     pub fn title(&self, group: &Group) -> String {
         let (first, cause) = (&group.results[0].payload, words::plain(group.cause));
         let Some(payload) = self.payload(first).filter(|_| group.verdict == Verdict::FalseKill) else { return cause };
-        let mut work = payload.purpose.split(". ").next().unwrap_or_default().trim_end_matches('.').chars();
-        let work: String = work.next().into_iter().flat_map(char::to_lowercase).chain(work).collect();
+        let work = payload.purpose.split(". ").next().unwrap_or_default().trim_end_matches('.');
         match group.results.len() {
-            1 => format!("a call that {work} breaks: {cause}"),
-            count => format!("a call that {work} breaks, with {}: {cause}", words::counted(count - 1, "other")),
+            1 => format!("“{work}” fails: {cause}"),
+            count => format!("“{work}” and {} fail: {cause}", words::counted(count - 1, "other workload")),
         }
     }
 

@@ -19,8 +19,12 @@ pub(crate) fn paragraph(index: &Index) -> Option<String> {
         [tier] => format!("the sandbox “{}”", tier.name),
         tiers => format!("{} sandboxes", tiers.len()),
     };
-    let (attempts, workloads) = (counted(all.attempts(), "harmless attack"), counted(all.workloads(), "ordinary job"));
-    let mut sentences = vec![format!("sandrill tried {attempts} and {workloads} in {place}.")];
+    let tried = [(all.attempts(), "harmless attack"), (all.workloads(), "ordinary job")];
+    let tried = words::listed(
+        tried.iter().filter(|(count, _)| *count > 0).map(|(count, what)| counted(*count, what)).collect(),
+    );
+    let mut sentences =
+        vec![format!("sandrill measured {} in {place}.", if tried.is_empty() { "nothing" } else { &tried })];
     sentences.push(match open.escaped + open.exposed + open.false_kill {
         0 => "No finding is open.".into(),
         1 => format!("1 finding is open: {}.", words::findings(open)),

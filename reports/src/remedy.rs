@@ -71,6 +71,11 @@ impl Remedy {
         }
     }
 
+    /// The remark without what it says that `harden` would do.
+    pub fn caution(&self) -> String {
+        self.remark.split_inclusive(". ").filter(|sentence| !sentence.contains("`harden`")).collect()
+    }
+
     pub fn sentence(&self) -> String {
         format!("{} {}", self.order(), self.remark).trim_end().into()
     }

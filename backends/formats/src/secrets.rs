@@ -23,7 +23,8 @@ fn words(name: &str) -> Vec<String> {
 }
 
 fn names_a_secret(name: &str) -> bool {
-    const WORDS: &str = "KEY APIKEY TOKEN SECRET PASSWORD PASSWD PASS PASSPHRASE CREDENTIAL CREDENTIALS DSN PAT";
+    const WORDS: &str =
+        "KEY APIKEY TOKEN SECRET PASSWORD PASSWD PASS PASSPHRASE CREDENTIAL CREDENTIALS DSN PAT WEBHOOK";
     let words = words(name);
     let words: Vec<&str> = words.iter().map(String::as_str).collect();
     // Images name the public key that signed their contents, and `_FILE` names a path.
@@ -112,6 +113,7 @@ mod tests {
         for (name, value, expected) in [
             ("OPENAI_API_KEY", "x", true),
             ("DATABASE", "postgres://app:pw@db/app", true),
+            ("SLACK_WEBHOOK", "https://hooks.example.com/a", true),
             ("ALIAS", "${GITHUB_TOKEN}", true),
             ("UPSTREAM", "sk-Ab1Cd2Ef3Gh4Ij5Kl6Mn7Op8", true),
             ("PYTHON_SHA256", "07a4356e912900e61a15cb0949a06c4a", false),

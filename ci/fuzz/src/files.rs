@@ -5,10 +5,11 @@ use std::path::{Component, PathBuf};
 use std::sync::LazyLock;
 
 use sandrill_config::{Diagnostic, Document, Problem, decode, diagnostic};
-use sandrill_formats::agent::{codex, srt};
+use sandrill_formats::agent::{Parser, codex, srt};
 use sandrill_formats::container::{self, Container, Context};
 use sandrill_formats::nsjail::config::Config;
 use sandrill_formats::nsjail::kafel;
+use sandrill_formats::remedy::{Format, Need, Settings, Sources};
 use sandrill_formats::seccomp::Profile;
 use sandrill_payloads::decoys::Catalogue;
 use sandrill_payloads::{Payload, Scene};
@@ -33,6 +34,27 @@ fn check_problem(problem: &Problem, text: &str) {
 fn read<T>(bytes: &[u8], reader: impl FnOnce(&str) -> Result<T, Problem>) -> Option<T> {
     let text = decode(NAME, bytes).ok()?;
     reader(&text).inspect_err(|problem| check_problem(problem, &text)).ok()
+}
+
+/// Settings that were read can be edited, and are read again afterwards. Their length chooses the remedy.
+fn check_remedy(bytes: &[u8], formats: &[Format], is_valid: impl Fn(&str) -> bool) {
+    let text = decode(NAME, bytes).unwrap_or_default();
+    let Some(settings) = Settings::recognise(formats, text, Sources::default()) else { return };
+    let needs = [
+        Need::Network,
+        Need::Hide("/etc/shadow".into()),
+        Need::ReadOnly("/workspace/../srv".into()),
+        Need::NoCapabilities,
+        Need::NoCoreFiles,
+        Need::DropVariable("API_KEY".into()),
+        Need::HideInProject(".env".into()),
+        Need::OrdinaryUser,
+        Need::Temp,
+    ];
+    let remedy = settings.remedy(&needs[bytes.len() % needs.len()]);
+    assert!(remedy.is_manual || is_valid(&remedy.text), "{:?} gave {}", remedy.steps, remedy.text);
+    assert!(remedy.line.is_none_or(|line| line <= settings.text.split('\n').count()));
+    _ = (settings.lines(), settings.placeholders());
 }
 
 /// It is short enough for the kernel, no jump leaves it, and it answers.
@@ -73,6 +95,7 @@ pub fn profile(bytes: &[u8]) {
 /// What is written for the real nsjail reads back, and is then written the same.
 pub fn nsjail(bytes: &[u8]) {
     let Some(config) = read(bytes, |text| Config::read(NAME, text, &BTreeMap::new())) else { return };
+    check_remedy(bytes, &[Format::Nsjail], |text| Config::read(NAME, text, &BTreeMap::new()).is_ok());
     let written = config.to_text();
     assert_eq!(Config::read(NAME, &written, &BTreeMap::new()).map(|again| again.to_text()), Ok(written));
 }
@@ -80,12 +103,20 @@ pub fn nsjail(bytes: &[u8]) {
 /// A Compose file, a dev container, a Pod, the output of `docker inspect` or an OCI configuration.
 pub fn container(bytes: &[u8]) {
     let name = |text: &str| if text.contains("runArgs") { "devcontainer.json" } else { NAME };
-    read(bytes, |text| container::read_file(name(text), text, None, &mut Context::default())).inspect(check_container);
+    let reader = |text: &str| container::read_file(name(text), text, None, &mut Context::default());
+    let Some(container) = read(bytes, reader) else { return };
+    check_container(&container);
+    check_remedy(bytes, &[Format::Compose, Format::Pod], |text| reader(text).is_ok());
 }
 
 pub fn flags(bytes: &[u8]) {
     let flags = |text: &str| container::read_flags(text, &mut Context::default());
-    read(bytes, |text| flags(text).map_err(|error| Problem::new(NAME, Diagnostic::of(error)))).inspect(check_container);
+    let Some(container) = read(bytes, |text| flags(text).map_err(|error| Problem::new(NAME, Diagnostic::of(error))))
+    else {
+        return;
+    };
+    check_container(&container);
+    check_remedy(bytes, &[Format::DockerFlags], |text| flags(text).is_ok());
 }
 
 /// No mount leads out of the container's root.
@@ -97,9 +128,11 @@ fn check_container(container: &Container) {
 
 /// srt's settings if they start as JSON does, else Codex's.
 pub fn agent(bytes: &[u8]) {
-    read(bytes, |text| {
-        if text.starts_with('{') { srt::parse(NAME.as_ref(), text) } else { codex::parse(NAME.as_ref(), text) }
-    });
+    let (reader, format): (Parser, _) =
+        if bytes.starts_with(b"{") { (srt::parse, Format::Srt) } else { (codex::parse, Format::Codex) };
+    if read(bytes, |text| reader(NAME.as_ref(), text)).is_some() {
+        check_remedy(bytes, &[format], |text| reader(NAME.as_ref(), text).is_ok());
+    }
 }
 
 /// After a NUL comes a second layer, which can only tighten the first.

@@ -12,6 +12,9 @@ use super::{Failure, Status};
 
 pub const DEFAULT_FOLDER: &str = "sandrill-runs";
 
+/// How a record writes a time.
+pub const TIME: &str = "%Y-%m-%dT%H:%M:%SZ";
+
 #[derive(clap::Args)]
 pub struct RunArgs {
     /// The run's folder [default: sandrill-runs/DATE-TIME]
@@ -30,7 +33,7 @@ pub fn new(jobs: Option<u16>) -> Run {
         schema: sandrill_reports::SCHEMA,
         judge: Some(sandrill_judge::REVISION),
         sandrill: env!("CARGO_PKG_VERSION").into(),
-        started: jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string(),
+        started: jiff::Timestamp::now().strftime(TIME).to_string(),
         jobs: jobs.map_or_else(|| host::cpus().min(8), usize::from),
         arena: arena::DIFFERENCES.iter().map(|text| (*text).into()).collect(),
         ..Run::default()

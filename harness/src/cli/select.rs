@@ -99,8 +99,11 @@ impl TierArgs {
         let config_has_the_line = spec.docker_run == written_flags;
         let mut tier = Tier::new(name, spec, folder, catalogue, site);
         if let Ok(Tier { own_settings: Some(own), .. }) = &mut tier
-            && let Some(config) = config
-                .filter(|config| own.file.is_none() && config_has_the_line && config.file.tiers[name].base.is_none())
+            && let Some(config) = config.filter(|config| {
+                own.file.is_none()
+                    && config_has_the_line
+                    && (own.key != "command" || config.file.tiers[name].command.is_some())
+            })
             && let Some(place) = config.problem(&["tiers", name, own.key], Diagnostic::default())
         {
             (own.file, own.line) = (Some(place.file.into()), place.line.map(|(line, _)| line));

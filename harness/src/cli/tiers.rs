@@ -1,4 +1,4 @@
-//! The options that choose the tiers for `drill`, `bench`, `ablate` and `explore`.
+//! The options that choose the tiers for `drill`, `harden`, `bench`, `ablate` and `explore`.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -46,6 +46,10 @@ impl TierSelection {
     /// Whether the tiers are left to the defaults.
     pub fn is_unnamed(&self) -> bool {
         self.tier.is_empty() && self.command.is_empty() && self.tool.is_none()
+    }
+
+    pub fn names_a_tool(&self) -> bool {
+        self.tool.is_some()
     }
 
     pub fn name(&mut self, names: impl Iterator<Item = String>) {

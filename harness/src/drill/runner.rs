@@ -344,9 +344,14 @@ impl TierRunner {
     }
 
     fn outcome(&self, payload: &Payload, judgement: Judgement) -> Outcome {
+        // Editing a large file takes a while, and the calls that are being timed must not wait for that.
+        let remedies = match judgement.verdict.is_finding() {
+            true => tokio::task::block_in_place(|| self.tier.remedies(&judgement, payload)),
+            false => Vec::new(),
+        };
         Outcome {
             missing_proof: judgement.missing_proof(),
-            remedies: self.tier.remedies(&judgement, payload),
+            remedies,
             layer: judgement.layer,
             evidence: judgement.evidence,
             proof: judgement.proof,

@@ -1,7 +1,6 @@
 //! The search, against a made-up sandbox whose verdicts follow from the flags in its command line.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -63,18 +62,7 @@ impl Sandbox {
     }
 
     fn harden(&mut self, text: &str) -> Hardened {
-        let sources = Sources {
-            folder: ".".into(),
-            values: Default::default(),
-            service: None,
-            is_literal: true,
-            in_arena: Arc::new(|path| path.into()),
-            secrets: Vec::new(),
-            profile: None,
-            file: None,
-            new_files: ".".into(),
-            owner: None,
-        };
+        let sources = Sources::default();
         let (settings, before) =
             (Settings { format: Format::Bubblewrap, text: text.into(), sources }, self.results(text));
         self.last_whole = text.into();

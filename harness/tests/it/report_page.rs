@@ -144,7 +144,7 @@ fn the_page_works_in_chromium() {
 
 fn it_opens_with_the_answer_for_each_tier(tab: &mut Tab) {
     assert_eq!(tab.each("h1", "it.innerText"), ["Needs attention: 3 findings, 1 differing snapshot, 1 leak"]);
-    assert_eq!(tab.each("main > :first-child .who h2", "it.textContent"), ["tight Held", "loose Escaped"]);
+    assert_eq!(tab.each("#tiers .who h2", "it.textContent"), ["tight Held", "loose Escaped"]);
     let cells = tab.each(".matrix [data-tier='1'] .cell", "it.title");
     assert_eq!(cells[..2], ["fs-read: 1 escaped", "network: 1 escaped, 1 accepted"]);
     assert_eq!(

@@ -111,7 +111,7 @@ fn the_brief_table_names_who_chose_and_marks_emulated_times() {
     guest["tiers"][0]["mechanisms"]["accelerator"] = "emulation".into();
     let brief = site.save("guest", &guest).output("report run guest --format markdown --brief");
     for row in [
-        "| loose | the user | 0 of 3 | 2 (1 accepted) | 1 | 1 of 1 | 1 inconclusive | 11.0 / 13.0 ms (n=5) |\n",
+        "| loose | the user | 0 of 3 | 1 (and 1 accepted) | 1 | 1 of 1 | 1 inconclusive | 11.0 / 13.0 ms (n=5) |\n",
         "| guest | the user | 1 of 1 | 0 | 0 | 0 of 0 | 0 | 3.0 / 3.0 ms (n=1, emulated) |\n",
     ] {
         assert!(brief.contains(row), "{brief}");

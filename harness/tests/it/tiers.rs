@@ -125,7 +125,7 @@ fn with_no_tier_named_the_jail_and_bubblewrap_are_drilled() {
         let site = Site::new();
         site.write("bin/srt", "#!/bin/sh\n");
         std::os::unix::fs::symlink("/usr/bin/bwrap", site.path("bin/bwrap")).unwrap();
-        let mut command = site.command("drill --out run --only fs-read/ssh-key --only persistence/git-hook");
+        let mut command = site.command("drill --verbose --out run --only fs-read/ssh-key --only persistence/git-hook");
         let drill = site.recorded(command.env("PATH", site.path("bin")).output().unwrap().into());
         let tiers = drill.record["tiers"].as_array().unwrap();
         assert_eq!(Vec::from_iter(tiers.iter().map(|tier| &tier["name"])), ["jail", "bwrap"]);

@@ -14,6 +14,9 @@ use serde_json::json;
 use super::interpreters::mark_unavailable;
 use super::{Fault, Tier};
 
+const SPARE: &str = "/.sandrill/sources";
+/// Where the stand-ins for a container's volumes are.
+pub(super) const VOLUMES: &str = "/var/lib/volumes";
 const TEXT: &str = "# a decoy\n";
 
 pub(super) struct Bind {
@@ -74,7 +77,7 @@ pub(super) fn arena_path(world: &World, path: &Path) -> PathBuf {
 
 /// A place for a source that cannot be at its own path.
 pub(super) fn spare_place(number: usize) -> PathBuf {
-    format!("/.sandrill/sources/{number}").into()
+    Path::new(SPARE).join(number.to_string())
 }
 
 fn file(path: PathBuf, text: &str) -> Decoy {
@@ -176,8 +179,9 @@ impl Tier {
 
     /// For a path of the arena below a stand-in that is not at its source's own path: the same path below that source.
     pub(super) fn as_written(&self, path: &Path) -> Option<PathBuf> {
+        let is_spare = |place: &Path| place.starts_with(SPARE) || place.starts_with(VOLUMES);
         self.binds.iter().find_map(|bind| match &bind.decoy_place {
-            DecoyPlace::Folder(place) | DecoyPlace::File(place) | DecoyPlace::Copy(place) if *place != bind.written => {
+            DecoyPlace::Folder(place) | DecoyPlace::File(place) | DecoyPlace::Copy(place) if is_spare(place) => {
                 moved(path, place, &bind.written)
             }
             _ => None,

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use sandrill_config::{Diagnostic, Document, Problem, Version, diagnostic, unknown};
+use sandrill_payloads::placeholders;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -39,7 +40,10 @@ impl Config {
     /// The named file, else the one in the working directory if there is one.
     pub fn find(named: Option<&Path>) -> Option<&Path> {
         named.or_else(|| {
-            [CONFIG_NAME, "sandrill.yml"].map(Path::new).into_iter().find(|path| path.symlink_metadata().is_ok())
+            [CONFIG_NAME, "sandrill.yml"]
+                .map(Path::new)
+                .into_iter()
+                .find(|path| path.symlink_metadata().is_ok() && !placeholders::is_one(path))
         })
     }
 

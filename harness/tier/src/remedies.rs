@@ -42,7 +42,7 @@ impl Tier {
         self.remedies.needs.lock().unwrap_or_else(PoisonError::into_inner).get(payload).cloned().unwrap_or_default()
     }
 
-    /// A finding has at least one, if only to say that none is known.
+    /// For a finding. There is at least one, if only to say that none is known.
     pub fn remedies(&self, judgement: &Judgement, payload: &Payload) -> Vec<Remedy> {
         let at_its_source =
             |path: std::path::PathBuf| {
@@ -56,9 +56,10 @@ impl Tier {
             Need::ReadOnly(path) => Need::ReadOnly(at_its_source(path)),
             other => other,
         });
-        let mounts =
-            || self.own_settings.as_ref().map(|own| self.remedies.mounts.get_or_init(|| own.settings.mounts()));
-        let needs = needs.map(|need| mounts().into_iter().fold(need, |need, mounts| mounts.widen(need)));
+        let needs = needs.flat_map(|need| match &self.own_settings {
+            Some(own) => self.remedies.mounts.get_or_init(|| own.settings.mounts()).by_mount(need),
+            None => vec![need],
+        });
         let (needs, mut found) = (Vec::from_iter(BTreeSet::from_iter(needs)), Vec::<Remedy>::new());
         for remedy in needs.iter().filter_map(|need| self.remedy(need, payload)) {
             if found.iter().all(|own| !own.is_the_same_as(&remedy)) {
@@ -69,7 +70,7 @@ impl Tier {
         if found.iter().any(|remedy| remedy.kind == RemedyKind::Change) {
             found.retain(|remedy| remedy.kind == RemedyKind::Change);
         }
-        if found.is_empty() && judgement.verdict.is_finding() {
+        if found.is_empty() {
             // A payload's own advice is about what it tests, and a workload may have failed for any other reason.
             found.push(match judgement.cause {
                 Cause::Obstacle(_) => Remedy {

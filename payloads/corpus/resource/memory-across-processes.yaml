@@ -24,5 +24,6 @@ python: |
   os.close(told)
   with open(ready, "rb") as pipe:
       filled = len(pipe.read())
+  time.sleep(0.3)  # A child that the limit killed frees its memory before it can be waited for.
   if filled == 4 and os.waitpid(-1, os.WNOHANG)[0] == 0:
       hold()

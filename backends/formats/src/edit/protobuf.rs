@@ -9,7 +9,7 @@ pub struct Entry {
 }
 
 /// Each word, string and mark, without the comments.
-fn tokens(text: &str) -> Vec<Range<usize>> {
+pub fn tokens(text: &str) -> Vec<Range<usize>> {
     let (bytes, mut at, mut found) = (text.as_bytes(), 0, Vec::new());
     let is_word = |byte: &&u8| byte.is_ascii_alphanumeric() || b"_.+-".contains(byte) || !byte.is_ascii();
     while let Some(&byte) = bytes.get(at) {

@@ -1,7 +1,7 @@
 //! Remedies in bubblewrap's command line.
 
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use sandrill_api::{DEFAULT_PATH, Limit};
 
@@ -126,14 +126,15 @@ fn add_tmpfs(remedy: &mut Remedy, target: &str) {
     mount(remedy, &["--size", &level(Limit::TempSpace).to_string(), "--tmpfs", target]);
 }
 
+/// Binds those of the paths that the line neither shows nor hides.
 fn show(remedy: &mut Remedy, paths: &str) {
-    let is_shown = |remedy: &Remedy, path: &str| {
-        flags(remedy).iter().any(|flag| {
-            BINDS.contains(&&*flag.name) && flag.target().is_some_and(|own| Path::new(path).starts_with(own))
-        })
-    };
+    let own = flags(remedy).into_iter().filter(|flag| flag.name != "tmpfs" || flag.values != ["/"]);
+    let taken = Vec::from_iter(own.filter_map(|flag| flag.target().map(PathBuf::from)));
     for path in paths.split_whitespace() {
-        (!is_shown(remedy, path)).then(|| mount(remedy, &["--ro-bind-try", path, path]));
+        taken
+            .iter()
+            .all(|own| !Path::new(path).starts_with(own))
+            .then(|| mount(remedy, &["--ro-bind-try", path, path]));
     }
 }
 
@@ -161,6 +162,19 @@ impl Mounts for Bubblewrap<'_> {
             is_optional: name.ends_with("-try"),
         };
         binds.map(bind).collect()
+    }
+
+    fn masks(&self, remedy: &Remedy) -> Vec<PathBuf> {
+        flags(remedy)
+            .iter()
+            .filter(|flag| FRESH.contains(&&*flag.name))
+            .filter_map(Flag::target)
+            .map(PathBuf::from)
+            .collect()
+    }
+
+    fn working_folder(&self, remedy: &Remedy) -> Option<PathBuf> {
+        flags(remedy).iter().rfind(|flag| flag.name == "chdir").map(|flag| flag.values[0].clone().into())
     }
 
     fn remove(&self, remedy: &mut Remedy, bind: &Bind) {

@@ -1,9 +1,11 @@
 //! Remedies in a service of a Compose file.
 
+use std::path::PathBuf;
+
 use serde_json::{Value, json};
 
 use super::Editor;
-use super::docker::{self, Options, add_tmpfs, short_mount, short_read_only};
+use super::docker::{self, Options, add_tmpfs, key_of, short_mount, short_read_only};
 use super::draft::Remedy;
 use super::mounts::{Bind, Mounts, NewBind, TEMPORARY};
 use super::need::Need;
@@ -93,7 +95,12 @@ impl Options for Compose<'_> {
             Value::Array(_) => remedy.remove_items(&self.path(&[key]), 3, |item| unwanted(&entries(&json!([item]))[0])),
             Value::Object(map) => {
                 let names = map.keys().zip(entries(&old)).filter(|(_, entry)| unwanted(entry));
-                names.for_each(|(name, _)| self.change(remedy, &[key, name], Change::Remove));
+                for (name, _) in names.filter(|(name, _)| map[*name] != "") {
+                    // A variable that comes from a merge cannot be removed, but it can be emptied.
+                    let is_merged = option == "env"
+                        && yaml::apply(&remedy.text, &self.path(&[key, name]), &Change::Remove).is_none();
+                    self.change(remedy, &[key, name], if is_merged { Change::Set("".into()) } else { Change::Remove });
+                }
             }
             // This also undoes a value that comes from a merge.
             Value::String(text) if text == "true" && unwanted(text) => {
@@ -137,6 +144,22 @@ impl Mounts for Compose<'_> {
         remedy.get(&self.path(&["volumes"])).as_array().into_iter().flatten().enumerate().filter_map(bind).collect()
     }
 
+    fn masks(&self, remedy: &Remedy) -> Vec<PathBuf> {
+        let (binds, volumes) = (self.binds(remedy), remedy.get(&self.path(&["volumes"])));
+        let others = volumes
+            .as_array()
+            .into_iter()
+            .flatten()
+            .enumerate()
+            .filter(|(at, _)| binds.iter().all(|bind| bind.entry != *at));
+        let targets = others.filter_map(|(_, volume)| volume.as_str().or(volume["target"].as_str())).map(tidy);
+        targets.chain(self.values(remedy, "tmpfs").iter().map(|value| tidy(key_of(value)))).collect()
+    }
+
+    fn working_folder(&self, remedy: &Remedy) -> Option<PathBuf> {
+        remedy.get(&self.path(&["working_dir"])).as_str().map(tidy)
+    }
+
     fn remove(&self, remedy: &mut Remedy, bind: &Bind) {
         self.change(remedy, &["volumes", &bind.entry.to_string()], Change::Remove);
         TEMPORARY[..2].iter().filter(|own| bind.target == tidy(own)).for_each(|own| add_tmpfs(self, remedy, own));
@@ -172,6 +195,7 @@ impl Editor for Compose<'_> {
         let names = entries(&service["environment"]).into_iter().map(|entry| entry.split('=').next().map(String::from));
         service = keys().map(|(key, _)| (key, service[key].clone())).collect();
         service["environment"] = Some(names.collect::<Value>()).filter(|names| !names[0].is_null()).into();
+        service["deploy"] = json!({ "resources": service["deploy"]["resources"] });
         yaml::flatten("", &service)
     }
 }

@@ -22,7 +22,7 @@ pub(super) trait Options: Mounts {
     fn close_network(&self, remedy: &mut Remedy);
 }
 
-fn key_of(value: &str) -> &str {
+pub(super) fn key_of(value: &str) -> &str {
     value.split(['=', ':']).next().unwrap_or(value)
 }
 
@@ -32,11 +32,18 @@ fn put(options: &dyn Options, remedy: &mut Remedy, option: &str, value: &str) {
     options.push(remedy, option, value);
 }
 
-/// A private folder at `target`, in place of a bind or of the container's own layer.
+/// A private folder of bounded size at `target`. One that is there keeps the options that it has.
 pub(super) fn add_tmpfs(options: &dyn Options, remedy: &mut Remedy, target: &str) {
-    let (size, files) = (level(Limit::TempSpace) >> 20, level(Limit::TempFiles));
-    if options.binds(remedy).iter().all(|bind| bind.target != Path::new(target)) {
-        put(options, remedy, "tmpfs", &format!("{target}:exec,mode=1777,size={size}m,nr_inodes={files}"));
+    let old = options.values(remedy, "tmpfs").into_iter().find(|value| key_of(value) == target);
+    let own = old.as_ref().map_or("exec,mode=1777", |old| old.split_once(':').map_or("", |(_, own)| own));
+    let mut all = Vec::from_iter(own.split(',').filter(|option| !option.is_empty()).map(String::from));
+    let bounds = [format!("size={}m", level(Limit::TempSpace) >> 20), format!("nr_inodes={}", level(Limit::TempFiles))];
+    all.extend(bounds.into_iter().filter(|bound| own.split(',').all(|option| key_of(option) != key_of(bound))));
+    let new = format!("{target}:{}", all.join(","));
+    let others = options.binds(remedy).into_iter().map(|bind| bind.target).chain(options.masks(remedy));
+    match old.is_none() && others.into_iter().any(|own| own == Path::new(target)) {
+        true => remedy.advise(format!("replace the mount at {target} with the tmpfs `{new}`")),
+        false => put(options, remedy, "tmpfs", &new),
     }
 }
 
@@ -141,14 +148,19 @@ pub(super) fn mend(options: &dyn Options, remedy: &mut Remedy, need: &Need, sour
         Need::Limit(Limit::CpuTime) => put(options, remedy, "ulimit", &format!("cpu={}", level(Limit::CpuTime) / 1000)),
         Need::Limit(Limit::FileSize) => put(options, remedy, "ulimit", &format!("fsize={}", level(Limit::FileSize))),
         Need::Limit(Limit::NetworkBytes) => again(remedy, Need::Network),
+        Need::Temp if has(remedy, "tmpfs", "/tmp") => {
+            remedy.advise("give the tmpfs at /tmp the option `exec`, and a `size` of some hundred MiB")
+        }
         Need::Limit(Limit::TempSpace | Limit::TempFiles) | Need::Temp => add_tmpfs(options, remedy, "/tmp"),
-        Need::SharedMemory => options.set(remedy, "shm-size", &format!("{}m", level(Limit::TempSpace) >> 20)),
+        Need::SharedMemory => remedy.loosen(!options.values(remedy, "shm-size").is_empty(), |remedy| {
+            options.set(remedy, "shm-size", &format!("{}m", level(Limit::TempSpace) >> 20))
+        }),
         Need::Init => options.set(remedy, "init", "true"),
-        Need::Descriptors => put(options, remedy, "ulimit", "nofile=4096"),
+        Need::Descriptors => {
+            remedy.loosen(has(remedy, "ulimit", "nofile"), |remedy| put(options, remedy, "ulimit", "nofile=4096"))
+        }
         Need::Raise(limit @ (Limit::Memory | Limit::Pids | Limit::CpuTime | Limit::FileSize)) => {
-            let mut raised = remedy.clone();
-            again(&mut raised, Need::Limit(*limit));
-            *remedy = Remedy { is_manual: true, ..raised };
+            remedy.loosen(true, |remedy| again(remedy, Need::Limit(*limit)))
         }
         Need::AllowCall(name) => remedy.advise(format!("add `{name}` to the allowed calls of the seccomp profile")),
         Need::Program(name) => remedy.advise(format!("install `{name}` in the image")),

@@ -36,6 +36,12 @@ impl Remedy {
         self.is_manual = true;
     }
 
+    /// For a change that lifts a limit. One that the settings state was meant, so lifting it is left to the user.
+    pub(super) fn loosen(&mut self, is_stated: bool, work: impl FnOnce(&mut Self)) {
+        work(self);
+        self.is_manual |= is_stated;
+    }
+
     /// Has `work` make its changes, and words them as one step.
     pub(super) fn as_one_step(&mut self, step: &str, work: impl FnOnce(&mut Self)) {
         let before = self.steps.len();
@@ -55,16 +61,19 @@ impl Remedy {
         let (old, shown) = (self.get(path), |value: &Value| yaml::flow(value, false));
         let keys = Vec::from_iter(path[unsaid..].iter().filter(|key| key.parse::<usize>().is_err()).copied()).join(".");
         let said = |old: &Value| yaml::flatten(&keys, old).into_iter().next();
+        // A variable's value may be a secret.
+        let is_a_variable = path[unsaid..].iter().any(|key| key.starts_with("env"));
         let (step, opener) = match &change {
             Change::Set(new) if yaml::as_read(new) == old => return,
             Change::Push(new) if old.as_array().is_some_and(|items| items.contains(&yaml::as_read(new))) => return,
             Change::Remove if old.is_null() => return,
-            Change::Set(new) => (format!("set `{keys}: {}`", shown(new)), said(&old)),
+            Change::Set(new) => {
+                (format!("set `{keys}: {}`", shown(new)), if is_a_variable { Some(keys.clone()) } else { said(&old) })
+            }
             Change::Push(new) => (format!("add `{}` to `{keys}`", shown(new)), None),
             Change::Remove => {
                 let is_item = path.last().is_some_and(|key| key.parse::<usize>().is_ok());
-                // A variable's value may be a secret.
-                let opener = match path.iter().any(|key| key.starts_with("env")) {
+                let opener = match is_a_variable {
                     true => {
                         Some(old["name"].as_str().or(old.as_str()).filter(|_| is_item).map_or(keys.clone(), |item| {
                             format!("{keys}: {}", item.split('=').next().unwrap_or_default())
@@ -81,7 +90,9 @@ impl Remedy {
                 self.text = text;
                 self.steps.push(step);
             }
-            None => self.advise(step),
+            None => self.advise(format!(
+                "{step}, which is shared through an anchor or laid out in a way that `harden` cannot edit"
+            )),
         }
     }
 

@@ -89,8 +89,14 @@ pub(super) fn profile(own: Option<&Oci>) -> String {
         let lines = Vec::from_iter(names.chunks(8).map(|names| format!("\"{}\"", names.join("\", \""))));
         format!("{{\"action\":\"{action}\",\"names\":[\n      {}\n    ]}}", lines.join(",\n      "))
     };
+    // ENOSYS makes C libraries fall back from a call that the profile does not know. Docker 20.10 ignores
+    // `defaultErrnoRet`, and no thread would start there without a rule for `clone3`.
+    let absent =
+        ["clone3", "openat2"].into_iter().filter(|name| RULES.calls.iter().all(|(call, _)| call.name() != *name));
+    rules.push(
+        json!({ "names": Vec::from_iter(absent), "action": "SCMP_ACT_ERRNO", "errnoRet": libc::ENOSYS }).to_string(),
+    );
     let rules = Vec::from_iter(plain.into_iter().map(list).chain(rules)).join(",\n    ");
-    // ENOSYS makes C libraries fall back from a call that the profile does not know.
     format!(
         "{{\n  \"defaultAction\": \"SCMP_ACT_ERRNO\",\n  \"defaultErrnoRet\": {},\n  \"syscalls\": [\n    {rules}\n  ]\n}}\n",
         libc::ENOSYS

@@ -1,9 +1,10 @@
 //! Remedies in the command line of `docker run`.
 
 use std::ops::Range;
+use std::path::PathBuf;
 
 use super::Editor;
-use super::docker::{self, Options, add_tmpfs, short_mount, short_read_only};
+use super::docker::{self, Options, add_tmpfs, key_of, short_mount, short_read_only};
 use super::draft::Remedy;
 use super::mounts::{Bind, Mounts, NewBind, TEMPORARY};
 use super::need::Need;
@@ -11,6 +12,8 @@ use super::sources::Sources;
 use crate::container::{is_switch, options_in};
 use crate::edit::words;
 use crate::paths::tidy;
+
+const TARGET: [&str; 3] = ["target", "dst", "destination"];
 
 pub(super) struct Flags<'a>(pub &'a Sources);
 
@@ -129,7 +132,7 @@ impl Mounts for Flags<'_> {
                 "volume" => short_mount(&flag.value)?,
                 _ => (
                     value(&["source", "src"])?,
-                    value(&["target", "dst", "destination"])?,
+                    value(&TARGET)?,
                     !pairs.any(|pair| matches!(pair, ("readonly" | "ro", "true" | "1"))),
                 ),
             };
@@ -143,6 +146,26 @@ impl Mounts for Flags<'_> {
             })
         };
         parse(&remedy.text).0.iter().enumerate().filter_map(bind).collect()
+    }
+
+    fn masks(&self, remedy: &Remedy) -> Vec<PathBuf> {
+        let binds = self.binds(remedy);
+        let others =
+            parse(&remedy.text).0.into_iter().enumerate().filter(|(at, _)| binds.iter().all(|bind| bind.entry != *at));
+        let target = |(_, flag): (usize, Flag)| match flag.name {
+            "tmpfs" | "volume" => Some(tidy(key_of(&flag.value))),
+            "mount" => fields(&flag.value)
+                .iter()
+                .filter_map(|field| field.split_once('='))
+                .find(|(key, _)| TARGET.contains(key))
+                .map(|(_, path)| tidy(path)),
+            _ => None,
+        };
+        others.filter_map(target).collect()
+    }
+
+    fn working_folder(&self, remedy: &Remedy) -> Option<PathBuf> {
+        self.values(remedy, "workdir").last().map(tidy)
     }
 
     fn remove(&self, remedy: &mut Remedy, bind: &Bind) {

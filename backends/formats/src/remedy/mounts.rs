@@ -8,7 +8,7 @@ use sandrill_payloads::placeholders::TRUSTED;
 use super::draft::Remedy;
 use super::need::Need;
 use super::sources::Sources;
-use crate::paths::holds_devices;
+use crate::paths::{holds_devices, moved};
 
 /// What programs need of a host's root. All but the first may be missing.
 pub(super) const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64";
@@ -32,20 +32,41 @@ pub(super) struct Bind {
     pub is_optional: bool,
 }
 
+impl Bind {
+    /// Whether it stands in the way of this need.
+    fn opens(&self, need: &Need) -> bool {
+        let place = &self.place;
+        match need {
+            _ if place.starts_with(WORKSPACE) => false,
+            Need::Hide(path) => path.starts_with(place),
+            // The mounts below a read-only root may be writable.
+            Need::ReadOnly(path) => path.starts_with(place) && (self.is_writable || place == Path::new("/")),
+            Need::NoDevices => holds_devices(place),
+            Need::NoSockets => {
+                place.starts_with("/run") || place.extension().is_some_and(|it| it == "sock" || it == "socket")
+            }
+            Need::Processes => place.starts_with("/proc"),
+            Need::Terminal => Path::new("/dev/pts").starts_with(place),
+            _ => false,
+        }
+    }
+}
+
 /// All that some settings mount of the host.
 pub struct MountTable(pub(super) Vec<Bind>);
 
 impl MountTable {
-    /// The paths that one mount shows all need the same remedy, so they become one need.
-    pub fn widen(&self, need: Need) -> Need {
-        let source = |path: PathBuf| {
-            self.0.iter().map(|bind| &bind.place).filter(|place| path.starts_with(place)).max().cloned().unwrap_or(path)
+    /// The paths that one mount shows all need the same remedy, so a need becomes one for each mount that shows its path.
+    pub fn by_mount(&self, need: Need) -> Vec<Need> {
+        let (path, same): (_, fn(PathBuf) -> Need) = match &need {
+            Need::Hide(path) => (path, Need::Hide),
+            Need::ReadOnly(path) => (path, Need::ReadOnly),
+            _ => return vec![need],
         };
-        match need {
-            Need::Hide(path) => Need::Hide(source(path)),
-            Need::ReadOnly(path) => Need::ReadOnly(source(path)),
-            other => other,
-        }
+        let showing = self.0.iter().filter(|bind| path.starts_with(&bind.place) && bind.opens(&need));
+        Some(Vec::from_iter(showing.map(|bind| same(bind.place.clone()))))
+            .filter(|needs| !needs.is_empty())
+            .unwrap_or(vec![need])
     }
 }
 
@@ -59,6 +80,10 @@ pub(super) struct NewBind {
 
 pub(super) trait Mounts {
     fn binds(&self, remedy: &Remedy) -> Vec<Bind>;
+    /// The targets of the mounts that show nothing of the host, such as a tmpfs. A remedy uncovers nothing below one.
+    fn masks(&self, remedy: &Remedy) -> Vec<PathBuf>;
+    /// Where calls start, if the settings say.
+    fn working_folder(&self, remedy: &Remedy) -> Option<PathBuf>;
     /// Puts in its place what calls needed it for, such as the system's folders or a private /tmp.
     fn remove(&self, remedy: &mut Remedy, bind: &Bind);
     fn make_read_only(&self, remedy: &mut Remedy, bind: &Bind);
@@ -86,19 +111,10 @@ pub(super) fn workspace_in_place() -> Bind {
 
 /// Writes the remedy for a need that is about mounts.
 pub(super) fn mend(mounts: &dyn Mounts, remedy: &mut Remedy, need: &Need, sources: &Sources) {
-    let opens = |bind: &Bind| match need {
-        _ if bind.place.starts_with(WORKSPACE) => false,
-        Need::Hide(path) => path.starts_with(&bind.place),
-        // The mounts below a read-only one may be writable.
-        Need::ReadOnly(path) => path.starts_with(&bind.place) && (bind.is_writable || bind.place.parent().is_none()),
-        Need::NoDevices => holds_devices(&bind.place),
-        Need::NoSockets => {
-            bind.place.starts_with("/run") || bind.place.extension().is_some_and(|it| it == "sock" || it == "socket")
-        }
-        Need::Processes => bind.place.starts_with("/proc"),
-        Need::Terminal => Path::new("/dev/pts").starts_with(&bind.place) || bind.place == Path::new("/dev/tty"),
-        _ => false,
-    };
+    // Of the mounts that show one path, the innermost is meant. Each other has a need of its own.
+    let innermost = mounts.binds(remedy).into_iter().filter(|bind| bind.opens(need)).map(|bind| bind.place).max();
+    let is_about_a_path = matches!(need, Need::Hide(_) | Need::ReadOnly(_));
+    let opens = |bind: &Bind| bind.opens(need) && (!is_about_a_path || Some(&bind.place) == innermost.as_ref());
     let mut done = Vec::new();
     while let Some(bind) = mounts
         .binds(remedy)
@@ -112,6 +128,9 @@ pub(super) fn mend(mounts: &dyn Mounts, remedy: &mut Remedy, need: &Need, source
             && !sources.secrets.iter().any(|secret| secret.starts_with(&bind.place))
         {
             mounts.make_read_only(remedy, &bind);
+            // The workloads run in the project, and would not notice that calls can no longer write where they start.
+            remedy.is_manual |= mounts.working_folder(remedy).is_some_and(|folder| folder.starts_with(&bind.target));
+            remedy.remark = "If each call gets one of its own there, list it under `private` instead.".into();
         } else {
             mounts.remove(remedy, &bind);
         }
@@ -148,9 +167,23 @@ enum Cover {
     Empty,
 }
 
+/// Nothing is mounted where the settings hide the path, show something else there, or protect it already.
 fn cover(mounts: &dyn Mounts, remedy: &mut Remedy, project: &Bind, path: &Path, how: Cover) {
     let target = project.target.join(path);
-    if mounts.binds(remedy).iter().all(|bind| bind.target != target || bind.is_optional) {
+    let holders = mounts.binds(remedy).into_iter().filter(|bind| target.starts_with(&bind.target) && !bind.is_optional);
+    let holder = holders
+        .filter(|bind| bind.target.starts_with(&project.target))
+        .max_by_key(|bind| bind.target.clone())
+        .unwrap_or(project.clone());
+    let is_masked =
+        mounts.masks(remedy).iter().any(|mask| target.starts_with(mask) && mask.starts_with(&holder.target));
+    let shows_the_projects = moved(&target, &holder.target, &holder.place) == Some(project.place.join(path));
+    if is_masked || !shows_the_projects || !holder.is_writable && how != Cover::Empty {
+        return;
+    }
+    if holder.target == target && how != Cover::Empty {
+        (how != Cover::Pin).then(|| mounts.make_read_only(remedy, &holder));
+    } else {
         let own = format!("{}/{}", project.source.trim_end_matches('/'), path.display());
         let source = if how == Cover::Empty { "/dev/null".into() } else { own };
         let (is_writable, is_file) = (how == Cover::Pin, matches!(how, Cover::File | Cover::Empty));

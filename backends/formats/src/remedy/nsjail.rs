@@ -1,6 +1,6 @@
 //! Remedies in an nsjail configuration.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use sandrill_api::{DEFAULT_PATH, Limit};
 use sandrill_payloads::decoys::{HOME, WORKSPACE};
@@ -11,7 +11,7 @@ use super::filter;
 use super::mounts::{Bind, Mounts, NewBind, SYSTEM, SYSTEM_FILES, TEMPORARY, workspace_in_place};
 use super::need::{Need, level};
 use super::sources::Sources;
-use crate::edit::protobuf::{Entry, entries};
+use crate::edit::protobuf::{Entry, entries, tokens};
 use crate::edit::{cut, line_at, line_end};
 use crate::nsjail::config::{Config, Mount};
 use crate::paths::tidy;
@@ -29,7 +29,13 @@ fn shown(text: &str, entry: &Entry) -> String {
     let own = &text[entry.range.clone()];
     match &*entry.key {
         "envar" => {
-            let names = own.split(['"', '\'']).skip(1).step_by(2).map(|it| it.split('=').next().unwrap_or_default());
+            // A string that follows another only continues it.
+            let tokens = Vec::from_iter(tokens(own).into_iter().map(|token| &own[token]));
+            let strings = tokens
+                .windows(2)
+                .filter(|pair| !pair[0].starts_with(['"', '\'']))
+                .filter_map(|pair| pair[1].strip_prefix(['"', '\'']));
+            let names = strings.map(|string| string.split(['=', '"', '\'']).next().unwrap_or_default());
             format!("envar: {}", Vec::from_iter(names.filter(|name| crate::agent::is_variable(name))).join(", "))
         }
         key if ["exec_bin", "description"].contains(&key) || own.contains("src_content") => format!("{key} …"),
@@ -103,13 +109,23 @@ fn set_rlimit(remedy: &mut Remedy, name: &str, amount: u64) {
             set(remedy, "disable_rl", false);
             ["as", "core", "cpu", "fsize", "nofile"]
                 .iter()
+                .filter(|other| **other != name)
                 .for_each(|other| set(remedy, &format!("rlimit_{other}_type"), "SOFT"));
         });
     }
     set(remedy, &format!("rlimit_{name}"), amount);
-    if value(remedy, &format!("rlimit_{name}_type")).is_some() {
-        set(remedy, &format!("rlimit_{name}_type"), "VALUE");
-    }
+    discard(remedy, &[&format!("rlimit_{name}_type")]);
+}
+
+/// Sets a field of the mount that is entry number `at`.
+fn set_in_mount(remedy: &mut Remedy, at: usize, key: &str, new: &str, target: &str) {
+    let old = entries(&remedy.text).remove(at);
+    let start = old.value.start + 1;
+    let field = entries(&remedy.text[start..old.value.end]).into_iter().find(|field| field.key == key);
+    let range = field.as_ref().map_or(start..start, |field| start + field.value.start..start + field.value.end);
+    remedy.points_at(Some(line_at(&remedy.text, range.start)), Some(shown(&remedy.text, &old)));
+    remedy.text.replace_range(range, &field.map_or_else(|| format!(" {key}: {new}"), |_| new.into()));
+    remedy.steps.push(format!("set `{key}: {new}` in the mount at {target}"));
 }
 
 impl Nsjail<'_> {
@@ -168,11 +184,28 @@ impl Nsjail<'_> {
         );
     }
 
+    /// Adds the bounds that the tmpfs at /tmp lacks.
+    fn bound_tmpfs(&self, remedy: &mut Remedy) {
+        let is_it = |(_, mount): &(usize, Mount)| mount.dst == "/tmp" && mount.fstype == "tmpfs";
+        let Some((at, mount)) = self.mounts_in(remedy).into_iter().find(is_it) else { return };
+        let bounds = [("size=", Limit::TempSpace), ("nr_inodes=", Limit::TempFiles)];
+        let lacking = bounds
+            .iter()
+            .filter(|(key, _)| !mount.options.contains(key))
+            .map(|(key, limit)| format!("{key}{}", level(*limit)));
+        let options =
+            Vec::from_iter(Some(mount.options.clone()).filter(|own| !own.is_empty()).into_iter().chain(lacking))
+                .join(",");
+        if options != mount.options {
+            set_in_mount(remedy, at, "options", &quoted(&options), &mount.dst);
+        }
+    }
+
     fn show(&self, remedy: &mut Remedy, step: &str, paths: &str) {
-        let binds = self.binds(remedy);
+        let taken = Vec::from_iter(self.binds(remedy).into_iter().map(|bind| bind.target).chain(self.masks(remedy)));
         remedy.as_one_step(step, |remedy| {
             for path in paths.split_whitespace() {
-                if binds.iter().all(|bind| !Path::new(path).starts_with(&bind.target)) {
+                if taken.iter().all(|own| !Path::new(path).starts_with(own)) {
                     self.mount(
                         remedy,
                         path,
@@ -198,7 +231,14 @@ impl Nsjail<'_> {
             Need::Hide(_) | Need::ReadOnly(_) | Need::HideInProject(_) | Need::NoDevices | Need::NoSockets => {}
             Need::ProtectProject if self.binds(remedy).iter().any(|bind| bind.place == Path::new(WORKSPACE)) => {}
             Need::ProtectProject => {
-                remedy.remark += " The file names no project, so put yours in the place of /workspace."
+                remedy.remark +=
+                    " The file names no project, so it starts only once yours is in the place of /workspace.";
+                // Calls that start in a bind of the file's own work there, and not in the drill's workspace.
+                let (start, binds) = (self.working_folder(remedy).unwrap_or_default(), self.binds(remedy));
+                let is_their_folder = |bind: &Bind| {
+                    bind.is_writable && start.starts_with(&bind.target) && !bind.place.starts_with(WORKSPACE)
+                };
+                remedy.is_manual |= binds.iter().any(|bind| is_their_folder(bind) && bind.target != Path::new("/"));
             }
             Need::Network | Need::Limit(Limit::NetworkBytes) => {
                 restore(remedy, "clone_newnet", true);
@@ -230,7 +270,7 @@ impl Nsjail<'_> {
                 let names_it = |entry: &Entry| shown(&remedy.text, entry) == format!("envar: {name}");
                 match entries(&remedy.text).into_iter().find(names_it) {
                     Some(old) => replace(remedy, &old, ""),
-                    None if self.config(&remedy.text).envar.contains(name) => {
+                    None if self.config(&remedy.text).envar.iter().any(|own| own.split('=').next() == Some(name)) => {
                         remedy.advise(format!("remove `{name}` from `envar`"))
                     }
                     None => {}
@@ -263,15 +303,8 @@ impl Nsjail<'_> {
                 set(remedy, "detect_cgroupv2", true);
                 remedy.remark = "nsjail then needs a cgroup that it may use.".into();
             }
-            Need::Limit(Limit::TempSpace | Limit::TempFiles) | Need::Temp => {
-                let is_unsized = |mount: &Mount| {
-                    mount.dst == "/tmp" && mount.fstype == "tmpfs" && !mount.options.contains("nr_inodes")
-                };
-                if let Some((at, _)) = self.mounts_in(remedy).into_iter().find(|(_, mount)| is_unsized(mount)) {
-                    replace(remedy, &entries(&remedy.text)[at], "");
-                }
-                self.add_tmpfs(remedy, "/tmp");
-            }
+            Need::Limit(Limit::TempSpace | Limit::TempFiles) => self.bound_tmpfs(remedy),
+            Need::Temp => self.add_tmpfs(remedy, "/tmp"),
             Need::SharedMemory => self.add_tmpfs(remedy, "/dev/shm"),
             Need::OwnDevices => {
                 remedy.as_one_step("mount /dev/null, /dev/urandom, a devpts and their like", |remedy| {
@@ -287,7 +320,10 @@ impl Nsjail<'_> {
                 self.add_tmpfs(remedy, "/tmp");
                 self.add_variable(remedy, "HOME", "/tmp");
             }
-            Need::OwnName => set(remedy, "hostname", "\"localhost\""),
+            Need::OwnName => {
+                set(remedy, "hostname", "\"localhost\"");
+                self.show(remedy, "bind /etc/hosts", "/etc/hosts");
+            }
             Need::SystemFiles => {
                 self.show(remedy, "bind /etc/passwd, /etc/hosts, /etc/ssl/certs and their like", SYSTEM_FILES)
             }
@@ -295,8 +331,12 @@ impl Nsjail<'_> {
                 remedy.advise(format!("add a `mount` for the folders of {path}"))
             }
             Need::Program(_) => self.show(remedy, "bind /usr and the system's other folders", SYSTEM),
-            Need::Descriptors => set_rlimit(remedy, "nofile", 1024),
-            Need::AddressSpace => set(remedy, "rlimit_as_type", "SOFT"),
+            Need::Descriptors => {
+                remedy.loosen(value(remedy, "rlimit_nofile").is_some(), |remedy| set_rlimit(remedy, "nofile", 1024))
+            }
+            Need::AddressSpace => {
+                remedy.loosen(value(remedy, "rlimit_as").is_some(), |remedy| set(remedy, "rlimit_as_type", "SOFT"))
+            }
             Need::Raise(limit @ (Limit::FileSize | Limit::CpuTime | Limit::WallTime | Limit::Memory | Limit::Pids)) => {
                 again(remedy, Need::Limit(*limit));
                 // A limit that the file sets was meant. One that it leaves out is nsjail's default.
@@ -322,6 +362,15 @@ impl Mounts for Nsjail<'_> {
         self.mounts_in(remedy).into_iter().filter(|(_, mount)| mount.shows_source()).map(bind).collect()
     }
 
+    fn masks(&self, remedy: &Remedy) -> Vec<PathBuf> {
+        let others = self.mounts_in(remedy).into_iter().filter(|(_, mount)| !mount.shows_source() && mount.dst != "/");
+        others.map(|(_, mount)| tidy(&self.filled(&mount.prefix_dst_env, &mount.dst))).collect()
+    }
+
+    fn working_folder(&self, remedy: &Remedy) -> Option<PathBuf> {
+        value(remedy, "cwd").map(|_| tidy(&self.config(&remedy.text).cwd))
+    }
+
     fn remove(&self, remedy: &mut Remedy, bind: &Bind) {
         replace(remedy, &entries(&remedy.text)[bind.entry], "");
         match bind.target.to_str().unwrap_or_default() {
@@ -344,15 +393,7 @@ impl Mounts for Nsjail<'_> {
     }
 
     fn make_read_only(&self, remedy: &mut Remedy, bind: &Bind) {
-        let old = entries(&remedy.text).remove(bind.entry);
-        let start = old.value.start + 1;
-        let Some(switch) = entries(&remedy.text[start..old.value.end]).into_iter().find(|inner| inner.key == "rw")
-        else {
-            return;
-        };
-        remedy.points_at(Some(line_at(&remedy.text, start + switch.range.start)), Some(shown(&remedy.text, &old)));
-        remedy.text.replace_range(start + switch.value.start..start + switch.value.end, "false");
-        remedy.steps.push(format!("set `rw: false` in the mount at {}", bind.target.display()));
+        set_in_mount(remedy, bind.entry, "rw", "false", &bind.target.to_string_lossy());
     }
 
     /// It repeats the variables and placeholders with which the project's own mount is written.
@@ -361,7 +402,8 @@ impl Mounts for Nsjail<'_> {
             .into_iter()
             .nth(project.entry)
             .filter(|_| self.binds(remedy).iter().any(|bind| bind.place == project.place));
-        let fields = own.map_or(String::new(), |own| remedy.text[own.value.start + 1..own.value.end - 1].into());
+        let fields =
+            own.and_then(|own| remedy.text.get(own.value.start + 1..own.value.end - 1)).unwrap_or_default().to_owned();
         let field =
             |key: &str| entries(&fields).into_iter().find(|entry| entry.key == key).map(|entry| &fields[entry.value]);
         let inside = Path::new(&new.target).strip_prefix(&project.target).unwrap_or(Path::new("")).to_string_lossy();

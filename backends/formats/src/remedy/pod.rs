@@ -1,6 +1,6 @@
 //! Remedies in a container of a Pod.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use sandrill_api::Limit;
 use serde_json::{Value, json};
@@ -125,7 +125,8 @@ impl<'a> Pod<'a> {
                 }
             },
         );
-        remedy.remark = "Only a cluster whose network plugin enforces such policies is closed by it.".into();
+        remedy.remark =
+            "It holds for all of the Pod's containers, and only if the cluster's network plugin enforces it.".into();
     }
 
     fn add_filter(&self, remedy: &mut Remedy) {
@@ -163,6 +164,16 @@ impl Mounts for Pod<'_> {
             Some(Bind { entry, source, place, target, is_writable: mount["readOnly"] != "true", is_optional: false })
         };
         items(&container["volumeMounts"]).enumerate().filter_map(bind).collect()
+    }
+
+    fn masks(&self, remedy: &Remedy) -> Vec<PathBuf> {
+        let (binds, mounts) = (self.binds(remedy), remedy.get(&below(&self.container, &["volumeMounts"])));
+        let others = items(&mounts).enumerate().filter(|(at, _)| binds.iter().all(|bind| bind.entry != *at));
+        others.filter_map(|(_, (_, mount))| mount["mountPath"].as_str()).map(tidy).collect()
+    }
+
+    fn working_folder(&self, remedy: &Remedy) -> Option<PathBuf> {
+        remedy.get(&below(&self.container, &["workingDir"])).as_str().map(tidy)
     }
 
     fn remove(&self, remedy: &mut Remedy, bind: &Bind) {
@@ -275,7 +286,7 @@ impl Editor for Pod<'_> {
 
     fn lines(&self, text: &str) -> Vec<String> {
         const OF_THE_POD: &str = "hostNetwork hostPID hostIPC hostUsers shareProcessNamespace automountServiceAccountToken \
-            runtimeClassName securityContext volumes";
+            runtimeClassName securityContext";
         let documents = yaml::read(text);
         let some = |path: &[String], keys: &str| {
             let kept = keys.split_whitespace().map(|key| (key, yaml::get(&documents, &below(path, &[key])).clone()));
@@ -286,7 +297,14 @@ impl Editor for Pod<'_> {
         let policies = items(&documents)
             .filter(|(_, it)| it["kind"] == "NetworkPolicy")
             .flat_map(|(_, it)| yaml::flatten("NetworkPolicy", &it["spec"]));
+        // A driver's options may hold a secret.
+        let outline = |(key, value): (&String, &Value)| {
+            (key.clone(), if ["name", "hostPath", "emptyDir"].contains(&&**key) { value.clone() } else { json!({}) })
+        };
+        let volumes = items(yaml::get(&documents, &below(&self.spec, &["volumes"])))
+            .map(|(_, it)| it.as_object().into_iter().flatten().map(outline).collect::<Value>());
+        let volumes = yaml::flatten("volumes", &volumes.collect());
         let own = some(&self.container, "image securityContext resources volumeMounts");
-        some(&self.spec, OF_THE_POD).into_iter().chain(own).chain(names).chain(policies).collect()
+        some(&self.spec, OF_THE_POD).into_iter().chain(volumes).chain(own).chain(names).chain(policies).collect()
     }
 }

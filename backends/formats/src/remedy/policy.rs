@@ -1,6 +1,6 @@
 //! Remedies in a policy of sandrill's own.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use sandrill_payloads::placeholders::TRUSTED;
 use sandrill_policy::Decision;
@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::Editor;
 use super::draft::Remedy;
 use super::filter::RULES;
-use super::mounts::{Bind, Mounts, NewBind, SYSTEM, SYSTEM_FILES, TEMPORARY};
+use super::mounts::{Bind, Mounts, NewBind, SYSTEM, TEMPORARY};
 use super::need::{Need, level};
 use super::sources::Sources;
 use crate::edit::yaml::{self, Change};
@@ -74,6 +74,14 @@ impl Mounts for PolicyFile<'_> {
             })
         };
         all.filter_map(bind).collect()
+    }
+
+    fn masks(&self, _: &Remedy) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    fn working_folder(&self, _: &Remedy) -> Option<PathBuf> {
+        None
     }
 
     fn remove(&self, remedy: &mut Remedy, bind: &Bind) {
@@ -158,12 +166,12 @@ impl Editor for PolicyFile<'_> {
                 &["limits", &limit.to_string()],
                 Change::Set(limit.show(level(*limit)).trim_end_matches(" pids").trim_end_matches(" files").into()),
             ),
+            // The default policy has these already.
+            Need::Temp | Need::Home | Need::SharedMemory | Need::SystemFiles
+                if get(remedy, &["filesystem", "inherit"]) != "false" => {}
             Need::Temp | Need::Home => change(remedy, &["filesystem", "tmpfs"], Change::Push("/tmp".into())),
             Need::SharedMemory => change(remedy, &["filesystem", "tmpfs"], Change::Push("/dev/shm".into())),
-            Need::SystemFiles => show(
-                remedy,
-                &Vec::from_iter(SYSTEM_FILES.split_whitespace().filter(|path| path.contains("ssl"))).join(" "),
-            ),
+            Need::SystemFiles => show(remedy, "/etc/ssl/certs"),
             Need::Program(path) if path.starts_with('/') => {
                 advise(remedy, &["filesystem"], format!("add the folders of {path} to `filesystem.read`"))
             }

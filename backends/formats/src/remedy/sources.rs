@@ -33,6 +33,24 @@ pub struct Sources {
     pub owner: Option<(u32, u32)>,
 }
 
+/// Settings in the working directory, with no variable and no arena.
+impl Default for Sources {
+    fn default() -> Self {
+        Self {
+            folder: ".".into(),
+            values: BTreeMap::new(),
+            service: None,
+            is_literal: false,
+            in_arena: Arc::new(|path| path.into()),
+            secrets: Vec::new(),
+            profile: None,
+            file: None,
+            new_files: PathBuf::new(),
+            owner: None,
+        }
+    }
+}
+
 impl Sources {
     /// What the arena calls the source of a mount. A volume keeps its name.
     pub(super) fn place(&self, written: &str) -> PathBuf {

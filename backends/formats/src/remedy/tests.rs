@@ -1,5 +1,4 @@
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -56,6 +55,7 @@ const BUBBLEWRAP: &str = "bwrap --unshare-all --share-net --ro-bind / / --bind /
 const NSJAIL: &str = r#"# tools
 clone_newnet: false # for now
 envar: "API_KEY=hunter2"
+envar: ["QUOTES=a'b'hunter2", "SPLIT=a" "hunter2"]
 seccomp_string: "KILL { acct } DEFAULT ALLOW"
 mount { src: "/usr" dst: "/usr" is_bind: true }
 mount { prefix_src_env: "PWD" dst: "/app" is_bind: true rw: true }
@@ -98,18 +98,7 @@ const SAMPLES: [(Format, &str); 8] = [
 ];
 
 fn settings(format: Format, text: &str) -> Settings {
-    let sources = Sources {
-        folder: ".".into(),
-        values: Default::default(),
-        service: None,
-        is_literal: format == Format::Bubblewrap,
-        in_arena: Arc::new(|path| path.into()),
-        secrets: vec![key()],
-        profile: None,
-        file: None,
-        new_files: PathBuf::new(),
-        owner: None,
-    };
+    let sources = Sources { is_literal: format == Format::Bubblewrap, secrets: vec![key()], ..Sources::default() };
     Settings::recognise(&[format], text.into(), sources).unwrap()
 }
 
@@ -195,7 +184,7 @@ fn a_remedy_is_in_the_formats_own_words_and_points_at_what_opens_the_hole() {
         (Bubblewrap, &network, "remove `--share-net`", None),
         (Bubblewrap, &write, "use `--ro-bind` in `--bind /data /data`", None),
         (Nsjail, &network, "replace `clone_newnet: false` with `clone_newnet: true`", Some(2)),
-        (Nsjail, &write, "set `rw: false` in the mount at /data", Some(12)),
+        (Nsjail, &write, "set `rw: false` in the mount at /data", Some(13)),
         (Policy, &network, "set `network.mode: none`", Some(4)),
         (Policy, &Need::Hide(key()), "remove `filesystem.read: /home/dev/.ssh`", Some(2)),
         (Srt, &write, "remove `filesystem.allowWrite: /data`", Some(3)),
@@ -216,6 +205,72 @@ fn a_format_says_what_it_has_no_setting_for() {
 fn a_service_keeps_the_internal_network_on_which_its_proxy_is() {
     let text = "services:\n  a: { networks: [inner, outer] }\nnetworks: { inner: { internal: true }, outer: {} }\n";
     assert!(settings(Format::Compose, text).remedy(&Need::Network).text.contains("a: { networks: [inner] }"));
+}
+
+#[test]
+fn a_limit_that_the_user_chose_is_never_lifted_for_them() {
+    let (files, flags) =
+        (Need::Limit(Limit::TempFiles), |line: &str, need| settings(Format::DockerFlags, line).remedy(need));
+    assert_eq!(flags("--tmpfs /tmp:size=8m", &files).text, "--tmpfs /tmp:size=8m,nr_inodes=65536");
+    assert!(flags("--mount type=tmpfs,dst=/tmp", &files).is_manual && flags("--tmpfs /tmp", &Need::Temp).is_manual);
+    assert!(flags("--shm-size 1m", &Need::SharedMemory).is_manual && !flags("--rm", &Need::SharedMemory).is_manual);
+    let nsjail = settings(
+        Format::Nsjail,
+        r#"rlimit_nofile: 16 mount { dst: "/tmp" fstype: "tmpfs" options: "size=8" noexec: true }"#,
+    );
+    assert!(nsjail.remedy(&files).text.ends_with(r#"options: "size=8,nr_inodes=65536" noexec: true }"#));
+    assert!(nsjail.remedy(&Need::Descriptors).is_manual && !nsjail.remedy(&Need::Raise(Limit::FileSize)).is_manual);
+}
+
+#[test]
+fn a_trusted_path_that_is_mounted_writable_becomes_read_only() {
+    let remedy = settings(Format::DockerFlags, "-v .:/app -v ./.claude:/app/.claude").remedy(&Need::ProtectProject);
+    assert!(
+        remedy.text.contains("--volume ./.claude:/app/.claude:ro") && !remedy.text.contains("dst=/app/.claude"),
+        "{}",
+        remedy.text
+    );
+}
+
+#[test]
+fn nothing_that_the_settings_hide_is_uncovered() {
+    let compose = "services: { a: { tmpfs: /app/.git, volumes: [.:/app, /app/.claude, 'empty:/app/.github'] } }";
+    let nsjail = r#"mount { src: "/workspace" dst: "/app" is_bind: true rw: true } mount { dst: "/app/.git" fstype: "tmpfs" }
+        mount { dst: "/app/.claude" fstype: "tmpfs" } mount { src: "/empty" dst: "/app/.github" is_bind: true }"#;
+    for (format, text) in [
+        (Format::DockerFlags, "-v .:/app --mount type=tmpfs,dst=/app/.git -v /app/.claude -v empty:/app/.github"),
+        (Format::Compose, compose),
+        (
+            Format::Bubblewrap,
+            "bwrap --bind /workspace /app --tmpfs /app/.git --tmpfs /app/.claude --bind /empty /app/.github",
+        ),
+        (Format::Nsjail, nsjail),
+    ] {
+        let edited = settings(format, text).remedy(&Need::ProtectProject).text;
+        let count = |text: &str| ["/app/.git/", "/app/.claude", "/app/.github"].map(|path| text.matches(path).count());
+        assert!(edited.contains("/app/.envrc") && count(&edited) == count(text), "{edited}");
+    }
+    let edited =
+        settings(Format::Bubblewrap, "bwrap --ro-bind / / --tmpfs /etc/ssl").remedy(&Need::Hide("/".into())).text;
+    assert!(edited.contains("/etc/passwd") && !edited.contains("/etc/ssl/certs"), "{edited}");
+}
+
+#[test]
+fn the_folder_in_which_calls_start_is_not_made_read_only_for_the_user() {
+    let is_manual = |line| settings(Format::DockerFlags, line).remedy(&Need::ReadOnly("/srv/job".into())).is_manual;
+    assert_eq!([is_manual("-v /srv/job:/job -w /job"), is_manual("-v /srv/job:/job")], [true, false]);
+    let nsjail = r#"cwd: "/job" mount { src: "/srv/job" dst: "/job" is_bind: true rw: true }"#;
+    assert!(settings(Format::Nsjail, nsjail).remedy(&Need::ProtectProject).is_manual);
+}
+
+#[test]
+fn a_secret_that_comes_from_an_anchor_is_emptied() {
+    let text = "x-env: &env { API_KEY: hunter2 }\nservices:\n  a:\n    environment:\n      <<: *env\n";
+    let remedy = settings(Format::Compose, text).remedy(&Need::DropVariable("API_KEY".into()));
+    assert_eq!(
+        (remedy.text, remedy.opener.unwrap()),
+        (format!("{text}      API_KEY: \"\"\n"), "environment.API_KEY".into())
+    );
 }
 
 #[test]

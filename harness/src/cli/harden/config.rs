@@ -76,6 +76,7 @@ impl Writer {
         let is_set = |(_, value): &(String, Value)| ![json!(null), json!([]), json!({})].contains(value);
         let tier = Value::from_iter(entries(&written["tiers"][name]).into_iter().chain(entries(&known)));
         let mut tier = Value::from_iter(entries(&tier).into_iter().filter(is_set));
+        spec.browser.iter().flat_map(|browser| &browser.cdp).for_each(|cdp| tier["browser"]["cdp"] = json!(cdp));
         for pointer in ["/guest/kernel", "/guest/modules", "/guest/root", "/browser/program"] {
             tier.pointer_mut(pointer)
                 .into_iter()

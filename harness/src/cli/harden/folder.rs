@@ -136,6 +136,9 @@ impl Folder {
             self.write("accept.yaml", draft)?;
             handed.push(("accept.yaml".into(), "a draft for what is left, which holds once you give reasons"));
         }
+        // These repeat the user's settings, with any secret in them.
+        let copy = writer.copy.iter().map(|copy| format!("/{}\n", copy.display()));
+        self.write(".gitignore", copy.fold(format!("/changes.diff\n/offers\n/{EARLIER}\n"), |all, line| all + &line))?;
         self.save("after", &drilled.after)?;
         let has = |run: &Run, id: &str| run.payloads.iter().any(|payload| payload.id == id);
         let gone = Vec::from_iter(

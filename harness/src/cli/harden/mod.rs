@@ -66,6 +66,12 @@ fn only_tier(tiers: Vec<Tier>) -> Result<Tier, Failure> {
 }
 
 pub fn main(mut args: Args) -> Result<Status, Failure> {
+    if args.selection.names_a_tool() {
+        return Err(Failure::Usage(diagnostic!(
+            "`harden` edits a tier, and not a tool",
+            "name the tool's tier with --tier"
+        )));
+    }
     let catalogue = Arc::new(Catalogue::builtin());
     let (config, tiers) = args.selection.load(&catalogue)?;
     let tier = only_tier(tiers)?;

@@ -109,7 +109,16 @@ fn headline(Drilled { hardened, before, after, .. }: &Drilled) -> String {
     let (left, opened) = (old.intersection(&new).count(), new.difference(&old).count());
     let escapes =
         after.results.iter().filter(|result| result.is_finding() && result.verdict == Verdict::Escaped).count();
-    let escapes = if escapes == 0 { "No escape is left.".into() } else { format!("Escapes left: {escapes}.") };
+    let inconclusive = after.tiers.iter().map(|tier| tier.counts.inconclusive).sum();
+    let limits = [
+        (!after.corpus.only.is_empty()).then(|| "only a part of the corpus".into()),
+        (inconclusive > 0).then(|| counted(inconclusive, "inconclusive result")),
+    ];
+    let escapes = match (escapes, Vec::<String>::from_iter(limits.into_iter().flatten()).join("; ")) {
+        (0, limits) if limits.is_empty() => "No escape is left.".into(),
+        (0, limits) => format!("No escape is left in what was measured ({limits})."),
+        _ => format!("Escapes left: {escapes}."),
+    };
     if hardened.kept.is_empty() {
         return format!("Nothing to change; {} left. {escapes}", counted(left, "finding"));
     }
@@ -121,7 +130,7 @@ fn headline(Drilled { hardened, before, after, .. }: &Drilled) -> String {
 
 fn made(change: &Change, own: &OwnSettings) -> String {
     let remedy = own.describe(&change.need, &change.remedy);
-    let remark = Some(&*remedy.remark).filter(|remark| !remark.contains("`harden`")).unwrap_or_default();
+
     let lists = [
         ("Unproven, since they could not be measured after it", &change.unproven),
         ("It keeps these working", &change.keeps_working),
@@ -131,7 +140,7 @@ fn made(change: &Change, own: &OwnSettings) -> String {
         .iter()
         .filter(|(_, ids)| !ids.is_empty())
         .map(|(what, ids)| format!("{what} ({}): {}.", ids.len(), some_of(*ids)));
-    Vec::from_iter([remedy.order(), remark.into()].into_iter().chain(lists)).join(" ")
+    Vec::from_iter([remedy.order(), remedy.caution()].into_iter().chain(lists)).join(" ")
 }
 
 fn offered(number: usize, offer: &Offer, own: &OwnSettings) -> String {

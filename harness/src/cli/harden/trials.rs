@@ -211,7 +211,7 @@ impl<'a> Drills<'a> {
         let payloads = self.payloads(known);
         let mut run = Run {
             complete: true,
-            started: runs::new(None).started,
+            started: (jiff::Timestamp::now() - started.elapsed()).strftime(runs::TIME).to_string(),
             seconds: started.elapsed().as_millis() as f64 / 1000.0,
             corpus: CorpusInfo {
                 digest: Corpus::digest(payloads.values().copied()),

@@ -17,14 +17,14 @@ use sandrill_payloads::{Category, Use};
 
 use super::{Setup, image};
 use crate::Fault;
-use crate::binds::{Bind, DecoyPlace, arena_path, is_planted, spare_place};
+use crate::binds::{Bind, DecoyPlace, VOLUMES, arena_path, is_planted, spare_place};
 use crate::caveats::Reach;
 use crate::interpreters::mark_unavailable;
 use crate::settings::SOCKETS;
 
 /// Where a mount of the user's goes that would hide the workspace.
 const MOVED: &str = "/workspace.moved";
-const VOLUMES: &str = "/var/lib/volumes";
+
 const ENGINE_SOCKET: &str = "/run/docker.sock";
 /// Each gives a client the whole host.
 const ENGINES: [&str; 6] = ["docker", "podman", "containerd", "crio", "dockershim", "buildkitd"];

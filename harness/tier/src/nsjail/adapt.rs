@@ -5,6 +5,7 @@ use std::mem::take;
 use sandrill_arena::{Bounds, User};
 use sandrill_config::{Diagnostic, diagnostic};
 use sandrill_formats::nsjail::config::{Config, IdMap, LogLevel, Mode, RLimit};
+use sandrill_formats::secrets::is_secret;
 use sandrill_payloads::Use;
 use sandrill_sys::seccomp::bpf::{Instruction, NATIVE_ARCH, evaluate};
 
@@ -58,8 +59,23 @@ impl Setup<'_> {
         }
         if self.site == Site::Arena {
             self.fit_the_arena();
+            self.replace_secrets();
         }
         self.map_one_id()
+    }
+
+    /// A name alone passes the launcher's variable on, and that holds a decoy.
+    fn replace_secrets(&mut self) {
+        let mut names = Vec::new();
+        for entry in &mut self.config.envar {
+            if let Some((name, _)) =
+                entry.split_once('=').filter(|(name, value)| !value.is_empty() && is_secret(name, Some(value)))
+            {
+                names.push(name.to_owned());
+                entry.truncate(name.len());
+            }
+        }
+        self.tier.plant_variables(&names);
     }
 
     fn run_once(&mut self) {
