@@ -255,7 +255,7 @@ impl Editor for Bubblewrap<'_> {
             }
             Need::DropVariable(name) => {
                 discard(remedy, |flag| flag.name == "setenv" && flag.values[0] == *name);
-                if remedy.steps.is_empty() && !before.windows(2).any(|pair| pair == ["env", "-i"]) {
+                if !before.windows(2).any(|pair| pair == ["env", "-i"]) {
                     wrap(remedy, program, &["env", "-i", &format!("PATH={DEFAULT_PATH}"), "HOME=/tmp", "LANG=C.UTF-8"]);
                     remedy.remark = "With `--clearenv` alone, calls could still read them in process 1.".into();
                 }

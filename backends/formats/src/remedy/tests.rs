@@ -357,11 +357,18 @@ proptest! {
         for (format, text) in SAMPLES {
             let mut own = settings(format, text);
             for need in needs.iter().chain([&Need::Network]) {
-                let remedy = own.remedy(need);
-                if !remedy.is_manual {
-                    own.text = remedy.text;
-                    prop_assert_eq!(&own.remedy(need).text, &own.text, "{:?}", need);
+                let mut is_made = true;
+                for part in own.mounts().by_mount(need.clone()) {
+                    let remedy = own.remedy(&part);
+                    is_made &= !remedy.is_manual;
+                    own.text = if remedy.is_manual { own.text } else { remedy.text };
                 }
+                // A path that no mount shows can still be reached through /proc, which is the next remedy for it.
+let is_met = match need {
+    Need::Hide(_) | Need::ReadOnly(_) => own.mounts().by_mount(need.clone()) == [need.clone()],
+    _ => own.remedy(need).text == own.text,
+};
+prop_assert!(!is_made || is_met, "{:?}: {}", need, own.text);
             }
             prop_assert_eq!(check(format, &own.text), Ok(()), "{}", own.text);
             prop_assert_ne!(&own.text, text);
