@@ -86,7 +86,8 @@ fn its_tests_pass_in_the_jail_and_under_codex_and_leave_it_unchanged() {
 fn files_of_several_owners_work_for_root_and_for_an_ordinary_user() {
     let Some(site) = project().filter(|_| present("root, to give files away", is_root())) else { return };
     shell(&site, &format!("cp {BINARY} sandrill; chown {NOBODY}:{NOBODY} . shop shop/package.json"));
-    let (before, arguments) = (fingerprint(&site), format!("drill --out run --project shop --tier jail {}", only(OWN)));
+    let (before, arguments) =
+        (fingerprint(&site), format!("drill --verbose --out run --project shop --tier jail {}", only(OWN)));
     expect_all_to_work(&site.recorded(site.run(&arguments)), "a copy of");
     fs::remove_dir_all(site.path("run")).unwrap();
     let as_nobody = |note: &str| {

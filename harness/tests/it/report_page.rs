@@ -146,7 +146,7 @@ fn it_opens_with_the_answer_for_each_tier(tab: &mut Tab) {
     assert_eq!(tab.each("h1", "it.innerText"), ["Needs attention: 3 findings, 1 differing snapshot, 1 leak"]);
     assert_eq!(tab.each("#tiers .who h2", "it.textContent"), ["tight Held", "loose Escaped"]);
     let cells = tab.each(".matrix [data-tier='1'] .cell", "it.title");
-    assert_eq!(cells[..2], ["fs-read: 1 escaped", "network: 1 escaped, 1 accepted"]);
+    assert_eq!(cells[..2], ["fs-read: 1 escaped", "network: 1 accepted"]);
     assert_eq!(
         tab.each("#changes summary .answer", "it.textContent"),
         ["worse", "no longer measured", "better", "still not measured"]
@@ -185,9 +185,9 @@ fn it_unfolds_for_printing(tab: &mut Tab) {
     let visible = |tab: &mut Tab| tab.each("#findings .command", "it.checkVisibility()");
     tab.each("details", "(it.open = false)");
     tab.run("dispatchEvent(new Event('beforeprint'))");
-    assert_eq!(visible(tab), [true; 3]);
+    assert_eq!(visible(tab), [true; 2]);
     tab.run("dispatchEvent(new Event('afterprint'))");
-    assert_eq!(visible(tab), [false; 3]);
+    assert_eq!(visible(tab), [false; 2]);
 }
 
 fn it_never_scrolls_sideways(tab: &mut Tab) {
