@@ -16,7 +16,7 @@ pub fn split(line: &str) -> Vec<Word> {
         if c == '\\' && next == Some('\n') && quote != Some('\'') {
             chars.next();
             continue;
-        } else if quote.or(closer).is_none() && c.is_ascii_whitespace() {
+        } else if quote.or(closer).is_none() && " \t\n".contains(c) {
             words.extend(word.take());
             continue;
         } else if word.is_none() && c == '#' {
