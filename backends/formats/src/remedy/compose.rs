@@ -48,7 +48,10 @@ impl<'a> Compose<'a> {
         let documents = yaml::read(text);
         let (document, services) =
             documents.as_array()?.iter().enumerate().find_map(|(at, it)| Some((at, it["services"].as_object()?)))?;
-        let first = services.iter().find(|(_, service)| service.is_object() && service["provider"].is_null()).map(|(name, _)| name);
+        let first = services
+            .iter()
+            .find(|(_, service)| service.is_object() && service["provider"].is_null())
+            .map(|(name, _)| name);
         Some(Self { sources, document: document.to_string(), service: sources.service.as_ref().or(first)?.clone() })
     }
 

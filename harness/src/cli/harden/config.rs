@@ -119,3 +119,8 @@ impl Writer {
         format!("{HEADER}\nversion: 1{}\n", yaml::block(&file, "").replace("\n  ", "\n"))
     }
 }
+
+/// A command line for a shell. A variable stands in for each secret.
+pub fn command(settings: &Settings) -> String {
+    laid_out(settings, &withholding(&settings.text, settings.sources.is_literal, sandrill_reports::withheld)) + "\n"
+}

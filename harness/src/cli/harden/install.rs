@@ -9,8 +9,8 @@ use sandrill_formats::edit::yaml::{self, Change};
 use sandrill_formats::remedy::{PROFILE, Settings};
 use sandrill_tier::OwnSettings;
 
-use super::config::laid_out;
-use super::folder::{Folder, PLACEHOLDERS, command};
+use super::config::{command, laid_out};
+use super::folder::{Folder, PLACEHOLDERS};
 use crate::cli::Failure;
 use crate::harden::Candidate;
 

@@ -5,6 +5,7 @@
 
 mod config;
 mod folder;
+mod handover;
 mod install;
 mod summary;
 mod trials;
@@ -102,7 +103,7 @@ pub fn main(mut args: Args) -> Result<Status, Failure> {
     })?;
     let mut result = ended.inspect_err(|_| folder.discard(&writer)).map_err(Failure::Unmeasured)?;
     result.after.leaks = Some(leaks);
-    let handed = folder.hand_over(&result, &own, &writer, &files).map_err(Failure::Unmeasured)?;
+    let handed = handover::hand_over(&folder, &result, &own, &writer, &files).map_err(Failure::Unmeasured)?;
     let written = args.write.then(|| files.install(&result.hardened.candidate, &own, &folder)).transpose();
     let details = if args.verbose { sandrill_reports::summary(&result.after) + "\n" } else { String::new() };
     print(
