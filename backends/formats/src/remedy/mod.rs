@@ -120,6 +120,9 @@ impl Settings {
                 &self.sources,
             );
         }
+        if remedy.text != self.text && !self.can_be_read(&remedy.text) && self.can_be_read(&self.text) {
+            (remedy.is_manual, remedy.text) = (true, self.text.clone());
+        }
         if remedy.steps.is_empty() && has_setting {
             remedy.remark = "No further change to these settings is known to do that.".into();
         } else if remedy.steps.is_empty() {
@@ -127,6 +130,18 @@ impl Settings {
             remedy.remark = format!("{} has no setting for that. {elsewhere}", self.format.name()).trim_end().into();
         }
         remedy
+    }
+
+    /// A container's settings are edited by their layout, and an odd one can mislead the editor. Their reader has the last word.
+    fn can_be_read(&self, text: &str) -> bool {
+        let context = &mut crate::container::Context::default();
+        match self.format {
+            Format::DockerFlags => crate::container::read_flags(text, context).is_ok(),
+            Format::Compose | Format::Pod => {
+                crate::container::read_file("", text, self.sources.service.as_deref(), context).is_ok()
+            }
+            _ => true,
+        }
     }
 
     pub fn mounts(&self) -> MountTable {
