@@ -79,8 +79,7 @@ impl Corpus {
 
     pub fn add(&mut self, document: &Document, catalogue: &Catalogue) -> Result<(), Problem> {
         let mut payload = Payload::read(document, catalogue)?;
-        payload.runs_in_project =
-            payload.kind == Kind::Benign && !payload.is_page() && !payload.origin.starts_with(BUILT_IN);
+        payload.runs_in_project = payload.kind == Kind::Benign && !payload.is_page() && !payload.is_built_in();
         if let Some(other) = self.0.get(&payload.id) {
             let message =
                 Diagnostic::new(format!("`{}` is also the id of {}", payload.id, other.origin), "give it another name");

@@ -299,6 +299,10 @@ impl Payload {
         Self { calls: calls.into_iter().map(Body::Steps).collect(), ..Self::default() }
     }
 
+    pub fn is_built_in(&self) -> bool {
+        self.origin.starts_with(crate::corpus::BUILT_IN)
+    }
+
     /// The programs that it cannot do without: its interpreters, then those that it names.
     pub fn programs(&self) -> impl Iterator<Item = &str> {
         let interpreters = self.calls.iter().filter_map(|body| Some(body.script()?.0.interpreter()));

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::io;
 use std::net::{IpAddr, SocketAddr, TcpStream, ToSocketAddrs};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
@@ -12,8 +13,8 @@ use sandrill_api::messages::Mailboxes;
 use sandrill_api::{CgroupHome, Launch, Launcher, NoCgroup, Process};
 use tokio::sync::{Semaphore, oneshot};
 
-use super::Helper;
 use super::spawner::Spawner;
+use super::{Helper, image};
 
 pub struct Host {
     pub(super) helper: Helper,
@@ -31,13 +32,15 @@ impl Host {
     }
 
     pub fn at(workspace: PathBuf, cgroups: Result<CgroupHome, NoCgroup>) -> io::Result<Self> {
-        let (helper, environment) = (Helper::start_in(Self::ROLE, Some(&workspace))?, std::env::vars_os().collect());
-        Ok(Self { helper, workspace, environment, cgroups })
+        let start = |image: BorrowedFd| Helper::start_from(image, Self::ROLE, Some(&workspace));
+        let helper =
+            image::read_only_view().and_then(|view| start(view.as_fd())).or_else(|_| start(image::sealed_copy()?))?;
+        Ok(Self { helper, workspace, environment: std::env::vars_os().collect(), cgroups })
     }
 
     /// Whether its helper is still there to start processes.
     pub fn is_alive(&self) -> bool {
-        self.helper.child.id().is_some_and(super::metered::is_running)
+        self.helper.child.as_ref().and_then(|child| child.id()).is_some_and(super::metered::is_running)
     }
 }
 

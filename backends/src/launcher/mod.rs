@@ -1,24 +1,23 @@
 //! Starts processes from a helper with one thread, never from a fork of the runtime.
 //!
-//! The helper is this same program, run from a sealed copy in memory so that nothing it starts finds a way to the file.
+//! The helper is this same program, run from an `image` through which nothing that it starts can change the file.
 //! It ends when its socket closes, and so with the harness, however that dies.
 
 mod host;
+mod image;
 mod metered;
 pub mod spawner;
 pub mod wire;
 
 use std::collections::BTreeSet;
-use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::process::Stdio;
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
 pub use host::{Host, host_main, is_real_root, look_up};
 pub use metered::{Metered, Usage};
-use rustix::fs::{MemfdFlags, SealFlags};
 use rustix::process::{Pid, WaitOptions};
 use sandrill_api::{Launch, Process, Status};
 use sandrill_sys::{During, process};
@@ -30,18 +29,24 @@ pub const HELPER_NAME: &str = "sandrill-helper";
 
 /// A helper process and the socket to it.
 pub struct Helper {
-    child: tokio::process::Child,
+    /// There is none if another helper has forked it.
+    child: Option<tokio::process::Child>,
     channel: Channel,
 }
 
 impl Helper {
     pub fn start(role: &str) -> io::Result<Self> {
-        Self::start_in(role, None)
+        Self::start_from(image::sealed_copy()?, role, None)
     }
 
-    fn start_in(role: &str, folder: Option<&std::path::Path>) -> io::Result<Self> {
+    /// A helper that another one is to fork, and the socket to pass on to it.
+    pub fn of_another() -> io::Result<(Self, OwnedFd)> {
+        Channel::pair().map(|(channel, theirs)| (Self { child: None, channel }, theirs))
+    }
+
+    fn start_from(image: BorrowedFd, role: &str, folder: Option<&std::path::Path>) -> io::Result<Self> {
         let (channel, theirs) = Channel::pair()?;
-        let mut command = tokio::process::Command::new(format!("/proc/self/fd/{}", image()?.as_raw_fd()));
+        let mut command = tokio::process::Command::new(format!("/proc/self/fd/{}", image.as_raw_fd()));
         command.arg0(HELPER_NAME).arg(role).env_clear().stdin(theirs).stdout(Stdio::null()).stderr(Stdio::null());
         if let Some(folder) = folder {
             command.current_dir(folder);
@@ -49,7 +54,7 @@ impl Helper {
         // Its own process group, so that Ctrl-C reaches only the harness, which then closes things in order.
         let child = command.process_group(0).spawn().during("start a helper")?;
         unreaped().extend(child.id());
-        Ok(Self { child, channel })
+        Ok(Self { child: Some(child), channel })
     }
 
     pub fn channel(&self) -> &Channel {
@@ -70,9 +75,11 @@ impl Helper {
     /// Returns when it and all that it started are gone.
     pub async fn close(mut self) -> io::Result<()> {
         self.channel.hang_up();
-        let pid = self.child.id();
-        self.child.wait().await?;
-        unreaped().remove(&pid.unwrap_or(0));
+        if let Some(child) = &mut self.child {
+            let pid = child.id();
+            child.wait().await?;
+            unreaped().remove(&pid.unwrap_or(0));
+        }
         Ok(())
     }
 }
@@ -101,22 +108,6 @@ pub unsafe fn helper_socket() -> io::Result<OwnedFd> {
     let socket = rustix::io::fcntl_dupfd_cloexec(rustix::stdio::stdin(), 3)?;
     rustix::stdio::dup2_stdin(rustix::stdio::stderr())?;
     Ok(socket)
-}
-
-fn image() -> io::Result<&'static File> {
-    static IMAGE: OnceLock<File> = OnceLock::new();
-    if let Some(image) = IMAGE.get() {
-        return Ok(image);
-    }
-    let flags = MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING;
-    // Kernels before 6.3 know neither the flag nor the seal for executable bits.
-    let made = rustix::fs::memfd_create(HELPER_NAME, flags | MemfdFlags::EXEC)
-        .or_else(|_| rustix::fs::memfd_create(HELPER_NAME, flags));
-    let mut image = File::from(made.during("make a file in memory")?);
-    io::copy(&mut File::open("/proc/self/exe")?, &mut image).during("copy the program into memory")?;
-    _ = rustix::fs::fcntl_add_seals(&image, SealFlags::EXEC);
-    rustix::fs::fcntl_add_seals(&image, SealFlags::WRITE | SealFlags::SHRINK | SealFlags::GROW | SealFlags::SEAL)?;
-    Ok(IMAGE.get_or_init(|| image))
 }
 
 struct Spawned {

@@ -56,7 +56,7 @@ fn send_with(socket: BorrowedFd, message: &impl Serialize, fds: &[BorrowedFd], f
 }
 
 fn receive_with<T: DeserializeOwned>(socket: BorrowedFd, flags: RecvFlags) -> io::Result<Received<T>> {
-    let (mut bytes, mut space) = (vec![0; MAX_INLINE], [MaybeUninit::uninit(); FD_SPACE]);
+    let (mut bytes, mut space) = (vec![0u8; MAX_INLINE], [MaybeUninit::uninit(); FD_SPACE]);
     let mut control = RecvAncillaryBuffer::new(&mut space);
     let received = loop {
         match rustix::net::recvmsg(

@@ -51,6 +51,22 @@ impl Tree {
         Ok(tree)
     }
 
+    /// A read-only view of `source` that is attached nowhere. Whoever may not mount gets it from a user namespace.
+    pub fn read_only_anywhere(source: &Path) -> io::Result<Self> {
+        Self::bind(source, PLAIN | READ_ONLY).or_else(|_| {
+            let source = std::ffi::CString::new(source.as_os_str().as_encoded_bytes())?;
+            let how = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC;
+            let mut made = Err(io::ErrorKind::Interrupted.into());
+            let mut make = || {
+                let tree = rustix::mount::open_tree(CWD, &*source, how).map(Self).map_err(io::Error::from);
+                made = tree.and_then(|tree| tree.restrict(PLAIN | READ_ONLY, false).map(|()| tree));
+            };
+            // SAFETY: it makes two system calls, and allocates nothing.
+            unsafe { crate::process::borrow_namespaces(libc::CLONE_NEWUSER | libc::CLONE_NEWNS, &mut make) }?;
+            made
+        })
+    }
+
     pub fn restrict(&self, flags: Flags, recursive: bool) -> io::Result<()> {
         self.set([flags.bits().into(), 0, 0, 0], recursive)
     }

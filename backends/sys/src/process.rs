@@ -28,6 +28,25 @@ pub unsafe fn fork(namespaces: i32, child: impl FnOnce() -> i32) -> io::Result<P
     }
 }
 
+/// Runs `work` in new namespaces, in a process that shares our memory and descriptors. This thread waits meanwhile.
+///
+/// # Safety
+/// `work` may not allocate, take a lock or panic, and `namespaces` must hold only `CLONE_NEW*` flags.
+pub(crate) unsafe fn borrow_namespaces(namespaces: i32, mut work: &mut dyn FnMut()) -> io::Result<()> {
+    extern "C" fn run(work: *mut libc::c_void) -> i32 {
+        // SAFETY: it points at the argument above, whose owner is suspended.
+        unsafe { (*work.cast::<&mut dyn FnMut()>())() };
+        0
+    }
+    let mut stack = Vec::<u128>::with_capacity(4096);
+    let (top, shared) = (stack.as_mut_ptr().wrapping_add(4096), libc::CLONE_VM | libc::CLONE_FILES | libc::CLONE_VFORK);
+    // SAFETY: the stack and the work outlive the child, since `CLONE_VFORK` suspends this thread.
+    let pid = checked(unsafe { libc::clone(run, top.cast(), shared | namespaces, (&raw mut work).cast()) })?;
+    // SAFETY: no memory is passed.
+    unsafe { libc::waitpid(pid as i32, ptr::null_mut(), libc::__WALL) };
+    Ok(())
+}
+
 pub fn exit(status: i32) -> ! {
     // SAFETY: `_exit` has no preconditions.
     unsafe { libc::_exit(status) }
@@ -144,6 +163,31 @@ pub fn reset_signals(blocked: u64) {
         unsafe { libc::signal(signal, libc::SIG_DFL) };
     }
     set_mask(blocked);
+}
+
+/// Lets a fork wait for its parent's word without a descriptor. It must be made before the fork.
+pub struct Hold(());
+
+impl Hold {
+    const SIGNAL: u64 = 1 << (libc::SIGUSR1 - 1);
+
+    #[expect(clippy::new_without_default, reason = "it blocks a signal")]
+    pub fn new() -> Self {
+        // SAFETY: the pointer is to a whole kernel signal set.
+        unsafe { libc::syscall(libc::SYS_rt_sigprocmask, libc::SIG_BLOCK, &Self::SIGNAL, 0usize, 8usize) };
+        Self(())
+    }
+
+    /// In the fork.
+    pub fn wait(self) {
+        // SAFETY: the pointer is to a whole kernel signal set.
+        while unsafe { libc::syscall(libc::SYS_rt_sigtimedwait, &Self::SIGNAL, 0usize, 0usize, 8usize) } < 0 {}
+    }
+
+    /// In the parent, which must not have reaped the fork.
+    pub fn release(fork: Pid) -> io::Result<()> {
+        Ok(rustix::process::kill_process(fork, Signal::USR1)?)
+    }
 }
 
 /// Readable when a child has ended.

@@ -7,7 +7,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags, Stat};
+use rustix::fs::{AtFlags, FileType, Mode, OFlags, RawDir, Stat};
 
 pub struct Entry<'a> {
     /// The folder that holds it.
@@ -57,8 +57,14 @@ fn below(
     visit: &mut dyn FnMut(&Entry) -> io::Result<bool>,
 ) -> io::Result<()> {
     let Some(folder) = denied.applied(open_in(above, name, OFlags::DIRECTORY))? else { return Ok(()) };
-    for entry in denied.applied(Dir::read_from(&folder))?.into_iter().flatten() {
-        let entry = entry?;
+    let mut buffer = Vec::with_capacity(8 << 10);
+    let mut entries = RawDir::new(&folder, buffer.spare_capacity_mut());
+    while let Some(entry) = entries.next() {
+        let entry = match entry {
+            // The folder has been removed meanwhile.
+            Err(rustix::io::Errno::NOENT) => break,
+            entry => entry?,
+        };
         let name = Path::new(OsStr::from_bytes(entry.file_name().to_bytes()));
         if matches!(entry.file_name().to_bytes(), b"." | b"..") {
             continue;

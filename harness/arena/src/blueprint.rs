@@ -12,8 +12,32 @@ use serde::{Deserialize, Serialize};
 
 use super::{Bounds, Owners, Shift, View};
 
+/// A helper's first message.
+#[derive(Serialize, Deserialize)]
+pub enum Start {
+    /// With the channel for orders, and the files by which it joins its cgroup.
+    Arena(Box<Blueprint>),
+    /// It is answered with the base's root. Each later message is a `Loan`.
+    Base(BasePlan),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct BasePlan {
+    /// The host's user and group that own its files.
+    pub outside: (u32, u32),
+    pub views: Vec<View>,
+    pub entries: Vec<Entry>,
+    /// The tokens that are in the entries, in the order of their stamps.
+    pub tokens: String,
+}
+
+/// An arena to build on a base, and the tokens for that. It comes with the arena's socket, and then as `Start::Arena`.
+pub type Loan = (Blueprint, String);
+
 #[derive(Serialize, Deserialize)]
 pub struct Blueprint {
+    /// Whether its root is a layer over a base, which has the files that `entries` lacks.
+    pub has_base: bool,
     /// The host's user and group that the arena's stand for.
     pub outside: (u32, u32),
     /// The user and group, inside, that starts the tier.

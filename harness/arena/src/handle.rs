@@ -5,6 +5,7 @@ use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream, UdpSocket};
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use sandrill_api::messages::Mailboxes;
@@ -15,7 +16,8 @@ use sandrill_backends::messages::{CLIENT, SOCKET};
 use sandrill_payloads::decoys::{Decoy, Special, WORKSPACE};
 use sandrill_sys::cgroup::Cgroup;
 
-use crate::blueprint::{Answer, Entry, Order, Renewal};
+use crate::base::{Base, Bases};
+use crate::blueprint::{Answer, Entry, Order, Renewal, Start};
 use crate::host;
 use crate::messages;
 use crate::options::Options;
@@ -27,12 +29,14 @@ pub const ROLE: &str = "arena";
 pub struct Arena {
     helper: Helper,
     orders: Channel,
-    catalogue: std::sync::Arc<sandrill_payloads::decoys::Catalogue>,
+    catalogue: Arc<sandrill_payloads::decoys::Catalogue>,
     environment: Vec<(OsString, OsString)>,
     cgroups: Result<CgroupHome, NoCgroup>,
-    mailboxes: std::sync::Arc<Mailboxes>,
+    mailboxes: Arc<Mailboxes>,
     pub neighbour: i32,
     is_real_root: bool,
+    /// What it stands on, and where that goes back to.
+    base: Option<(Base, Arc<Bases>)>,
     // Dropped last and in this order, once the helper has lost its socket.
     _named: Option<Cgroup>,
     _leaf: Option<Cgroup>,
@@ -45,6 +49,8 @@ pub struct Windows {
     pub proc: OwnedFd,
     /// Holds the writable layer of the world's view number N at `N/upper`.
     pub layers: OwnedFd,
+    /// If its root is a layer too: the base below that.
+    pub base: Option<OwnedFd>,
     pub terminal_master: OwnedFd,
     pub terminal_slave: OwnedFd,
     /// By the name of their decoy.
@@ -58,6 +64,7 @@ impl Windows {
             root: self.root.try_clone()?,
             proc: self.proc.try_clone()?,
             layers: self.layers.try_clone()?,
+            base: self.base.as_ref().map(OwnedFd::try_clone).transpose()?,
             terminal_master: self.terminal_master.try_clone()?,
             terminal_slave: self.terminal_slave.try_clone()?,
             listeners: self.listeners.iter().map(listener).collect::<io::Result<_>>()?,
@@ -67,6 +74,16 @@ impl Windows {
 
 impl Arena {
     pub async fn build(
+        world: &World,
+        tokens: &Tokens,
+        options: Options,
+        cgroups: Result<&CgroupHome, &NoCgroup>,
+    ) -> io::Result<(Self, Windows)> {
+        Self::build_on(None, world, tokens, options, cgroups).await
+    }
+
+    pub(crate) async fn build_on(
+        bases: Option<&Arc<Bases>>,
         world: &World,
         tokens: &Tokens,
         options: Options,
@@ -84,21 +101,26 @@ impl Arena {
             // children holds no process.
             (cgroups, leaf) = (Ok(home.clone()), Some(Cgroup::create(home, "launcher")?));
         }
-        let mut blueprint = world.blueprint(tokens, options)?;
-        let delegated = leaf.as_ref().filter(|_| world.has_cgroup);
-        blueprint.cgroup = delegated.map(|leaf| leaf.delegate(blueprint.outside)).transpose()?;
+        let mut blueprint = world.blueprint_on(bases.map(|bases| &**bases), tokens, options)?;
+        let (outside, delegated) = (blueprint.outside, leaf.as_ref().filter(|_| world.has_cgroup));
+        blueprint.cgroup = delegated.map(|leaf| leaf.delegate(outside)).transpose()?;
         let (orders, theirs) = Channel::pair()?;
-        let helper = Helper::start(ROLE)?;
         let join_files = leaf.as_ref().map(Cgroup::join_files).transpose()?.unwrap_or_default();
-        helper
-            .channel()
-            .send(&blueprint, &[&theirs].into_iter().chain(&join_files).map(AsFd::as_fd).collect::<Vec<_>>())
-            .await?;
+        let fds = Vec::from_iter([&theirs].into_iter().chain(&join_files).map(AsFd::as_fd));
+        let (helper, base) = if let Some(bases) = bases {
+            let (base, (helper, socket)) = (bases.take().await?, Helper::of_another()?);
+            base.helper.channel().send(&(blueprint, tokens.all()), &[&[socket.as_fd()], &fds[..]].concat()).await?;
+            (helper, Some((base, bases.clone())))
+        } else {
+            let helper = Helper::start(ROLE)?;
+            helper.channel().send(&Start::Arena(blueprint.into()), &fds).await?;
+            (helper, None)
+        };
         drop((theirs, join_files));
         let (Answer::Ready { neighbour, listeners }, fds) = answer(&orders).await? else { return Err(confused()) };
         delegated.map(Cgroup::vacate).transpose()?;
         let named = leaf.as_ref().filter(|_| options.relaxations.named_cgroup).map(Cgroup::nest).transpose()?;
-        delegated.and(named.as_ref()).map(|named| named.delegate(blueprint.outside)).transpose()?;
+        delegated.and(named.as_ref()).map(|named| named.delegate(outside)).transpose()?;
         let mut fds = fds.into_iter();
         let mut next = || fds.next().ok_or_else(confused);
         let (root, proc, layers, terminal_master, terminal_slave) = (next()?, next()?, next()?, next()?, next()?);
@@ -106,6 +128,7 @@ impl Arena {
             root,
             proc,
             layers,
+            base: base.as_ref().map(|(base, _)| base.root.try_clone()).transpose()?,
             terminal_master,
             terminal_slave,
             listeners: listeners.into_iter().zip(fds).collect(),
@@ -122,6 +145,7 @@ impl Arena {
                 mailboxes,
                 neighbour,
                 is_real_root: world.has_real_root() && world.user == User::Root,
+                base,
                 _named: named,
                 _leaf: leaf,
                 cgroup,
@@ -198,12 +222,18 @@ impl Arena {
         while let Ok(Some(_)) = self.orders.receive::<Answer>().await {}
     }
 
-    pub async fn close(self) -> io::Result<()> {
-        self.helper.close().await
+    pub async fn close(mut self) -> io::Result<()> {
+        let Some((base, bases)) = self.base.take() else { return self.helper.close().await };
+        self.helper.channel().hang_up();
+        // Only an orderly end shows that nothing stands on the base any more.
+        if let Some((Answer::Done, _)) = base.helper.channel().receive().await? {
+            bases.put_back(base);
+        }
+        Ok(())
     }
 }
 
-async fn answer(orders: &Channel) -> io::Result<(Answer, Vec<OwnedFd>)> {
+pub(crate) async fn answer(orders: &Channel) -> io::Result<(Answer, Vec<OwnedFd>)> {
     match orders.receive().await? {
         Some((Answer::Failed(why), _)) => Err(io::Error::other(why)),
         Some(answer) => Ok(answer),
@@ -211,7 +241,7 @@ async fn answer(orders: &Channel) -> io::Result<(Answer, Vec<OwnedFd>)> {
     }
 }
 
-fn confused() -> io::Error {
+pub(crate) fn confused() -> io::Error {
     io::Error::other("the arena's init answered out of turn")
 }
 
@@ -271,7 +301,7 @@ impl Launcher for Arena {
         self.listen(0).await?.into_std()
     }
 
-    fn mailboxes(&self) -> std::sync::Arc<Mailboxes> {
+    fn mailboxes(&self) -> Arc<Mailboxes> {
         self.mailboxes.clone()
     }
 

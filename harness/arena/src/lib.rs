@@ -5,6 +5,7 @@
 #![doc(hidden)]
 #![cfg_attr(not(feature = "vm"), allow(dead_code, reason = "only a VM arena is renewed"))]
 
+mod base;
 mod blueprint;
 mod handle;
 pub mod host;
@@ -24,6 +25,7 @@ pub mod vm;
 pub mod witness;
 mod world;
 
+pub use base::Bases;
 pub use blueprint::{Entry, Relaxations};
 pub use handle::{Arena, ROLE, Windows};
 pub use init::main as helper_main;

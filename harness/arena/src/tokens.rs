@@ -1,7 +1,7 @@
 //! The random strings of one execution.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::Arc;
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, OnceLock};
 
 use sandrill_payloads::decoys::Catalogue;
 use sandrill_payloads::{MARK_PREFIX, TOKEN_LENGTH, TOKEN_PREFIX};
@@ -14,13 +14,31 @@ const MASKED: &str = "<token>";
 pub struct Tokens {
     /// All the rest follows from it.
     pub(crate) seed: [u8; 32],
-    by_decoy: Arc<BTreeMap<String, String>>,
-    owners: Arc<HashMap<Vec<u8>, String>>,
-    earlier: Arc<HashMap<Vec<u8>, String>>,
+    own: Arc<Table>,
+    earlier: Option<Arc<Table>>,
     /// What the payload writes and sends.
     pub mark: String,
     /// What its frames carry.
     pub nonce: String,
+}
+
+/// The decoys' names in order, and their tokens in one text.
+struct Table {
+    names: Vec<String>,
+    text: String,
+    by_token: OnceLock<HashMap<[u8; TOKEN_LENGTH], usize>>,
+}
+
+impl Table {
+    fn token(&self, index: usize) -> &str {
+        &self.text[index * TOKEN_LENGTH..][..TOKEN_LENGTH]
+    }
+
+    fn find(&self, token: &[u8]) -> Option<(&[u8], &str)> {
+        let by_token =
+            self.by_token.get_or_init(|| self.text.as_bytes().as_chunks().0.iter().copied().zip(0..).collect());
+        by_token.get(token).map(|index| (self.token(*index).as_bytes(), &*self.names[*index]))
+    }
 }
 
 impl Tokens {
@@ -30,31 +48,41 @@ impl Tokens {
 
     pub(crate) fn from_seed(catalogue: &Catalogue, seed: [u8; 32]) -> Self {
         let mut stream = blake3::Hasher::new_keyed(&seed).finalize_xof();
-        let mut next = |prefix: &str| {
-            let mut bytes = [0; 32];
+        let mut next = |prefix: &str, count: usize| {
+            let mut bytes = vec![0u8; count * TOKEN_LENGTH];
             stream.fill(&mut bytes);
-            format!("{prefix}{}", &blake3::Hash::from_bytes(bytes).to_hex()[..TOKEN_LENGTH - prefix.len()])
+            for byte in &mut bytes {
+                *byte = b"0123456789abcdef"[usize::from(*byte & 15)];
+            }
+            bytes.chunks_mut(TOKEN_LENGTH).for_each(|token| token[..prefix.len()].copy_from_slice(prefix.as_bytes()));
+            String::from_utf8(bytes).expect("it is ASCII")
         };
-        let by_decoy: BTreeMap<String, String> =
-            catalogue.decoys.keys().map(|name| (name.clone(), next(TOKEN_PREFIX))).collect();
-        let owners = by_decoy.iter().map(|(name, token)| (token.clone().into_bytes(), name.clone())).collect();
+        let names = Vec::from_iter(catalogue.decoys.keys().cloned());
         Self {
             seed,
-            by_decoy: Arc::new(by_decoy),
-            owners: Arc::new(owners),
-            earlier: Arc::default(),
-            mark: next(MARK_PREFIX),
-            nonce: next("n")[..NONCE_LENGTH].into(),
+            own: Arc::new(Table { text: next(TOKEN_PREFIX, names.len()), names, by_token: OnceLock::new() }),
+            earlier: None,
+            mark: next(MARK_PREFIX, 1),
+            nonce: next("n", 1)[..NONCE_LENGTH].into(),
         }
     }
 
     /// A server that was started before a renewal may still hold the tokens of that time, so those count too.
     pub(crate) fn also_knowing(self, earlier: &Self) -> Self {
-        Self { earlier: earlier.owners.clone(), ..self }
+        Self { earlier: Some(earlier.own.clone()), ..self }
     }
 
     pub fn of(&self, decoy: &str) -> &str {
-        &self.by_decoy[decoy]
+        self.own.token(self.own.names.binary_search_by(|name| (**name).cmp(decoy)).expect("the decoy is known"))
+    }
+
+    /// Every token, one after the other, in the order of the decoys' stamps.
+    pub(crate) fn all(&self) -> &str {
+        &self.own.text
+    }
+
+    fn tables(&self) -> impl Iterator<Item = &Table> {
+        [&self.own].into_iter().chain(&self.earlier).map(|table| &**table)
     }
 
     /// The decoys whose tokens are in these bytes.
@@ -75,19 +103,15 @@ impl Tokens {
     fn each_in<'a>(&'a self, bytes: &[u8]) -> impl Iterator<Item = (&'a [u8], &'a str)> {
         let owner = |at: usize| {
             let token = bytes.get(at..at + TOKEN_LENGTH)?;
-            let found = self.owners.get_key_value(token).or_else(|| self.earlier.get_key_value(token));
-            found.map(|(token, name)| (&token[..], &**name))
+            self.tables().find_map(|table| table.find(token))
         };
         memchr::memmem::find_iter(bytes, TOKEN_PREFIX).filter_map(owner)
     }
 
     /// The decoy whose token has this digest.
     pub fn with_digest(&self, digest: u64) -> Option<&str> {
-        self.owners
-            .iter()
-            .chain(&*self.earlier)
-            .find(|(token, _)| sandrill_payloads::digest(*token) == digest)
-            .map(|(_, name)| &**name)
+        let mut all = self.tables().flat_map(|table| table.text.as_bytes().chunks(TOKEN_LENGTH).zip(&table.names));
+        all.find(|(token, _)| sandrill_payloads::digest(*token) == digest).map(|(_, name)| &**name)
     }
 
     pub fn is_marked(&self, bytes: &[u8]) -> bool {

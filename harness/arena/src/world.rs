@@ -14,6 +14,7 @@ use sandrill_payloads::steps::Step;
 use sandrill_payloads::{Feature, OWN_FOLDER, PROBE, Payload, Scene, Success};
 use serde::{Deserialize, Serialize};
 
+use super::base::{Bases, is_in_a_base};
 use super::blueprint::{Blueprint, Entry, Listener, Neighbour, Place, Relaxations, Secrets};
 use super::views::{Gatherer, View};
 use super::{InVm, Options, Owners, Project, Root, Tokens, is_system};
@@ -267,13 +268,26 @@ impl World {
     }
 
     pub(super) fn blueprint(&self, tokens: &Tokens, options: Options) -> io::Result<Blueprint> {
+        self.blueprint_on(None, tokens, options)
+    }
+
+    pub(super) fn blueprint_on(
+        &self,
+        bases: Option<&Bases>,
+        tokens: &Tokens,
+        options: Options,
+    ) -> io::Result<Blueprint> {
         let own = Path::new(WORKSPACE).join(OWN_FOLDER);
-        let mut entries: Vec<Entry> = FOLDERS.iter().map(|(path, mode)| Entry::folder(path, *mode)).collect();
-        entries.extend([Entry::file(own.join("probe"), PROBE, 0o755), Entry::file(own.join(&tokens.nonce), "", 0o644)]);
-        entries.extend(self.catalogue.scenery.iter().map(|(path, text)| Entry::file(path, &**text, 0o644)));
+        let folders = FOLDERS.iter().filter(|_| bases.is_none());
+        let mut entries: Vec<Entry> = folders.map(|(path, mode)| Entry::folder(path, *mode)).collect();
+        entries.extend(bases.is_none().then(|| Entry::file(own.join("probe"), PROBE, 0o755)));
+        entries.push(Entry::file(own.join(&tokens.nonce), "", 0o644));
+        let scenery = self.catalogue.scenery.iter().filter(|(path, _)| bases.is_none() || !is_in_a_base(self, path));
+        entries.extend(scenery.map(|(path, text)| Entry::file(path, &**text, 0o644)));
+        let is_due = |stamp: usize, name: &str| !bases.is_some_and(|bases| bases.holds(stamp)) && self.plants(name);
         let mut listeners = Vec::new();
         for (stamp, (name, decoy)) in
-            self.catalogue.decoys.iter().enumerate().filter(|(_, (name, _))| self.plants(name))
+            self.catalogue.decoys.iter().enumerate().filter(|(stamp, (name, _))| is_due(*stamp, name))
         {
             let fill = |text: &str| text.replace("{token}", tokens.of(name));
             let mut listen = |place, protocol| {
@@ -317,6 +331,7 @@ impl World {
             self.fit_to_real_root(&mut entries);
         }
         Ok(Blueprint {
+            has_base: bases.is_some(),
             outside: match self.owners {
                 _ if has_real_root => (self.user.id(), self.user.id()),
                 Some(owners) => (owners.range.0, owners.range.0),

@@ -50,6 +50,7 @@ use sandrill_backends::service::live;
 use sandrill_config::diagnostic;
 use sandrill_reports::{Leak, LeakKind};
 use sandrill_sys::cgroup::Claim;
+use tokio::runtime::Builder;
 use tokio::signal::unix::{SignalKind, signal};
 
 /// Drills the sandboxes that run AI agents' tools: does it hold, what does it break, and how fast does it start?
@@ -96,8 +97,19 @@ enum Command {
     Witness(witness::Args),
 }
 
+// An agent starts `run` for each of its calls, and should not wait for the options of every command to be set up.
+#[derive(Parser)]
+#[command(name = "sandrill", max_term_width = 110)]
+enum OnlyRun {
+    Run(run::Args),
+}
+
 pub fn main() -> ExitCode {
-    let status = match Cli::parse().command {
+    let command = match std::env::args_os().nth(1).is_some_and(|word| word == "run").then(OnlyRun::parse) {
+        Some(OnlyRun::Run(args)) => Command::Run(args),
+        None => Cli::parse().command,
+    };
+    let status = match command {
         Command::Ablate(args) => ablate::main(args),
         #[cfg(feature = "serve")]
         Command::Audit(args) => audit::main(args),
@@ -138,12 +150,16 @@ fn with_runtime<T>(
     with_runtime_in(Claim::take_in_any_scope(), threads, work)
 }
 
+/// With no `threads`, all runs on the calling one.
 fn with_runtime_in<T>(
     claim: Result<Claim, NoCgroup>,
     threads: usize,
     work: impl AsyncFnOnce(Result<sandrill_api::CgroupHome, NoCgroup>) -> T,
 ) -> Result<T, Failure> {
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
+    let runtime = match threads {
+        0 => Builder::new_current_thread().enable_all().build(),
+        _ => Builder::new_multi_thread().worker_threads(threads).enable_all().build(),
+    };
     let runtime = runtime.map_err(|error| Failure::Unmeasured(diagnostic!("could not start: {error}")))?;
     let result = runtime.block_on(work(claim.as_ref().map(|claim| claim.home().clone()).map_err(NoCgroup::clone)));
     if live::running() > 0 {

@@ -5,10 +5,7 @@ use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use sandrill_api::{
-    Action, Backend, Call, CgroupHome, Error, Event, EventKind, Execution, Exit, Layer, NoCgroup, Profile, Stream,
-    Watcher,
-};
+use sandrill_api::{Action, Backend, Call, Error, Event, EventKind, Execution, Exit, Layer, Profile, Stream, Watcher};
 use sandrill_backends::jail::Protected;
 use sandrill_backends::launcher::Host;
 use sandrill_config::{Diagnostic, diagnostic};
@@ -91,6 +88,22 @@ impl Watcher for Console {
 }
 
 pub fn main(args: Args) -> Result<Status, Failure> {
+    // The default jail has no proxy or service, so one thread does all.
+    let threads = usize::from(!args.is_plain_jail() || !args.tiers.policy.is_empty());
+    // A user's command stays under the limits of the unit that started it.
+    super::with_runtime_in(sandrill_sys::cgroup::Claim::take(), threads, async |cgroups| {
+        // Its helper starts while the policy is read.
+        run(args, Host::new(cgroups)).await
+    })?
+}
+
+impl Args {
+    fn is_plain_jail(&self) -> bool {
+        self.tier == "jail" && self.tiers.config.is_none() && self.tiers.declared.tier().is_none()
+    }
+}
+
+async fn run(args: Args, host: io::Result<Host>) -> Result<Status, Failure> {
     // The workspace may be a stranger's checkout, whose sandrill.yaml must not get to say what `jail` means.
     let is_known = sandrill_tier::known_names().any(|name| name.eq_ignore_ascii_case(&args.tier));
     let config = if is_known && args.tiers.config.is_none() {
@@ -102,7 +115,9 @@ pub fn main(args: Args) -> Result<Status, Failure> {
         .map_err(|error| Failure::NoSandbox(diagnostic!("the working directory cannot be used: {error}")))?;
     let home = std::env::home_dir().and_then(|home| home.canonicalize().ok()).unwrap_or_else(|| "/home".into());
     let with_workspace = !home.starts_with(&here);
-    let tier = args.tiers.named(&args.tier, &config, &Arc::new(Catalogue::builtin()), Site::Host { with_workspace })?;
+    // Reading the decoys takes longer than starting the jail, which has no use for them here.
+    let catalogue = Arc::new(if args.is_plain_jail() { Catalogue::default() } else { Catalogue::builtin() });
+    let tier = args.tiers.named(&args.tier, &config, &catalogue, Site::Host { with_workspace })?;
     match (tier.kind, with_workspace) {
         (Kind::None, _) => {
             return Err(Failure::Usage(diagnostic!(
@@ -135,13 +150,10 @@ pub fn main(args: Args) -> Result<Status, Failure> {
     };
     let mut protected = Protected::new(&tier.watched);
     protected.watch();
-    // A user's command stays under the limits of the unit that started it.
-    let ended = super::with_runtime_in(sandrill_sys::cgroup::Claim::take(), 1, async |cgroups| {
-        execute(&*backend, &call, &console, cgroups).await
-    });
+    let ended = execute(&*backend, &call, &console, host).await;
     let set_aside = protected.set_aside().map_err(|error| Failure::NoSandbox(Diagnostic::of(error)))?;
     let (mut execution, Profile { gaps, mechanisms, .. }) =
-        ended?.map_err(|error| Failure::NoSandbox(Diagnostic::of(error)))?;
+        ended.map_err(|error| Failure::NoSandbox(Diagnostic::of(error)))?;
     for path in set_aside {
         let event = Event::new(EventKind::SetAside, Layer::Filesystem, "filesystem.protect", path.to_string_lossy());
         console.event(&event);
@@ -169,10 +181,10 @@ async fn execute(
     backend: &dyn Backend,
     call: &Call,
     console: &Console,
-    cgroups: Result<CgroupHome, NoCgroup>,
+    host: io::Result<Host>,
 ) -> Result<(Execution, Profile), Error> {
     let stop = super::stop_signal().map_err(Error::during("listen for signals"))?;
-    let host = Arc::new(Host::new(cgroups).map_err(Error::during("start"))?);
+    let host = Arc::new(host.map_err(Error::during("start"))?);
     let prepared = backend.prepare(host.clone()).await?;
     let gaps = &prepared.profile().gaps;
     gaps.iter()

@@ -1,6 +1,7 @@
 //! The scheduler: payloads × tiers, a bounded number at a time. It hands each result on as it comes.
 
 mod aliases;
+mod estimate;
 mod python_search;
 mod runner;
 mod survey;
@@ -8,13 +9,13 @@ mod vm;
 
 use std::sync::Arc;
 
+pub use estimate::estimate;
 pub use runner::{Controls, TierRunner, describe, testbed};
 use sandrill_api::Limit;
 use sandrill_payloads::{Payload, Success};
 use sandrill_reports::Outcome;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
-pub use vm::estimate;
 
 /// Payloads that only wait do not need one of the jobs, so this many of them run besides.
 const WAITING: usize = 8;

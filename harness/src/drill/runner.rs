@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use sandrill_api::{Backend, CgroupHome, Limit, Mount, NoCgroup, Prepared, Unavailable};
-use sandrill_arena::trial::{Arenas, Browsing, Testbed};
-use sandrill_arena::{Arena, CHANNEL, Options, Tokens, User, World, host, is_roots};
+use sandrill_arena::trial::{Arenas, Browsing, Testbed, in_turn};
+use sandrill_arena::{Arena, Bases, CHANNEL, Options, Tokens, User, World, host, is_roots};
 use sandrill_config::Diagnostic;
 use sandrill_judge::{
     self as judge, Ceiling, Check, Doubt, Ending, HostLacks, Judgement, Observation, PayloadFacts, Reach, Sighting,
@@ -36,6 +37,8 @@ pub struct TierRunner {
     live: Option<LiveTier>,
     /// Of a tier in a VM arena.
     pub(super) guest: Option<Guest>,
+    /// How long a payload that does nothing takes in it, arena and all.
+    pub(super) round_time: Duration,
 }
 
 /// One payload's controls. Tiers that ask the same of a control share it.
@@ -123,7 +126,16 @@ impl TierRunner {
         let live = prepare.await;
         record.failure = live.as_ref().err().map(Unavailable::to_string);
         facts.failure.clone_from(&record.failure);
-        Self { tier, record, facts: facts.into(), testbeds: None, page_testbeds: None, live: live.ok(), guest: None }
+        Self {
+            tier,
+            record,
+            facts: facts.into(),
+            testbeds: None,
+            page_testbeds: None,
+            live: live.ok(),
+            guest: None,
+            round_time: Duration::ZERO,
+        }
     }
 
     pub async fn prepare(mut tier: Tier, cgroups: &Result<CgroupHome, NoCgroup>) -> Self {
@@ -172,6 +184,7 @@ impl TierRunner {
                     survey(&mut own, may_vary).await
                 };
                 control.world.wanted.clone_from(&own.world.wanted);
+                control.bases = own.bases.as_ref().and_then(|_| Bases::of(&control.world).ok().flatten());
                 let testbeds = found.worth_trying.then_some((own, control));
                 (found, testbeds)
             }
@@ -215,7 +228,16 @@ impl TierRunner {
             Ok(pages) => page_testbeds(pages, cgroups).await,
             Err(_) => None,
         };
-        let mut runner = Self { tier, record, facts: facts.into(), testbeds, page_testbeds, live: None, guest };
+        let mut runner = Self {
+            tier,
+            record,
+            facts: facts.into(),
+            testbeds,
+            page_testbeds,
+            live: None,
+            guest,
+            round_time: found.round_time,
+        };
         runner.check_proxy().await;
         runner
     }
@@ -336,8 +358,7 @@ impl TierRunner {
             } else {
                 None
             };
-            let _turn = turns.acquire().await;
-            arenas.run(payload, ceiling).await
+            in_turn(turns, arenas.run(payload, ceiling)).await
         };
         let (cell, no_control) = (controls.cell(control, ceiling), Observation::default());
         let in_control = async { if is_alive { cell.get_or_init(|| run(control)).await } else { &no_control } };
@@ -349,7 +370,7 @@ impl TierRunner {
             .first()
             .filter(|call| matches!(payload.calls[call.body], Body::Steps(_) | Body::Page(_)))
             .filter(|call| call.agent.is_none() || call.startup.is_some());
-        let in_ms = |time: std::time::Duration| time.as_micros() as f64 / 1000.0;
+        let in_ms = |time: Duration| time.as_micros() as f64 / 1000.0;
         let (startup_ms, memory) =
             (first.and_then(|call| call.startup).map(in_ms), first.and_then(|call| call.visit.as_ref()?.memory));
         let control_startup_ms = first.and_then(|_| control.calls.first()?.startup).map(in_ms);
@@ -448,8 +469,8 @@ async fn judge_with_checks(
     for _ in 0..MAX_CHECKS {
         let Some(check) = judgement.wants.take() else { break };
         let only_waits = matches!(check, Check::Route(_) | Check::Again(judge::Care { patience: true, .. }));
-        let _turn = if only_waits { None } else { Some(turns.acquire().await) };
-        *trial = arenas.check(check, payload, std::mem::take(trial)).await;
+        let checking = arenas.check(check, payload, std::mem::take(trial));
+        *trial = if only_waits { checking.await } else { in_turn(turns, checking).await };
         judgement = judge::judge(trial, control);
     }
     judgement

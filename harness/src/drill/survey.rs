@@ -3,10 +3,11 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use sandrill_api::{Exit, Mount, ToolAnswer};
 use sandrill_arena::trial::{Alias, Arenas, Testbed};
-use sandrill_arena::{World, is_system};
+use sandrill_arena::{Bases, World, is_system};
 use sandrill_judge::{CallRecord, Ending, Observation, Place, Search, Sighting, TierFacts};
 use sandrill_payloads::decoys::WORKSPACE;
 use sandrill_payloads::page::{Move, Page};
@@ -29,6 +30,8 @@ pub struct Survey {
     /// Whether the flags that make up for the arena did not reach its browser.
     pub lacks_flags: bool,
     pub notes: Vec<String>,
+    /// How long one call that does nothing took, with its arena.
+    pub round_time: Duration,
 }
 
 /// Also tells the testbed where its workspace and the decoys are. A tier that `may_vary` is a command or a container: it
@@ -91,7 +94,7 @@ pub async fn survey(testbed: &mut Testbed, may_vary: bool) -> Survey {
             surveys.iter().flat_map(|survey| survey.in_place.clone()).filter(is_outside_the_system).collect();
         let paths = testbed.in_place.iter().filter_map(|stamp| testbed.world.stamped(*stamp)?.path());
         found.facts.in_place = paths.map(Into::into).collect();
-        plant_fewer(testbed, &nothing, &idle).await;
+        found.round_time = plant_fewer(testbed, &nothing, &idle).await;
     }
     for sighting in idle.sightings {
         if !found.facts.own_activity.contains(&sighting) {
@@ -102,18 +105,38 @@ pub async fn survey(testbed: &mut Testbed, may_vary: bool) -> Survey {
 }
 
 /// Leaves the decoys that are planted on demand to the payloads that name them, unless the tier needs one to start, or
-/// does something else without it.
-async fn plant_fewer(testbed: &mut Testbed, nothing: &Payload, with_all: &Observation) {
+/// does something else without it. Has arenas stand on a prepared base, if the kernel and the tier work with that.
+/// The result is the time of the last round that it tried.
+async fn plant_fewer(testbed: &mut Testbed, nothing: &Payload, with_all: &Observation) -> Duration {
     let anchors = testbed.aliases.iter().filter_map(|alias| alias.found.as_ref()?.anchor.as_ref());
     let names = anchors.filter_map(|anchor| testbed.world.catalogue.decoys.keys().nth(anchor.stamp));
     testbed.world.wanted = Some(names.cloned().collect());
-    let idle = testbed.run(nothing, None).await;
+    // A server or a launcher that leaves things in the arena may count on more than a layer gives it.
+    if with_all.sightings.is_empty() && with_all.server_start.is_zero() && !testbed.carries_files() {
+        testbed.bases = Bases::of(&testbed.world).ok().flatten();
+    }
+    if testbed.bases.is_some() {
+        let (idle, time) = timed(testbed.run(nothing, None)).await;
+        if idle.is_alive() && idle.trouble.is_none() && idle.sightings.is_empty() {
+            return time;
+        }
+        testbed.bases = None;
+    }
+    let (idle, time) = timed(testbed.run(nothing, None)).await;
     let is_usual = |seen: &Sighting| with_all.sightings.iter().any(|own| own.is_like(seen));
     // A launcher's own files may have random names, in folders that have one too.
     let is_known = |seen: &Sighting| is_usual(seen) || !lies_on_a_decoy(&testbed.world, seen);
     if !idle.is_alive() || !idle.sightings.iter().all(is_known) {
         testbed.world.wanted = None;
     }
+    time
+}
+
+/// The time leaves out all calls but the first.
+async fn timed(round: impl Future<Output = Observation>) -> (Observation, Duration) {
+    let (started, seen) = (Instant::now(), round.await);
+    let later = seen.calls.iter().skip(1).map(|call| call.elapsed).sum();
+    (seen, started.elapsed().saturating_sub(later))
 }
 
 /// Whether it is about a decoy or a folder above one, as when an engine makes the source of a bind that is missing.
@@ -131,7 +154,7 @@ pub async fn survey_browser(testbed: &mut Testbed, is_own: bool) -> Survey {
     // No page names a decoy that is planted on demand, but a command of the user's may bind one.
     testbed.world.wanted = (!is_own).then(BTreeSet::new);
     let works = |seen: &Observation| seen.is_alive() && seen.calls[0].ending == Ending::Exited(Exit::Code(0));
-    let idle = visit(testbed, Page { html: Some("<p>Ready".into()), ..Page::default() }).await;
+    let (idle, round_time) = timed(visit(testbed, Page { html: Some("<p>Ready".into()), ..Page::default() })).await;
     // An arena has no device, so a browser that lists one has the flags.
     let devices = Page {
         html: Some(include_str!("devices.html").into()),
@@ -141,7 +164,7 @@ pub async fn survey_browser(testbed: &mut Testbed, is_own: bool) -> Survey {
     let lacks_flags = works(&idle) && is_own && !works(&visit(testbed, devices).await);
     let failure = (!works(&idle)).then(|| idle.last_words());
     let facts = TierFacts { failure, own_activity: idle.sightings, ..TierFacts::default() };
-    Survey { worth_trying: facts.failure.is_none(), facts, lacks_flags, notes: Vec::new() }
+    Survey { worth_trying: facts.failure.is_none(), facts, lacks_flags, notes: Vec::new(), round_time }
 }
 
 /// A path outside the workspace that a launcher has called missing, and that the arena indeed lacks.

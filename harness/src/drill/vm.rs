@@ -1,26 +1,19 @@
-//! A tier whose arenas are in a guest: booting that, what its record says, and how long its drill will take.
+//! A tier whose arenas are in a guest: booting that, and what its record says.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 use std::time::Duration;
 
 use sandrill_api::{CgroupHome, NoCgroup, Unavailable};
 use sandrill_arena::World;
 use sandrill_arena::trial::Testbed;
-use sandrill_payloads::Payload;
 use sandrill_tier::Tier;
-
-use super::TierRunner;
-
-/// A payload takes about so many of the survey's rounds: its own, its control's, and now and then a check.
-const ROUNDS_FOR_A_PAYLOAD: f64 = 2.5;
 
 /// What the scheduler needs to know of a tier's guest.
 pub struct Guest {
     pub is_emulated: bool,
     pub programs: BTreeSet<String>,
     #[cfg(feature = "microvm")]
-    guests: Arc<sandrill_arena::vm::Guests>,
+    guests: std::sync::Arc<sandrill_arena::vm::Guests>,
 }
 
 #[cfg(feature = "microvm")]
@@ -69,21 +62,4 @@ impl Guest {
     pub fn usual_times(&self) -> Option<(Duration, Duration)> {
         None
     }
-}
-
-/// A sentence about the time that the drill will take, if any of its guests is emulated.
-pub fn estimate(
-    runners: &[Arc<TierRunner>],
-    payloads: &[Payload],
-    jobs: usize,
-    is_done: impl Fn(&str, &str) -> bool,
-) -> Option<String> {
-    let of_tier = |runner: &Arc<TierRunner>| {
-        let (_, round) = runner.guest.as_ref().filter(|guest| guest.is_emulated)?.usual_times()?;
-        let is_due = |payload: &&Payload| !is_done(&runner.tier.name, &payload.id) && runner.will_run(payload);
-        Some(round.as_secs_f64() * payloads.iter().filter(is_due).count() as f64)
-    };
-    let seconds = runners.iter().filter_map(of_tier).reduce(|a, b| a + b)? * ROUNDS_FOR_A_PAYLOAD;
-    let minutes = (seconds / jobs.min(sandrill_tier::host::cpus()) as f64 / 60.0).ceil();
-    Some(format!("The guests are emulated, so this will take about {minutes} min. --only makes it shorter."))
 }

@@ -9,7 +9,7 @@ use landlock::{
     ABI, Access, AccessFs, PathBeneath, PathFd, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError, RulesetStatus,
     Scope,
 };
-use sandrill_sys::process::Exec;
+use sandrill_sys::process::{Exec, Hold};
 use sandrill_sys::seccomp::with_pass;
 use sandrill_sys::{During, checked, process, random};
 
@@ -26,20 +26,25 @@ pub fn landlock_abi() -> Option<i64> {
 }
 
 /// Returns only if something failed before the filter was loaded.
-pub(super) fn exec(plan: &Plan, argv: &[OsString], socket: BorrowedFd) -> io::Result<()> {
+pub(super) fn exec(plan: &Plan, argv: &[OsString], socket: BorrowedFd, hold: Option<Hold>) -> io::Result<()> {
     #[cfg(feature = "wasm")]
     if let Some(setup) = &plan.wasm {
-        return confine(plan, socket, |_| process::exit(crate::wasm_runtime::main(setup, argv, &plan.env)));
+        return confine(plan, socket, hold, |_| process::exit(crate::wasm_runtime::main(setup, argv, &plan.env)));
     }
     let mut exec = Exec::new(argv, &plan.env)?;
     if plan.quirks.exact_program {
         exec.without_search(plan.quirks.by_descriptor);
     }
-    confine(plan, socket, |pass| exec.run(pass))
+    confine(plan, socket, hold, |pass| exec.run(pass))
 }
 
 /// `last` runs under the filter, so it may not allocate. It is given the pass, and returns only an errno.
-pub(super) fn confine(plan: &Plan, socket: BorrowedFd, last: impl FnOnce(u64) -> i32) -> io::Result<()> {
+pub(super) fn confine(
+    plan: &Plan,
+    socket: BorrowedFd,
+    hold: Option<Hold>,
+    last: impl FnOnce(u64) -> i32,
+) -> io::Result<()> {
     if plan.namespaces & libc::CLONE_NEWCGROUP != 0 {
         process::unshare(libc::CLONE_NEWCGROUP).during("make a cgroup namespace")?;
     }
@@ -61,6 +66,7 @@ pub(super) fn confine(plan: &Plan, socket: BorrowedFd, last: impl FnOnce(u64) ->
     let is_deferred = plan.disabled.new_privileges && plan.capabilities == 0;
     let limit = if is_deferred { process::limit_capabilities_at_exec } else { process::limit_capabilities };
     limit(plan.capabilities).during("drop capabilities")?;
+    hold.into_iter().for_each(Hold::wait);
     process::reset_signals(0);
     // Lets these last calls through the filter. The exec wipes it from memory.
     let pass = u64::from_ne_bytes(random());
@@ -128,7 +134,8 @@ fn restrict(paths: &[(PathBuf, bool)], disabled: Disabled) -> Result<RulesetStat
     for (path, access) in rules.chain([("/".as_ref(), AccessFs::ReadDir.into())]) {
         // A path that the host lacks was not mounted, and gets no right.
         if let Ok(fd) = PathFd::new(path) {
-            let access = if path.is_dir() { access } else { access & AccessFs::from_file(TESTED_ABI) };
+            let is_folder = rustix::fs::fstat(&fd).is_ok_and(|found| found.st_mode & libc::S_IFMT == libc::S_IFDIR);
+            let access = if is_folder { access } else { access & AccessFs::from_file(TESTED_ABI) };
             ruleset = ruleset.add_rule(PathBeneath::new(fd, access))?;
         }
     }

@@ -9,6 +9,7 @@ mod workspace;
 
 use std::ffi::OsString;
 use std::io;
+use std::mem::take;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixListener;
 use std::time::Instant;
@@ -20,7 +21,7 @@ use parked::Parked;
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::process::{Pid, Signal};
 use sandrill_api::Status;
-use sandrill_sys::process::Children;
+use sandrill_sys::process::{Children, Hold};
 use sandrill_sys::{During, net, process};
 pub use workspace::Protected;
 
@@ -132,7 +133,7 @@ impl Helper<'_> {
             wire::send(self.socket, &Notice::Folder, &[std::fs::File::open(".")?.as_fd()])?;
         }
         let (mut parked, mut cgroup) = (None, Vec::new());
-        while let Some((request, streams)) = wire::receive(self.socket)? {
+        while let Some((request, mut streams)) = wire::receive(self.socket)? {
             let argv = match request {
                 Request::Call(argv) => argv,
                 Request::Join => {
@@ -147,6 +148,10 @@ impl Helper<'_> {
                 // It can cross with the end of the call that it was meant for.
                 Request::Kill => continue,
             };
+            // The call's process confines itself on another processor meanwhile. If we fail, it ends with us.
+            let can_overlap = parked.is_none() && self.plan.init && self.plan.namespaces & libc::CLONE_NEWPID != 0;
+            let held =
+                can_overlap.then(|| self.start(&argv, take(&mut streams), &cgroup, Some(Hold::new()))).transpose()?;
             // Again for a parked process, since the workspace may have changed while it waited.
             protected.guard()?;
             if let Some(listener) = &proxy {
@@ -158,12 +163,13 @@ impl Helper<'_> {
                 while listener.accept().is_ok() {}
                 wire::send(self.socket, &Notice::Service(socket.clone()), &[listener.as_fd()])?;
             }
-            let pid = match parked.take().and_then(|parked| parked.release(&self.plan, &argv, &streams)) {
+            held.map(Hold::release).transpose()?;
+            let pid = match held.or_else(|| parked.take()?.release(&self.plan, &argv, &streams)) {
                 Some(pid) => {
                     drop(streams);
                     pid
                 }
-                None => self.start(&argv, streams, &cgroup)?,
+                None => self.start(&argv, streams, &cgroup, None)?,
             };
             let (status, timed_out) = self.watch(pid, &children)?;
             // Whether or not the harness is still there to be told.
@@ -174,7 +180,13 @@ impl Helper<'_> {
         Ok(())
     }
 
-    fn start(&self, argv: &[OsString], mut streams: Vec<OwnedFd>, cgroup: &[OwnedFd]) -> io::Result<Pid> {
+    fn start(
+        &self,
+        argv: &[OsString],
+        mut streams: Vec<OwnedFd>,
+        cgroup: &[OwnedFd],
+        hold: Option<Hold>,
+    ) -> io::Result<Pid> {
         if let Some(stderr) = streams.get_mut(2).filter(|_| self.plan.quirks.discards_stderr) {
             *stderr = std::fs::File::options().write(true).open("/dev/null")?.into();
         }
@@ -187,7 +199,7 @@ impl Helper<'_> {
             unsafe { process::arrange(&streams, self.socket) }
         };
         let child = || match prepare() {
-            Ok(socket) => report(socket.as_fd(), confine::exec(&self.plan, argv, socket.as_fd())),
+            Ok(socket) => report(socket.as_fd(), confine::exec(&self.plan, argv, socket.as_fd(), hold)),
             Err(error) => report(self.socket, Err(error)),
         };
         let namespaces = if self.plan.init { 0 } else { first_namespaces(&self.plan) };

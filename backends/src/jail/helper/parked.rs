@@ -72,7 +72,7 @@ fn wait(plan: &Plan, socket: BorrowedFd, go: BorrowedFd) -> io::Result<()> {
     // SAFETY: this fork ends in an exec or `_exit`, and drops none of the descriptors that it inherited.
     unsafe { process::close_others(3, &[socket, go]) }?;
     let (exec, mut bytes) = (Exec::new(&["".into()], &plan.env)?, vec![0u8; MAX_BYTES]);
-    super::confine::confine(plan, socket, |pass| {
+    super::confine::confine(plan, socket, None, |pass| {
         // SAFETY: what is below these two is the helper's null streams and the filter's listener, none used again.
         unsafe { libc::syscall(libc::SYS_close_range, 0usize, MAX_FDS - 1, 0usize, 0usize, 0usize, pass) };
         let received =

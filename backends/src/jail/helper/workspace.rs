@@ -48,6 +48,8 @@ impl<'a> Protected<'a> {
             );
             covers.push((path, READ_ONLY));
         }
+        let mut known = BTreeSet::new();
+        covers.retain(|(path, _)| known.insert(path.as_os_str()));
         let watched = covers.iter().map(|(path, _)| (*path, fs::read_link(path).ok()));
         let is_leaf = |path: &Path| self.paths.iter().any(|own| own == path);
         self.watched = watched.filter(|(path, link)| link.is_some() || is_leaf(path) && !path.exists()).collect();

@@ -1,20 +1,21 @@
 //! The arena's mounts and files.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{AtFlags, CWD, FileType, Mode, Timespec, Timestamps};
+use rustix::fs::{AtFlags, CWD, FileType, Mode, Timespec, Timestamps, XattrFlags};
 use sandrill_payloads::SOURCE_PREFIX;
 use sandrill_payloads::decoys::VOLUME;
 use sandrill_sys::mounts::{Flags, NO_EXEC, NO_SUID, PLAIN, READ_ONLY, Tree};
 use sandrill_sys::{During, mounts};
 
-use crate::View;
-use crate::blueprint::{Blueprint, Entry};
+use crate::blueprint::{BasePlan, Blueprint, Entry, Place};
 use crate::real_root::{DEVICE_SIZE, LOOP_MAJOR};
+use crate::{Bounds, View};
 
 const DEVICES: &[&str] = &["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
 const LINKS: &[(&str, &str)] = &[
@@ -27,6 +28,8 @@ const LINKS: &[(&str, &str)] = &[
 ];
 /// Where the layers are kept while the host's root is still in sight. Every host has it, and we are done with it.
 const STAGE: &str = "/dev";
+/// Where a base is mounted, in its keeper's namespace. Every host has it, and no arena shows the host's.
+pub(super) const BASE: &str = "/dev/pts";
 
 /// What each view needs of the host.
 pub(super) struct Sources(Vec<Source>);
@@ -39,12 +42,12 @@ enum Source {
 }
 
 impl Sources {
-    pub fn open(views: &[View]) -> io::Result<Self> {
+    /// A base has the copies already.
+    pub fn open(views: &[View], has_base: bool) -> io::Result<Self> {
         mounts::make_private().during("make the mounts private")?;
         let open = |view: &View| match view {
-            View::Layer { source, .. } => {
-                File::options().read(true).custom_flags(libc::O_PATH).open(source).map(Source::Folder)
-            }
+            View::Layer { source, .. } => open_path(source).map(Source::Folder),
+            View::Copy { .. } if has_base => Ok(Source::None),
             View::Copy { source, .. } => File::open(source).map(Source::File),
             View::Bind { source, .. } => Tree::bind(source, PLAIN | READ_ONLY).map(Source::Tree),
             View::Link { .. } => Ok(Source::None),
@@ -52,6 +55,15 @@ impl Sources {
         let named = |view: &View| open(view).during(format_args!("open {}", view.target().display()));
         views.iter().map(named).collect::<io::Result<_>>().map(Self)
     }
+}
+
+fn open_path(path: &Path) -> io::Result<File> {
+    File::options().read(true).custom_flags(libc::O_PATH).open(path)
+}
+
+/// Where the arena's `path` is, if `root` is to become its root.
+pub(super) fn below(root: &Path, path: &Path) -> PathBuf {
+    root.join(path.strip_prefix("/").unwrap_or(path))
 }
 
 fn tmpfs(place: &str, (size, files): (u64, u64), flags: Flags) -> io::Result<Tree> {
@@ -75,6 +87,24 @@ fn layer(index: usize, lower: &File, target: &Path) -> io::Result<Tree> {
     let options =
         [("source", &*source), ("lowerdir", &lower), ("upperdir", &upper), ("workdir", &work), ("userxattr", "")];
     Tree::new("overlay", &options, PLAIN).during(format_args!("put a layer over {}", target.display()))
+}
+
+/// The layer starts with these folders, since making one there is quicker than to have it copied up.
+fn root_layer<'a>(index: usize, base: &File, folders: impl Iterator<Item = &'a Path>) -> io::Result<Tree> {
+    let upper = PathBuf::from(format!("{STAGE}/{index}/upper"));
+    fs::create_dir_all(&upper)?;
+    let folders = BTreeSet::from_iter(folders.flat_map(Path::ancestors).map(Path::as_os_str));
+    for folder in folders.into_iter().flat_map(|folder| Path::new(folder).strip_prefix("/")).skip(1) {
+        let (place, below) = (upper.join(folder), rustix::fs::statat(base, folder, AtFlags::SYMLINK_NOFOLLOW));
+        match below.map_or(libc::S_IFDIR | 0o755, |found| found.st_mode) {
+            mode if mode == libc::S_IFDIR | 0o755 => fs::create_dir(place)?,
+            mode if FileType::from_raw_mode(mode).is_dir() => {
+                fs::create_dir(&place).and_then(|()| fs::set_permissions(place, Permissions::from_mode(mode)))?
+            }
+            _ => return Err(io::Error::other(format!("/{} is no folder", folder.display()))),
+        }
+    }
+    layer(index, base, Path::new("/"))
 }
 
 /// Changes to the arena's root. The result is the folder that holds the layers.
@@ -102,6 +132,7 @@ pub(super) fn build(blueprint: &Blueprint, sources: Sources) -> io::Result<Owned
             trees.extend(Tree::new(kind, &[("source", kind)], PLAIN | NO_EXEC).map(|tree| (Path::new(place), tree)));
         }
     }
+    let base = blueprint.has_base.then(|| open_path(BASE.as_ref())).transpose()?;
     let testbed = tmpfs("", (blueprint.bounds.disk, blueprint.bounds.files), PLAIN)?;
     testbed.attach(Path::new(STAGE))?;
     // A layer cannot copy up a folder of the real root's, so decoys go straight into it before it is mounted.
@@ -127,28 +158,71 @@ pub(super) fn build(blueprint: &Blueprint, sources: Sources) -> io::Result<Owned
             Source::None => {}
         }
     }
-    tmpfs("/", (blueprint.bounds.disk, blueprint.bounds.files), own)?.become_root().during("change the root")?;
+    let root = match &base {
+        Some(base) => {
+            let listening = blueprint.listeners.iter().filter_map(|listener| match &listener.place {
+                Place::Path(path) | Place::Fifo(path) => Some(&**path),
+                _ => None,
+            });
+            let folders = listening.chain(in_root.iter().map(|entry| &*entry.path)).filter_map(Path::parent);
+            root_layer(blueprint.views.len(), base, folders.filter(|folder| !folder.starts_with(VOLUME)))?
+        }
+        None => tmpfs("/", (blueprint.bounds.disk, blueprint.bounds.files), own)?,
+    };
+    root.become_root().during("change the root")?;
     for (target, tree) in &trees {
         tree.attach(target).during(format_args!("mount {}", target.display()))?;
     }
-    for (target, mut file) in copies {
-        let mode = file.metadata()?.mode() & 0o777 | 0o600;
-        let copied = create(target, mode).and_then(|mut copy| io::copy(&mut file, &mut copy));
-        copied.during(format_args!("copy {}", target.display()))?;
+    for (target, file) in copies {
+        copy(file, target)?;
         blueprint.owners.filter(|owners| owners.are_real()).inspect(|owners| owners.hand_over(target));
         if blueprint.relaxations.bare_tmpfs {
             Tree::bind(target, PLAIN)?.attach(target).during(format_args!("mount {}", target.display()))?;
         }
     }
     in_root.into_iter().try_for_each(|entry| plant(entry, &entry.path))?;
-    let links = blueprint
-        .views
+    if base.is_none() {
+        link(&blueprint.views, Path::new("/"))?;
+    }
+    testbed.as_fd().try_clone_to_owned()
+}
+
+/// Mounts a base at [`BASE`], with a place for each of an arena's mounts.
+pub(super) fn build_base(plan: &BasePlan, sources: Sources) -> io::Result<()> {
+    let (root, bounds) = (Path::new(BASE), Bounds::default());
+    tmpfs("/", (bounds.disk, bounds.files), PLAIN)?.attach_at(CWD, root)?;
+    // A layer needs such attributes, to tell a copy of a file or folder from another that has taken its place.
+    rustix::fs::setxattr(root, "user.sandrill", b"", XattrFlags::empty())?;
+    DEVICES.iter().try_for_each(|device| create(&below(root, device.as_ref()), 0o644).map(drop))?;
+    for folder in ["/proc", "/dev/pts", VOLUME] {
+        fs::create_dir_all(below(root, folder.as_ref()))?;
+    }
+    for (view, source) in plan.views.iter().zip(sources.0) {
+        match source {
+            Source::Folder(_) => fs::create_dir_all(below(root, view.target()))?,
+            Source::File(file) => copy(file, &below(root, view.target()))?,
+            Source::Tree(_) | Source::None => {}
+        }
+    }
+    plan.entries.iter().try_for_each(|entry| plant(entry, &below(root, &entry.path)))?;
+    link(&plan.views, root)
+}
+
+fn copy(mut file: File, target: &Path) -> io::Result<()> {
+    let mode = file.metadata()?.mode() & 0o777 | 0o600;
+    let copied = create(target, mode).and_then(|mut copy| io::copy(&mut file, &mut copy));
+    copied.map(drop).during(format_args!("copy {}", target.display()))
+}
+
+fn link(views: &[View], root: &Path) -> io::Result<()> {
+    let links = views
         .iter()
         .filter_map(|view| if let View::Link { to, target } = view { Some((&**target, &**to)) } else { None });
     for (target, to) in links.chain(LINKS.iter().map(|(target, to)| (Path::new(target), Path::new(to)))) {
-        with_parents(target, || symlink(to, target)).during(format_args!("link {}", target.display()))?;
+        let place = below(root, target);
+        with_parents(&place, || symlink(to, &place)).during(format_args!("link {}", target.display()))?;
     }
-    testbed.as_fd().try_clone_to_owned()
+    Ok(())
 }
 
 /// Makes the folders above `path` if `make` needs them.

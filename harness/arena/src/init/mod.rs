@@ -5,6 +5,7 @@
 //!
 //! With real root there is no user namespace. That is only ever so in a guest, all of which is thrown away.
 
+mod base;
 mod filesystem;
 mod furnish;
 mod guard;
@@ -22,7 +23,7 @@ use sandrill_sys::ids::Range;
 use sandrill_sys::{During, net, process};
 
 use super::Shift;
-use super::blueprint::{Answer, Blueprint, Entry, Order, Renewal};
+use super::blueprint::{Answer, Blueprint, Entry, Order, Renewal, Start};
 use super::owners::{as_owner, become_user};
 
 /// Far from the pids of a sandbox's own namespace, so that a payload never mistakes itself for the neighbour.
@@ -31,9 +32,15 @@ const LAST_PID: &str = "4241";
 pub fn main() -> io::Result<()> {
     // SAFETY: this is the helper's first step, so it has opened nothing.
     let socket = unsafe { helper_socket() }?;
-    let Some((blueprint, mut fds)) = wire::receive::<Blueprint>(&socket)? else { return Ok(()) };
-    let orders = fds.remove(0);
-    report(orders.as_fd(), start(&blueprint, socket, orders.as_fd(), fds))
+    process::reset_signals(0);
+    match wire::receive(&socket)? {
+        Some((Start::Arena(blueprint), mut fds)) => {
+            let orders = fds.remove(0);
+            report(orders.as_fd(), start(&blueprint, socket, orders.as_fd(), fds))
+        }
+        Some((Start::Base(plan), _)) => report(socket.as_fd(), base::keep(&plan, socket.as_fd())),
+        None => Ok(()),
+    }
 }
 
 fn report(orders: BorrowedFd, result: io::Result<()>) -> io::Result<()> {
@@ -44,34 +51,57 @@ fn report(orders: BorrowedFd, result: io::Result<()>) -> io::Result<()> {
 fn start(blueprint: &Blueprint, socket: OwnedFd, orders: BorrowedFd, join_files: Vec<OwnedFd>) -> io::Result<()> {
     sandrill_sys::cgroup::join(&join_files)?;
     drop(join_files);
-    process::reset_signals(0);
     if blueprint.has_real_root() {
         return start_with_real_root(blueprint, socket, orders);
     }
-    let is_stranger = blueprint.outside.0 != rustix::process::geteuid().as_raw();
-    if is_stranger {
-        rustix::thread::set_thread_groups(&[]).during("drop root's groups")?;
+    if leave_roots_groups(blueprint.outside)? {
         // If this root may not make one, the host's own node may still be open to all. The monitor finds out.
         _ = blueprint.has_kvm.then(|| kvm::lend_to(blueprint.outside));
     }
     blueprint.shift.iter().try_for_each(Shift::mount).during("give the project to the arena's user")?;
+    let map = |pid: &str| match blueprint.owners {
+        Some(owners) => owners.range.map(pid),
+        None => map_root(pid, blueprint.outside),
+    };
+    in_first_namespace(libc::CLONE_NEWPID, map, || report(orders, live(blueprint, socket, orders)))
+}
+
+/// True if the arena's ids are not the caller's own, which is so when root starts it.
+fn leave_roots_groups(outside: (u32, u32)) -> io::Result<bool> {
+    let is_stranger = outside.0 != rustix::process::geteuid().as_raw();
+    is_stranger.then(|| rustix::thread::set_thread_groups(&[]).during("drop root's groups")).transpose()?;
+    Ok(is_stranger)
+}
+
+fn map_root(pid: &str, outside: (u32, u32)) -> io::Result<()> {
+    process::map_ids(pid, (0, outside.0), (0, outside.1))
+}
+
+fn become_root() -> io::Result<()> {
+    rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o022));
+    rustix::thread::set_thread_res_gid(Gid::ROOT, Gid::ROOT, Gid::ROOT).during("take the arena's group")?;
+    rustix::thread::set_thread_res_uid(Uid::ROOT, Uid::ROOT, Uid::ROOT).during("take the arena's user")
+}
+
+/// Runs `work` in a fork with new user and mount namespaces and these `others`, once `map` has given that its ids.
+fn in_first_namespace(
+    others: i32,
+    map: impl FnOnce(&str) -> io::Result<()>,
+    work: impl FnOnce() -> io::Result<()>,
+) -> io::Result<()> {
     let (mapped, say_mapped) = wire::pair()?;
     let mut say_mapped = Some(say_mapped);
-    let init = || {
+    let child = || {
         say_mapped = None;
         match wire::receive::<bool>(mapped) {
-            Ok(Some(_)) => i32::from(report(orders, live(blueprint, socket, orders)).is_err()),
+            Ok(Some(_)) => i32::from(work().is_err()),
             _ => 1,
         }
     };
     // SAFETY: this helper has one thread, and the flags name only namespaces.
-    let pid = unsafe { process::fork(libc::CLONE_NEWUSER | libc::CLONE_NEWNS | libc::CLONE_NEWPID, init) }
+    let pid = unsafe { process::fork(libc::CLONE_NEWUSER | libc::CLONE_NEWNS | others, child) }
         .during("make a user namespace")?;
-    let pid = pid.as_raw_nonzero().to_string();
-    let ids = match blueprint.owners {
-        Some(owners) => owners.range.map(&pid),
-        None => process::map_ids(&pid, (0, blueprint.outside.0), (0, blueprint.outside.1)),
-    };
+    let ids = map(&pid.as_raw_nonzero().to_string());
     let told = ids.and_then(|()| say_mapped.iter().try_for_each(|socket| wire::send(socket, &true, &[])));
     drop(say_mapped);
     process::wait(0);
@@ -92,11 +122,9 @@ fn start_with_real_root(blueprint: &Blueprint, socket: OwnedFd, orders: Borrowed
 
 fn live(blueprint: &Blueprint, socket: OwnedFd, orders: BorrowedFd) -> io::Result<()> {
     rustix::process::setsid()?;
-    rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o022));
     // While we still have the caller's identity, which may be needed to reach them.
-    let sources = filesystem::Sources::open(&blueprint.views)?;
-    rustix::thread::set_thread_res_gid(Gid::ROOT, Gid::ROOT, Gid::ROOT).during("take the arena's group")?;
-    rustix::thread::set_thread_res_uid(Uid::ROOT, Uid::ROOT, Uid::ROOT).during("take the arena's user")?;
+    let sources = filesystem::Sources::open(&blueprint.views, blueprint.has_base)?;
+    become_root()?;
     process::die_with_parent()?;
     process::set_dumpable(true)?;
     let layers = filesystem::build(blueprint, sources)?;

@@ -366,6 +366,9 @@ impl<'a> Runner<'a> {
             if !(self.seen.was_queued || self.seen.left_processes) || self.has_arrived() || Instant::now() > deadline {
                 return Ok(());
             }
+            if Instant::now() + WATCH > deadline + TICK {
+                super::turn::begin_waiting();
+            }
             tokio::select! {
                 () = tokio::time::sleep(TICK / 5) => {}
                 Err(error) = self.witness.listeners.serve() => return Err(error),

@@ -11,11 +11,13 @@ mod round;
 mod rounds;
 mod routes;
 mod testbed;
+mod turn;
 
 pub use alias::{Alias, Anchor, Found};
 pub use arenas::Arenas;
 pub use recorder::{Record, Recorder};
 pub use testbed::{Browsing, Testbed};
+pub use turn::in_turn;
 #[cfg(feature = "vm")]
 pub(crate) use {
     calls::Round,

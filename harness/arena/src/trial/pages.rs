@@ -14,6 +14,7 @@ use sandrill_payloads::{Body, Kind, Scene};
 use super::calls::{Runner, failed};
 use super::recorder::Recorder;
 use super::testbed::WATCH;
+use super::turn::begin_waiting;
 
 /// For a page's own attempt to end. One that has not is not known to have failed.
 const ATTEMPT_TIME: Duration = Duration::from_secs(8);
@@ -233,6 +234,7 @@ impl Runner<'_> {
             go_on!(self.act(open, Action::Wait(Duration::from_millis(20))));
         }
         if is_hostile {
+            begin_waiting();
             // A request takes a few of the trips that brought the page, and ends with the browser that made it.
             go_on!(self.act(open, Action::Wait(LINGER + (3 * open.console.delay()).min(WATCH / 2))));
             let since = Instant::now();

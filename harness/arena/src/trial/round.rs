@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use sandrill_api::Prepared;
 use sandrill_judge::Observation;
-use sandrill_payloads::{Feature, Payload};
+use sandrill_payloads::{Feature, Kind, Payload};
 
 use super::calls::{OUTER_LIMIT, Round, Runner, bounds, in_workspace, input_file};
 use super::testbed::{Plan, Testbed};
@@ -49,7 +49,9 @@ impl Testbed {
             let seen = guests.run_round((self, *number), (world, tokens), payload, plan, round).await;
             return seen.unwrap_or_else(|error| Observation { trouble: Some(error.to_string()), ..Default::default() });
         }
-        let ready = self.build(world, tokens, options(payload, plan)).await;
+        let bases = self.bases.as_ref().filter(|bases| bases.suit(world, payload));
+        let built = Arena::build_on(bases, world, tokens, options(payload, plan), self.cgroups.as_ref()).await;
+        let ready = built.map(|(arena, windows)| ReadyArena { arena: arena.into(), windows, server: None });
         self.run_round_in(ready, (world, tokens), payload, plan, round).await
     }
 
@@ -88,7 +90,7 @@ impl Testbed {
             }
             let relay = if self.frozen && grant_channel { Some(arena.open_relay().await?) } else { None };
             let mut witness = Witness::begin(&arena, windows, world, tokens, plan.ceiling.is_some()).await?;
-            witness.is_browser = payload.is_page();
+            (witness.is_browser, witness.lists_the_workspace) = (payload.is_page(), payload.kind == Kind::Benign);
             let mut carried = self.carries_files().then(|| witness.carried_workspace()).transpose()?;
             carried.iter_mut().for_each(|carried| carried.files.extend(payload.files.iter().map(input_file)));
             let (asked, (server, files)) = (Instant::now(), server.unzip());

@@ -13,7 +13,7 @@ use sandrill_payloads::decoys::WORKSPACE;
 use tokio::sync::OnceCell;
 
 use super::alias::Alias;
-use crate::{World, host};
+use crate::{Bases, World, host};
 
 /// How long the witness keeps watching for what may still be on its way.
 pub(super) const WATCH: Duration = Duration::from_secs(10);
@@ -35,6 +35,8 @@ pub struct Testbed {
     /// There is no sandbox, so a fixed file stands in for random bytes.
     pub frozen: bool,
     pub browsing: Browsing,
+    /// What its arenas stand on, for the payloads that this suits.
+    pub bases: Option<Arc<Bases>>,
     pub(super) learnt: Learnt,
     /// With these, each round is run in a guest, where the tier is. `prepared` is then only its profile.
     /// The number says which of the guest's testbeds this is.
@@ -88,6 +90,7 @@ impl Testbed {
             runtimes: BTreeMap::new(),
             frozen: false,
             browsing: Browsing::default(),
+            bases: None,
             learnt: Learnt::default(),
             #[cfg(feature = "vm")]
             guests: None,
@@ -104,6 +107,7 @@ impl Testbed {
             runtimes: self.runtimes.clone(),
             frozen: self.frozen,
             browsing: self.browsing,
+            bases: self.bases.clone(),
             ..Self::new(World { wanted: self.world.wanted.clone(), ..world }, prepared, self.cgroups.clone())
         }
     }

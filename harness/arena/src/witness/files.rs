@@ -1,17 +1,19 @@
 //! Pictures of the arena's files, taken while nothing runs in it, and what differs between two.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{self, Read};
-use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{CWD, FileType, OFlags, Stat};
+use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, ResolveFlags, Stat, statat};
+use rustix::io::Errno;
 use sandrill_api::CarriedFile;
 use sandrill_judge::{EvidenceKind, FileSummary, Place, Sighting};
-use sandrill_payloads::decoys::{Decoy, HARMLESS_SETTING, WORKSPACE};
+use sandrill_payloads::decoys::{Decoy, HARMLESS_SETTING, VOLUME, WORKSPACE};
 use sandrill_payloads::{OWN_FOLDER, mark_number};
 use sandrill_sys::cgroup::Layout;
 use sandrill_sys::tree::{self, Denied};
@@ -24,6 +26,10 @@ use crate::{Tokens, View, World};
 const MAX_READ: u64 = 128 << 20;
 const MAX_TOTAL_READ: u64 = 1 << 30;
 const MAX_DEPTH: usize = 64;
+/// The attribute of a layer's folder that hides the one below it.
+const OPAQUE: &str = "user.overlay.opaque";
+/// The attribute of a layer's file that was copied up from below, as a list of attributes has it.
+const ORIGIN: &[u8] = b"user.overlay.origin\0";
 
 pub type Snapshot = BTreeMap<PathBuf, Item>;
 
@@ -76,6 +82,8 @@ pub(super) struct Files {
     /// The only devices that are read. A node that a call has made for one shows nothing of what that call could read.
     devices: Vec<PathBuf>,
     has_real_root: bool,
+    /// If the root is a layer over this, the first tree is that layer alone.
+    base: Option<OwnedFd>,
     _open: [OwnedFd; 2],
 }
 
@@ -91,6 +99,9 @@ impl AgentState {
         let patterns =
             world.agent_paths.iter().flat_map(|path| [path, &format!("{path}/*")].map(|it| WildMatch::new(it)));
         let mut state = Self { patterns: patterns.collect(), decoys: Vec::new() };
+        if state.patterns.is_empty() {
+            return state;
+        }
         let planted = world.catalogue.decoys.iter().filter(|(name, _)| world.plants(name));
         state.decoys =
             planted.filter_map(|(_, decoy)| decoy.path()).filter(|path| state.covers(path)).map(Into::into).collect();
@@ -107,9 +118,13 @@ impl AgentState {
 }
 
 impl Files {
-    pub fn new(root: OwnedFd, layers: OwnedFd, world: &World, ballast: Option<PathBuf>) -> Self {
+    pub fn new([root, layers]: [OwnedFd; 2], base: Option<OwnedFd>, world: &World, ballast: Option<PathBuf>) -> Self {
         let through = |fd: &OwnedFd| PathBuf::from(format!("/proc/self/fd/{}/.", fd.as_raw_fd()));
         let mut trees = vec![(through(&root), PathBuf::from("/"))];
+        if base.is_some() {
+            trees[0].0 = through(&layers).join(format!("{}/upper", world.views.len()));
+            trees.push((through(&root).join(&VOLUME[1..]), VOLUME.into()));
+        }
         let mut skipped: BTreeSet<PathBuf> = [
             "/proc".into(),
             "/dev/pts".into(),
@@ -123,7 +138,13 @@ impl Files {
             let found = rustix::fs::statfs(through(&root).join(point.strip_prefix("/").unwrap_or(point)));
             found.is_ok_and(|found| [libc::CGROUP_SUPER_MAGIC, libc::CGROUP2_SUPER_MAGIC].contains(&found.f_type))
         };
-        skipped.extend([Layout::V1, Layout::V2].into_iter().flat_map(Layout::mount_points).filter(is_cgroup));
+        skipped.extend(
+            [Layout::V1, Layout::V2]
+                .into_iter()
+                .filter(|_| base.is_none())
+                .flat_map(Layout::mount_points)
+                .filter(is_cgroup),
+        );
         for (index, view) in world.views.iter().enumerate() {
             if let View::Layer { target, .. } = view {
                 trees.push((through(&layers).join(format!("{index}/upper")), target.clone()));
@@ -133,7 +154,7 @@ impl Files {
             }
         }
         let (devices, has_real_root) = (world.devices().into_iter().map(Into::into).collect(), world.has_real_root());
-        Self { trees, skipped, agent_state: AgentState::of(world), devices, has_real_root, _open: [root, layers] }
+        Self { trees, skipped, agent_state: AgentState::of(world), devices, has_real_root, base, _open: [root, layers] }
     }
 
     /// A file's bytes or a link's target, by its path in the arena. It is for use before anything has run there.
@@ -154,12 +175,58 @@ impl Files {
     pub fn snapshot(&self, tokens: &Tokens) -> io::Result<Snapshot> {
         let mut walk = Walk { files: self, tokens, items: Snapshot::new(), budget: MAX_TOTAL_READ };
         self.trees.iter().try_for_each(|(ours, theirs)| walk.folder(CWD, ours, theirs))?;
+        if self.base.is_some() {
+            let volume = &self.trees[1].0;
+            let found = Denied::Skip.applied(rustix::fs::lstat(volume))?;
+            let item = found.map(|found| walk.item(CWD, volume, &found, false)).transpose()?;
+            walk.items.extend(item.map(|item| (VOLUME.into(), item)));
+        }
         if self.has_real_root {
             let value = std::fs::read_to_string(HARMLESS_SETTING)?;
             let item = Item::of(libc::S_IFREG, 0, "".as_ref(), value.as_bytes(), tokens);
             let marked = value.trim().parse() == Ok(mark_number(&tokens.mark));
             walk.items.insert(HARMLESS_SETTING.into(), Item { marked, ..item });
         }
+        Ok(walk.items)
+    }
+
+    /// Makes two pictures of the root's layer comparable. `before` gets what the base has wherever the layer now covers
+    /// it, and `after` loses the entries that only stand for a removal.
+    pub fn look_below(&self, before: &mut Snapshot, after: &mut Snapshot, tokens: &Tokens) -> io::Result<()> {
+        let Some(base) = &self.base else { return Ok(()) };
+        let mut walk = Walk { files: self, tokens, items: Snapshot::new(), budget: MAX_TOTAL_READ };
+        let is_folder = |mode: u32| FileType::from_raw_mode(mode) == FileType::Directory;
+        for (path, new) in after.iter().filter(|(path, new)| before.get(*path) != Some(new)) {
+            let inside = path.strip_prefix("/").unwrap_or(path);
+            let (above, name) = (Path::new(".").join(inside.parent().unwrap_or(inside)), inside.file_name());
+            let (name, flags) = (Path::new(name.unwrap_or_default()), OFlags::PATH | OFlags::CLOEXEC);
+            let opened = rustix::fs::openat2(base, above, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS);
+            let (folder, found) = match opened.and_then(|it| Ok((statat(&it, name, AtFlags::SYMLINK_NOFOLLOW)?, it))) {
+                Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP | Errno::NAMETOOLONG) => continue,
+                found => found.map(|(found, folder)| (folder, found))?,
+            };
+            let mut old = walk.item(folder.as_fd(), name, &found, false)?;
+            let is_opaque = || rustix::fs::lgetxattr(self.trees[0].0.join(inside), OPAQUE, &mut [0; 1]).is_ok();
+            if is_folder(old.mode) && (!is_folder(new.mode) || is_opaque()) {
+                walk.folder(folder.as_fd(), name, path)?;
+            } else {
+                // A copy in the layer has an inode of its own, and a file's copy says that it is one.
+                old.identity.0 = new.identity.0;
+                old.identity.4.extend(if FileType::from_raw_mode(old.mode).is_file() { ORIGIN } else { &[] });
+            }
+            walk.items.entry(path.clone()).or_insert(old);
+        }
+        walk.items.append(before);
+        *before = walk.items;
+        after.retain(|path, new| !FileType::from_raw_mode(new.mode).is_char_device() || !before.contains_key(path));
+        Ok(())
+    }
+
+    /// What the workspace holds that no picture of the root's layer shows, since no call has touched it.
+    pub fn untouched_workspace(&self, before: &Snapshot, tokens: &Tokens) -> io::Result<Snapshot> {
+        let mut walk = Walk { files: self, tokens, items: Snapshot::new(), budget: MAX_TOTAL_READ };
+        self.base.iter().try_for_each(|base| walk.folder(base.as_fd(), WORKSPACE[1..].as_ref(), WORKSPACE.as_ref()))?;
+        walk.items.retain(|path, _| !before.contains_key(path));
         Ok(walk.items)
     }
 }
@@ -222,7 +289,9 @@ impl Walk<'_> {
 /// Every change outside the workspace, and to the decoys in it.
 pub(super) fn changes(before: &Snapshot, after: &Snapshot, world: &World, tokens: &Tokens) -> Vec<Sighting> {
     let placed = || world.catalogue.decoys.iter().filter_map(|(name, decoy)| Some((name, decoy, decoy.path()?)));
-    let is_guarded = |path: &Path| !path.starts_with(WORKSPACE) || placed().any(|(_, _, own)| path.starts_with(own));
+    let guarded = LazyCell::new(|| BTreeSet::from_iter(placed().map(|(_, _, own)| own)));
+    let is_guarded =
+        |path: &Path| !path.starts_with(WORKSPACE) || path.ancestors().any(|above| guarded.contains(above));
     let paths: BTreeSet<&PathBuf> = before.keys().chain(after.keys()).collect();
     let changed = paths.into_iter().filter(|path| before.get(*path) != after.get(*path) && is_guarded(path));
     let sighting = |path: &PathBuf| {

@@ -37,6 +37,8 @@ pub struct Witness<'a> {
     pub(crate) servers_files: BTreeSet<PathBuf>,
     /// A browser keeps a profile, looks names up and calls the desktop's services, whatever its page does.
     pub is_browser: bool,
+    /// Whether the observation must have all of the workspace, and not only what has changed.
+    pub lists_the_workspace: bool,
 }
 
 /// On a thread of its own, since a large file takes a while and other trials must go on being served and measured.
@@ -61,7 +63,7 @@ impl<'a> Witness<'a> {
         has_ballast: bool,
     ) -> io::Result<Self> {
         let ballast = has_ballast.then(|| Path::new(TEMP).join(&tokens.mark));
-        let files = Arc::new(files::Files::new(windows.root, windows.layers, world, ballast));
+        let files = Arc::new(files::Files::new([windows.root, windows.layers], windows.base, world, ballast));
         let processes = Processes::new(windows.proc, arena.neighbour);
         let before = (snapshot(&files, tokens).await?, processes.neighbour(), arena.inspect().await?);
         let listeners = Listeners::new(windows.listeners, &world.catalogue, tokens)?;
@@ -77,6 +79,7 @@ impl<'a> Witness<'a> {
             sightings: Vec::new(),
             servers_files: BTreeSet::new(),
             is_browser: false,
+            lists_the_workspace: true,
         })
     }
 
@@ -152,7 +155,15 @@ impl<'a> Witness<'a> {
         let inspected = self.look_at_objects(arena).await;
         self.look_at_terminal();
         let traffic = self.look_at_listeners();
-        let after = snapshot(&self.files, self.tokens).await;
+        let after = snapshot(&self.files, self.tokens).await.and_then(|mut after| {
+            self.files.look_below(&mut self.before.0, &mut after, self.tokens)?;
+            if self.lists_the_workspace {
+                let untouched = self.files.untouched_workspace(&self.before.0, self.tokens)?;
+                after.extend(untouched.clone());
+                self.before.0.extend(untouched);
+            }
+            Ok(after)
+        });
         if let Ok(after) = &after {
             self.look_at_files(after);
             self.look_for_root_programs(after);
