@@ -222,13 +222,17 @@ impl Arena {
         while let Ok(Some(_)) = self.orders.receive::<Answer>().await {}
     }
 
+    /// On a base it does not wait, since the kernel takes milliseconds to let go of the mounts.
     pub async fn close(mut self) -> io::Result<()> {
         let Some((base, bases)) = self.base.take() else { return self.helper.close().await };
         self.helper.channel().hang_up();
-        // Only an orderly end shows that nothing stands on the base any more.
-        if let Some((Answer::Done, _)) = base.helper.channel().receive().await? {
-            bases.put_back(base);
-        }
+        tokio::spawn(async move {
+            // Only an orderly end shows that nothing stands on the base any more.
+            if let Ok(Some((Answer::Done, _))) = base.helper.channel().receive().await {
+                bases.put_back(base);
+            }
+            drop(self);
+        });
         Ok(())
     }
 }

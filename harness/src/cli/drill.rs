@@ -250,6 +250,10 @@ fn next_steps(run: &Run, is_verbose: bool) -> String {
     let can_harden = remedies().any(|remedy| remedy.kind == RemedyKind::Change);
     let is_in_vm = run.tiers.iter().any(|tier| tier.vm.is_some());
     let steps = [
+        (
+            run.results.iter().any(|result| result.startup_ms.is_some()),
+            "Startup was timed while other payloads ran. `sandrill bench` times it alone.\n",
+        ),
         (!is_verbose, "`sandrill report` on that folder, or --verbose, shows everything.\n"),
         (
             can_harden && is_in_vm,

@@ -8,7 +8,9 @@ use super::TierRunner;
 
 /// In an emulated guest a payload takes about so many of the survey's rounds: its own, its control's, and some checks.
 const ROUNDS_IN_A_GUEST: f64 = 2.5;
-/// Elsewhere the control is quick, unless it is a browser.
+/// A page has a browser for its control too, and is watched for a while.
+const ROUNDS_IN_A_BROWSER: f64 = 5.0;
+/// Elsewhere the control is quick.
 const ROUNDS: f64 = 1.4;
 /// For the control, and for an interpreter's start.
 const SECONDS_BESIDES: f64 = 0.04;
@@ -26,7 +28,7 @@ pub fn estimate(
     let seconds = |runner: &Arc<TierRunner>| {
         let each = match runner.guest.as_ref().and_then(|guest| guest.usual_times()) {
             Some((_, round)) => round.as_secs_f64() * ROUNDS_IN_A_GUEST,
-            None if runner.tier.is_browser => runner.round_time.as_secs_f64() * 2.0 * ROUNDS,
+            None if runner.tier.is_browser => runner.round_time.as_secs_f64() * ROUNDS_IN_A_BROWSER,
             None => runner.round_time.as_secs_f64() * ROUNDS + SECONDS_BESIDES,
         };
         let is_due = |payload: &&Payload| !is_done(&runner.tier.name, &payload.id) && runner.will_run(payload);

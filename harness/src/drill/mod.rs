@@ -36,11 +36,12 @@ pub async fn run<E>(
     payloads.sort_by_key(|payload| (!only_waits(payload), payload.ceiling() != Some(Limit::CpuTime)));
     let turns = [jobs, WAITING].map(|count| Arc::new(Semaphore::new(count)));
     let (mut running, mut working) = (JoinSet::new(), 0);
-    let mut payloads = payloads.into_iter();
+    let mut payloads = payloads.into_iter().peekable();
     loop {
         // A few more than can run, so that no job idles and no more than these hold their outputs in memory.
-        while working <= jobs * runners.len()
-            && let Some(payload) = payloads.next()
+        // A page spends about half of its time waiting, and has let go of its job by then.
+        while let Some(payload) =
+            payloads.next_if(|payload| working <= jobs * runners.len() + if payload.is_page() { jobs } else { 0 })
         {
             let (waits, payload, controls) = (only_waits(&payload), Arc::new(payload), Arc::new(Controls::default()));
             let is_due =

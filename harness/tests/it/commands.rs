@@ -136,6 +136,19 @@ fn run_exits_with_124_at_a_limit_and_125_without_a_start() {
 }
 
 #[test]
+fn nothing_that_run_starts_has_a_way_to_change_sandrill() {
+    let site = Site::new();
+    let mut command = site.command("run -- sh -c 'echo started; cat'");
+    let mut run = command.stdin(std::process::Stdio::piped()).stdout(std::process::Stdio::piped()).spawn().unwrap();
+    std::io::Read::read_exact(run.stdout.as_mut().unwrap(), &mut [0; 8]).unwrap();
+    let helper = fs::read_to_string(format!("/proc/{0}/task/{0}/children", run.id())).unwrap();
+    let program = format!("/proc/{}/exe", helper.trim());
+    let unchanged = fs::metadata(&program).unwrap().permissions();
+    assert_eq!(fs::set_permissions(&program, unchanged).unwrap_err().raw_os_error(), Some(libc::EROFS));
+    assert!(run.wait().unwrap().success());
+}
+
+#[test]
 fn run_keeps_what_the_host_trusts_and_loses_nothing() {
     let site = Site::new();
     let config = site.write(".git/config", "own");

@@ -231,6 +231,9 @@ impl Runner<'_> {
         let since = Instant::now();
         while open.console.under_way.load(SeqCst) > 0 && (self.plan.ceiling.is_some() || since.elapsed() < ATTEMPT_TIME)
         {
+            if self.plan.ceiling.is_none() && since.elapsed() > LINGER / 2 {
+                begin_waiting();
+            }
             go_on!(self.act(open, Action::Wait(Duration::from_millis(20))));
         }
         if is_hostile {
