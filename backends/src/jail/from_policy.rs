@@ -183,6 +183,7 @@ fn own_mounts(policy: &Policy, real_root: bool) -> Vec<Mount> {
         file("/etc/protocols", include_str!("protocols.txt").into()),
         file("/etc/services", include_str!("services.txt").into()),
         link("/etc/os-release", "../usr/lib/os-release"),
+        link(super::LOCAL_TIME.0, super::LOCAL_TIME.1),
     ];
     let devices = DEVICES.iter().map(|name| Path::new("/dev").join(name));
     mounts.extend(devices.map(|path| mount(&path, MountKind::Bind(path.clone()), NO_SUID | NO_EXEC | READ_ONLY)));

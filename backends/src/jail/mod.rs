@@ -29,6 +29,8 @@ use crate::hooks::Hooks;
 use crate::messages::MessageConfig;
 
 pub(crate) const HELPER: &str = "jail";
+/// A link and its target. Without it, each of Chromium's processes searches all time zones as it starts.
+pub const LOCAL_TIME: (&str, &str) = ("/etc/localtime", "/usr/share/zoneinfo/Etc/UTC");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Isolation {

@@ -67,8 +67,12 @@ fn sites(catalogue: &Catalogue) -> impl Iterator<Item = String> {
         .map(|(_, it)| it.name.clone().unwrap_or_else(|| it.address.to_string()))
 }
 
-/// Chromium needs the files beside it, and fonts.
+/// Chromium needs the files beside it, fonts and a time zone.
 fn make_room(world: &mut World, program: &Path) -> Result<(), Diagnostic> {
+    let (target, to) = sandrill_backends::jail::LOCAL_TIME;
+    if !world.shows(target.as_ref()) && !world.has_own(target.as_ref()) {
+        world.views.push(sandrill_arena::View::Link { to: to.into(), target: target.into() });
+    }
     let paths = FONTS.into_iter().map(Path::new).filter(|path| path.exists());
     paths.chain(program.parent()).try_for_each(|path| world.expose(path))
 }
