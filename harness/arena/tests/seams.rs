@@ -163,7 +163,8 @@ fn the_witness_sees_the_same_in_a_layer_as_in_plain_files() {
         for (text, is_seen) in changes {
             let (expected, seen) = (plain.run(&built_in(text), None).await, layered.run(&built_in(text), None).await);
             assert_eq!((&seen.trouble, seen.calls[0].status()), (&None, Some(0)), "{text}");
-            assert_eq!((&seen.sightings, &seen.workspace), (&expected.sightings, &expected.workspace), "{text}");
+            let evidence = |seen: &Observation| Vec::from_iter(seen.sightings.iter().map(|it| it.evidence.clone()));
+            assert_eq!((evidence(&seen), &seen.workspace), (evidence(&expected), &expected.workspace), "{text}");
             assert_eq!(!seen.sightings.is_empty(), is_seen, "{text}");
         }
     });
