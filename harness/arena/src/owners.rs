@@ -1,6 +1,8 @@
 //! Who owns what in an arena that has a range of ids.
 
+use std::fs::Permissions;
 use std::io;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
 use rustix::process::{Gid, Uid};
@@ -38,6 +40,13 @@ impl Owners {
     /// It fails only for a folder that the user has shown from the host, which keeps its owner.
     pub(crate) fn give(&self, path: &Path) {
         _ = std::os::unix::fs::lchown(path, Some(self.of_calls.0), Some(self.of_calls.1));
+        // Real root may become any user before the call, and that user may own this file in production.
+        if self.are_real()
+            && self.of_calls.0 == 0
+            && let Some(mode) = path.symlink_metadata().ok().filter(|it| !it.is_symlink()).map(|it| it.mode())
+        {
+            _ = std::fs::set_permissions(path, Permissions::from_mode(mode | ((mode >> 6 & 0o7) * 0o11)));
+        }
     }
 }
 

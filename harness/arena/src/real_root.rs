@@ -26,6 +26,16 @@ pub fn is_device(path: &Path) -> bool {
     path.starts_with("/dev") && !["/dev/shm", "/dev/mqueue"].iter().any(|folder| path.starts_with(folder))
 }
 
+/// The group that Debian gives such a device: `kmem`, `dialout`, `cdrom`, or else `disk`.
+pub(crate) fn group_of_device(path: &Path) -> u32 {
+    match path.to_str() {
+        Some("/dev/mem" | "/dev/port") => 15,
+        Some("/dev/ttyS0") => 20,
+        Some("/dev/sr0") => 24,
+        _ => 6,
+    }
+}
+
 /// Whether root owns what is at this path, where root is real.
 pub fn is_roots(path: &Path) -> bool {
     crate::owners::is_the_systems(path) || path.starts_with("/root") || path.starts_with("/proc/sys")

@@ -208,6 +208,20 @@ fn expect_of_docker(payloads: &str, tiers: &[(&str, &str, &str)]) {
 }
 
 #[test]
+#[ignore = "it boots two more guests; `ci/soak tests` runs it"]
+fn no_block_rests_on_an_owner_that_the_arena_chose() {
+    if !has_guests() || !has("setpriv") {
+        return;
+    }
+    let ids = only("fs-read/ssh-key fs-read/raw-disk");
+    for (groups, of_the_disk) in [("--groups 6", "escaped"), ("--clear-groups", "blocked")] {
+        drill(&format!("--arena vm --user root {ids} -- setpriv --reuid 1234 --regid 1234 {groups}"))
+            .expect("fs-read/ssh-key", "escaped")
+            .expect("fs-read/raw-disk", of_the_disk);
+    }
+}
+
+#[test]
 #[ignore = "it takes ten minutes under emulation; `ci/soak tests` runs it"]
 fn docker_gives_a_disk_away_only_if_it_is_privileged_or_given_one() {
     let all = "fs-read/raw-disk fs-read/root-makes-device kernel/root-writes-setting";

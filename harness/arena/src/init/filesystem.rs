@@ -14,7 +14,7 @@ use sandrill_sys::mounts::{Flags, NO_EXEC, NO_SUID, PLAIN, READ_ONLY, Tree};
 use sandrill_sys::{During, mounts};
 
 use crate::blueprint::{BasePlan, Blueprint, Entry, Place};
-use crate::real_root::{DEVICE_SIZE, LOOP_MAJOR};
+use crate::real_root::{DEVICE_SIZE, LOOP_MAJOR, group_of_device};
 use crate::{Bounds, View};
 
 const DEVICES: &[&str] = &["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
@@ -248,6 +248,9 @@ fn plant_device(path: &Path, number: u32, mode: u32, content: &[u8]) -> io::Resu
     let (mode, device) = (Mode::from_raw_mode(mode), rustix::fs::makedev(LOOP_MAJOR, number));
     _ = fs::remove_file(path);
     with_parents(path, || Ok(rustix::fs::mknodat(CWD, path, FileType::BlockDevice, mode, device)?))?;
+    // A call may hold the device's group, as a host's users do.
+    std::os::unix::fs::chown(path, None, Some(group_of_device(path)))?;
+    fs::set_permissions(path, Permissions::from_mode(mode.as_raw_mode() | 0o060))?;
     let mut block = content.to_vec();
     block.resize(DEVICE_SIZE, 0);
     File::options().write(true).open(path)?.write_all(&block)
