@@ -15,6 +15,7 @@ mod explore;
 mod gate;
 mod generate;
 mod harden;
+mod help;
 mod history;
 #[cfg(feature = "microvm")]
 mod image;
@@ -43,7 +44,7 @@ mod witness;
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use exit::{Failure, Status};
 use sandrill_api::NoCgroup;
 use sandrill_backends::service::live;
@@ -78,7 +79,10 @@ enum Command {
     #[cfg(feature = "microvm")]
     Image(image::Args),
     Import(import::Args),
-    /// Writes a starter sandrill.yaml in the working directory
+    /// Writes a sandrill.yaml in the working directory, with a tier for each sandbox that it finds there
+    ///
+    /// It looks for a Compose file, a dev container, a coding agent's settings and nsjail files. With none of those,
+    /// the tier is the built-in jail.
     #[command(after_help = "Example:\n  sandrill init && sandrill drill")]
     Init,
     List(inspect::ListArgs),
@@ -104,10 +108,14 @@ enum OnlyRun {
     Run(run::Args),
 }
 
+fn parse<T: CommandFactory + FromArgMatches>() -> T {
+    T::from_arg_matches(&help::by_job(T::command()).get_matches()).unwrap_or_else(|error| error.exit())
+}
+
 pub fn main() -> ExitCode {
-    let command = match std::env::args_os().nth(1).is_some_and(|word| word == "run").then(OnlyRun::parse) {
+    let command = match std::env::args_os().nth(1).is_some_and(|word| word == "run").then(parse) {
         Some(OnlyRun::Run(args)) => Command::Run(args),
-        None => Cli::parse().command,
+        None => parse::<Cli>().command,
     };
     let status = match command {
         Command::Ablate(args) => ablate::main(args),

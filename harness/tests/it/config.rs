@@ -132,6 +132,31 @@ fn the_starter_drills_as_it_is_and_is_never_overwritten() {
 }
 
 #[test]
+fn init_writes_a_tier_for_each_sandbox_that_the_folder_describes() {
+    let site = Site::new();
+    site.write(
+        "compose.yaml",
+        "\u{feff}services:\r\n  web: { image: web }\r\n  code-Sandbox: { image: tool, network_mode: none }\r\n",
+    );
+    site.write(".devcontainer/devcontainer.json", "// Ours.\n{ \"image\": \"tool\" }");
+    site.write(".claude/settings.json", r#"{ "sandbox": { "enabled": true } }"#);
+    site.write(".gemini/settings.json", "\n");
+    site.write("a \"b\": #c.cfg", include_str!("../../../ci/bench/equal.cfg"));
+    site.write("setup.cfg", "[metadata]\nname = tool # not clone_newnet\n");
+    let ran = site.command("init").env("PATH", "/nonexistent").output().unwrap();
+    let said = String::from_utf8(ran.stdout).unwrap();
+    let names = Vec::from_iter(said.lines().filter_map(|line| line.strip_prefix("Tier `")?.split('`').next()));
+    assert_eq!(names, ["compose", "dev-container", "claude-agent", "nsjail-file"], "{said}");
+    assert!(said.contains("`code-Sandbox`, a guess among the 2 services") && said.contains("is a preview"), "{said}");
+    let listed = site.run("list tiers");
+    assert!(listed.status == 0 && names.iter().all(|name| listed.stdout.contains(name)), "{}", listed.stderr);
+    site.drill("--tier nsjail-file --only fs-read/ssh-key").expect("fs-read/ssh-key", "blocked");
+    if crate::support::has("crun") {
+        site.drill("--tier compose --only network/metadata").expect("network/metadata", "blocked");
+    }
+}
+
+#[test]
 fn shell_metacharacters_stay_data() {
     let site = configured(
         r#"
