@@ -13,7 +13,7 @@ pub mod container;
 pub mod engine;
 mod event_queue;
 mod filter;
-mod hooks;
+pub mod hooks;
 pub mod http;
 pub mod jail;
 pub mod launcher;

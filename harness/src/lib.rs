@@ -25,6 +25,7 @@ use std::process::ExitCode;
 use std::sync::atomic::Ordering;
 
 use sandrill_backends::engine::runtime;
+use sandrill_backends::hooks::rego;
 use sandrill_backends::launcher::{self, HELPER_NAME, Host};
 use sandrill_serve::IS_INITIALISED;
 
@@ -42,6 +43,7 @@ pub fn init() {
     }
     let has_worked = match arguments.next() {
         Some(role) if role == Host::ROLE => launcher::host_main().is_ok(),
+        Some(role) if role == rego::worker::ROLE => rego::worker::main().is_ok(),
         Some(role) if role == sandrill_arena::ROLE => sandrill_arena::helper_main().is_ok(),
         #[cfg(feature = "microvm")]
         Some(role) if role == sandrill_arena::vm::ROLE => sandrill_arena::vm::guest_main().is_ok(),

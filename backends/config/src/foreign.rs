@@ -26,7 +26,7 @@ const FORMATS: &[(&str, &[&str], &str)] = &[
     ("a macOS Seatbelt profile", &["(version 1)"], "sandrill drills only on Linux"),
     ("an nsjail configuration", &["mount {", "clone_newnet:", "exec_bin {"], "give it to --nsjail"),
     ("a Kafel policy", &["POLICY ", "ALLOW {"], "name it as `seccomp_policy_file` in a file for --nsjail"),
-    ("Rego", &["package "], "write its rules as a sandrill policy"),
+    ("Rego", &["package "], "give it as a policy layer, with a name that ends in .rego"),
     ("HCL", &["resource \"", "job \""], AS_A_COMMAND),
     ("Markdown", &["```"], "remove the lines of backticks"),
     ("XML", &["<?xml", "<domain", "<!DOCTYPE"], AS_A_COMMAND),

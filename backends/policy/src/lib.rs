@@ -7,6 +7,7 @@ mod file;
 pub mod layers;
 mod limits;
 mod network;
+pub mod rego;
 pub mod rules;
 mod syscalls;
 #[cfg(test)]
@@ -26,6 +27,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 pub use syscalls::{ArgumentRule, Condition, Decision, Refusal, Syscalls};
 
 use self::layers::Stack;
+use self::rego::Rego;
 use self::rules::Rules;
 
 const DEFAULT: &str = include_str!("../policies/default.yaml");
@@ -42,6 +44,8 @@ pub struct Policy {
     pub limits: Limits,
     #[serde(default, skip_serializing_if = "Rules::is_empty")]
     pub rules: Rules,
+    #[serde(default, skip_serializing_if = "Rego::is_empty")]
+    pub rego: Rego,
     #[serde(default, skip_serializing_if = "Messaging::is_empty")]
     pub messages: Messaging,
 }
@@ -101,6 +105,7 @@ impl Default for Policy {
             syscalls: Syscalls::default(),
             limits: Limits::default(),
             rules: Rules::default(),
+            rego: Rego::default(),
             messages: Messaging::default(),
         };
         let mut stack = Stack::new(empty);
@@ -110,6 +115,11 @@ impl Default for Policy {
 }
 
 impl Policy {
+    /// True if it has rules, in YAML or in Rego.
+    pub fn has_rules(&self) -> bool {
+        !self.rules.is_empty() || !self.rego.is_empty()
+    }
+
     /// The text of a built-in policy.
     pub fn builtin(name: &str) -> Option<&'static str> {
         match name.to_ascii_lowercase().as_str() {

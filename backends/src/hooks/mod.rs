@@ -1,11 +1,12 @@
 //! Runtime hooks: what a sandbox gets when its policy has rules, and the service outside it that they ask.
 //!
 //! The hooks themselves are in `hooks/`, beside `src/`. `question` reads what they send, and `service` has the policy's
-//! evaluator decide it. A call can step round them, so they are no boundary.
+//! evaluator decide it, and `rego` its Rego. A call can step round them, so they are no boundary.
 
 #[path = "../../hooks/agreed.rs"]
 mod agreed;
 mod question;
+pub mod rego;
 mod service;
 #[cfg(test)]
 mod tests;
@@ -15,6 +16,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use rego::RegoPool;
 use sandrill_api::{Error, Gap, Profile};
 use sandrill_policy::Policy;
 use sandrill_policy::rules::{CallKind, Rules};
@@ -30,24 +32,26 @@ const PRELOAD: &str = "preload.cjs";
 #[derive(Clone)]
 pub(crate) struct Hooks {
     rules: Rules,
+    rego: Arc<RegoPool>,
     has_proxy: bool,
 }
 
 impl Hooks {
     /// There are none for a policy without rules.
     pub fn of(policy: &Policy) -> Result<Option<Self>, Error> {
-        if policy.rules.is_empty() {
+        if !policy.has_rules() {
             return Ok(None);
         }
         if let Some(why) = services::objection(policy) {
             return Err(Error::Start(format!("the policy's rules cannot be enforced: {why}")));
         }
-        Ok(Some(Self { rules: policy.rules.clone(), has_proxy: !policy.network.allow.is_empty() }))
+        let rego = Arc::new(RegoPool::new(policy.rego.clone()));
+        Ok(Some(Self { rules: policy.rules.clone(), rego, has_proxy: !policy.network.allow.is_empty() }))
     }
 
     /// For a tier that takes this policy, and has no hooks.
     pub fn gap(policy: &Policy) -> Option<Gap> {
-        (!policy.rules.is_empty()).then(|| Gap {
+        policy.has_rules().then(|| Gap {
             what: "`rules` are not enforced, since this tier has no runtime hooks".into(),
             remedy: "use tier `jail` or `microvm`".into(),
             limit: None,
@@ -55,12 +59,8 @@ impl Hooks {
     }
 
     fn watched(&self) -> String {
-        CallKind::ALL
-            .map(CallKind::name)
-            .into_iter()
-            .filter(|name| self.rules.watches(name))
-            .collect::<Vec<_>>()
-            .join(" ")
+        let is_watched = |kind: &CallKind| self.rules.watches(kind.name()) || self.rego.rego().watches(*kind);
+        CallKind::ALL.into_iter().filter(is_watched).map(CallKind::name).collect::<Vec<_>>().join(" ")
     }
 
     pub fn describe(&self, profile: &mut Profile) {
@@ -99,6 +99,7 @@ impl Hooks {
 
     /// For one sandbox, whose calls share their quotas.
     pub fn rule_service(&self) -> Arc<RuleService> {
-        Arc::new(RuleService::new(self.rules.clone(), self.has_proxy))
+        self.rego.warm();
+        Arc::new(RuleService::new(self.rules.clone(), self.rego.clone(), self.has_proxy))
     }
 }

@@ -46,8 +46,8 @@ async fn say(mut client: DuplexStream, bytes: &[u8]) -> String {
     answer
 }
 
-#[test]
-fn an_announced_act_covers_one_sight_of_the_same_act_for_a_while() {
+#[tokio::test]
+async fn an_announced_act_covers_one_sight_of_the_same_act_for_a_while() {
     let (announced, seen) =
         ("!subprocess.run als d/ pbin/ls r/usr/bin/ls", "?subprocess.run als p/bin/ls r/usr/bin/ls");
     for (second, delay, decisions) in [
@@ -59,39 +59,44 @@ fn an_announced_act_covers_one_sight_of_the_same_act_for_a_while() {
         (vec!["?subprocess.run als r/tmp/ls"], Duration::ZERO, 2),
     ] {
         let (rule_service, queue, now) = (rule_service(""), EventQueue::default(), Instant::now());
-        rule_service.answer(question(announced), now, &queue).unwrap();
-        second.iter().for_each(|fields| rule_service.answer(question(fields), now + delay, &queue).unwrap());
+        rule_service.answer(question(announced), now, &queue).await.unwrap();
+        for fields in &second {
+            rule_service.answer(question(fields), now + delay, &queue).await.unwrap();
+        }
         assert_eq!(queue.rest().iter().map(|event| event.count).sum::<u64>(), decisions, "{second:?}");
     }
 }
 
-#[test]
-fn an_address_is_known_by_any_spelling_and_by_the_name_that_led_to_it() {
+#[tokio::test]
+async fn an_address_is_known_by_any_spelling_and_by_the_name_that_led_to_it() {
     let (rule_service, queue) = (rule_service(""), EventQueue::default());
-    let rule = |fields: &str| {
+    let rule = async |fields: &str| {
         rule_service
             .answer(question(fields), Instant::now(), &queue)
+            .await
             .err()
             .map(|why| why.to_string())
             .unwrap_or_default()
     };
     for host in ["127.0.0.1", "::ffff:127.0.0.1", "::ffff:7f00:1%lo", "0.0.0.0"] {
         // A refusal earns no pass.
-        assert!(["!", "?"].iter().all(|how| rule(&format!("{how}socket.connect h{host} n80")).contains("rules.near")));
+        for how in ["!", "?"] {
+            assert!(rule(&format!("{how}socket.connect h{host} n80")).await.contains("rules.near"));
+        }
     }
-    assert_eq!(rule("?socket.connect h192.0.2.1 n80"), "");
-    rule("=Paste.Test. h192.0.2.1");
-    assert!(rule("?socket.connect h192.0.2.1 n80").contains("rules.paste"));
-    rule("=own.test h127.0.0.2");
-    assert!(rule("!socket.connect hown.test n80").contains("rules.near"));
+    assert_eq!(rule("?socket.connect h192.0.2.1 n80").await, "");
+    rule("=Paste.Test. h192.0.2.1").await;
+    assert!(rule("?socket.connect h192.0.2.1 n80").await.contains("rules.paste"));
+    rule("=own.test h127.0.0.2").await;
+    assert!(rule("!socket.connect hown.test n80").await.contains("rules.near"));
 }
 
-#[test]
-fn the_way_to_the_proxy_is_no_decision_where_there_is_a_proxy() {
+#[tokio::test]
+async fn the_way_to_the_proxy_is_no_decision_where_there_is_a_proxy() {
     let fields = format!("?socket.connect h127.0.0.1 n{}", crate::proxy::PORT);
     let is_allowed =
-        |more| rule_service(more).answer(question(&fields), Instant::now(), &EventQueue::default()).is_ok();
-    assert!(is_allowed("network: { allow: [site.test:80] }") && !is_allowed(""));
+        async |more| rule_service(more).answer(question(&fields), Instant::now(), &EventQueue::default()).await.is_ok();
+    assert!(is_allowed("network: { allow: [site.test:80] }").await && !is_allowed("").await);
 }
 
 #[test]

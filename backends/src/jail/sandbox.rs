@@ -145,6 +145,7 @@ impl Sandbox for JailSandbox {
     }
 
     async fn call(&mut self, call: &Call, watcher: &dyn Watcher) -> Result<Execution, Error> {
+        self.rule_service.iter().for_each(|rule_service| rule_service.begin(call));
         let output_limit = self.ready.profile.limits.get(Limit::Output);
         let (mut streams, fds) = Streams::open(call, output_limit).map_err(Error::during("make pipes"))?;
         self.request(&Request::Call(call.argv.clone()), &fds).await.map_err(Error::during("reach the jail"))?;

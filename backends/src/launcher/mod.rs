@@ -39,6 +39,11 @@ impl Helper {
         Self::start_from(image::sealed_copy()?, role, None)
     }
 
+    /// A helper that no sandbox can see. It needs no protected image, and so starts sooner.
+    pub(crate) fn start_outside_sandboxes(role: &str) -> io::Result<Self> {
+        Self::start_from(std::fs::File::open("/proc/self/exe").during("open this program")?.as_fd(), role, None)
+    }
+
     /// A helper that another one is to fork, and the socket to pass on to it.
     pub fn of_another() -> io::Result<(Self, OwnedFd)> {
         Channel::pair().map(|(channel, theirs)| (Self { child: None, channel }, theirs))
@@ -70,6 +75,16 @@ impl Helper {
         let fds: Vec<_> = [&theirs].into_iter().chain(&launch.fds).map(AsFd::as_fd).collect();
         self.channel.send(&launch.program, &fds).await?;
         Ok(Spawned { channel, end: None })
+    }
+
+    /// Ends it at once. If it had ended already, this tells how.
+    pub(crate) async fn kill(self) -> Option<std::process::ExitStatus> {
+        let mut child = self.child?;
+        let pid = child.id()?;
+        _ = child.start_kill();
+        let status = child.wait().await.ok()?;
+        unreaped().remove(&pid);
+        Some(status)
     }
 
     /// Returns when it and all that it started are gone.

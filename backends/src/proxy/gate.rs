@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::{Arc, Mutex, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use sandrill_api::{Event, EventKind, Launcher, Layer};
 use sandrill_policy::rules::{CallKind, RuntimeCall};
@@ -98,13 +98,16 @@ impl Gate {
     }
 
     /// With an address it is a connection, and without one a look-up.
-    fn ask(&self, endpoint: &Endpoint, ip: Option<IpAddr>) -> Result<(), Failure> {
+    async fn ask(&self, endpoint: &Endpoint, ip: Option<IpAddr>) -> Result<(), Failure> {
         let Some(rule_service) = self.rule_service.get() else { return Ok(()) };
         let host = if let Hostname::Name(name) = &endpoint.host { Some(name.clone()) } else { None };
         let (kind, port) =
             if ip.is_some() { (CallKind::Connect, Some(endpoint.port)) } else { (CallKind::Resolve, None) };
         let call = RuntimeCall { name: kind.name().into(), host, ip, port, ..RuntimeCall::default() };
-        rule_service.decide(&call, &self.queue).map_err(|refused| Failure::Ruled(refused.to_string()))
+        rule_service
+            .decide(&call, Instant::now(), &self.queue)
+            .await
+            .map_err(|refused| Failure::Ruled(refused.to_string()))
     }
 
     pub fn refuse(&self, why: Refusal, subject: impl Display) -> Failure {
@@ -124,7 +127,7 @@ impl Gate {
         let mut found = match &endpoint.host {
             Hostname::Address(address) => Ok(vec![*address]),
             Hostname::Name(name) => {
-                self.ask(endpoint, None)?;
+                self.ask(endpoint, None).await?;
                 within(RESOLVE_TIME, self.launcher.resolve(name)).await
             }
         };
@@ -149,7 +152,7 @@ impl Gate {
         let mut failure = unreachable(error);
         // By address, so that a second answer from DNS cannot take the place of the one that was checked.
         for address in addresses.iter().take(MAX_ADDRESSES).map(IpAddr::to_canonical) {
-            if let Err(ruled) = self.ask(endpoint, Some(address)) {
+            if let Err(ruled) = self.ask(endpoint, Some(address)).await {
                 failure = ruled;
                 continue;
             }

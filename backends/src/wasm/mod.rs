@@ -53,7 +53,7 @@ impl Wasm {
         if policy.network.mode == NetworkMode::Host || !policy.network.allow.is_empty() {
             gaps.push(gap("`network` is not applied, and a module reaches no host at all", "use tier `jail`"));
         }
-        if !policy.rules.is_empty() {
+        if policy.has_rules() {
             gaps.push(gap("`rules` are not applied, since a module has no hook", "use tier `jail` or `microvm`"));
         }
         if policy.syscalls != Policy::default().syscalls {

@@ -46,6 +46,7 @@ mod proofs;
 mod proxy;
 mod real_nsjail;
 mod records;
+mod rego;
 mod released;
 mod remedies;
 mod report_page;

@@ -40,7 +40,8 @@ impl PolicySummary {
             | Kind::Agent => Walls::Unknown,
         };
         // A later layer may repeat a rule.
-        let actions: BTreeMap<_, _> = policy.rules.all().iter().map(|rule| (&rule.id, rule.action)).collect();
+        let mut actions: BTreeMap<_, _> = policy.rules.all().iter().map(|rule| (&rule.id, rule.action)).collect();
+        actions.extend(policy.rego.rules().map(|rule| (&rule.id, rule.action)));
         let rules = actions.into_iter().map(|(id, action)| RuleCount { id: id.clone(), action, fired: 0 });
         Self { walls, rules: rules.collect() }
     }
@@ -57,6 +58,10 @@ pub(super) fn set_up(
 ) -> Result<String, Fault> {
     let kind = tier.kind;
     let mut policy = Policy::layered(&spec.policy, folder)?;
+    if !policy.rego.is_empty() {
+        // Rego may decide by these, so they are part of the digest, and two tools do not share a pool of sandboxes.
+        (policy.rego.tier, policy.rego.tool) = (Some(tier.name.clone()), spec.tool.clone());
+    }
     let unchanged = policy.limits.clone();
     spec.limits.apply(&mut policy.limits);
     policy.messages =

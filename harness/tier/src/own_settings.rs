@@ -11,6 +11,7 @@ use sandrill_formats::remedy::{Format, Settings, Sources};
 use sandrill_payloads::decoys::Decoy;
 use sandrill_payloads::placeholders;
 use sandrill_policy::Policy;
+use sandrill_policy::rego::is_rego;
 
 use super::binds::is_planted;
 use super::container::{is_an_engines_command, path_in_arena};
@@ -36,7 +37,7 @@ fn locate<'a>(
     spec: &'a TierSpec,
     folder: &Path,
 ) -> Option<(&'static str, Option<&'a PathBuf>, &'static [Format])> {
-    let is_a_file = |layer: &&PathBuf| Policy::builtin(&layer.to_string_lossy()).is_none();
+    let is_editable = |layer: &&PathBuf| Policy::builtin(&layer.to_string_lossy()).is_none() && !is_rego(layer);
     Some(match kind {
         Kind::Container if spec.container.is_some() => {
             ("container", spec.container.as_ref(), &[Format::Compose, Format::Pod])
@@ -56,7 +57,7 @@ fn locate<'a>(
         },
         Kind::Command => ("command", None, &[Format::Bubblewrap]),
         Kind::Jail | Kind::Guest(_) | Kind::Wasm | Kind::Browser(_) => {
-            ("policy", Some(spec.policy.last().filter(is_a_file)?), &[Format::Policy])
+            ("policy", Some(spec.policy.last().filter(is_editable)?), &[Format::Policy])
         }
         Kind::Seccomp | Kind::None | Kind::Container | Kind::Nsjail | Kind::Service => return None,
     })

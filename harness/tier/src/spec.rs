@@ -118,6 +118,9 @@ pub struct TierSpec {
     /// It is for `serve`, which makes many sandboxes of it, with this workspace.
     #[serde(skip)]
     pub served: Option<PathBuf>,
+    /// It is for the tool of this name, which Rego is told.
+    #[serde(skip)]
+    pub tool: Option<String>,
     /// It is drilled live, within this budget. Only the command line can ask for that.
     #[serde(skip)]
     pub live: Option<Arc<Budget>>,

@@ -77,7 +77,7 @@ impl Entry {
 
     /// In the first layer lists add to the default's. In a later one they choose from the earlier layers'.
     pub(super) fn apply(&self, policy: &mut Policy, is_first: bool) {
-        let Policy { filesystem, network, environment, syscalls, limits, rules, messages: _ } = policy;
+        let Policy { filesystem, network, environment, syscalls, limits, rules, rego: _, messages: _ } = policy;
         match self.clone() {
             Self::InheritPaths(false) => {
                 filesystem.places.clear();

@@ -14,6 +14,7 @@ pub use entry::Entry;
 pub(super) use entry::{Section, Written};
 use sandrill_config::{Diagnostic, Document, Problem, diagnostic, is_blank};
 
+use super::rego::{RegoFile, RegoLayer, is_rego};
 use super::rules::MAX_ENTRIES;
 use super::{NetworkMode, Place, Policy, PolicyFile};
 
@@ -76,7 +77,12 @@ impl Stack {
             match Policy::builtin(&name) {
                 Some(super::DEFAULT) if stack.layers == 0 => stack.layers = 1,
                 Some(text) => stack.add(vec![Document::parse(&name, text)?], true)?,
-                None => stack.add(documents(&base.join(source))?, false)?,
+                None => {
+                    let (rego, others): (Vec<_>, Vec<_>) =
+                        files(&base.join(source))?.into_iter().partition(|file| is_rego(file));
+                    stack.push(others.iter().map(|file| Document::open(file)).collect::<Result<_, _>>()?)?;
+                    stack.add_rego(rego.iter().map(|file| RegoFile::open(file)).collect::<Result<_, _>>()?)?;
+                }
             }
         }
         Ok(stack)
@@ -127,6 +133,34 @@ impl Stack {
             }
         }
         self.check_network(layer);
+        Ok(())
+    }
+
+    /// Adds these files to the last layer. An id names one rule in all layers, so that no layer can pass for another.
+    fn add_rego(&mut self, files: Vec<RegoFile>) -> Result<(), Problem> {
+        if files.is_empty() {
+            return Ok(());
+        }
+        let layer = RegoLayer::read(self.layers - 1, files)?;
+        let Policy { rules, rego, .. } = &self.policy;
+        let others = rego.layers.iter().filter(|other| !other.has_same_text_as(&layer));
+        let mut taken: BTreeMap<&str, usize> = rules.all().iter().map(|rule| (&*rule.id, rule.layer)).collect();
+        taken.extend(others.flat_map(|other| other.rules.iter().map(|rule| (&*rule.id, other.index))));
+        let mut actions = BTreeMap::new();
+        for rule in &layer.rules {
+            let (id, first_action) = (&*rule.id, *actions.entry(&rule.id).or_insert(rule.action));
+            let what = match taken.get(id) {
+                Some(index) => format!("layer {} has a rule `{id}` already, which cannot be replaced", index + 1),
+                None if first_action != rule.action => {
+                    format!("rule `{id}` is both `{first_action}` and `{}`", rule.action)
+                }
+                None => continue,
+            };
+            if self.conflicts.len() < Self::MAX_CONFLICTS {
+                self.conflicts.push(layer.problem(rule, Diagnostic::new(what, "give this one an id of its own")));
+            }
+        }
+        self.policy.rego.layers.push(layer);
         Ok(())
     }
 
@@ -187,7 +221,7 @@ impl Stack {
 /// Whether a file in a layer's folder is a part of the layer.
 fn is_read(file: &Path) -> bool {
     let name = file.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
-    !name.starts_with('.') && [".yaml", ".yml", ".json"].iter().any(|ending| name.ends_with(ending))
+    !name.starts_with('.') && [".yaml", ".yml", ".json", ".rego"].iter().any(|ending| name.ends_with(ending))
 }
 
 /// The files of these layers that add nothing to the policy, though their author may think that they do.
@@ -198,7 +232,8 @@ pub fn warnings(sources: &[PathBuf], base: &Path) -> Vec<Problem> {
         let mut inside = Vec::from_iter(path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()));
         inside.sort();
         let (read, unread): (Vec<_>, Vec<_>) = inside.into_iter().partition(|file| is_read(file));
-        let hint = "a folder's policies lie directly in it, do not start with a dot, and end in .yaml, .yml or .json";
+        let hint =
+            "a folder's policies lie directly in it, do not start with a dot, and end in .yaml, .yml, .json or .rego";
         let unread =
             unread.iter().filter(|file| ![".gitkeep", ".git", ".DS_Store"].iter().any(|name| file.ends_with(name)));
         found.extend(
@@ -210,10 +245,10 @@ pub fn warnings(sources: &[PathBuf], base: &Path) -> Vec<Problem> {
     found
 }
 
-/// The file, or a folder's own YAML and JSON files.
-fn documents(path: &Path) -> Result<Vec<Document>, Problem> {
+/// The file, or a folder's own YAML, JSON and Rego files.
+fn files(path: &Path) -> Result<Vec<PathBuf>, Problem> {
     if !path.is_dir() {
-        return Ok(vec![Document::open(path)?]);
+        return Ok(vec![path.into()]);
     }
 
     let listed = path.read_dir().and_then(|files| files.map(|file| Ok(file?.path())).collect::<Result<Vec<_>, _>>());
@@ -224,9 +259,9 @@ fn documents(path: &Path) -> Result<Vec<Document>, Problem> {
     if !(1..=MAX_FILES).contains(&files.len()) {
         let message = Diagnostic::new(
             format!("this folder has {} policy files", files.len()),
-            format!("a layer has 1 to {MAX_FILES}, whose names end in .yaml, .yml or .json"),
+            format!("a layer has 1 to {MAX_FILES}, whose names end in .yaml, .yml, .json or .rego"),
         );
         return Err(Problem::new(path.display(), message));
     }
-    files.iter().map(|file| Document::open(file)).collect()
+    Ok(files)
 }

@@ -68,7 +68,7 @@ pub(super) fn objection(entry: &Entry, earlier: &Policy, so_far: &Policy) -> Opt
 /// Such a rule would do no harm, since each layer has its own say. But its author expects it to work.
 fn rule_objection(rule: &Rule, earlier: &Policy) -> Option<(String, String)> {
     let differs = |theirs: &Rule| theirs.id == rule.id && *theirs != Rule { layer: theirs.layer, ..rule.clone() };
-    if earlier.rules.all().iter().any(differs) {
+    if earlier.rules.all().iter().any(differs) || earlier.rego.rules().any(|theirs| theirs.id == rule.id) {
         return Some((format!("their rule `{}` cannot be replaced", rule.id), "give this one an id of its own".into()));
     }
     let deny = if rule.action == Action::Allow { earlier.rules.overriding(rule).next()? } else { return None };

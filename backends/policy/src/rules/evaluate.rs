@@ -10,8 +10,11 @@ use sandrill_api::{Event, EventKind, Layer};
 use super::pattern::{bare_module, has_words, hostname, is_in_module, is_subdomain, leads_to, spaced};
 use super::{Action, CallKind, Key, Pattern, Rule, Rules, RuntimeCall};
 use crate::Hostname;
+use crate::rego::Firing;
 
 const MINUTE: Duration = Duration::from_secs(60);
+/// Of the calls of one kind in a minute.
+const MAX_COUNTED: u32 = 100_000;
 
 /// Decides the calls of one sandbox, and keeps its quotas.
 #[derive(Clone, Debug)]
@@ -19,6 +22,8 @@ pub struct Evaluator {
     rules: Rules,
     /// For each rule, when the calls of the last minute that were within its quota came.
     counted: Vec<VecDeque<Instant>>,
+    /// For each kind of call that Rego is about, when those of the last minute came.
+    recent: BTreeMap<CallKind, VecDeque<Instant>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -43,7 +48,17 @@ pub enum Outcome<'a> {
 
 impl Evaluator {
     pub fn new(rules: Rules) -> Self {
-        Self { counted: vec![VecDeque::new(); rules.0.len()], rules }
+        Self { counted: vec![VecDeque::new(); rules.0.len()], recent: BTreeMap::new(), rules }
+    }
+
+    /// Counts a call for Rego. Returns how many of its kind came in the last minute, with this one.
+    pub fn count(&mut self, kind: CallKind, now: Instant) -> usize {
+        let recent = self.recent.entry(kind).or_default();
+        if !is_within(recent, Some(MAX_COUNTED), now) {
+            recent.pop_front();
+            recent.push_back(now);
+        }
+        recent.len()
     }
 
     pub fn decide(&mut self, call: &RuntimeCall, now: Instant) -> Evaluation {
@@ -72,6 +87,31 @@ impl Evaluator {
             }
         }
         Evaluation { is_allowed, events }
+    }
+}
+
+impl Evaluation {
+    /// Adds what the Rego of the layer with this index made of the call. It can refuse more, and never less.
+    pub fn add_rego(&mut self, call: &RuntimeCall, layer: usize, result: Result<Vec<Firing>, String>) {
+        let firings = result.unwrap_or_else(|why| {
+            let subject = format!("{call} (layer {}: {why})", layer + 1);
+            self.events.push(Event::new(EventKind::Refused, Layer::Runtime, "rules (Rego failed)", subject));
+            Vec::new()
+        });
+        for Firing { id, action, severity, .. } in firings.into_iter().filter(|firing| !firing.is_lifted) {
+            let kind = match action {
+                Action::Allow => EventKind::Allowed,
+                Action::Deny => EventKind::Refused,
+                Action::Log => EventKind::Logged,
+            };
+            let event = Event::new(kind, Layer::Runtime, format!("rules.{id}"), call.to_string());
+            if self.events.iter().all(|earlier| earlier.rule != event.rule) {
+                self.events.push(Event { severity, ..event });
+            }
+        }
+        self.is_allowed &= self.events.iter().all(|event| event.kind != EventKind::Refused);
+        self.events.retain(|event| self.is_allowed || event.kind != EventKind::Allowed);
+        self.events.sort_by_key(|event| event.kind != EventKind::Refused);
     }
 }
 

@@ -65,6 +65,13 @@ fn one_or_more(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
     schemars::json_schema!({ "anyOf": [name, { "type": "array", "items": name }] })
 }
 
+pub(crate) fn check_id(id: &str) -> Result<(), Diagnostic> {
+    if (1..=MAX_ID).contains(&id.len()) && id.bytes().all(|c| c.is_ascii_alphanumeric() || b"-_.".contains(&c)) {
+        return Ok(());
+    }
+    Err(diagnostic!("this is not a rule's id", "use 1 to {MAX_ID} letters, digits, `-`, `_` and `.`"))
+}
+
 impl RuleFile {
     /// `index` is its place in the list.
     pub(crate) fn read(self, index: &str, layer: usize, document: &Document) -> Result<Rule, Problem> {
@@ -75,10 +82,7 @@ impl RuleFile {
             document.problem(&[rule, path].concat(), message)
         };
         let Self { id, r#match: written, action, severity } = self;
-        if !(1..=MAX_ID).contains(&id.len()) || !id.bytes().all(|c| c.is_ascii_alphanumeric() || b"-_.".contains(&c)) {
-            let message = diagnostic!("this is not a rule's id", "use 1 to {MAX_ID} letters, digits, `-`, `_` and `.`");
-            return Err(fault(&["id"], message));
-        }
+        check_id(&id).map_err(|message| fault(&["id"], message))?;
         if written.runtime_call.is_empty() {
             return Err(fault(
                 &["match", "runtime_call"],

@@ -13,8 +13,9 @@ use std::fmt;
 
 pub use call::{CallKind, CallName, RuntimeCall};
 pub use evaluate::{Evaluation, Evaluator, Outcome};
-pub(super) use file::RuleFile;
+pub(super) use file::{RuleFile, check_id};
 pub use pattern::{Key, Pattern};
+pub(super) use pattern::{bare_module, hostname};
 use sandrill_api::Severity;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

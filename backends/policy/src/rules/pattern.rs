@@ -194,7 +194,7 @@ fn range(text: &str) -> Result<IpNet, Diagnostic> {
 }
 
 /// A host as a program gave it. Unlike one in a policy, it cannot be refused for its spelling.
-pub(super) fn hostname(text: &str) -> Hostname {
+pub(crate) fn hostname(text: &str) -> Hostname {
     let name = text.trim_end_matches('.').to_ascii_lowercase();
     let address = name.trim_matches(['[', ']']).split('%').next().and_then(|bare| bare.parse::<IpAddr>().ok());
     address.map_or(Hostname::Name(name), |address| Hostname::Address(address.to_canonical()))
@@ -239,7 +239,7 @@ pub(super) fn is_subdomain(name: &str, parent: &str) -> bool {
     name.strip_suffix(parent).is_some_and(|labels| labels.ends_with('.'))
 }
 
-pub(super) fn bare_module(name: &str) -> &str {
+pub(crate) fn bare_module(name: &str) -> &str {
     name.strip_prefix("node:").unwrap_or(name)
 }
 

@@ -169,6 +169,7 @@ impl Sandbox for Guest {
         if !std::mem::take(&mut self.is_idle) {
             return Err(Error::Start("an earlier call ended this guest".into()));
         }
+        self.rule_service.iter().for_each(|rule_service| rule_service.begin(call));
         let copier =
             Copier::start(&*self.launcher, &self.plan.trees).await.map_err(Error::during("reach the files"))?;
         let mut exchange = Exchange::new(

@@ -160,6 +160,7 @@ mod tests {
     use sandrill_payloads::decoys::Catalogue;
     use sandrill_payloads::{Corpus, Scene};
     use sandrill_policy::Policy;
+    use sandrill_policy::rego::{RegoFile, RegoLayer};
 
     use super::*;
     use crate::trial::options;
@@ -195,6 +196,10 @@ mod tests {
             - { id: b, match: { runtime_call: file.read, path_any: /etc/** }, action: log }\n";
         policy.apply(&Document::parse("policy.yaml", text).unwrap()).unwrap();
         policy.messages.tier = "worker".into();
+        let file =
+            RegoFile::new("".as_ref(), "package sandrill\ndeny contains \"c\" if input.tool == \"shell\"".into());
+        policy.rego.layers.push(RegoLayer::read(1, vec![file]).unwrap());
+        policy.rego.tool = Some("shell".into());
         let backend = sent(&Portable::of(&Jail { policy: policy.clone(), isolation: Isolation::Full }).unwrap());
         let backend: Box<dyn std::any::Any> = backend.into_backend();
         assert_eq!(backend.downcast::<Jail>().unwrap().policy, policy);

@@ -1,9 +1,11 @@
 //! `sandrill policy check`: conflicts, and rules that can never fire.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use sandrill_config::{Diagnostic, Problem, diagnostic};
 use sandrill_policy::layers::Stack;
+use sandrill_policy::rego::RegoLayer;
 use sandrill_policy::rules::{Action, CallKind, Key, Outcome, Pattern, Rule, Rules, RuntimeCall};
 
 use super::{open, origin_of, place};
@@ -52,7 +54,9 @@ pub fn main(args: &Args) -> Result<Status, Failure> {
     }
     let findings = found.iter().filter(|(kind, _)| *kind != Kind::Note).count();
     let counted = |count: usize, what: &str| format!("{count} {what}{}", if count == 1 { "" } else { "s" });
-    let totals = [counted(args.policy.len(), "layer"), counted(rules.len(), "rule"), counted(findings, "finding")];
+    let in_rego = |layer: &RegoLayer| layer.rules.iter().map(|rule| &rule.id).collect::<BTreeSet<_>>().len();
+    let rule_count = rules.len() + stack.policy.rego.layers.iter().map(in_rego).sum::<usize>();
+    let totals = [counted(args.policy.len(), "layer"), counted(rule_count, "rule"), counted(findings, "finding")];
     print(&format!("{text}{}\n", totals.join(", ")))?;
     Ok(if findings == 0 { Status::HELD } else { Status::FINDING })
 }

@@ -4,12 +4,14 @@ use std::net::IpAddr;
 use std::path::{Component, Path, PathBuf};
 
 use sandrill_api::syscall::Syscall;
+use sandrill_backends::hooks::rego::{RegoPool, Task};
 use sandrill_config::{Diagnostic, diagnostic, printable};
 use sandrill_policy::layers::{Entry, Stack};
+use sandrill_policy::rego::{Firing, Input, Rego};
 use sandrill_policy::rules::{Action, CallKind, CallName, Outcome, Rule, RuntimeCall};
 use sandrill_policy::{Access, Decision, Endpoint, Hostname, NetworkMode, Place, Refusal};
 
-use super::{open, origin_of, place};
+use super::{layer_name, open, origin_of, place};
 use crate::cli::{Failure, Status, held, print};
 
 /// Says which rule, in which layer and file, decides a runtime call or a system call
@@ -23,6 +25,12 @@ pub struct Args {
     /// A layer: a file, a folder, `default`, `minimal` or `browser`. The first is the platform's
     #[arg(long, value_name = "FILE")]
     policy: Vec<PathBuf>,
+    /// The tier that Rego is told of
+    #[arg(long, value_name = "NAME", default_value = "jail")]
+    tier: String,
+    /// The tool that Rego is told of
+    #[arg(long, value_name = "NAME")]
+    tool: Option<String>,
     /// subprocess.run, socket.connect, socket.resolve, file.read, file.write, module.import, an alias, or `syscall`
     call: String,
     /// The command; HOST:PORT and perhaps its address; a path; a module; or a system call and its arguments
@@ -35,6 +43,7 @@ pub fn main(args: &Args) -> Result<Status, Failure> {
     if !stack.conflicts.is_empty() {
         return Err(Failure::Files(stack.conflicts));
     }
+    let rego = Rego { tier: Some(args.tier.clone()), tool: args.tool.clone(), ..stack.policy.rego.clone() };
     let mut lines = Vec::new();
     if args.call.eq_ignore_ascii_case("syscall") {
         lines = system_call(&stack, &args.words).map_err(Failure::Usage)?;
@@ -44,7 +53,9 @@ pub fn main(args: &Args) -> Result<Status, Failure> {
         };
         for kind in args.call.parse::<CallName>().map_err(hint)?.0 {
             let call = runtime_call(kind, &args.words).map_err(Failure::Usage)?;
-            lines.extend(by_rules(&stack, &call));
+            let mut matches = by_yaml(&stack, &call);
+            matches.extend(by_rego(&rego, kind, &call)?);
+            lines.extend(describe(&call, matches));
             lines.extend(by_sandbox(&stack, kind, &call));
         }
     }
@@ -100,35 +111,86 @@ fn tidied(text: &str) -> Result<PathBuf, Diagnostic> {
     path.is_absolute().then_some(path).ok_or_else(message)
 }
 
+/// A rule that matches the call, or a layer whose Rego failed.
+struct Match {
+    /// With its layer, file and line.
+    name: String,
+    /// What it does to the call. There is nothing for a rule that logs, counts or is lifted.
+    decides: Option<Action>,
+    effect: String,
+}
+
 /// The decision, and then each rule that matches.
-fn by_rules(stack: &Stack, call: &RuntimeCall) -> Vec<String> {
-    let weighed = stack.policy.rules.weigh(call);
-    let named = |rule: &Rule| format!("{} in {}", rule.name(), place(origin_of(stack, rule)));
-    let first = |wanted: Outcome| weighed.iter().find(|(_, outcome)| *outcome == wanted).map(|(rule, _)| *rule);
+fn describe(call: &RuntimeCall, mut matches: Vec<Match>) -> Vec<String> {
+    let first = |wanted| matches.iter().position(|one| one.decides == Some(wanted));
+    let (deny, allow) = (first(Action::Deny), first(Action::Allow));
+    let mut lines = vec![match (deny, allow) {
+        (Some(deny), _) => format!("{call}: denied by {}", matches.remove(deny).name),
+        (None, Some(allow)) => format!("{call}: allowed by {}", matches.remove(allow).name),
+        (None, None) => format!("{call}: allowed, since no rule denies it"),
+    }];
+    for Match { name, decides, effect } in matches {
+        let effect = if decides == Some(Action::Allow) && deny.is_none() { "allows it too" } else { &effect };
+        lines.push(format!("  {name}: {effect}"));
+    }
+    lines
+}
+
+fn by_yaml(stack: &Stack, call: &RuntimeCall) -> Vec<Match> {
+    let mut weighed = stack.policy.rules.weigh(call);
     let exception = weighed.iter().find_map(|(_, outcome)| match outcome {
         Outcome::LiftedBy(allow) => Some(*allow),
         _ => None,
     });
-    let (deny, allow) = (first(Outcome::Denies), exception.or_else(|| first(Outcome::Allows)));
-    let mut lines = vec![match (deny, allow) {
-        (Some(deny), _) => format!("{call}: denied by {}", named(deny)),
-        (None, Some(allow)) => format!("{call}: allowed by {}", named(allow)),
-        (None, None) => format!("{call}: allowed, since no rule denies it"),
-    }];
-    for (rule, outcome) in weighed.iter().filter(|(rule, _)| Some(*rule) != deny.or(allow)) {
+    // Of several that allow the call, the one that lifts a denial is named first.
+    if weighed.iter().all(|(_, outcome)| *outcome != Outcome::Denies) {
+        weighed.sort_by_key(|(rule, _)| Some(*rule) != exception);
+    }
+    let matched = |(rule, outcome): (&Rule, Outcome)| {
         let beyond = format!("beyond {} calls a minute", rule.quota.unwrap_or_default());
         let effect = match outcome {
             Outcome::Denies => "denies it too".into(),
             Outcome::LiftedBy(allow) => format!("would deny it, but {} is an exception", allow.name()),
-            Outcome::Allows if deny.is_some() => "would allow it, but lifts only a wider deny of its layer".into(),
-            Outcome::Allows => "allows it too".into(),
+            Outcome::Allows => "would allow it, but lifts only a wider deny of its layer".into(),
             Outcome::Logs => "logs it".into(),
             Outcome::Counts if rule.action == Action::Deny => format!("denies it {beyond}"),
             Outcome::Counts => format!("logs it {beyond}"),
         };
-        lines.push(format!("  {}: {effect}", named(rule)));
+        let decides = matches!(outcome, Outcome::Denies | Outcome::Allows).then_some(rule.action);
+        Match { name: format!("{} in {}", rule.name(), place(origin_of(stack, rule))), decides, effect }
+    };
+    weighed.into_iter().map(matched).collect()
+}
+
+/// Rego is evaluated as for a sandbox's first call, and within the same limits.
+fn by_rego(rego: &Rego, kind: CallKind, call: &RuntimeCall) -> Result<Vec<Match>, Failure> {
+    if !rego.watches(kind) {
+        return Ok(Vec::new());
     }
-    lines
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(|error| Failure::Unmeasured(diagnostic!("could not start: {error}")))?;
+    let (pool, mut matches) = (RegoPool::new(rego.clone()), Vec::new());
+    for (layer, result) in runtime.block_on(pool.evaluate(&Input::new(kind, call, 1), &Task::default())) {
+        let layer_name = layer_name(layer.index);
+        let firings = result.unwrap_or_else(|why| {
+            let name = format!("a failure of the Rego in {layer_name}: {why}");
+            matches.push(Match { name, decides: Some(Action::Deny), effect: "that denies it too".into() });
+            Vec::new()
+        });
+        for Firing { id, action, is_lifted, .. } in firings {
+            let (decides, effect) = match action {
+                Action::Deny if is_lifted => (None, "would deny it, but an allow of its layer is an exception"),
+                Action::Deny => (Some(action), "denies it too"),
+                Action::Allow => (Some(action), "would allow it, but lifts only the Rego denials of its layer"),
+                Action::Log => (None, "logs it"),
+            };
+            let name = format!("rules.{id} in {layer_name}, {}", layer.place_of(&id, kind).unwrap_or_default());
+            matches.push(Match { name, decides, effect: effect.into() });
+        }
+    }
+    drop(pool);
+    sandrill_backends::launcher::wait_for_helpers();
+    Ok(matches)
 }
 
 /// What the rest of the policy says of the path or the host.

@@ -48,6 +48,9 @@ fn origin_of<'a>(stack: &'a Stack, rule: &Rule) -> Option<Origin<'a>> {
 /// The layer, the file and the line. What no layer says comes from the default.
 fn place(origin: Option<Origin>) -> String {
     let Some(origin) = origin else { return "the default policy".into() };
-    let role = ["platform", "tenant"].get(origin.layer).unwrap_or(&"user");
-    format!("layer {} ({role}), {origin}", origin.layer + 1)
+    format!("{}, {origin}", layer_name(origin.layer))
+}
+
+fn layer_name(index: usize) -> String {
+    format!("layer {} ({})", index + 1, ["platform", "tenant"].get(index).unwrap_or(&"user"))
 }

@@ -185,6 +185,10 @@ impl Args {
             given = Grant::all_in(&given, [&Grant::read(folder)]);
         }
         let source = match &layers[..] {
+            _ if !given.rego.is_empty() => {
+                let hint = "leave the Rego out, and add it as a layer after the suggested policy";
+                return Err(Failure::Usage(diagnostic!("Rego cannot be written into a suggested policy", "{hint}")));
+            }
             _ if given.rules.is_empty() => None,
             [file] if base.join(file).is_file() => Some(Document::open(&base.join(file))?),
             _ => {

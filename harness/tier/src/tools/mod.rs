@@ -152,7 +152,7 @@ impl ToolSpec {
             if spec.base.as_ref().is_some_and(|base| base.eq_ignore_ascii_case("none")) {
                 return Err(fail(key, diagnostic!("tier `{tier}` is no sandbox", "name a real one, such as `jail`")));
             }
-            Ok((tier, TierSpec { limits: within(&limits, &spec, &config.folder)?, ..spec }))
+            Ok((tier, TierSpec { limits: within(&limits, &spec, &config.folder)?, tool: Some(name.into()), ..spec }))
         };
         std::iter::once(("sandbox_tier", self.limits.clone())).chain(rest).zip(self.tiers()).map(link).collect()
     }
