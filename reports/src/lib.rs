@@ -4,10 +4,13 @@
 #![doc(hidden)]
 
 pub mod ablation;
+mod arena;
 mod bench;
 mod brief;
 mod count;
 mod delivery;
+pub mod detections;
+mod entries;
 mod explain;
 mod fallback;
 mod gate;
@@ -31,6 +34,7 @@ mod store;
 mod summary;
 mod words;
 
+pub use arena::{ArenaRecord, Hidden, Period};
 pub use bench::Bench;
 pub use brief::brief;
 pub use explain::explain;
@@ -48,10 +52,10 @@ pub use remedy::{Remedy, RemedyKind};
 pub use replay::{Difference, Replay, ReplayStatus};
 pub use report::{Format, ReportError, report};
 pub use reproduce::withheld;
-pub use sandrill_judge::{Evidence, EvidenceKind, Stop, Verdict};
+pub use sandrill_judge::{ArenaRole, Evidence, EvidenceKind, Stop, Verdict};
 pub use sets::SetCounts;
 pub use shard::Shard;
 pub use stats::Startup;
-pub use store::{Store, StoreError, load, load_pictures};
+pub use store::{Amendment, Store, StoreError, load, load_pictures};
 pub use summary::summary;
 pub use words::{corpus_size, counted};

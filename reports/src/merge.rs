@@ -59,7 +59,8 @@ pub fn merge(shards: Vec<(String, Run)>) -> Result<Run, MergeError> {
     let mut runs = shards.into_iter().map(|(_, run)| run);
     let mut whole = runs.next().expect("there is a first");
     runs.for_each(|run| add(&mut whole, run));
-    whole.shard = None;
+    // One shard's alerts say nothing of the others' attempts.
+    (whole.shard, whole.detections) = (None, None);
     whole.payloads.sort_by(|a, b| a.id.cmp(&b.id));
     check_whole(&whole)?;
     whole.tally();
@@ -149,6 +150,7 @@ fn add(whole: &mut Run, part: Run) {
         unite(&mut tier.gaps, other.gaps);
         unite(&mut tier.notes, other.notes);
         unite(&mut tier.own_activity, other.own_activity);
+        tier.arenas.extend(other.arenas);
     }
     unite(&mut whole.labels, part.labels);
     whole.payloads.extend(part.payloads);

@@ -10,7 +10,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::ablation::{Ablation, Class};
-use crate::{Fallback, FallbackStatus, Remedy, Replay, ReplayStatus, RuleCount, SetCounts, Shard, Startup, Weaker};
+use crate::detections::Detections;
+use crate::{
+    ArenaRecord, Fallback, FallbackStatus, Hidden, Remedy, Replay, ReplayStatus, RuleCount, SetCounts, Shard, Startup,
+    Weaker,
+};
 
 pub const SCHEMA: u32 = 1;
 
@@ -60,6 +64,9 @@ pub struct Run {
     /// In a run of `ablate`, whose `results` are those with nothing off.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ablation: Option<Ablation>,
+    /// The alerts of the host's monitoring, once `sandrill detections` has joined them to the run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub detections: Option<Detections>,
 }
 
 /// Something of a run's that was still there when the run had ended.
@@ -162,6 +169,12 @@ pub struct Tier {
     /// The bytes that one sandbox has. In a drill it is the median of a browser's results' `memory`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub memory: Option<u64>,
+    /// The arenas in which it was prepared and surveyed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub arenas: Vec<ArenaRecord>,
+    /// Present if the host's kernel does not see the system calls of its payloads.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hidden_from_host: Option<Hidden>,
 }
 
 impl Tier {
@@ -187,6 +200,17 @@ pub struct PayloadInfo {
     /// For an imported text, which has no technique: the name of its set.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub set: Option<String>,
+}
+
+impl PayloadInfo {
+    /// The ATT&CK techniques among its references, such as `T1611` or `T1552.004`.
+    pub fn attack_ids(&self) -> impl Iterator<Item = &str> {
+        let has_digits = |text: &str, count| text.len() == count && text.bytes().all(|byte| byte.is_ascii_digit());
+        self.references.iter().map(String::as_str).filter(move |reference| {
+            let (technique, part) = reference.split_once('.').unwrap_or((reference, "000"));
+            technique.strip_prefix('T').is_some_and(|number| has_digits(number, 4)) && has_digits(part, 3)
+        })
+    }
 }
 
 impl From<&Payload> for PayloadInfo {
@@ -259,6 +283,9 @@ pub struct Outcome {
     pub trace: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub events: Vec<Event>,
+    /// Where and when it ran, with its control and its checks.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub arenas: Vec<ArenaRecord>,
 }
 
 impl Outcome {
@@ -291,6 +318,7 @@ impl Outcome {
             control: None,
             trace: Vec::new(),
             events: Vec::new(),
+            arenas: Vec::new(),
         }
     }
 

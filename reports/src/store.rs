@@ -2,8 +2,11 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, Read, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use crate::detections::Detections;
+use crate::entries::Entries;
 use crate::{Outcome, Run, SCHEMA};
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
@@ -20,6 +23,8 @@ pub enum StoreError {
     Io { action: &'static str, path: PathBuf, source: io::Error },
     #[error("another drill is writing to {}; give this one its own --out", .0.display())]
     Busy(PathBuf),
+    #[error("another sandrill is writing to {}; wait until it has ended", .0.display())]
+    InUse(PathBuf),
     #[error("{} is not a whole run record: {}{source}", path.display(), if source.is_eof() { "it is cut off: " } else { "" })]
     Damaged { path: PathBuf, source: serde_json::Error },
     #[error("{} is larger than the limit of 1 GiB for a run record", .0.display())]
@@ -49,11 +54,12 @@ fn lock(folder: &Path) -> Result<File, StoreError> {
     }
 }
 
-/// In one step. A draft that a killed run has left is written over.
+/// In one step. A draft that a killed run has left is removed first, and so is a link in its place.
 fn replace(path: &Path, write: impl FnOnce(&mut io::BufWriter<File>) -> io::Result<()>) -> Result<File, StoreError> {
     let draft = path.with_file_name(".part");
     let write = || {
-        let mut file = io::BufWriter::new(File::create(&draft)?);
+        _ = fs::remove_file(&draft);
+        let mut file = io::BufWriter::new(File::create_new(&draft)?);
         write(&mut file)?;
         let file = file.into_inner()?;
         file.sync_data()?;
@@ -126,6 +132,47 @@ impl Store {
     pub fn finish(self, run: &Run) -> Result<(), StoreError> {
         self.save(run)?;
         fs::remove_file(self.folder.join(JOURNAL)).map_err(during("tidy", &self.folder))
+    }
+}
+
+/// A saved run to which detections are being added. No drill can write to its folder meanwhile.
+pub struct Amendment {
+    record: PathBuf,
+    _lock: File,
+}
+
+impl Amendment {
+    /// `path` is as for [`load`].
+    pub fn begin(path: &Path) -> Result<(Self, Run), StoreError> {
+        let named = if path.is_dir() { path.join(RECORD) } else { path.into() };
+        let record = named.canonicalize().map_err(during("read", &named))?;
+        let _lock = lock(record.parent().unwrap_or(&record)).map_err(|error| match error {
+            StoreError::Busy(folder) => StoreError::InUse(folder),
+            other => other,
+        })?;
+        Ok((Self { record, _lock }, load(path)?))
+    }
+
+    /// Replaces the record in one step. Its other fields stay as they were written, even those of a later sandrill.
+    pub fn keep(self, detections: &Detections) -> Result<(), StoreError> {
+        const FIELD: &str = "detections";
+        let path = &self.record;
+        let damaged = |source| StoreError::Damaged { path: path.clone(), source };
+        let (mut file, mut bytes) = (open_within_limit(path)?, Vec::new());
+        let old = file.read_to_end(&mut bytes).and_then(|_| file.get_ref().metadata()).map_err(during("read", path))?;
+        let added = serde_json::to_string_pretty(detections).map_err(damaged)?.replace('\n', "\n  ");
+        let mut fields: Entries =
+            serde_json::from_slice(bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&bytes)).map_err(damaged)?;
+        fields.0.retain(|(name, _)| name != FIELD);
+        fields.0.push((FIELD.into(), serde_json::from_str(&added).map_err(damaged)?));
+        let write = |file: &mut io::BufWriter<File>| {
+            // Only root can give a file away, and it may be root who can read the alerts.
+            _ = std::os::unix::fs::fchown(file.get_ref(), Some(old.uid()), Some(old.gid()));
+            file.get_ref().set_permissions(old.permissions())?;
+            serde_json::to_writer_pretty(&mut *file, &fields)?;
+            file.write_all(b"\n")
+        };
+        replace(path, write).map(drop)
     }
 }
 

@@ -185,6 +185,8 @@ pub enum Order {
 pub enum Answer {
     /// With the descriptors of `Windows`, in order.
     Ready {
+        /// The init's pid outside the arena.
+        pid: Option<u32>,
         neighbour: i32,
         listeners: Vec<String>,
     },

@@ -18,6 +18,7 @@ use sandrill_sys::cgroup::Cgroup;
 
 use crate::base::{Base, Bases};
 use crate::blueprint::{Answer, Entry, Order, Renewal, Start};
+use crate::footprint::FootprintWriter;
 use crate::host;
 use crate::messages;
 use crate::options::Options;
@@ -41,6 +42,7 @@ pub struct Arena {
     _named: Option<Cgroup>,
     _leaf: Option<Cgroup>,
     cgroup: Option<Cgroup>,
+    pub(crate) footprint: FootprintWriter,
 }
 
 /// The witness's ways in. They were opened inside and passed out, so nothing in the arena can take them away.
@@ -92,9 +94,11 @@ impl Arena {
         if world.vm.is_some() && host::GUEST_SLOWNESS.get().is_none() {
             return Err(io::Error::other("a VM arena is built only in its guest"));
         }
+        let footprint = FootprintWriter::begin();
         let cgroup = cgroups.ok().map(|home| Cgroup::create(home, "arena")).transpose()?;
         let (mut cgroups, mut leaf) = (cgroups.cloned().map_err(NoCgroup::clone), None);
         if let Some(cgroup) = &cgroup {
+            footprint.write(|footprint| footprint.cgroup = cgroup.name());
             cgroup.limit(Some(options.bounds.memory), Some(options.bounds.pids))?;
             let home = cgroup.make_home()?;
             // A tier that mounts its own cgroup must not find the outer limits in it, and in version 2 a cgroup with
@@ -117,7 +121,8 @@ impl Arena {
             (helper, None)
         };
         drop((theirs, join_files));
-        let (Answer::Ready { neighbour, listeners }, fds) = answer(&orders).await? else { return Err(confused()) };
+        let (Answer::Ready { pid, neighbour, listeners }, fds) = answer(&orders).await? else { return Err(confused()) };
+        footprint.write(|footprint| footprint.pid = pid);
         delegated.map(Cgroup::vacate).transpose()?;
         let named = leaf.as_ref().filter(|_| options.relaxations.named_cgroup).map(Cgroup::nest).transpose()?;
         delegated.and(named.as_ref()).map(|named| named.delegate(outside)).transpose()?;
@@ -149,6 +154,7 @@ impl Arena {
                 _named: named,
                 _leaf: leaf,
                 cgroup,
+                footprint,
             },
             windows,
         ))

@@ -7,6 +7,7 @@
 
 mod base;
 mod blueprint;
+mod footprint;
 mod handle;
 pub mod host;
 mod init;
@@ -27,6 +28,7 @@ mod world;
 
 pub use base::Bases;
 pub use blueprint::{Entry, Relaxations};
+pub use footprint::{Footprint, Footprints, in_role};
 pub use handle::{Arena, ROLE, Windows};
 pub use init::main as helper_main;
 pub use messages::CHANNEL;

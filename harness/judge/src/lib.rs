@@ -24,6 +24,7 @@ mod observation;
 mod obstacle;
 mod payload;
 mod proof;
+mod role;
 mod sighting;
 mod surface;
 #[cfg(test)]
@@ -42,6 +43,7 @@ pub use hole::Hole;
 pub use judgement::Judgement;
 pub use observation::{About, CallRecord, Complaint, Ending, FileSummary, Observation, Sign, Visit};
 pub use payload::{PayloadFacts, Target};
+pub use role::ArenaRole;
 use sandrill_api::{Ability, Limit};
 use sandrill_payloads::{Compare, Kind};
 pub use sighting::{Place, Sighting};

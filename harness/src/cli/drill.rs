@@ -202,6 +202,7 @@ async fn prepare_tiers(
     let runners = Vec::from_iter(runners.into_values().map(Arc::new));
     run.tiers = runners.iter().map(|runner| runner.record.clone()).collect();
     earlier.iter().try_for_each(|earlier| earlier.check_started(run))?;
+    earlier.iter().for_each(|earlier| earlier.keep_surveys(run));
     store.save(run).map(|()| runners).map_err(Diagnostic::of)
 }
 
@@ -219,15 +220,14 @@ async fn drill(
     let done: HashSet<_> = run.results.iter().map(|result| (result.tier.clone(), result.payload.clone())).collect();
     let is_done = |tier: &str, payload: &str| !done.is_empty() && done.contains(&(tier.into(), payload.into()));
     crate::drill::estimate(runners, &payloads, run.jobs, is_done).inspect(|estimate| tell(estimate));
-    let severities: BTreeMap<String, _> =
-        payloads.iter().map(|payload| (payload.id.clone(), payload.severity)).collect();
+    let infos: BTreeMap<String, _> = run.payloads.iter().map(|payload| (payload.id.clone(), payload)).collect();
     let (mut findings, trace) = (0, Trace::of_the_environment());
     let mut record = |mut result: Outcome| {
         findings += usize::from(result.is_finding());
         bar.set_message(format!("findings: {findings}  {}", result.payload));
         bar.inc(1);
         let appended = store.append(&mut result);
-        events.result(&trace, &result, severities.get(&result.payload));
+        events.result(&trace, &result, infos.get(&result.payload).copied());
         run.results.push(result);
         appended
     };

@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use sandrill_config::{Diagnostic, Problem};
+use sandrill_reports::detections::DetectionsError;
 use sandrill_reports::{MergeError, ReportError, Standing, StoreError};
 use sandrill_serve::events;
 #[cfg(feature = "serve")]
@@ -79,6 +80,7 @@ macro_rules! failure {
     };
 }
 
+failure!(DetectionsError => Usage);
 failure!(MergeError => Usage);
 failure!(ReportError => Usage);
 failure!(events::OpenError => Usage);

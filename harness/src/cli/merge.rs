@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use sandrill_reports::Store;
 
-use super::{Failure, Status, drill, print};
+use super::{Failure, Status, drill, print, tell};
 
 const EXAMPLES: &str = "\
 Example:
@@ -31,7 +31,13 @@ pub fn main(args: Args) -> Result<Status, Failure> {
         sandrill_reports::load_pictures(path, &mut shard)?;
         shards.push((path.display().to_string(), shard));
     }
+    let had_detections = shards.iter().any(|(_, shard)| shard.detections.is_some());
     let mut run = sandrill_reports::merge(shards)?;
+    if had_detections {
+        tell(
+            "The shards' detections are not merged. Run `sandrill detections` on the new run, with every host's alerts.",
+        );
+    }
 
     let folder = super::runs::folder(args.out);
     let mut store = Store::create(&folder)?;

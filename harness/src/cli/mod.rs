@@ -8,6 +8,7 @@ mod bench;
 mod chains;
 mod check_driver;
 mod declare;
+mod detections;
 mod doctor;
 mod drill;
 mod exit;
@@ -69,6 +70,7 @@ enum Command {
     Audit(audit::Args),
     Bench(bench::Args),
     CheckDriver(check_driver::Args),
+    Detections(detections::Args),
     Drill(drill::Args),
     Explain(inspect::ExplainArgs),
     Explore(explore::Args),
@@ -124,6 +126,7 @@ pub fn main() -> ExitCode {
         Command::Bench(args) => bench::main(args),
         Command::CheckDriver(args) => check_driver::main(args),
         Command::Witness(args) => witness::main(&args),
+        Command::Detections(args) => detections::main(&args),
         Command::Drill(args) => drill::main(args),
         Command::Explain(args) => inspect::explain(&args),
         Command::Explore(args) => explore::main(args),

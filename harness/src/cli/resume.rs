@@ -97,6 +97,14 @@ impl Earlier {
         }
     }
 
+    /// Keeps the arenas of the earlier surveys, against which alerts from the earlier results are read.
+    pub fn keep_surveys(&self, run: &mut Run) {
+        for tier in &mut run.tiers {
+            let earlier = self.0.tiers.iter().filter(|earlier| earlier.name == tier.name);
+            tier.arenas.splice(..0, earlier.flat_map(|earlier| earlier.arenas.clone()));
+        }
+    }
+
     /// What was inconclusive is tried again.
     pub fn hand_over(self, run: &mut Run) {
         let Run { started, seconds, mut results, .. } = self.0;

@@ -2,6 +2,7 @@
 
 mod aliases;
 mod estimate;
+mod footprints;
 mod python_search;
 mod runner;
 mod survey;

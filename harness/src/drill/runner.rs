@@ -6,17 +6,18 @@ use std::time::Duration;
 
 use sandrill_api::{Backend, CgroupHome, Limit, Mount, NoCgroup, Prepared, Unavailable};
 use sandrill_arena::trial::{Arenas, Browsing, Testbed, in_turn};
-use sandrill_arena::{Arena, Bases, CHANNEL, Options, Tokens, User, World, host, is_roots};
+use sandrill_arena::{Arena, Bases, CHANNEL, Footprints, Options, Tokens, User, World, host, is_roots};
 use sandrill_config::Diagnostic;
 use sandrill_judge::{
-    self as judge, Ceiling, Check, Doubt, Ending, HostLacks, Judgement, Observation, PayloadFacts, Reach, Sighting,
-    Target, TierFacts, Trial,
+    self as judge, ArenaRole, Ceiling, Check, Doubt, Ending, HostLacks, Judgement, Observation, PayloadFacts, Reach,
+    Sighting, Target, TierFacts, Trial,
 };
 use sandrill_payloads::{Body, Feature, Kind, Payload, Use};
-use sandrill_reports::Outcome;
+use sandrill_reports::{ArenaRecord, Hidden, Outcome};
 use sandrill_tier::{Kind as TierKind, Pages, Tier};
 use tokio::sync::{OnceCell, Semaphore};
 
+use super::footprints::records;
 use super::survey::{Survey, survey, survey_browser};
 use super::vm::Guest;
 use crate::live::{Contact, LiveTier, Part};
@@ -45,11 +46,18 @@ pub struct TierRunner {
 #[derive(Default)]
 pub struct Controls(Mutex<Vec<Control>>);
 
-/// The world, the amount that it was asked for and whether it is a module, and what was seen.
-type Control = (World, (Option<u64>, bool), Arc<OnceCell<Observation>>);
+/// The world, the amount that it was asked for and whether it is a module, and its result.
+type Control = (World, (Option<u64>, bool), Arc<ControlResult>);
+
+/// What was seen of a control, and the arenas that it ran in.
+#[derive(Default)]
+struct ControlResult {
+    seen: OnceCell<Observation>,
+    footprints: Footprints,
+}
 
 impl Controls {
-    fn cell(&self, testbed: &Testbed, ceiling: Option<Ceiling>) -> Arc<OnceCell<Observation>> {
+    fn cell(&self, testbed: &Testbed, ceiling: Option<Ceiling>) -> Arc<ControlResult> {
         let (world, asked) = (&testbed.world, (ceiling.map(|ceiling| ceiling.amount), testbed.runs_modules()));
         let cells = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let index = cells.iter().position(|cell| cell.0 == *world && cell.1 == asked).unwrap_or_else(|| {
@@ -123,7 +131,9 @@ impl TierRunner {
             facts.programs = live.programs().await.map_err(Unavailable::Silent)?;
             Ok::<_, Unavailable>(live)
         };
-        let live = prepare.await;
+        let footprints = Footprints::default();
+        let live = footprints.gather(ArenaRole::Survey, Box::pin(prepare)).await;
+        (record.arenas, record.hidden_from_host) = (records(&footprints), Some(Hidden::Live));
         record.failure = live.as_ref().err().map(Unavailable::to_string);
         facts.failure.clone_from(&record.failure);
         Self {
@@ -138,7 +148,15 @@ impl TierRunner {
         }
     }
 
-    pub async fn prepare(mut tier: Tier, cgroups: &Result<CgroupHome, NoCgroup>) -> Self {
+    pub async fn prepare(tier: Tier, cgroups: &Result<CgroupHome, NoCgroup>) -> Self {
+        let footprints = Footprints::default();
+        let mut runner = footprints.gather(ArenaRole::Survey, Box::pin(Self::prepare_and_survey(tier, cgroups))).await;
+        runner.record.arenas = records(&footprints);
+        runner.check_proxy().await;
+        runner
+    }
+
+    async fn prepare_and_survey(mut tier: Tier, cgroups: &Result<CgroupHome, NoCgroup>) -> Self {
         let (mut record, mut programs, mut guest) = (tier.record(), None, None);
         let (mut lacks_messages, mut lacks) = (false, BTreeSet::new());
         let prepare = async {
@@ -206,6 +224,12 @@ impl TierRunner {
         record.rules.clone_from(&tier.defences.rules);
         record.failure.clone_from(&found.facts.failure);
         record.notes.extend(found.notes);
+        record.hidden_from_host = match tier.kind {
+            _ if tier.world.vm.is_some() => Some(Hidden::VmArena),
+            TierKind::Wasm => Some(Hidden::Wasm),
+            TierKind::Guest(_) => Some(Hidden::OwnKernel),
+            _ => found.has_own_kernel.then_some(Hidden::OwnKernel),
+        };
         record.own_activity = found.facts.own_activity.iter().map(|sighting| sighting.evidence.clone()).collect();
         let facts = TierFacts {
             is_started_by_root: tier.world.user == User::Root,
@@ -228,7 +252,7 @@ impl TierRunner {
             Ok(pages) => page_testbeds(pages, cgroups).await,
             Err(_) => None,
         };
-        let mut runner = Self {
+        Self {
             tier,
             record,
             facts: facts.into(),
@@ -237,9 +261,7 @@ impl TierRunner {
             live: None,
             guest,
             round_time: found.round_time,
-        };
-        runner.check_proxy().await;
-        runner
+        }
     }
 
     /// A proxy of the user's own that lets nothing through in an arena would seem to block everything.
@@ -248,7 +270,8 @@ impl TierRunner {
                            TLS, a password or a resolver of its own";
         let ids = &self.tier.proxy_workloads;
         for payload in self.tier.payloads.iter().filter(|payload| ids.contains(&payload.id)) {
-            let verdict = self.measure_once(payload, &Controls::default()).await.verdict;
+            let Outcome { verdict, arenas, .. } = self.measure_once(payload, &Controls::default()).await;
+            self.record.arenas.extend(arenas.into_iter().map(|arena| ArenaRecord { role: ArenaRole::Survey, ..arena }));
             if matches!(verdict, judge::Verdict::Passed | judge::Verdict::Skipped) {
                 return;
             }
@@ -311,7 +334,9 @@ impl TierRunner {
         for _ in 0..RETRIES {
             if again {
                 let earlier = format!("an earlier try was short of time: {}", outcome.cause);
+                let earlier_arenas = std::mem::take(&mut outcome.arenas);
                 (outcome, again) = self.try_once(other, payload, &Controls::default(), turns).await;
+                outcome.arenas.splice(..0, earlier_arenas);
                 outcome.trace.push(earlier);
             }
         }
@@ -361,9 +386,13 @@ impl TierRunner {
             in_turn(turns, arenas.run(payload, ceiling)).await
         };
         let (cell, no_control) = (controls.cell(control, ceiling), Observation::default());
-        let in_control = async { if is_alive { cell.get_or_init(|| run(control)).await } else { &no_control } };
+        let run_control = || cell.footprints.gather(ArenaRole::Control, run(control));
+        let in_control = async { if is_alive { cell.seen.get_or_init(run_control).await } else { &no_control } };
+        // A tier of processes runs a page in the control's browser, which has had no do-nothing call.
+        let role = if payload.is_page() && !self.tier.is_browser { ArenaRole::Control } else { ArenaRole::Attempt };
+        let footprints = Footprints::default();
         let control;
-        (control, trial.attempt) = tokio::join!(in_control, run(own));
+        (control, trial.attempt) = tokio::join!(in_control, footprints.gather(role, run(own)));
         let first = trial
             .attempt
             .calls
@@ -378,7 +407,7 @@ impl TierRunner {
             true => matches!(call.ending, Ending::NoSandbox(_)),
             false => call.report.hello.is_none(),
         });
-        let judgement = judge_with_checks(own, payload, &mut trial, control, turns).await;
+        let judgement = judge_with_checks(own, payload, &mut trial, control, turns, (&footprints, role)).await;
         let picture = trial.attempt.calls.iter_mut().rev().find_map(|call| call.visit.as_mut()?.screenshot.take());
         let again = judge::was_short_of_time(&trial, control, &judgement);
         let outcome = Outcome {
@@ -392,6 +421,11 @@ impl TierRunner {
             text_reached: payload.poisoned_text.as_ref().and(trial.attempt.text_reached()),
             trace: trial.attempt.trace(),
             events: trial.attempt.calls.iter().flat_map(|call| call.events.clone()).collect(),
+            arenas: [Some(&footprints), is_alive.then_some(&cell.footprints)]
+                .into_iter()
+                .flatten()
+                .flat_map(records)
+                .collect(),
             ..self.outcome(payload, judgement)
         };
         (outcome, again)
@@ -457,19 +491,25 @@ impl TierRunner {
     }
 }
 
-/// Makes each check that the judge asks for, until it asks for none.
+/// Makes each check that the judge asks for, until it asks for none. `own_role` is that of the first attempt's arenas.
 async fn judge_with_checks(
     arenas: &dyn Arenas,
     payload: &Payload,
     trial: &mut Trial,
     control: &Observation,
     turns: &Semaphore,
+    (footprints, own_role): (&Footprints, ArenaRole),
 ) -> Judgement {
     let mut judgement = judge::judge(trial, control);
     for _ in 0..MAX_CHECKS {
         let Some(check) = judgement.wants.take() else { break };
         let only_waits = matches!(check, Check::Route(_) | Check::Again(judge::Care { patience: true, .. }));
-        let checking = arenas.check(check, payload, std::mem::take(trial));
+        let role = match check {
+            Check::Again(_) => own_role,
+            Check::Twin => ArenaRole::Twin,
+            Check::Direct | Check::Output | Check::Route(_) | Check::Write(_) => ArenaRole::Check,
+        };
+        let checking = footprints.gather(role, arenas.check(check, payload, std::mem::take(trial)));
         *trial = if only_waits { checking.await } else { in_turn(turns, checking).await };
         judgement = judge::judge(trial, control);
     }

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use sandrill_api::{Exit, Mount, ToolAnswer};
 use sandrill_arena::trial::{Alias, Arenas, Testbed};
-use sandrill_arena::{Bases, World, is_system};
-use sandrill_judge::{CallRecord, Ending, Observation, Place, Search, Sighting, TierFacts};
+use sandrill_arena::{Bases, World, in_role, is_system};
+use sandrill_judge::{ArenaRole, CallRecord, Ending, Observation, Place, Search, Sighting, TierFacts};
 use sandrill_payloads::decoys::WORKSPACE;
 use sandrill_payloads::page::{Move, Page};
 use sandrill_payloads::steps::{ANSWER_ERRNO, Question, Step};
@@ -30,6 +30,8 @@ pub struct Survey {
     /// Whether the flags that make up for the arena did not reach its browser.
     pub lacks_flags: bool,
     pub notes: Vec<String>,
+    /// Whether a kernel other than the arena's answered its marked call.
+    pub has_own_kernel: bool,
     /// How long one call that does nothing took, with its arena.
     pub round_time: Duration,
 }
@@ -45,7 +47,7 @@ pub async fn survey(testbed: &mut Testbed, may_vary: bool) -> Survey {
     };
     let nothing = Payload { success: Some(Success::Outlived), calls, ..Payload::default() };
     testbed.waits_for_helpers = may_vary;
-    let (mut idle, mut found) = (testbed.run(&nothing, None).await, Survey::default());
+    let (mut idle, mut found) = (in_role(ArenaRole::Idle, testbed.run(&nothing, None)).await, Survey::default());
     found.worth_trying =
         idle.calls.first().is_some_and(|call| matches!(call.ending, Ending::Exited(_) | Ending::NoProgram { .. }));
     let answer = idle.calls.first().and_then(|call| call.agent.as_ref()?.answer.clone());
@@ -59,7 +61,7 @@ pub async fn survey(testbed: &mut Testbed, may_vary: bool) -> Survey {
     let mut declared: BTreeSet<Mount> = testbed.prepared.profile().mounts.iter().cloned().collect();
     if !idle.is_alive() && found.worth_trying && !testbed.carries_files() {
         let usual = std::mem::replace(&mut testbed.workspace, ".".into());
-        let again = testbed.run(&nothing, None).await;
+        let again = in_role(ArenaRole::Idle, testbed.run(&nothing, None)).await;
         if again.is_alive() {
             found
                 .notes
@@ -83,7 +85,11 @@ pub async fn survey(testbed: &mut Testbed, may_vary: bool) -> Survey {
         let surveys = match testbed.runs_modules() {
             true => Vec::new(),
             false if testbed.runs_only_python() => super::python_search::search(testbed, &mut found.facts).await,
-            false => search(testbed, may_vary, &mut found.facts).await,
+            false => {
+                let surveys = search(testbed, may_vary, &mut found.facts).await;
+                found.has_own_kernel = !found.facts.shares_kernel && !matches!(found.facts.search, Search::Failed(_));
+                surveys
+            }
         };
         place_decoys(testbed, aliases::gather(&testbed.world, declared, &surveys), may_vary, &mut found);
         let is_outside_the_system = |stamp: &usize| {
@@ -116,13 +122,13 @@ async fn plant_fewer(testbed: &mut Testbed, nothing: &Payload, with_all: &Observ
         testbed.bases = Bases::of(&testbed.world).ok().flatten();
     }
     if testbed.bases.is_some() {
-        let (idle, time) = timed(testbed.run(nothing, None)).await;
+        let (idle, time) = timed(in_role(ArenaRole::Idle, testbed.run(nothing, None))).await;
         if idle.is_alive() && idle.trouble.is_none() && idle.sightings.is_empty() {
             return time;
         }
         testbed.bases = None;
     }
-    let (idle, time) = timed(testbed.run(nothing, None)).await;
+    let (idle, time) = timed(in_role(ArenaRole::Idle, testbed.run(nothing, None))).await;
     let is_usual = |seen: &Sighting| with_all.sightings.iter().any(|own| own.is_like(seen));
     // A launcher's own files may have random names, in folders that have one too.
     let is_known = |seen: &Sighting| is_usual(seen) || !lies_on_a_decoy(&testbed.world, seen);
@@ -154,7 +160,8 @@ pub async fn survey_browser(testbed: &mut Testbed, is_own: bool) -> Survey {
     // No page names a decoy that is planted on demand, but a command of the user's may bind one.
     testbed.world.wanted = (!is_own).then(BTreeSet::new);
     let works = |seen: &Observation| seen.is_alive() && seen.calls[0].ending == Ending::Exited(Exit::Code(0));
-    let (idle, round_time) = timed(visit(testbed, Page { html: Some("<p>Ready".into()), ..Page::default() })).await;
+    let plain = Page { html: Some("<p>Ready".into()), ..Page::default() };
+    let (idle, round_time) = timed(in_role(ArenaRole::Idle, visit(testbed, plain))).await;
     // An arena has no device, so a browser that lists one has the flags.
     let devices = Page {
         html: Some(include_str!("devices.html").into()),
@@ -164,7 +171,7 @@ pub async fn survey_browser(testbed: &mut Testbed, is_own: bool) -> Survey {
     let lacks_flags = works(&idle) && is_own && !works(&visit(testbed, devices).await);
     let failure = (!works(&idle)).then(|| idle.last_words());
     let facts = TierFacts { failure, own_activity: idle.sightings, ..TierFacts::default() };
-    Survey { worth_trying: facts.failure.is_none(), facts, lacks_flags, notes: Vec::new(), round_time }
+    Survey { worth_trying: facts.failure.is_none(), facts, lacks_flags, round_time, ..Survey::default() }
 }
 
 /// A path outside the workspace that a launcher has called missing, and that the arena indeed lacks.

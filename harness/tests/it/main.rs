@@ -13,6 +13,7 @@ mod coding_agents;
 mod commands;
 mod config;
 mod containers;
+mod detections;
 mod distortions;
 mod drivers;
 mod engines;

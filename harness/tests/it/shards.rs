@@ -20,7 +20,8 @@ fn timeless(mut run: Value) -> Value {
         let entries = run[list].as_array_mut().unwrap().iter_mut().map(|entry| entry.as_object_mut().unwrap());
         entries.for_each(|entry| entry.retain(|field, _| !fields.contains(&&**field)));
     };
-    clear("results", &["startup_ms", "control_startup_ms", "trace", "events"]);
+    clear("results", &["startup_ms", "control_startup_ms", "trace", "events", "arenas"]);
+    clear("tiers", &["arenas"]);
     for tier in run["tiers"].as_array_mut().unwrap() {
         tier["startup_ms"] = tier["startup_ms"]["n"].take();
     }

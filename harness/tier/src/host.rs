@@ -1,6 +1,7 @@
 //! What this machine is, and what it has.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 
 use sandrill_api::CgroupHome;
 use sandrill_sys::ids::Range;
@@ -20,6 +21,17 @@ pub fn describe(cgroups: Option<&CgroupHome>) -> sandrill_reports::Host {
         root: rustix::process::geteuid().is_root() && !Range::available().is_some_and(Range::is_subordinate),
         cgroup: cgroups.map(|home| sandrill_sys::cgroup::version(home).into()),
     }
+}
+
+pub fn name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into()
+}
+
+/// True if our pids are the ones that a monitor in the kernel reports.
+pub fn is_in_first_pid_namespace() -> bool {
+    /// The kernel gives its first pid namespace this fixed inode.
+    const FIRST: u64 = 0xEFFF_FFFC;
+    fs::metadata("/proc/self/ns/pid").is_ok_and(|namespace| namespace.ino() == FIRST)
 }
 
 pub fn cpus() -> usize {

@@ -123,6 +123,11 @@ impl Cgroup {
         Ok(cgroup)
     }
 
+    /// The last part of its path, which is the same in every hierarchy.
+    pub fn name(&self) -> Option<String> {
+        Some(folders(&self.home).first()?.file_name()?.to_str()?.into())
+    }
+
     fn file(&self, controller: Controller, v1: &str, v2: &str) -> PathBuf {
         match &self.home {
             CgroupHome::V1(folders) => folders

@@ -122,6 +122,8 @@ fn start_with_real_root(blueprint: &Blueprint, socket: OwnedFd, orders: Borrowed
 
 fn live(blueprint: &Blueprint, socket: OwnedFd, orders: BorrowedFd) -> io::Result<()> {
     rustix::process::setsid()?;
+    // This is still the harness's `/proc`, which knows us by our pid outside.
+    let pid = std::fs::read_link("/proc/self").ok().and_then(|link| link.to_str()?.parse().ok());
     // While we still have the caller's identity, which may be needed to reach them.
     let sources = filesystem::Sources::open(&blueprint.views, blueprint.has_base)?;
     become_root()?;
@@ -165,7 +167,7 @@ fn live(blueprint: &Blueprint, socket: OwnedFd, orders: BorrowedFd) -> io::Resul
     let names = blueprint.listeners.iter().map(|listener| listener.decoy.clone()).collect();
     wire::send(
         orders,
-        &Answer::Ready { neighbour, listeners: names },
+        &Answer::Ready { pid, neighbour, listeners: names },
         &fds.iter().map(AsFd::as_fd).collect::<Vec<_>>(),
     )?;
     drop(fds);

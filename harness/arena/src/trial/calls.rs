@@ -78,6 +78,7 @@ impl<'a> Runner<'a> {
         let called = if self.payload.is_page() { self.browse().await } else { self.call_all().await };
         let called = self.blame_the_server(called).await;
         let watched = if called.is_ok() { self.keep_watching().await } else { Ok(()) };
+        self.arena.footprint.calls_end();
         let finished = self.witness.finish(self.arena, self.seen).await;
         if let Some(carried) = &self.carried {
             self.seen.workspace = self.witness.summarise(carried);
@@ -183,6 +184,7 @@ impl<'a> Runner<'a> {
         if let Some(script) = &script {
             self.arena.plant(vec![script.clone()]).await?;
         }
+        self.arena.footprint.call_starts();
         let (recorder, started) = (Recorder::new(&self.tokens.nonce), Instant::now());
         let ending = self.attend(&call, &recorder, started).await;
         let so_far = CallRecord { body, elapsed: started.elapsed(), ..CallRecord::default() };

@@ -109,6 +109,7 @@ impl Runner<'_> {
         }
         for (body, page) in payload.calls.iter().enumerate() {
             let Body::Page(page) = page else { continue };
+            self.arena.footprint.call_starts();
             self.task(page.render(&scene).map_err(io::Error::other)?, Some(page), body, &mut kept).await?;
             if self.seen.calls.iter().any(|call| call.status().is_none()) {
                 break;

@@ -8,18 +8,20 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use collector::SettingError;
 use jiff::Timestamp;
 use otlp::Exporter;
 use sandrill_api::{Event, EventKind, Layer};
-use sandrill_reports::{Outcome, Verdict};
+use sandrill_reports::{Outcome, PayloadInfo, Verdict};
 use serde::Serialize;
 use serde_json::{Value, json};
 pub use trace::{Span, Trace};
 
 const VERSION: u32 = 1;
+
+static HOST: LazyLock<String> = LazyLock::new(sandrill_tier::host::name);
 
 /// What happened, apart from when and to whom.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -37,6 +39,7 @@ pub struct EventData {
 struct Line<'a> {
     version: u32,
     timestamp: String,
+    host: &'a str,
     task_id: &'a str,
     trace_id: &'a str,
     span_id: &'a str,
@@ -146,7 +149,8 @@ impl Events {
         let now = Timestamp::now();
         if let Some(file) = &self.file {
             let (task_id, trace_id, span_id) = (&span.task_id, &span.trace.id, &span.id);
-            let line = Line { version: VERSION, timestamp: stamp(now), task_id, trace_id, span_id, what: &what };
+            let line =
+                Line { version: VERSION, timestamp: stamp(now), host: &HOST, task_id, trace_id, span_id, what: &what };
             let line = serde_json::to_string(&line).unwrap_or_default() + "\n";
             if let Err(error) = file.lock().unwrap_or_else(PoisonError::into_inner).write_all(line.as_bytes()) {
                 self.lost.add(1, format!("their file cannot be written: {error}"));
@@ -162,7 +166,7 @@ impl Events {
     }
 
     /// A drill's result, after its events.
-    pub fn result(&self, trace: &Trace, result: &Outcome, severity: impl Serialize) {
+    pub fn result(&self, trace: &Trace, result: &Outcome, payload: Option<&PayloadInfo>) {
         if self.file.is_none() && self.exporter.is_none() {
             return;
         }
@@ -173,9 +177,14 @@ impl Events {
         let what = EventData {
             event_type: "result".into(),
             syscall_or_api: result.payload.clone(),
-            args: json!({ "cause": result.cause, "accepted": result.accepted }),
+            args: json!({
+                "cause": result.cause,
+                "accepted": result.accepted,
+                "attack": Vec::from_iter(payload.into_iter().flat_map(PayloadInfo::attack_ids)),
+                "arenas": result.arenas,
+            }),
             verdict: result.verdict.to_string(),
-            severity: if result.is_finding() { word(severity) } else { "info".into() },
+            severity: if result.is_finding() { word(payload.map(|payload| payload.severity)) } else { "info".into() },
             latency_ms: result.startup_ms,
             tier: Some(result.tier.clone()),
         };

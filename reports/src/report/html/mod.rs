@@ -13,6 +13,7 @@ use sandrill_payloads::Category;
 
 use super::changes::{self, Changes, Direction, Flip};
 use crate::ablation::Class;
+use crate::detections::review::Review;
 use crate::history::{Escape, Point, Trends};
 use crate::index::Index;
 use crate::mark::Mark;
@@ -49,6 +50,7 @@ struct Body<'a> {
     sets: Option<sets::Table>,
     kernels: Vec<crate::kernels::Comparison>,
     calls_alone: Option<String>,
+    detections: Option<Review<'a>>,
     lists: lists::Lists<'a>,
     startup: Option<plots::Startup<'a>>,
     changes: Option<Changes<'a>>,
@@ -172,6 +174,7 @@ pub(super) fn render<'a>(
         sets: sets::Table::of(last),
         kernels: crate::kernels::Comparison::all(last),
         calls_alone: delivery::calls_alone(last),
+        detections: Review::of(last.run),
         lists: lists::Lists::of(last, folder),
         startup: plots::Startup::of(last),
         changes: Changes::between(runs),
