@@ -41,6 +41,7 @@ package_of() {
     dnf:tc) echo iproute-tc ;;
     dnf:ip) echo iproute ;;
     *:nft) echo nftables ;;
+    *:systemd-socket-activate) echo systemd ;;
     apt-get:logger) echo bsdutils ;;
     dnf:logger) echo util-linux ;;
     *:awk) echo gawk ;;
@@ -143,6 +144,8 @@ need_clients() {
     local peers=$target/peers
     mkdir -p "$peers"
     have_in_system age || install_programs age || say "Going on without age: a test of the audit log is skipped."
+    have_in_system systemd-socket-activate || install_programs systemd-socket-activate ||
+        say "Going on without systemd's programs: the tests of socket activation are skipped."
     if ! need_python_packages "$peers/python" "$root/ci/requirements-tests.txt"; then
         rm -rf "$peers/python"
         say "Going on without the MCP client: its test is skipped."

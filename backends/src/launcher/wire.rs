@@ -121,9 +121,13 @@ pub fn send_past_filter(
 pub struct Channel(AsyncFd<OwnedFd>);
 
 impl Channel {
+    pub fn new(socket: OwnedFd) -> io::Result<Self> {
+        sandrill_sys::watch(socket, Interest::READABLE | Interest::WRITABLE).map(Self)
+    }
+
     pub fn pair() -> io::Result<(Self, OwnedFd)> {
         let (ours, theirs) = pair()?;
-        Ok((Self(sandrill_sys::watch(ours, Interest::READABLE | Interest::WRITABLE)?), theirs))
+        Ok((Self::new(ours)?, theirs))
     }
 
     pub async fn send(&self, message: &(impl Serialize + Sync), fds: &[BorrowedFd<'_>]) -> io::Result<()> {

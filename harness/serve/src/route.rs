@@ -85,6 +85,13 @@ impl<S: Source> Lane<S> {
         Ok(self.open().await?.prepared.profile().clone())
     }
 
+    /// Returns when its pool is full, or at once if it has none.
+    pub async fn warmed(&self) {
+        if let Some(pool) = self.open().await.as_ref().ok().and_then(|open| open.pool.as_ref()) {
+            pool.filled().await;
+        }
+    }
+
     async fn open(&self) -> Result<Arc<Open<S>>, Unavailable> {
         let mut state = self.state.lock().await;
         let opened = match state.take() {

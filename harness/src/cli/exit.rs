@@ -7,7 +7,12 @@ use sandrill_reports::detections::DetectionsError;
 use sandrill_reports::{MergeError, ReportError, Standing, StoreError};
 use sandrill_serve::events;
 #[cfg(feature = "serve")]
-use sandrill_serve::toolbox::{self, audit::LogError, error::ErrorKind, socket::BindError};
+use sandrill_serve::toolbox::{
+    self,
+    audit::LogError,
+    error::ErrorKind,
+    socket::{ActivationError, BindError},
+};
 
 use super::tell;
 use crate::suggest;
@@ -87,6 +92,8 @@ failure!(events::OpenError => Usage);
 failure!(suggest::Error => Unmeasured);
 #[cfg(feature = "serve")]
 failure!(BindError => Usage);
+#[cfg(feature = "serve")]
+failure!(ActivationError => Usage);
 #[cfg(feature = "serve")]
 failure!(LogError => Usage);
 

@@ -2,13 +2,14 @@
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
+use std::pin::pin;
 
 use rustix::process::{Resource, Rlimit};
 use sandrill_config::{Diagnostic, diagnostic};
-use sandrill_serve::toolbox::socket::{Socket, keep_from_calls};
+use sandrill_serve::toolbox::socket::{Activated, BindError, IfInUse, Socket, keep_from_calls};
 use sandrill_serve::toolbox::{Options, Toolbox, mcp, metrics};
 use sandrill_tier::Config;
-use tokio::net::TcpListener;
+use tokio::io::{stdin, stdout};
 
 use super::watch::EventArgs;
 use super::{Failure, Status, tell};
@@ -16,7 +17,8 @@ use super::{Failure, Status, tell};
 const EXAMPLES: &str = "\
 Examples:
   sandrill init && sandrill serve                 over standard input and output, as an MCP client starts it
-  sandrill serve --socket tools.sock --metrics 9464 --events events.jsonl";
+  sandrill serve --socket tools.sock --metrics 9464 --events events.jsonl
+  sandrill serve --socket tools.sock --standby    start it twice, and one takes over when the other dies";
 
 /// Offers the tools of sandrill.yaml to an agent over MCP, and runs each call in its tier
 #[derive(clap::Args)]
@@ -28,6 +30,9 @@ pub struct Args {
     /// Listen on this Unix socket, in place of standard input and output
     #[arg(long, value_name = "PATH")]
     socket: Option<PathBuf>,
+    /// If another server has the socket, get ready and take over when it ends
+    #[arg(long)]
+    standby: bool,
     /// The folder that calls work in [default: workspace, beside the configuration]
     #[arg(long, value_name = "DIR")]
     workspace: Option<PathBuf>,
@@ -59,6 +64,12 @@ fn address(text: &str) -> Result<SocketAddr, String> {
 }
 
 pub fn main(args: Args) -> Result<Status, Failure> {
+    // SAFETY: no thread has been started and no file is held open yet.
+    let endpoint = Endpoint::choose(args.socket, unsafe { Activated::take() }?)?;
+    if args.standby && endpoint.path().is_none() {
+        return Err(Failure::Usage(diagnostic!("--standby needs a socket", "give the other server's --socket")));
+    }
+    let if_in_use = if args.standby { IfInUse::StandBy } else { IfInUse::Fail };
     let missing = || {
         Failure::Usage(diagnostic!("there is no sandrill.yaml here", "`sandrill init` writes one; or give --config"))
     };
@@ -70,52 +81,106 @@ pub fn main(args: Args) -> Result<Status, Failure> {
     options.jobs = args.jobs.map_or(options.jobs, usize::from);
     options.queue = args.queue.map_or(options.queue, usize::from);
     options.warm = args.warm.map_or(options.warm, usize::from);
-    options.notify = |line| tell(&format!("sandrill: {line}"));
-    keep_from_calls(&mut options, args.socket.clone());
+    options.notify = notify;
+    keep_from_calls(&mut options, endpoint.path());
     // A running call takes about ten descriptors.
     let Rlimit { current, maximum } = rustix::process::getrlimit(Resource::Nofile);
     let wanted = Some(2048 + 16 * options.jobs as u64).max(current).min(maximum.or(Some(u64::MAX)));
     _ = rustix::process::setrlimit(Resource::Nofile, Rlimit { current: wanted, maximum });
     let runtime =
         tokio::runtime::Runtime::new().map_err(|error| Failure::Unmeasured(diagnostic!("could not start: {error}")))?;
-    let served = runtime.block_on(serve(options, args.socket, args.metrics));
+    let served = runtime.block_on(serve(options, endpoint, if_in_use, args.metrics));
     // A read of standard input cannot be cancelled.
     runtime.shutdown_timeout(std::time::Duration::from_millis(200));
     served.map(|()| Status::HELD)
 }
 
-async fn serve(options: Options, socket: Option<PathBuf>, metrics: Option<SocketAddr>) -> Result<(), Failure> {
-    let stop = super::stop_signal().map_err(|error| Failure::Unmeasured(Diagnostic::of(error)))?;
-    let listener = match metrics {
-        Some(at) => Some(
-            TcpListener::bind(at)
-                .await
-                .map_err(|error| Failure::Usage(diagnostic!("could not listen at {at}: {error}")))?,
-        ),
-        None => None,
-    };
-    let listening = match &socket {
-        Some(path) => Some(Socket::bind(path).await?),
-        None => None,
+/// Where clients reach the server.
+enum Endpoint {
+    Stdio,
+    Path(PathBuf),
+    Activated(Activated),
+}
+
+impl Endpoint {
+    fn choose(socket: Option<PathBuf>, activated: Option<Activated>) -> Result<Self, Failure> {
+        match (socket, activated) {
+            (Some(named), Some(given)) if named.canonicalize().ok() != given.path.canonicalize().ok() => {
+                let (named, given) = (named.display(), given.path.display());
+                let message = diagnostic!("--socket is {named}, but LISTEN_FDS passes {given}", "leave --socket out");
+                Err(Failure::Usage(message))
+            }
+            (_, Some(given)) => Ok(Self::Activated(given)),
+            (Some(named), None) => Ok(Self::Path(named)),
+            (None, None) => Ok(Self::Stdio),
+        }
+    }
+
+    fn path(&self) -> Option<PathBuf> {
+        match self {
+            Self::Stdio => None,
+            Self::Path(path) | Self::Activated(Activated { path, .. }) => Some(path.clone()),
+        }
+    }
+
+    async fn open(self, if_in_use: IfInUse) -> Result<Option<Socket>, BindError> {
+        match self {
+            Self::Stdio => Ok(None),
+            Self::Path(path) => Socket::bind(&path, if_in_use, notify).await.map(Some),
+            Self::Activated(given) => Socket::activated(given, if_in_use).map(Some),
+        }
+    }
+}
+
+fn notify(line: &str) {
+    tell(&format!("sandrill: {line}"));
+}
+
+async fn serve(
+    options: Options,
+    endpoint: Endpoint,
+    if_in_use: IfInUse,
+    metrics: Option<SocketAddr>,
+) -> Result<(), Failure> {
+    let mut stop = pin!(super::stop_signal().map_err(|error| Failure::Unmeasured(Diagnostic::of(error)))?);
+    let may_stand_by = if_in_use == IfInUse::StandBy || matches!(endpoint, Endpoint::Activated(_));
+    let port = metrics.map(|at| {
+        let failed = |error| Failure::Usage(diagnostic!("could not listen at {at}: {error}"));
+        if may_stand_by { metrics::Port::for_later(at) } else { metrics::Port::bind(at) }.map_err(failed)
+    });
+    let port = port.transpose()?;
+    let place = endpoint.path().map_or("on standard input and output".into(), |path| format!("at {}", path.display()));
+    let mut listening = tokio::select! {
+        opened = endpoint.open(if_in_use) => opened?,
+        _ = &mut stop => return Ok(()),
     };
     let (workspace, toolbox) = (options.workspace.clone(), Toolbox::open(options).await?);
-    if let Some(at) = listener.as_ref().and_then(|listener| listener.local_addr().ok()) {
-        tell(&format!("sandrill: metrics are at http://{at}/metrics"));
-    }
-    let names: Vec<String> = toolbox.client().tools().await.into_iter().map(|tool| tool.name).collect();
-    let place = socket.map_or("on standard input and output".into(), |path| format!("at {}", path.display()));
-    tell(&format!("sandrill: serving {} {place}; calls work in {}", names.join(", "), workspace.display()));
-    let talking = async {
-        match &listening {
-            Some(socket) => socket.serve(&toolbox).await,
-            None => mcp::talk(toolbox.client(), tokio::io::stdin(), tokio::io::stdout(), rustix::stdio::stdout()).await,
+    let serving = async {
+        if let Some(socket) = &mut listening {
+            socket.become_active(&toolbox, || notify(&format!("standing by {place}"))).await?;
+        }
+        let offering = port.map(|port| port.offer(toolbox.client()));
+        let names: Vec<String> = toolbox.client().tools().await.into_iter().map(|tool| tool.name).collect();
+        notify(&format!("serving {} {place}; calls work in {}", names.join(", "), workspace.display()));
+        let talking = async {
+            match &listening {
+                Some(socket) => return socket.serve(&toolbox).await,
+                None => mcp::talk(toolbox.client(), stdin(), stdout(), rustix::stdio::stdout()).await,
+            }
+            Ok(())
+        };
+        tokio::select! {
+            talked = talking => talked,
+            Some(()) = async { offering?.await; Some(()) } => Ok(()),
         }
     };
-    tokio::select! {
-        () = talking => {}
-        Some(()) = async { metrics::offer(listener?, toolbox.client()).await; Some(()) } => {}
-        _ = stop => {}
+    let served = tokio::select! {
+        served = serving => served,
+        _ = stop => Ok(()),
+    };
+    if let Some(socket) = listening {
+        socket.close(&toolbox).await;
     }
-    drop(listening);
-    Ok(toolbox.close().await?)
+    toolbox.close().await?;
+    Ok(served?)
 }

@@ -32,6 +32,8 @@ mod images_of_users;
 mod injections;
 mod layering;
 mod live;
+#[cfg(feature = "serve")]
+mod loki;
 mod mcp_tools;
 mod messages;
 mod mishaps;
@@ -63,6 +65,8 @@ mod server;
 mod services;
 mod shards;
 mod snapshots;
+#[cfg(feature = "serve")]
+mod standby;
 mod suggest;
 mod support;
 mod systemd;

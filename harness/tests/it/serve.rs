@@ -238,7 +238,8 @@ fn a_killed_server_leaves_no_sandbox_and_has_logged_every_answer() {
         |reply: &Value| log.iter().find(|it| it["request_id"] == reply["request_id"] && it["stage"] == "ended");
     assert!(answered.iter().all(|reply| record(reply).is_some()));
     assert!(answered.iter().any(|reply| record(reply).unwrap()["warm"] == true));
-    assert_eq!(site.run("audit find").stdout.matches("unanswered").count(), 1);
+    let found = site.run("audit find").stdout;
+    assert_eq!(["serve.died", "unanswered"].map(|word| found.matches(word).count()), [1, 0], "{found}");
 }
 
 #[test]

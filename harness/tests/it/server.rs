@@ -5,7 +5,8 @@ use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
 use std::os::unix::net::UnixStream;
-use std::process::{Child, Stdio};
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
@@ -25,23 +26,35 @@ tools:
 pub struct Server<'a> {
     site: &'a Site,
     pub child: Child,
+    stderr: PathBuf,
 }
 
 impl<'a> Server<'a> {
     /// It listens at `tools.sock`, and writes `events.jsonl`.
     pub fn start(site: &'a Site, flags: &str) -> Self {
-        let mut command = site.command(&format!("serve --socket tools.sock --events events.jsonl {flags}"));
-        let child = command.stdout(Stdio::null()).stderr(File::create(site.path("said")).unwrap()).spawn().unwrap();
-        let mut server = Self { site, child };
-        eventually("the server's start", || {
-            assert!(server.child.try_wait().unwrap().is_none(), "{}", server.said());
-            server.said().contains("serving").then_some(())
+        let command = site.command(&format!("serve --socket tools.sock --events events.jsonl {flags}"));
+        Self::spawn(site, command, "said").saying("serving")
+    }
+
+    /// Its standard error goes to the file `name`.
+    pub fn spawn(site: &'a Site, mut command: Command, name: &str) -> Self {
+        let stderr = site.path(name);
+        let child = command.stdout(Stdio::null()).stderr(File::create(&stderr).unwrap()).spawn().unwrap();
+        Self { site, child, stderr }
+    }
+
+    /// Waits until it has said this.
+    pub fn saying(mut self, text: &str) -> Self {
+        eventually(text, || {
+            let (has_ended, said) = (self.child.try_wait().unwrap().is_some(), self.said());
+            assert!(!has_ended || said.contains(text), "{said}");
+            said.contains(text).then_some(())
         });
-        server
+        self
     }
 
     pub fn said(&self) -> String {
-        fs::read_to_string(self.site.path("said")).unwrap()
+        fs::read_to_string(&self.stderr).unwrap()
     }
 
     pub fn connect(&self) -> Peer {
@@ -73,7 +86,7 @@ impl<'a> Server<'a> {
 
     /// Another program, which is killed in the same way.
     pub fn beside(&self, child: Child) -> Self {
-        Self { site: self.site, child }
+        Self { site: self.site, child, stderr: self.stderr.clone() }
     }
 
     /// As systemd would.

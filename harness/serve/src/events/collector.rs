@@ -15,6 +15,8 @@ use tokio::net::TcpStream;
 /// The limit that the protocol recommends.
 const MAX_ANSWER: usize = 4 << 20;
 const MAX_PAUSE: Duration = Duration::from_secs(60);
+/// Loki answers this when it drops a tenant's logs on purpose, although the number says success.
+const BLOCKED: u16 = 260;
 
 #[derive(Debug, thiserror::Error)]
 pub enum SettingError {
@@ -26,13 +28,15 @@ pub enum SettingError {
     Headers,
     #[error("the collector in OTEL_EXPORTER_OTLP_ENDPOINT is set up for gRPC, and sandrill sends over HTTP")]
     Grpc,
+    #[error("OTEL_RESOURCE_ATTRIBUTES holds what is not an attribute")]
+    Attributes,
 }
 
 impl SettingError {
     pub fn hint(&self) -> &'static str {
         match self {
             Self::Address | Self::NoAddress => "write it like http://127.0.0.1:4318",
-            Self::Headers => "write name=value,name=value",
+            Self::Headers | Self::Attributes => "write name=value,name=value",
             Self::Grpc => "give --otlp its address for HTTP, which usually has the port 4318",
         }
     }
@@ -50,20 +54,43 @@ pub struct Collector {
 #[derive(Debug, PartialEq)]
 pub enum Answer {
     /// It has taken the batch, but for this many items.
-    Taken {
-        rejected: usize,
-        why: String,
-    },
+    Taken { rejected: usize, why: String },
     /// Sending the batch again may help, after the pause that it has asked for.
-    Busy {
-        why: String,
-        pause: Option<Duration>,
-    },
-    Refused(StatusCode),
+    Busy { why: String, pause: Option<Duration> },
+    /// `why` is the collector's own explanation, and may be empty.
+    Refused { status: StatusCode, why: String },
 }
 
 fn percent_decoded(text: &str) -> Vec<u8> {
     percent_encoding::percent_decode_str(text.trim()).collect()
+}
+
+/// The resource of every record: our name and version, and the user's `OTEL_RESOURCE_ATTRIBUTES`.
+pub fn resource(attributes: &str) -> Result<Value, SettingError> {
+    let mut all = serde_json::Map::new();
+    for pair in attributes.split(',').filter(|pair| !pair.trim().is_empty()) {
+        let text = |text| String::from_utf8(percent_decoded(text)).ok();
+        let decoded = pair.split_once('=').and_then(|(name, value)| text(name).zip(text(value)));
+        let (name, value) = decoded.filter(|(name, _)| !name.is_empty()).ok_or(SettingError::Attributes)?;
+        all.insert(name, value.into());
+    }
+    // An agent that starts `serve` may pass on the variable with its own name in it.
+    all.insert("service.name".into(), "sandrill".into());
+    all.insert("service.version".into(), env!("CARGO_PKG_VERSION").into());
+    Ok(all.into())
+}
+
+/// The message in the body of an error, which is a `google.rpc.Status` in JSON or in Protobuf, or plain text.
+fn explanation(body: &[u8]) -> String {
+    let json = serde_json::from_slice::<Value>(body).unwrap_or_default();
+    let text = match (json["message"].as_str(), body) {
+        (Some(message), _) => message.as_bytes(),
+        // Loki sends Protobuf whatever it was sent, with the message as the only field: a tag, a length, the text.
+        (None, [0x12, rest @ ..]) => rest.splitn(2, |byte| *byte < 0x80).nth(1).unwrap_or_default(),
+        (None, _) => body,
+    };
+    let words = String::from_utf8_lossy(text).replace(char::is_control, " ");
+    format!("{:.300}", words.trim())
 }
 
 impl Collector {
@@ -136,6 +163,13 @@ impl Collector {
     }
 }
 
+/// A status with the collector's explanation, for a message.
+pub fn describe(status: StatusCode, why: &str) -> String {
+    let name = status.canonical_reason().map(|name| format!(" {name}")).unwrap_or_default();
+    let why = if why.is_empty() { String::new() } else { format!(" ({why})") };
+    format!("{}{name}{why}", status.as_u16())
+}
+
 impl Answer {
     fn of(response: &Response<Bytes>, now: Timestamp) -> Self {
         let status = response.status();
@@ -144,10 +178,11 @@ impl Answer {
             let pause = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()).and_then(|text| {
                 text.parse().ok().map(Duration::from_secs).or_else(|| until(text)?.duration_since(now).try_into().ok())
             });
-            return Self::Busy { why: format!("it answered {status}"), pause: pause.map(|pause| pause.min(MAX_PAUSE)) };
+            let why = format!("it answered {}", describe(status, &explanation(response.body())));
+            return Self::Busy { why, pause: pause.map(|pause| pause.min(MAX_PAUSE)) };
         }
-        if !status.is_success() {
-            return Self::Refused(status);
+        if !status.is_success() || status == BLOCKED {
+            return Self::Refused { status, why: explanation(response.body()) };
         }
         let partial =
             serde_json::from_slice::<Value>(response.body()).unwrap_or_default().get("partialSuccess").cloned();
@@ -191,6 +226,15 @@ mod tests {
     }
 
     #[test]
+    fn resource_attributes_are_decoded_and_cannot_rename_the_service() {
+        let found = resource("team = a%2Cb, service.name=agent,").unwrap();
+        assert_eq!((&found["team"], &found["service.name"]), (&"a,b".into(), &"sandrill".into()));
+        for bad in ["team", "=a", "team=%ff"] {
+            assert!(matches!(resource(bad), Err(SettingError::Attributes)), "{bad}");
+        }
+    }
+
+    #[test]
     fn an_answer_says_what_was_rejected_and_how_long_to_wait() {
         let answer = |status, pause: &str, body: &'static str| {
             let response = Response::builder().status::<u16>(status).header("retry-after", pause).body(body.into());
@@ -199,7 +243,11 @@ mod tests {
         let partial = r#"{"partialSuccess":{"rejectedLogRecords":"3","errorMessage":"too old"}}"#;
         assert_eq!(answer(200, "", partial), Answer::Taken { rejected: 3, why: "too old".into() });
         assert_eq!(answer(200, "", r#"{"partialSuccess":{}}"#), Answer::Taken { rejected: 0, why: String::new() });
-        assert_eq!(answer(500, "1", ""), Answer::Refused(StatusCode::INTERNAL_SERVER_ERROR));
+        let refused = |why: &str| Answer::Refused { status: StatusCode::INTERNAL_SERVER_ERROR, why: why.into() };
+        assert_eq!(answer(500, "1", ""), refused(""));
+        for body in [r#"{"code":13,"message":"no disk"}"#, "\x12\x07no disk", "no\x1bdisk\n"] {
+            assert_eq!(answer(500, "1", body), refused("no disk"));
+        }
         for (text, seconds) in [("7", Some(7)), ("Fri, 01 Jan 2027 00:00:09 GMT", Some(9)), ("soon", None)] {
             let Answer::Busy { pause, .. } = answer(429, text, "") else { panic!("{text}") };
             assert_eq!(pause, seconds.map(Duration::from_secs), "{text}");

@@ -100,9 +100,14 @@ pub fn stamp(time: Timestamp) -> String {
     format!("{time:.6}")
 }
 
-/// A file of lines that only its owner can read. A last line that was cut short is ended, so that it spoils no other.
+/// Opens a file of lines that only its owner can read, and writes nothing to it.
+pub fn create_log(path: &Path) -> io::Result<File> {
+    File::options().read(true).append(true).create(true).mode(0o600).open(path)
+}
+
+/// As [`create_log`], and a last line that was cut short is ended, so that it spoils no other.
 pub fn open_log(path: &Path) -> io::Result<File> {
-    let mut file = File::options().read(true).append(true).create(true).mode(0o600).open(path)?;
+    let mut file = create_log(path)?;
     let mut last = [b'\n'];
     if file.metadata()?.len() > 0 {
         file.seek(SeekFrom::End(-1)).and_then(|_| file.read_exact(&mut last))?;
@@ -138,9 +143,24 @@ impl EventData {
 
 impl Events {
     pub fn open(file: Option<&Path>, otlp: Option<&str>) -> Result<Self, OpenError> {
+        let events = Self::open_unwritten(file, otlp)?;
+        events.reopen(file).map(|()| events)
+    }
+
+    /// Opens the file again, which another server may have left with a torn line or which may have been renamed.
+    pub fn reopen(&self, path: Option<&Path>) -> Result<(), OpenError> {
+        if let Some((file, path)) = self.file.as_ref().zip(path) {
+            let opened = open_log(path).map_err(|error| OpenError::File { path: path.into(), error })?;
+            *file.lock().unwrap_or_else(PoisonError::into_inner) = opened;
+        }
+        Ok(())
+    }
+
+    /// For a standby, whose file another server is writing. It must [`reopen`](Self::reopen) before its first event.
+    pub fn open_unwritten(file: Option<&Path>, otlp: Option<&str>) -> Result<Self, OpenError> {
         let lost = Arc::<Losses>::default();
         let exporter = otlp.map(|address| Exporter::new(address, lost.clone())).transpose()?;
-        let open = |path: &Path| open_log(path).map_err(|error| OpenError::File { path: path.into(), error });
+        let open = |path: &Path| create_log(path).map_err(|error| OpenError::File { path: path.into(), error });
         Ok(Self { file: file.map(open).transpose()?.map(Mutex::new), exporter, lost })
     }
 

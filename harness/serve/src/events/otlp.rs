@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use hyper::StatusCode;
 use hyper::body::Bytes;
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -14,12 +15,17 @@ use tokio::sync::Notify;
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use super::collector::{Answer, Collector, SettingError};
+use super::collector::{Answer, Collector, SettingError, describe, resource};
 use super::{EventData, Losses, Span};
 
 /// Twenty seconds of 10,000 events a second.
 const MAX_WAITING: usize = 200_000;
 const BATCH: usize = 2000;
+/// Loki answers 429 for ever to a request above its burst size, and passes at most 4 MiB on to its ingesters.
+const MAX_BODY: usize = 2 << 20;
+/// Loki drops a record whose attributes pass 64 KB. In one that comes near that, each long text is cut.
+const MAX_ATTRIBUTES: usize = 48_000;
+const MAX_CUT_TEXT: usize = 4096;
 const GATHERING: Duration = Duration::from_millis(100);
 /// At the end, for a collector that has stopped taking batches.
 const CLOSE_TIME: Duration = Duration::from_secs(5);
@@ -34,6 +40,7 @@ pub struct Exporter {
 struct Queue {
     logs: Option<Collector>,
     traces: Option<Collector>,
+    resource: Value,
     /// Set once the collector has said that it takes no spans.
     takes_only_logs: AtomicBool,
     /// When the pause that the collector has last asked for ends.
@@ -53,6 +60,9 @@ struct Item {
     /// For a span.
     has_failed: Option<bool>,
 }
+
+/// The collector wants fewer items in a request.
+struct TooLarge;
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
@@ -77,16 +87,41 @@ fn attributes(object: &Value) -> Value {
     given.map(pair).collect()
 }
 
+fn text_size(value: &Value) -> usize {
+    match value {
+        Value::String(text) => text.len(),
+        Value::Array(items) => items.iter().map(text_size).sum(),
+        Value::Object(fields) => fields.values().map(text_size).sum(),
+        _ => 0,
+    }
+}
+
+fn cut_long_texts(value: &mut Value) {
+    match value {
+        Value::String(text) if text.len() > MAX_CUT_TEXT => {
+            text.truncate(text.floor_char_boundary(MAX_CUT_TEXT));
+            text.push('…');
+        }
+        Value::Array(items) => items.iter_mut().for_each(cut_long_texts),
+        Value::Object(fields) => fields.values_mut().for_each(cut_long_texts),
+        _ => {}
+    }
+}
+
 impl Item {
     fn to_json(&self) -> Value {
         let (span, what, nanos) = (&self.span, &self.what, |time: Timestamp| time.as_nanosecond().to_string());
         let mut fields = json!(what);
         fields["task_id"] = span.task_id.as_str().into();
+        if text_size(&fields) > MAX_ATTRIBUTES {
+            cut_long_texts(&mut fields);
+        }
+        let subject = fields["syscall_or_api"].as_str().unwrap_or_default();
         let mut item = match self.has_failed {
             Some(has_failed) => json!({
                 "parentSpanId": span.trace.parent.as_deref().unwrap_or(""),
                 "traceState": span.trace.state.as_deref().unwrap_or(""),
-                "name": format!("{} {}", what.event_type, what.syscall_or_api), "kind": 2,
+                "name": format!("{} {subject}", what.event_type), "kind": 2,
                 "startTimeUnixNano": nanos(span.started), "endTimeUnixNano": nanos(self.time),
                 "status": { "code": if has_failed { 2 } else { 0 } },
             }),
@@ -95,7 +130,7 @@ impl Item {
                 let number = numbers.iter().find(|(name, _)| *name == what.severity).map_or(9, |(_, number)| *number);
                 json!({
                     "timeUnixNano": nanos(self.time), "severityNumber": number, "severityText": what.severity,
-                    "body": { "stringValue": format!("{} {} {}", what.event_type, what.syscall_or_api, what.verdict) },
+                    "body": { "stringValue": format!("{} {subject} {}", what.event_type, what.verdict) },
                 })
             }
         };
@@ -105,8 +140,8 @@ impl Item {
     }
 }
 
-fn body(items: &[Arc<Item>], [resources, scopes, list]: [&str; 3]) -> Bytes {
-    let service = attributes(&json!({ "service.name": "sandrill", "service.version": env!("CARGO_PKG_VERSION") }));
+fn body(resource: &Value, items: &[Arc<Item>], [resources, scopes, list]: [&str; 3]) -> Bytes {
+    let service = attributes(resource);
     let mut all = json!({ resources: [{ "resource": { "attributes": service }, scopes: [{ "scope": { "name": "sandrill" } }] }] });
     all[resources][0][scopes][0][list] = items.iter().map(|item| item.to_json()).collect();
     all.to_string().into()
@@ -130,7 +165,7 @@ impl Queue {
         }
     }
 
-    /// Tries again for as long as the protocol says that it may help.
+    /// Sends the items in order, and halves a part that is too large for one request.
     async fn deliver(
         &self,
         signal: &str,
@@ -138,32 +173,49 @@ impl Queue {
         items: Vec<Arc<Item>>,
         keys: [&'static str; 3],
     ) {
-        let count = items.len();
-        let Some(collector) = collector.filter(|_| count > 0) else { return };
-        let Ok(body) = tokio::task::spawn_blocking(move || body(&items, keys)).await else { return };
+        let Some(collector) = collector.filter(|_| !items.is_empty()) else { return };
+        let mut parts = vec![items];
+        while let Some(part) = parts.pop() {
+            let resource = self.resource.clone();
+            let encoding = tokio::task::spawn_blocking(move || (body(&resource, &part, keys), part));
+            let Ok((body, mut part)) = encoding.await else { return };
+            let is_too_large = body.len() > MAX_BODY && part.len() > 1;
+            if is_too_large || self.post(signal, collector, body, part.len()).await.is_err() {
+                let second = part.split_off(part.len() / 2);
+                parts.extend([second, part]);
+            }
+            self.delivered.notify_one();
+        }
+    }
+
+    /// Tries again for as long as the protocol says that it may help. A single item is never `TooLarge`, but lost.
+    async fn post(&self, signal: &str, collector: &Collector, body: Bytes, count: usize) -> Result<(), TooLarge> {
         for tries in 0.. {
-            let pause;
-            (*lock(&self.last_failure), pause) = match collector.post(body.clone()).await {
-                Answer::Taken { rejected: 0, .. } => return,
+            match collector.post(body.clone()).await {
+                Answer::Taken { rejected: 0, .. } => {}
                 Answer::Taken { rejected, why } => {
-                    return self
-                        .lost
-                        .add(rejected.min(count), format!("the collector rejected them from {signal}: {why}"));
+                    self.lost.add(rejected.min(count), format!("the collector rejected them from {signal}: {why}"));
                 }
+                Answer::Refused { status: StatusCode::PAYLOAD_TOO_LARGE, .. } if count > 1 => return Err(TooLarge),
                 // A span says nothing that its last log record does not.
-                Answer::Refused(status)
+                Answer::Refused { status, .. }
                     if signal == "traces" && self.logs.is_some() && matches!(status.as_u16(), 404 | 405 | 501) =>
                 {
-                    return self.takes_only_logs.store(true, Relaxed);
+                    self.takes_only_logs.store(true, Relaxed);
                 }
-                Answer::Refused(status) => {
-                    return self.lost.add(count, format!("the collector answered {status} for {signal}"));
+                Answer::Refused { status, why } => {
+                    self.lost.add(count, format!("the collector answered {} for {signal}", describe(status, &why)));
                 }
-                Answer::Busy { why, pause } => (why, pause),
-            };
-            *lock(&self.paused_until) = pause.map(|pause| Instant::now() + pause);
-            sleep(pause.unwrap_or_default().max(GATHERING * (1 << tries.min(4)))).await;
+                Answer::Busy { why, pause } => {
+                    *lock(&self.last_failure) = why;
+                    *lock(&self.paused_until) = pause.map(|pause| Instant::now() + pause);
+                    sleep(pause.unwrap_or_default().max(GATHERING * (1 << tries.min(4)))).await;
+                    continue;
+                }
+            }
+            break;
         }
+        Ok(())
     }
 
     fn lose(&self, count: usize) {
@@ -175,7 +227,9 @@ impl Queue {
 impl Exporter {
     pub fn new(address: &str, lost: Arc<Losses>) -> Result<Self, SettingError> {
         let collector = |signal| Collector::new(address, signal, |name| std::env::var(name).ok());
-        let queue = Queue { logs: collector("logs")?, traces: collector("traces")?, lost, ..Queue::default() };
+        let resource = resource(&std::env::var("OTEL_RESOURCE_ATTRIBUTES").unwrap_or_default())?;
+        let queue =
+            Queue { logs: collector("logs")?, traces: collector("traces")?, resource, lost, ..Queue::default() };
         if address.is_empty() && queue.logs.is_none() && queue.traces.is_none() {
             return Err(SettingError::NoAddress);
         }

@@ -11,9 +11,9 @@ use sandrill_backends::launcher::Usage;
 use sandrill_tier::tools::MAX_REPLY;
 use serde_json::{Value, json};
 
-use super::Refusal;
-use super::audit::{Entry, Sample, hash};
+use super::audit::{Entry, Record, Sample, hash};
 use super::metrics::Metrics;
+use super::{Ending, Refusal};
 use crate::events::{EventData, Events, Span, word};
 
 /// Past this many, a call's events are added up, and written at its end with their counts.
@@ -62,6 +62,19 @@ pub fn millis(time: Duration) -> f64 {
 pub fn own_event(tier: &str, words: [&str; 4], args: Value) -> EventData {
     let [event_type, syscall_or_api, verdict, severity] = words.map(String::from);
     EventData { event_type, syscall_or_api, args, verdict, severity, latency_ms: None, tier: Some(tier.into()) }
+}
+
+/// The last event of a call. `tier` is empty if the call has none.
+pub fn call_event(tier: &str, record: &Record, ending: Ending) -> EventData {
+    let severity = match ending {
+        Ending::Exited | Ending::Cancelled => "info",
+        Ending::Signalled | Ending::Invalid => "low",
+        Ending::Limit | Ending::Forbidden | Ending::Busy => "medium",
+        Ending::Unavailable | Ending::Failed => "high",
+    };
+    let args = json!({ "payload_hash": record.payload_hash, "status": record.status, "rule": record.rule });
+    let what = own_event(tier, ["call", record.tool.as_deref().unwrap_or(""), &ending.to_string(), severity], args);
+    EventData { tier: what.tier.filter(|tier| !tier.is_empty()), ..what }
 }
 
 /// A system call's name and a limit's subject are our own words.

@@ -1,7 +1,7 @@
 //! The audit log: a line of JSON before each call runs, and one before it is answered. Neither holds its text.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Ending, Fallback};
-use crate::events::{Span, open_log, stamp};
+use crate::events::{Span, create_log, open_log, stamp};
 
 pub const DEFAULT_NAME: &str = "sandrill-audit.jsonl";
 const VERSION: u32 = 1;
@@ -161,7 +161,7 @@ pub struct Log {
 
 impl Log {
     pub fn open(path: &Path) -> Result<Self, LogError> {
-        let file = open_log(path).map_err(|error| LogError::Write { path: path.into(), error })?;
+        let file = create_log(path).map_err(|error| LogError::Write { path: path.into(), error })?;
         match file.metadata().is_ok_and(|it| it.is_file()) {
             true => Ok(Self { path: path.into(), unsynced: Mutex::default() }),
             false => Err(LogError::NotAFile(path.into())),
@@ -172,6 +172,24 @@ impl Log {
         let line = serde_json::to_string(record)? + "\n";
         let mut unsynced = self.unsynced.lock().unwrap_or_else(PoisonError::into_inner);
         unsynced.insert(open_log(&self.path)?).write_all(line.as_bytes())
+    }
+
+    /// The next line will lie after this many bytes.
+    pub fn length(&self) -> u64 {
+        self.path.metadata().map_or(0, |file| file.len())
+    }
+
+    /// Whether the end of this call lies after the first `length` bytes. Nothing before them is read.
+    pub fn has_end_after(&self, length: u64, request_id: &str) -> bool {
+        let is_its_end = |line: Vec<u8>| {
+            memchr::memmem::find(&line, request_id.as_bytes()).is_some()
+                && serde_json::from_slice::<Record>(&line)
+                    .is_ok_and(|record| record.stage == Stage::Ended && record.request_id == request_id)
+        };
+        File::open(&self.path).is_ok_and(|mut file| {
+            file.seek(SeekFrom::Start(length)).is_ok()
+                && BufReader::new(file).split(b'\n').map_while(Result::ok).any(is_its_end)
+        })
     }
 
     pub fn sync(&self) -> Result<(), LogError> {

@@ -10,14 +10,15 @@ use serde_json::json;
 use tokio::sync::{OwnedMutexGuard, SemaphorePermit};
 use tokio_util::sync::CancellationToken;
 
-use super::account::{Account, is_refusal, millis, own_event};
+use super::account::{Account, call_event, is_refusal, millis, own_event};
 use super::audit::{self, Record, hash};
+use super::journal::Progress;
 use super::registry::Tool;
 use super::sealed::Sealed;
 use super::session::{HeldSandbox, MAX_SESSIONS};
 use super::shared::Shared;
 use super::{Client, Ending, Fallback, Reply, Request, SessionState};
-use crate::events::{Span, Trace, stamp};
+use crate::events::{EventData, Span, Trace, stamp};
 use crate::route::{PassedOver, Term, route};
 
 /// Of a call's arguments, as JSON.
@@ -106,6 +107,7 @@ impl<'a> Way<'a> {
         drop(registry);
         let full = |_| end(Ending::Busy, "serve.queue", format!("the queue of {} is full", shared.options.queue));
         self.admission = Some(shared.admitted.try_acquire().map_err(full)?);
+        shared.note(&self.record, || Progress::Queued);
         let crowded = || end(Ending::Busy, "serve.sessions", format!("all {MAX_SESSIONS} sessions are in use"));
         let slot = session.map(|name| shared.sessions.slot(&client.identity, &request.tool, name).ok_or_else(crowded));
         let mut slot = match slot.transpose()? {
@@ -181,6 +183,7 @@ impl<'a> Way<'a> {
         let sealed =
             (!tool.recipients.is_empty()).then(|| Sealed { arguments: request.arguments.clone(), job: job.clone() });
         let logged = sealed.map(|sealed| sealed.seal(&tool.recipients)).transpose();
+        self.shared.note(&self.record, || Progress::Running);
         let logged = logged.and_then(|payload| self.shared.audit.append(&Record { payload, ..self.record.clone() }));
         let (ended, can_go_on) = match logged {
             Err(error) => {
@@ -275,6 +278,10 @@ impl<'a> Way<'a> {
         }
         (record.stage, record.ending, record.rule) = (audit::Stage::Ended, Some(ended.ending), ended.rule.clone());
         (record.timestamp, record.duration_ms) = (stamp(jiff::Timestamp::now()), millis(self.since.elapsed()));
+        let is_accepted = self.admission.is_some();
+        if is_accepted {
+            self.shared.note(record, || Progress::Ended { log_length: self.shared.audit.length() });
+        }
         if let Err(error) = self.shared.audit.append(record) {
             (self.shared.options.notify)(&format!("the audit log cannot be written: {error}"));
             if self.account.is_some() {
@@ -282,16 +289,12 @@ impl<'a> Way<'a> {
                 (ended, output) = (end(Ending::Failed, "serve.audit", reason), Default::default());
             }
         }
-        let (severity, has_failed) = match ended.ending {
-            Ending::Exited | Ending::Cancelled => ("info", false),
-            Ending::Signalled | Ending::Invalid => ("low", true),
-            Ending::Limit | Ending::Forbidden | Ending::Busy => ("medium", true),
-            Ending::Unavailable | Ending::Failed => ("high", true),
-        };
-        let args = json!({ "payload_hash": record.payload_hash, "status": record.status, "rule": ended.rule });
-        let words = ["call", record.tool.as_deref().unwrap_or(""), &ended.ending.to_string(), severity];
-        let mut what = own_event(&self.tier, words, args);
-        (what.latency_ms, what.tier) = (Some(record.duration_ms), what.tier.filter(|tier| !tier.is_empty()));
+        if is_accepted {
+            self.shared.journal.get().inspect(|journal| journal.remove(record));
+        }
+        record.rule.clone_from(&ended.rule);
+        let what = EventData { latency_ms: Some(record.duration_ms), ..call_event(&self.tier, record, ended.ending) };
+        let has_failed = !matches!(ended.ending, Ending::Exited | Ending::Cancelled);
         self.shared.monitoring.events.end(&self.span, what, has_failed);
         self.shared.monitoring.metrics.answered(&self.tier, ended.ending, was_refused);
         let (Record { request_id, payload_hash, status, tier, fell_back_from, .. }, [stdout, stderr]) =

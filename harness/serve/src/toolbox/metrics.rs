@@ -1,6 +1,8 @@
 //! Metrics for Prometheus. Every label is a name from the configuration, or a word of ours.
 
 use std::convert::Infallible;
+use std::io;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
@@ -135,8 +137,55 @@ impl Metrics {
     }
 }
 
+/// The address of the metrics. Only the active server listens there, so a standby binds it when it takes over.
+pub struct Port {
+    address: SocketAddr,
+    listener: Option<TcpListener>,
+}
+
+fn listen(address: SocketAddr) -> io::Result<TcpListener> {
+    let listener = std::net::TcpListener::bind(address)?;
+    listener.set_nonblocking(true)?;
+    TcpListener::from_std(listener)
+}
+
+impl Port {
+    pub fn bind(address: SocketAddr) -> io::Result<Self> {
+        Ok(Self { address, listener: Some(listen(address)?) })
+    }
+
+    /// Checks the address now. It may be in use, as it is while another server is active.
+    pub fn for_later(address: SocketAddr) -> io::Result<Self> {
+        match listen(address) {
+            Err(error) if error.kind() != io::ErrorKind::AddrInUse => Err(error),
+            _ => Ok(Self { address, listener: None }),
+        }
+    }
+
+    /// Says at once where the metrics are, if the port is free. The future waits for the port and answers for ever.
+    pub fn offer(self, client: super::Client) -> impl Future<Output = ()> {
+        let (address, notify) = (self.address, client.shared.options.notify);
+        let announce = move |listener: &TcpListener| {
+            notify(&format!("metrics are at http://{}/metrics", listener.local_addr().unwrap_or(address)));
+        };
+        let mut bound = self.listener.map_or_else(|| listen(address), Ok).inspect(announce);
+        async move {
+            // A dying server may give up its port a moment after its socket.
+            for tries in 0u64.. {
+                match bound {
+                    Ok(listener) => return answer_scrapes(listener, client).await,
+                    Err(error) if tries == 20 => notify(&format!("no metrics until {address} is free: {error}")),
+                    Err(_) => {}
+                }
+                tokio::time::sleep(Duration::from_millis(100)).await;
+                bound = listen(address).inspect(announce);
+            }
+        }
+    }
+}
+
 /// Answers each request for `/metrics`, for ever.
-pub async fn offer(listener: TcpListener, client: super::Client) {
+async fn answer_scrapes(listener: TcpListener, client: super::Client) {
     let (mut scrapes, shared) = (JoinSet::new(), client.shared);
     loop {
         while scrapes.try_join_next().is_some() || scrapes.len() >= MAX_SCRAPES && scrapes.join_next().await.is_some() {

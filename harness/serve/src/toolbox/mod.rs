@@ -5,6 +5,7 @@ pub mod audit;
 mod call;
 pub mod error;
 mod hosts;
+mod journal;
 mod lines;
 pub mod mcp;
 pub mod metrics;
@@ -16,6 +17,7 @@ pub mod sealed;
 mod session;
 mod shared;
 pub mod socket;
+mod takeover;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -175,7 +177,8 @@ impl Client {
     pub async fn call(&self, request: Request) -> Reply {
         let cancel: CancellationToken = self.shared.closing.child_token();
         let _guard = cancel.clone().drop_guard();
-        let running = tokio::spawn(call::answer(self.clone(), request, cancel));
+        let (answer, open) = (call::answer(self.clone(), request, cancel), self.shared.open_calls.subscribe());
+        let running = tokio::spawn(async move { (answer.await, drop(open)).0 });
         running.await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
     }
 }

@@ -1,7 +1,8 @@
 //! What all calls of one toolbox share, and the upkeep between calls.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use sandrill_config::{Problem, diagnostic};
@@ -12,9 +13,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::Options;
 use super::account::Monitoring;
-use super::audit::Log;
+use super::audit::{Log, Record};
 use super::error::ErrorKind;
 use super::hosts::Hosts;
+use super::journal::{Journal, Progress};
 use super::metrics::Metrics;
 use super::registry::{Registry, Sources};
 use super::session::Sessions;
@@ -25,6 +27,13 @@ const MAX_CALLS: usize = 100_000;
 pub struct Shared {
     pub options: Options,
     pub audit: Log,
+    /// Only the active server of a socket keeps one.
+    pub journal: OnceLock<Journal>,
+    is_journal_failing: AtomicBool,
+    /// False while the server waits for its socket. It then writes no event, since another server does.
+    pub is_active: AtomicBool,
+    /// Each call holds a receiver until its end is logged.
+    pub open_calls: watch::Sender<()>,
     pub monitoring: Arc<Monitoring>,
     pub sessions: Sessions,
     /// A permit for each call that runs or waits.
@@ -73,10 +82,16 @@ impl Shared {
         let hosts = Arc::new(Hosts::new(options.workspace.clone()));
         let (sources, registry) = read(&options, &hosts, Arc::default()).await;
         let registry = registry?;
-        let events = Events::open(options.events.as_deref(), options.otlp.as_deref())?;
+        let is_active = options.socket.is_none();
+        let open_events = if is_active { Events::open } else { Events::open_unwritten };
+        let events = open_events(options.events.as_deref(), options.otlp.as_deref())?;
         let shared = Arc::new(Self {
             monitoring: Arc::new(Monitoring { events, metrics: Metrics::new() }),
             audit: Log::open(&options.audit)?,
+            journal: OnceLock::new(),
+            is_journal_failing: AtomicBool::new(false),
+            is_active: AtomicBool::new(is_active),
+            open_calls: watch::Sender::new(()),
             sessions: Sessions::default(),
             admitted: Semaphore::new(options.jobs + options.queue),
             turns: Semaphore::new(options.jobs),
@@ -133,6 +148,23 @@ impl Shared {
         in_force.registry.clone()
     }
 
+    /// Returns when each tier is prepared and its pool is full, or it has failed.
+    pub async fn warmed(&self) {
+        for lane in self.registry().await.lanes.values() {
+            lane.warmed().await;
+        }
+    }
+
+    /// Adds a call's next step to the journal. A call goes on without that, since it is still logged before it runs.
+    pub fn note(&self, record: &Record, progress: impl FnOnce() -> Progress) {
+        let Some(journal) = self.journal.get() else { return };
+        let failure = journal.note(record, progress()).err();
+        let was_failing = self.is_journal_failing.swap(failure.is_some(), Relaxed);
+        if let Some(error) = failure.filter(|_| !was_failing) {
+            (self.options.notify)(&format!("open calls cannot be noted for the server that takes over: {error}"));
+        }
+    }
+
     fn tell_of_reload(&self, refusal: Option<Problem>) {
         let (verdict, severity) = if refusal.is_some() { ("refused", "high") } else { ("applied", "info") };
         match &refusal {
@@ -142,6 +174,9 @@ impl Shared {
             None => (self.options.notify)("the changed policy is in force"),
         }
         self.monitoring.metrics.reloaded(refusal.is_none());
+        if !self.is_active.load(Relaxed) {
+            return;
+        }
         let what = EventData {
             event_type: "reload".into(),
             syscall_or_api: "policy".into(),
