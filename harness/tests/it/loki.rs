@@ -166,7 +166,7 @@ fn loki_gets_logs_alone_in_one_stream_with_the_fields_that_the_documented_querie
         assert_eq!(json!(labels), json!({ "service_name": "sandrill", "deployment_environment_name": "production" }));
         assert_eq!((&**tenant, json!(metadata["span_id"])), ("security", reply["request_id"].clone()));
     }
-    let queries = include_str!("../../../docs/audit.md").split("```logql").nth(1).unwrap().split("```").next().unwrap();
+    let queries = include_str!("../../../docs/serve.md").split("```logql").nth(1).unwrap().split("```").next().unwrap();
     let queries = Vec::from_iter(queries.lines().filter(|line| !line.starts_with('#'))).join(" ");
     let words = Vec::from_iter(queries.split([' ', '{', '(', ')']).filter(|word| !word.is_empty()));
     let filtered = words.iter().filter_map(|word| Some(word.split_once('=')?.0.trim_end_matches('!')));
