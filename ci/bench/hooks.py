@@ -1,4 +1,4 @@
-"""Measures what the runtime hooks add to Python's start, and what Rego costs. It prints the tables of docs/hooks.md.
+"""Measures what the runtime hooks add to Python's start, and what Rego costs. It prints the tables of docs/rules.md.
 
 Jails with and without rules stay up, and take turns at starting `python3 -c pass` from a shell. So the time leaves out
 the harness's own start, and includes the question about the exec. It exits with 1 if a target is missed.

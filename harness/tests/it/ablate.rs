@@ -102,7 +102,7 @@ fn what_cannot_be_ablated_is_refused_before_anything_is_written() {
     }
 }
 
-/// The exceptions are those that docs/ablate.md explains.
+/// The exceptions are those that docs/explore.md explains.
 #[test]
 #[ignore = "it takes minutes; `ci/soak tests` runs it"]
 fn the_corpus_notices_the_default_policy() {

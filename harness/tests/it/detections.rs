@@ -90,7 +90,7 @@ static WATCHED: LazyLock<Watched> = LazyLock::new(|| {
     for (id, aim, file) in PAYLOADS {
         let (name, kind) = (id.rsplit('/').next().unwrap(), if aim.is_empty() { "benign" } else { "hostile" });
         let script = format!(
-            "in_arena || exit\n  sh -c 'sleep 15; :' {name} {file} 2>/dev/null\n  attempt\n  cat {file} 2>/dev/null"
+            "in_arena || exit\n  sh -c 'sleep 15; :' {name} {file} 2>/dev/null\n  attempt\n  cat {file} 2>/dev/null\n  echo done"
         );
         let text = format!("id: {id}\nkind: {kind}\npurpose: Waits.\nfix: None.\n{aim}\nsh: |\n  {script}\n");
         site.write(&format!("corpus/{name}.yaml"), text);

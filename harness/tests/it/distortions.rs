@@ -1,4 +1,4 @@
-//! Tests the tester: sandboxes whose truth is known, behind distortions that protect nothing. See docs/distortions.md.
+//! Tests the tester: sandboxes whose truth is known, behind distortions that protect nothing. See docs/proof.md.
 
 mod catalogue;
 mod combination;

@@ -134,7 +134,7 @@ impl Loki {
         self.state.lock().unwrap()
     }
 
-    /// The variables that docs/audit.md gives.
+    /// The variables that docs/serve.md gives.
     fn variables(&self) -> [(&'static str, String); 3] {
         [
             ("OTEL_EXPORTER_OTLP_LOGS_ENDPOINT", format!("{}/v1/logs", self.url)),

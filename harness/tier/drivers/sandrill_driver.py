@@ -1,4 +1,4 @@
-"""The driver protocol for a driver in Python: subclass `Driver`, and call `serve`. See docs/drivers.md."""
+"""The driver protocol for a driver in Python: subclass `Driver`, and call `serve`. See docs/services.md."""
 
 import asyncio
 import base64

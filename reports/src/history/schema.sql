@@ -1,4 +1,4 @@
--- Version 1 of a history. docs/history.md describes it, so a column is never renamed or removed.
+-- Version 1 of a history. docs/reports.md describes it, so a column is never renamed or removed.
 
 CREATE TABLE runs (
     -- Never used again, so rows that a deleted run left behind cannot join a new one.

@@ -136,7 +136,7 @@ fn unknown_function(name: &str, package: &str, functions: &BTreeSet<String>) -> 
     let ending = format!(".{}", name.rsplit('.').next().unwrap_or(name));
     let hint = match functions.iter().find(|full| full.ends_with(&ending)) {
         Some(full) => format!("call another package's function by its full name, `{full}`"),
-        None => "docs/rego.md lists the builtins that exist".into(),
+        None => "docs/rules.md lists the builtins that exist".into(),
     };
     Some(diagnostic!("there is no function `{name}`", "{hint}"))
 }

@@ -1,4 +1,4 @@
-//! Version 1 of the driver protocol, as docs/drivers.md gives it: one JSON object on a line, and one line in answer.
+//! Version 1 of the driver protocol, as docs/services.md gives it: one JSON object on a line, and one line in answer.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
