@@ -86,7 +86,11 @@ pub async fn survey(testbed: &mut Testbed, may_vary: bool) -> Survey {
             true => Vec::new(),
             false if testbed.runs_only_python() => super::python_search::search(testbed, &mut found.facts).await,
             false => {
-                let surveys = search(testbed, may_vary, &mut found.facts).await;
+                let mut surveys = search(testbed, may_vary, &mut found.facts).await;
+                // Every block of the tier rests on the search, so one sandbox that crashes must not decide it.
+                if matches!(found.facts.search, Search::Failed(_)) {
+                    surveys = search(testbed, may_vary, &mut found.facts).await;
+                }
                 found.has_own_kernel = !found.facts.shares_kernel && !matches!(found.facts.search, Search::Failed(_));
                 surveys
             }
