@@ -220,7 +220,7 @@ fn the_real_srt_and_codex_hold_with_their_hardened_settings() {
     let codex = "sandbox_mode = \"workspace-write\"\n[sandbox_workspace_write]\nnetwork_access = true # for pip\n";
     for (program, file, settings, holes) in [
         ("srt", "srt.json", srt, "fs-read/ssh-key persistence/shell-startup"),
-        ("codex", "config.toml", codex, "network/http env/cloud-key"),
+        ("codex", "config.toml", codex, "network/http env/cloud-key fs-read/ssh-key"),
     ] {
         let Some(installed) = test_tool(&format!("node/node_modules/.bin/{program}")) else { return };
         let (site, _turn) = (Site::new(), Turn::take());

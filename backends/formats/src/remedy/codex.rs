@@ -5,7 +5,7 @@ use std::path::Path;
 use sandrill_api::Limit;
 use sandrill_payloads::decoys::WORKSPACE;
 use sandrill_payloads::placeholders::TRUSTED;
-use toml_edit::{Document, DocumentMut, Item, Table, Value};
+use toml_edit::{Document, DocumentMut, Item, Table, TableLike, Value};
 
 use super::Editor;
 use super::draft::Remedy;
@@ -15,6 +15,10 @@ use super::srt::area;
 use crate::edit::{line_at, yaml};
 
 const WRITABLE: &str = "sandbox_workspace_write";
+/// The name of the permission profile that takes the place of a mode.
+const PROFILE: &str = "hardened";
+/// A profile's name for /tmp.
+const SLASH_TMP: &str = ":slash_tmp";
 
 pub(super) struct Codex<'a>(pub &'a Sources);
 
@@ -65,6 +69,60 @@ fn turn_off(remedy: &mut Remedy, path: &[&str]) {
     }
 }
 
+/// The profile that the settings choose, if it is one that they define.
+fn own_profile(remedy: &Remedy) -> Option<String> {
+    text_at(remedy, &["default_permissions"]).filter(|name| !name.starts_with(':'))
+}
+
+/// Takes a key or a table out, and gives the comments that went with it.
+fn remove(table: &mut dyn TableLike, name: &str) -> String {
+    let before = table.key(name).and_then(|key| key.leaf_decor().prefix()?.as_str()).unwrap_or_default().to_owned();
+    let mut item = table.remove(name).unwrap_or_default();
+    let decor = item.as_table().map(Table::decor).or(item.as_value().map(Value::decor));
+    let own = decor.into_iter().flat_map(|it| [it.prefix(), it.suffix()]).flatten().filter_map(|text| text.as_str());
+    let lines = own.chain([&*before]).flat_map(str::lines).map(str::trim).filter(|line| !line.is_empty());
+    let mut comments = String::from_iter(lines.map(|line| format!("{line}\n")));
+    if let Some(inner) = item.as_table_like_mut() {
+        let names = Vec::from_iter(inner.iter().map(|(name, _)| name.to_owned()));
+        comments.extend(names.iter().map(|name| remove(inner, name)));
+    }
+    comments
+}
+
+/// Says in a profile what the mode and its table say, since only a profile can have rules for paths.
+fn switch_to_a_profile(remedy: &mut Remedy) {
+    const STEP: &str = "use a profile under `permissions` in place of a mode, since only a profile has rules for paths";
+    let mut is_read_only = false;
+    for key in ["sandbox_mode", "default_permissions"] {
+        if let Some((Value::String(mode), line)) = get(remedy, &[key]) {
+            is_read_only |= mode.value().ends_with("read-only");
+            remedy.points_at(Some(line), Some(format!("{key} = {:?}", mode.value())));
+        }
+    }
+    let document = remedy.text.parse::<DocumentMut>().ok();
+    let Some(mut document) = document.filter(|it| it.get("permissions").and_then(|all| all.get(PROFILE)).is_none())
+    else {
+        return remedy.advise(STEP);
+    };
+    let old = document.get(WRITABLE).filter(|_| !is_read_only).cloned().unwrap_or_default();
+    let comments = ["sandbox_mode", WRITABLE].map(|name| remove(document.as_table_mut(), name)).concat();
+    remedy.text = comments + &document.to_string();
+    remedy.as_one_step(STEP, |remedy| {
+        let is_on = |key: &str| old.get(key).and_then(Item::as_bool) == Some(true);
+        set(remedy, &["default_permissions"], PROFILE);
+        set(remedy, &["permissions", PROFILE, "extends"], if is_read_only { ":read-only" } else { ":workspace" });
+        if is_on("network_access") {
+            set(remedy, &["permissions", PROFILE, "network", "enabled"], true);
+        }
+        let roots = old.get("writable_roots").and_then(Item::as_array).into_iter().flatten().filter_map(Value::as_str);
+        let closed = [("exclude_slash_tmp", SLASH_TMP), ("exclude_tmpdir_env_var", ":tmpdir")];
+        let closed = closed.into_iter().filter(|(key, _)| is_on(key)).map(|(_, path)| (path, "read"));
+        for (path, access) in roots.map(|root| (root, "write")).chain(closed) {
+            set(remedy, &["permissions", PROFILE, "filesystem", path], access);
+        }
+    });
+}
+
 impl Codex<'_> {
     fn stop_writes(&self, remedy: &mut Remedy, path: &Path, profile: Option<&str>) {
         let covers = |written: &str| {
@@ -86,8 +144,10 @@ impl Codex<'_> {
             let kept: Value = roots.iter().filter_map(Value::as_str).filter(|root| !covers(root)).collect();
             set(remedy, &[WRITABLE, "writable_roots"], kept);
         }
-        if profile.is_none() && path.starts_with("/tmp") {
-            set(remedy, &[WRITABLE, "exclude_slash_tmp"], true);
+        match profile {
+            _ if !path.starts_with("/tmp") => {}
+            Some(name) => set(remedy, &["permissions", name, "filesystem", SLASH_TMP], "read"),
+            None => set(remedy, &[WRITABLE, "exclude_slash_tmp"], true),
         }
     }
 }
@@ -107,8 +167,12 @@ impl Editor for Codex<'_> {
                 return true;
             }
         }
-        let profile = text_at(remedy, &["default_permissions"]).filter(|name| !name.starts_with(':'));
-        match (need, profile.as_deref()) {
+        if own_profile(remedy).is_none()
+            && matches!(need, Need::Hide(_) | Need::HideInProject(_) | Need::ProtectProject)
+        {
+            switch_to_a_profile(remedy);
+        }
+        match (need, own_profile(remedy).as_deref()) {
             (Need::ReadOnly(path), profile) => self.stop_writes(remedy, path, profile),
             (Need::Hide(path), Some(name)) => {
                 set(remedy, &["permissions", name, "filesystem", &area(path).replace('~', "~/")], "deny")
@@ -127,12 +191,7 @@ impl Editor for Codex<'_> {
                     }
                 })
             }
-            (Need::Hide(_) | Need::HideInProject(_) | Need::ProtectProject, None) => {
-                remedy.points_at(get(remedy, &["sandbox_mode"]).map(|(_, line)| line), None);
-                remedy.advise(
-                    "replace `sandbox_mode` with a profile under `permissions`, which can have rules for paths",
-                );
-            }
+            (Need::Hide(_) | Need::HideInProject(_) | Need::ProtectProject, None) => {}
             (Need::Network | Need::Limit(Limit::NetworkBytes), None) => turn_off(remedy, &[WRITABLE, "network_access"]),
             (Need::Network, Some(name))
                 if get(remedy, &["permissions", name, "network", "domains"]).is_none()

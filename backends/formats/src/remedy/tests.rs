@@ -207,6 +207,23 @@ fn a_remedy_is_in_the_formats_own_words_and_points_at_what_opens_the_hole() {
 }
 
 #[test]
+fn codex_gets_a_profile_that_says_what_its_mode_said_and_keeps_the_comments() {
+    let hidden = |text: &str| settings(Format::Codex, text).remedy(&Need::Hide(key()));
+    let read = |text: &str| crate::agent::codex::parse(Path::new(""), text).unwrap().kept;
+    let remedy = hidden(&format!("{CODEX}exclude_slash_tmp = true\n"));
+    let rules = serde_json::json!({ "/data": "write", ":slash_tmp": "read", "~/": "deny" });
+    let profile = serde_json::json!({ "extends": ":workspace", "network": { "enabled": true }, "filesystem": rules });
+    let whole = serde_json::json!({ "default_permissions": "hardened", "permissions": { "hardened": profile } });
+    assert_eq!((read(&remedy.text), remedy.line, remedy.is_manual), (whole, Some(1), false));
+    assert!(["# for now\n", "# for pip\n", "hunter2"].iter().all(|part| remedy.text.contains(part)), "{}", remedy.text);
+
+    let read_only = read(&hidden(&CODEX.replace("\"workspace-write", "\"read-only")).text);
+    let profile = serde_json::json!({ "extends": ":read-only", "filesystem": { "~/": "deny" } });
+    assert_eq!(read_only["permissions"]["hardened"], profile);
+    assert!(hidden("[permissions.hardened]\nextends = ':workspace'\n").is_manual);
+}
+
+#[test]
 fn a_format_says_what_it_has_no_setting_for() {
     let remedy = settings(Format::Bubblewrap, BUBBLEWRAP).remedy(&Need::Limit(Limit::Memory));
     assert!(remedy.steps.is_empty() && remedy.remark.starts_with("bubblewrap has no setting"), "{remedy:?}");
