@@ -34,6 +34,7 @@ mod layering;
 mod live;
 #[cfg(feature = "serve")]
 mod loki;
+mod manual;
 mod mcp_tools;
 mod messages;
 mod mishaps;
