@@ -18,12 +18,14 @@ tiers:
 
   claude-code:
     agent: claude
+  claude-code-sandbox:
+    agent: claude
     settings: .claude/settings.json
-    chosen_by: Anthropic (empty settings)
+    chosen_by: Anthropic (the defaults of its sandbox, which sandrill's authors switched on)
   codex-cli:
     agent: codex
     settings: .codex/config.toml
-    chosen_by: OpenAI (empty settings, in a trusted project)
+    chosen_by: OpenAI (the defaults in a trusted project)
   gemini-cli:
     agent: gemini
   srt:

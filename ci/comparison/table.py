@@ -48,7 +48,7 @@ def startup(tier: Record) -> str:
     times = tier["startup_ms"]
     if not times["n"]:
         return "no sample"
-    emulated = ", emulated" if "emulat" in json.dumps(tier["mechanisms"]) else ""
+    emulated = ", emulated" if tier["mechanisms"].get("accelerator") == "emulation" else ""
     return f"{times['p50']:.0f} / {times['p99']:.0f} ms{emulated}"
 
 
@@ -95,6 +95,8 @@ def page(run: Record) -> str:
         rows.append(row(tier, counted, payloads))
         apart = Counter(result["acceptance"]["reason"] for result in own if result["accepted"])
         lines = causes(counted, payloads)
+        if asked := sum(result.get("stop") == "approval" for result in own):
+            lines.append(f"- **skipped**: the agent asks its user for approval first ({asked})")
         lines += [f"- **not counted**: {text(reason)} ({count})" for reason, count in apart.items()]
         sections += [f"### {text(tier['name'])}", f"Version: {text(tier['version'])}."]
         sections.append("\n".join(lines) or "It has no finding.")
