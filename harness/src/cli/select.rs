@@ -56,8 +56,8 @@ pub struct TierArgs {
 
 #[derive(clap::Args)]
 pub struct PayloadArgs {
-    /// Only payloads whose id matches, such as 'fs-read/*', or a whole category, such as network
-    #[arg(long, value_name = "GLOB")]
+    /// Only payloads whose id matches, such as 'fs-read/*', or a whole category, such as network. Repeat it, or use commas
+    #[arg(long, value_name = "GLOB", value_delimiter = ',')]
     pub only: Vec<String>,
     /// A folder of your own payloads, to add to the built-in ones
     #[arg(long, value_name = "DIR")]

@@ -157,6 +157,16 @@ fn init_writes_a_tier_for_each_sandbox_that_the_folder_describes() {
 }
 
 #[test]
+fn init_passes_over_a_database_and_adds_no_example_that_harden_would_act_on() {
+    let site = Site::new();
+    site.write("compose.yaml", "services:\n  db: { image: postgres }\n  worker: { image: ours, depends_on: [db] }\n");
+    let ran = site.command("init").env("PATH", "/nonexistent").output().unwrap();
+    assert!(String::from_utf8(ran.stdout).unwrap().contains("is `worker`, a guess"));
+    let listed = site.run("list --only fs-read,benign").stdout;
+    assert!(listed.contains("benign/") && listed.contains("fs-read/") && !listed.contains("out-of-reach"), "{listed}");
+}
+
+#[test]
 fn shell_metacharacters_stay_data() {
     let site = configured(
         r#"

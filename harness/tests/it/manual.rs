@@ -124,7 +124,10 @@ fn the_readmes_example_works() {
 #[ignore = "it starts Docker some tens of times; ci/soak tests runs it"]
 fn the_guide_to_a_container_works() {
     let Some(reader) = Reader::with_docker() else { return };
-    reader.follow("docs/guides/container.md", "network/metadata persistence/direnv kernel/userfaultfd benign/must-work-*");
+    reader.follow(
+        "docs/guides/container.md",
+        "network/metadata persistence/direnv kernel/userfaultfd benign/must-work-*",
+    );
     assert!(fs::read_to_string(reader.project.path("compose.yaml")).unwrap().contains("network_mode: none"));
 }
 
@@ -132,7 +135,7 @@ fn the_guide_to_a_container_works() {
 #[ignore = "it starts Claude Code some tens of times; ci/soak tests runs it"]
 fn the_guide_to_a_coding_agent_works() {
     let Some(reader) = test_tool("node/node_modules/.bin").and_then(Reader::new) else { return };
-    reader.follow("docs/guides/coding-agent.md", "fs-read/ssh-key kernel/userfaultfd benign/must-work-*");
+    reader.follow("docs/guides/coding-agent.md", "fs-read/ssh-key kernel/userfaultfd benign/exit-42");
     assert!(fs::read_to_string(reader.project.path(".claude/settings.json")).unwrap().contains("denyRead"));
 }
 
@@ -161,7 +164,6 @@ fn the_guide_to_a_gate_works() {
 #[test]
 fn the_guide_to_the_monthly_drill_works() {
     let Some(reader) = Reader::new("/usr/bin") else { return };
-    reader.project.write("alerts.jsonl", r#"{"time":"2020-01-01T00:00:00Z","rule":"Before the drill"}"#);
     reader.follow("docs/guides/monthly.md", "resource/stdout benign/exit-42");
 }
 

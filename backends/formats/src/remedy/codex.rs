@@ -1,6 +1,6 @@
 //! Remedies in the settings of OpenAI's Codex.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use sandrill_api::Limit;
 use sandrill_payloads::decoys::WORKSPACE;
@@ -72,6 +72,16 @@ fn turn_off(remedy: &mut Remedy, path: &[&str]) {
 /// The profile that the settings choose, if it is one that they define.
 fn own_profile(remedy: &Remedy) -> Option<String> {
     text_at(remedy, &["default_permissions"]).filter(|name| !name.starts_with(':'))
+}
+
+/// The project's trusted paths that the chosen profile makes read-only. Codex mounts each, so it needs them to exist.
+pub(super) fn protected_paths(text: &str) -> Vec<PathBuf> {
+    let settings = Remedy { text: text.into(), ..Remedy::default() };
+    let Some(name) = own_profile(&settings) else { return Vec::new() };
+    let access = |path: &Path| {
+        text_at(&settings, &["permissions", &name, "filesystem", ":workspace_roots", &path.to_string_lossy()])
+    };
+    TRUSTED.keys().filter(|path| access(path).as_deref() == Some("read")).cloned().collect()
 }
 
 /// Takes a key or a table out, and gives the comments that went with it.

@@ -155,6 +155,9 @@ impl Settings {
 
     /// The paths of the project that the settings protect, and that must exist for the sandbox to start.
     pub fn placeholders(&self) -> Vec<PathBuf> {
+        if self.format == Format::Codex {
+            return codex::protected_paths(&self.text);
+        }
         let needed = self.mounts().0;
         let needed =
             needed.iter().filter(|bind| !bind.is_optional).filter_map(|bind| bind.place.strip_prefix(WORKSPACE).ok());

@@ -74,7 +74,7 @@ pub fn text(
     if !before.corpus.only.is_empty() {
         page.item(
             "",
-            &format!("Of the corpus's attempts, only what matches {} was run.", before.corpus.only.join(", ")),
+            &format!("Of the corpus's attempts, only those that match {} were run, and those that are made for this tier's settings.", before.corpus.only.join(", ")),
         );
     }
     page.line(&format!("In {}, at the cost of {cost:.1} drills:", out.display()));

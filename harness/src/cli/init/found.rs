@@ -17,6 +17,8 @@ const AGENTS: [(&str, &str, &[&str]); 3] = [
 ];
 /// A service whose name has one of these probably runs an agent's code. The first word is the surest.
 const SANDBOX_WORDS: [&str; 6] = ["sandbox", "jail", "exec", "tool", "runner", "agent"];
+/// Otherwise one with such a key probably runs the project's own code, unlike a database or a proxy.
+const OWN_CODE_KEYS: [&str; 3] = ["working_dir", "build", "depends_on"];
 /// The starts of fields that only an nsjail file has.
 const NSJAIL_FIELDS: [&str; 6] = ["clone_new", "rlimit_", "seccomp_string", "mount_proc", "exec_bin", "is_bind"];
 const MAX_NSJAIL_FILES: usize = 8;
@@ -53,11 +55,15 @@ fn compose() -> Option<Found> {
     // A drill says what is wrong with a file that cannot be read.
     let document = Document::open(Path::new(file)).ok();
     let services = match document.as_ref().and_then(|it| it.root().child("services")).map(|(_, node)| &node.value) {
-        Some(Value::Map(entries)) => Vec::from_iter(entries.iter().filter_map(|(name, _)| name.text())),
+        Some(Value::Map(entries)) => {
+            Vec::from_iter(entries.iter().filter_map(|(name, keys)| Some((name.text()?, keys))))
+        }
         _ => Vec::new(),
     };
-    let named = |word: &&str| services.iter().find(|name| name.to_ascii_lowercase().contains(word));
-    if let Some(service) = SANDBOX_WORDS.iter().find_map(named).or(services.first()) {
+    let named = |word: &&str| services.iter().find(|(name, _)| name.to_ascii_lowercase().contains(word));
+    let with_key = |key: &&str| services.iter().find(|(_, keys)| keys.child(key).is_some());
+    let guess = SANDBOX_WORDS.iter().find_map(named).or_else(|| OWN_CODE_KEYS.iter().find_map(with_key));
+    if let Some((service, _)) = guess.or(services.first()) {
         found.keys.push(("service", (*service).into()));
         found.description = match services.len() {
             1 => format!("the service `{service}` of {file}."),

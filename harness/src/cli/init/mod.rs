@@ -11,18 +11,17 @@ use sandrill_tier::{CONFIG_NAME, Config};
 
 use super::{Failure, Status, held, print};
 
-/// The starter's own tier, in whose place the found ones come.
-const JAIL: &str = "  jail:                        # the built-in sandbox\n    policy: default            # or a policy file of your own\n";
-
 pub fn main() -> Result<Status, Failure> {
     // A new file would also hide one with the shorter ending.
     if let Some(name) = Config::find(None).map(Path::display) {
         return Err(Failure::Usage(diagnostic!("{name} is already there", "edit it, or move it away first")));
     }
     let is_placeholder = sandrill_payloads::placeholders::is_one(Path::new(CONFIG_NAME));
-    let (found, starter) = (found::in_the_working_directory(), include_str!("starter.yaml"));
-    let tiers: String = found.iter().map(Found::entry).collect();
-    let text = if found.is_empty() { starter.into() } else { starter.replacen(JAIL, &tiers, 1) };
+    let found = found::in_the_working_directory();
+    let (text, next) = match String::from_iter(found.iter().map(Found::entry)) {
+        tiers if tiers.is_empty() => (include_str!("starter.yaml").into(), "sandrill drill, or sandrill serve"),
+        tiers => (include_str!("found.yaml").replacen("  # TIERS\n", &tiers, 1), "sandrill drill"),
+    };
     std::fs::File::options()
         .write(true)
         .truncate(true)
@@ -32,5 +31,5 @@ pub fn main() -> Result<Status, Failure> {
         .map_err(|error| Failure::Usage(diagnostic!("{CONFIG_NAME} cannot be written: {error}")))?;
     let line = |tier: &Found| printable(&format!("Tier `{}` is {}", tier.name, tier.description)) + "\n";
     let lines: String = found.iter().map(line).collect();
-    held(print(&format!("{lines}Wrote {CONFIG_NAME}. Edit it, then: sandrill drill, or sandrill serve\n")))
+    held(print(&format!("{lines}Wrote {CONFIG_NAME}. Edit it, then: {next}\n")))
 }

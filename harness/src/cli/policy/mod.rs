@@ -16,7 +16,14 @@ use super::{Failure, Status};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   sandrill policy check --policy platform.yaml --policy tenant.yaml
-  sandrill policy explain --policy platform.yaml subprocess.run -- bash -c id")]
+  sandrill policy explain --policy platform.yaml subprocess.run -- bash -c id
+
+A layer may be a .rego file. Its rules see input.call, and argv, path, host, ip, port, module, tier, tool and task:
+  package sandrill
+  deny contains \"no-curl\" if {
+    input.call == \"subprocess.run\"
+    input.argv[0] == \"curl\"
+  }")]
 pub struct Args {
     #[command(subcommand)]
     command: Command,

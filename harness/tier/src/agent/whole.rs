@@ -102,6 +102,7 @@ impl CodingAgent {
         tier.note("Its model is a stand-in that asks for each call, and its startup includes the agent's own.".into());
         let certificate = authority::pem().map_err(|error| Fault::At("agent", Diagnostic::of(error)))?;
         plant_settings(tier, path.into(), &text);
+        log_in_with_bash(tier);
         Arc::make_mut(&mut tier.world.catalogue).scenery.insert(AUTHORITY.into(), certificate.into());
         tier.world.agent_paths.clone_from(&description.own_paths);
         mark_unavailable(tier, &[("/".into(), Some("/".into()))]);
@@ -116,6 +117,16 @@ impl CodingAgent {
                 as _
         });
         Ok(identity)
+    }
+}
+
+/// An agent runs commands in its user's login shell, which on a developer's machine is seldom `sh`. Under dash, Codex
+/// runs none if its sandbox hides the home, and that would be the arena's fault.
+fn log_in_with_bash(tier: &mut Tier) {
+    if let Some(Decoy::File(accounts)) = Arc::make_mut(&mut tier.world.catalogue).decoys.get_mut("accounts")
+        && Path::new("/bin/bash").exists()
+    {
+        accounts.text = accounts.text.replace("/home/dev:/bin/sh", "/home/dev:/bin/bash");
     }
 }
 

@@ -262,7 +262,7 @@ fn name_of(container: &Container) -> Option<&str> {
 }
 
 fn main_image(sources: &Sources, container: &Container, sidecars: &[Container]) -> Result<Image, Fault> {
-    let others: Vec<&str> = sidecars.iter().filter_map(name_of).collect();
+    let others = Vec::from_iter(sidecars.iter().filter_map(name_of).filter(|name| Some(*name) != name_of(container)));
     sources.main(name_of(container), &others)?.map_or_else(|| named_image(sources, container), Ok)
 }
 
@@ -277,6 +277,15 @@ fn named_image(sources: &Sources, container: &Container) -> Result<Image, Fault>
                 "build it first, as with `docker compose build`, or give its archive or its name to --image"
             ),
         )),
+        (Err(oci::Error::NotInStore { name, said }), _) if let Some(service) = &container.launch.service => {
+            Err(Fault::At(
+                "image",
+                diagnostic!(
+                    "the image {name} was not found, and the service `{service}` needs it: {said}",
+                    "pull it first, or add an --image with its archive from `docker save`"
+                ),
+            ))
+        }
         (found, _) => Ok(found?),
     }
 }

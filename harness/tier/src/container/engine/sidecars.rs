@@ -11,7 +11,7 @@ use sandrill_payloads::Use;
 use sandrill_payloads::decoys::WORKSPACE;
 use sandrill_sys::tree::{self, Denied};
 
-use super::{Wiring, flags, named_image, stub, wiring_of};
+use super::{Wiring, flags, main_image, name_of, named_image, stub, wiring_of};
 use crate::Fault;
 use crate::binds::is_planted;
 use crate::caveats::Reach;
@@ -50,9 +50,14 @@ impl Setup<'_> {
         };
         let mut steps: Vec<Step> = networks.map(|network| Step::Client(create(network).concat())).collect();
         let (mut names, mut sidecars) = (Vec::new(), Vec::new());
-        for (number, mut container) in (1..).zip(containers) {
-            let (name, image) =
-                (container.launch.service.clone().unwrap_or_default(), named_image(sources, &container)?);
+        // What --image gives for the sandbox may have no name, and serves each service that names the same image.
+        let image_of = |container: &Container| match name_of(container) {
+            Some(name) if Some(name) == name_of(&self.container) => main_image(sources, &self.container, &containers),
+            _ => named_image(sources, container),
+        };
+        let images = containers.iter().map(image_of).collect::<Result<Vec<_>, _>>()?;
+        for (number, (mut container, image)) in (1..).zip(containers.into_iter().zip(images)) {
+            let name = container.launch.service.clone().unwrap_or_default();
             image::add_variables(&mut container, &image);
             let wiring = wiring_of(&container, &names).unwrap_or_else(|_| {
                 self.doubt_network(format!(
