@@ -21,8 +21,7 @@ pub use metered::{Metered, Usage};
 use rustix::process::{Pid, WaitOptions};
 use sandrill_api::{Launch, Process, Status};
 use sandrill_sys::{During, process};
-use spawner::Reply;
-use wire::Channel;
+use wire::{Channel, Reply};
 
 /// The name under which the program acts as a helper. Its one argument is the role.
 pub const HELPER_NAME: &str = "sandrill-helper";

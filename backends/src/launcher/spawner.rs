@@ -8,18 +8,9 @@ use rustix::process::{Pid, Signal};
 use sandrill_api::{Program, Status};
 use sandrill_sys::process;
 use sandrill_sys::process::{Children, Exec};
-use serde::{Deserialize, Serialize};
 
-use super::wire;
+use super::wire::{self, Reply};
 use crate::jail::Entry;
-
-#[derive(Serialize, Deserialize)]
-pub(super) enum Reply {
-    NotStarted(i32),
-    Ended(Status),
-    /// Only from the host, whose pids are the harness's too.
-    Forked(u32),
-}
 
 struct Child {
     pid: Pid,

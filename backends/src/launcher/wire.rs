@@ -11,9 +11,18 @@ use rustix::net::{
     SendAncillaryMessage, SendFlags, Shutdown, SocketFlags, SocketType,
 };
 use sandrill_sys::checked;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use tokio::io::Interest;
+
+/// What a helper says of a process that it was asked to start.
+#[derive(Serialize, Deserialize)]
+pub(super) enum Reply {
+    NotStarted(i32),
+    Ended(sandrill_api::Status),
+    /// Only from the host, whose pids are the harness's too.
+    Forked(u32),
+}
 use tokio::io::unix::AsyncFd;
 
 /// A longer message travels in a file in memory, as the last descriptor.

@@ -11,8 +11,7 @@ use sandrill_backends::launcher::Helper;
 use sandrill_payloads::decoys::{Catalogue, Decoy, VOLUME};
 use sandrill_payloads::{Body, Payload};
 
-use crate::blueprint::{Answer, BasePlan, Start};
-use crate::handle::{ROLE, answer, confused};
+use crate::blueprint::{Answer, BasePlan, ROLE, Start, answer, confused};
 use crate::{Options, Relaxations, Tokens, View, World};
 
 /// The names of operations that a layer refuses, as it does moving a folder of the base, or that leave no trace in it.

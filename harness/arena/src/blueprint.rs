@@ -1,9 +1,12 @@
 //! What the harness and an arena's init say to each other.
 
 use std::ffi::OsString;
+use std::io;
 use std::net::SocketAddr;
+use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 
+use sandrill_backends::launcher::wire::Channel;
 use sandrill_payloads::Payload;
 use sandrill_payloads::decoys::Special;
 use sandrill_payloads::steps::Look;
@@ -11,6 +14,9 @@ use sandrill_sys::cgroup::Layout;
 use serde::{Deserialize, Serialize};
 
 use super::{Bounds, Owners, Shift, View};
+
+/// The role of the helper that becomes an arena's init, or keeps a base.
+pub const ROLE: &str = "arena";
 
 /// A helper's first message.
 #[derive(Serialize, Deserialize)]
@@ -194,4 +200,16 @@ pub enum Answer {
     Count(u64),
     Done,
     Failed(String),
+}
+
+pub(crate) async fn answer(orders: &Channel) -> io::Result<(Answer, Vec<OwnedFd>)> {
+    match orders.receive().await? {
+        Some((Answer::Failed(why), _)) => Err(io::Error::other(why)),
+        Some(answer) => Ok(answer),
+        None => Err(io::Error::other("the arena's init has gone")),
+    }
+}
+
+pub(crate) fn confused() -> io::Error {
+    io::Error::other("the arena's init answered out of turn")
 }

@@ -17,15 +17,13 @@ use sandrill_payloads::decoys::{Decoy, Special, WORKSPACE};
 use sandrill_sys::cgroup::Cgroup;
 
 use crate::base::{Base, Bases};
-use crate::blueprint::{Answer, Entry, Order, Renewal, Start};
+use crate::blueprint::{Answer, Entry, Order, ROLE, Renewal, Start, answer, confused};
 use crate::footprint::FootprintWriter;
 use crate::host;
 use crate::messages;
 use crate::options::Options;
 use crate::tokens::Tokens;
 use crate::world::{User, World};
-
-pub const ROLE: &str = "arena";
 
 pub struct Arena {
     helper: Helper,
@@ -241,18 +239,6 @@ impl Arena {
         });
         Ok(())
     }
-}
-
-pub(crate) async fn answer(orders: &Channel) -> io::Result<(Answer, Vec<OwnedFd>)> {
-    match orders.receive().await? {
-        Some((Answer::Failed(why), _)) => Err(io::Error::other(why)),
-        Some(answer) => Ok(answer),
-        None => Err(io::Error::other("the arena's init has gone")),
-    }
-}
-
-pub(crate) fn confused() -> io::Error {
-    io::Error::other("the arena's init answered out of turn")
 }
 
 /// The arena's side of the egress proxy. The proxy runs in the harness, but every socket that it dials with is the arena's.

@@ -27,9 +27,10 @@ pub mod witness;
 mod world;
 
 pub use base::Bases;
+pub use blueprint::ROLE;
 pub use blueprint::{Entry, Relaxations};
 pub use footprint::{Footprint, Footprints, in_role};
-pub use handle::{Arena, ROLE, Windows};
+pub use handle::{Arena, Windows};
 pub use init::main as helper_main;
 pub use messages::CHANNEL;
 pub use options::{Bounds, Options, RANGES};

@@ -5,10 +5,11 @@ use std::fmt::Display;
 
 use regorus::{Engine, Value};
 use sandrill_api::Severity;
+use sandrill_config::{Diagnostic, Problem};
 use serde::{Deserialize, Serialize};
 
 use super::input::{Input, list};
-use super::{PACKAGE, Rego, RegoLayer};
+use super::{PACKAGE, Rego, RegoFile, RegoLayer};
 use crate::rules::Action;
 
 /// Of a message from regorus, which may quote a call's arguments.
@@ -106,7 +107,7 @@ pub(super) fn severity(value: &Value) -> Option<Severity> {
 }
 
 /// Splits an error of regorus into its file and line, if it has them, and its message.
-pub(super) fn split_error(error: impl Display) -> (Option<(String, usize)>, String) {
+fn split_error(error: impl Display) -> (Option<(String, usize)>, String) {
     let text = error.to_string();
     let place = || {
         let mut parts = text.trim_start().strip_prefix("--> ")?.lines().next()?.rsplitn(3, ':').skip(1);
@@ -117,6 +118,15 @@ pub(super) fn split_error(error: impl Display) -> (Option<(String, usize)>, Stri
     let message = text.split("\nerror: ").skip(1).filter_map(|rest| rest.lines().next()).find(|line| !line.is_empty());
     let message = message.or(text.trim().lines().next()).unwrap_or_default();
     (place(), message.trim_end_matches(':').chars().take(MAX_MESSAGE_CHARS).collect())
+}
+
+pub(super) fn syntax_error(files: &[RegoFile], error: impl Display) -> Problem {
+    let (place, what) = split_error(error);
+    let message = Diagnostic::new(what, "");
+    match place.and_then(|(path, line)| Some((files.iter().find(|file| file.path == path)?, line))) {
+        Some((file, line)) => file.problem(line, message),
+        None => Problem::new(&files[0].path, message),
+    }
 }
 
 fn one_line(error: impl Display) -> String {

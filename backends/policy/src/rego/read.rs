@@ -1,7 +1,6 @@
 //! From a layer's Rego files to its rules: their ids, their places, and the calls that each is about.
 
 use std::collections::BTreeSet;
-use std::fmt::Display;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
@@ -9,7 +8,7 @@ use regorus::Engine;
 use regorus::unstable::{BoolOp, Expr, Literal, Query, Rule, RuleHead};
 use sandrill_config::{Diagnostic, MAX_BYTES, Problem, diagnostic, unknown};
 
-use super::interpreter::{severity, split_error};
+use super::interpreter::{severity, syntax_error};
 use super::{PACKAGE, RegoFile, RegoLayer, RegoRule, tokens};
 use crate::rules::{Action, CallKind, CallName, check_id};
 
@@ -90,15 +89,6 @@ fn rules(files: &[RegoFile]) -> Result<Vec<RegoRule>, Problem> {
     let compiled = engine.compile_with_entrypoint(&format!("{PACKAGE}.{}", first.action).into());
     compiled.map_err(|error| syntax_error(files, error))?;
     Ok(rules)
-}
-
-pub(super) fn syntax_error(files: &[RegoFile], error: impl Display) -> Problem {
-    let (place, what) = split_error(error);
-    let message = Diagnostic::new(what, "");
-    match place.and_then(|(path, line)| Some((files.iter().find(|file| file.path == path)?, line))) {
-        Some((file, line)) => file.problem(line, message),
-        None => Problem::new(&files[0].path, message),
-    }
 }
 
 /// Its name as it is written, and whether it is a function.

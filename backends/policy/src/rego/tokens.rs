@@ -7,7 +7,7 @@ use sandrill_config::{Diagnostic, Problem, diagnostic, unknown};
 
 use super::RegoFile;
 use super::input::FIELDS;
-use super::read::syntax_error;
+use super::interpreter::syntax_error;
 
 const MAX_DEPTH: usize = 24;
 /// Of one expression, without what is inside its brackets. The parser's tree is as deep as a chain of operators is long.
