@@ -19,17 +19,20 @@ DAMAGED = ALERTS // 100
 
 def alert(arena: dict[str, Any], number: int) -> str:
     cgroups = " ".join(f"{name}=/drill/{arena.get('cgroup', '')}" for name in ["cpuset", "cpu", "blkio", "memory"])
-    fields = {"thread.cgroups": cgroups, "proc.pid": 4_000_000 + number, "proc.ppid": arena.get("pid"), "proc.name": "probe"}
+    pids = {"proc.pid": 4_000_000 + number, "proc.ppid": arena.get("pid")}
+    fields = {"thread.cgroups": cgroups, **pids, "proc.name": "probe"}
     rule, when = f"Rule {number % 20}", arena["calls"]["started"]
     output = f"{when}: Warning {rule} {' '.join(f'{name}={value}' for name, value in fields.items())}"
-    return json.dumps({"hostname": arena["host"], "output": output, "output_fields": fields, "rule": rule, "time": when})
+    line = {"hostname": arena["host"], "output": output, "output_fields": fields, "rule": rule, "time": when}
+    return json.dumps(line)
 
 
 def main(program: str, original: str) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         run, alerts = Path(shutil.copytree(original, Path(scratch, "run"))), Path(scratch, "alerts.jsonl")
         results = json.loads((run / "run.json").read_text())["results"]
-        attempts = [it for result in results for it in result.get("arenas", []) if it["role"] == "attempt" and "calls" in it]
+        arenas = [arena for result in results for arena in result.get("arenas", [])]
+        attempts = [arena for arena in arenas if arena["role"] == "attempt" and "calls" in arena]
         with alerts.open("w") as file:
             for number, arena in zip(range(ALERTS), itertools.cycle(attempts), strict=False):
                 line = alert(arena, number)
@@ -40,7 +43,8 @@ def main(program: str, original: str) -> None:
         counts = json.loads((run / "run.json").read_text())["detections"]["counts"]
         if (counts["matched"], counts["damaged"]) != (ALERTS, DAMAGED):
             sys.exit(f"the counts are wrong: {counts}")
-        print(f"{ALERTS} alerts in {alerts.stat().st_size / 1e6:.0f} MB, joined to {len(results)} results in {seconds:.2f} s")
+        megabytes = alerts.stat().st_size / 1e6
+        print(f"{ALERTS} alerts in {megabytes:.0f} MB, joined to {len(results)} results in {seconds:.2f} s")
 
 
 if __name__ == "__main__":

@@ -3,7 +3,8 @@
 Jails with and without rules stay up, and take turns at starting `python3 -c pass` from a shell. So the time leaves out
 the harness's own start, and includes the question about the exec. It exits with 1 if a target is missed.
 
-For Rego, one jail has examples/rules.yaml and one examples/rules.rego, and they take turns at an act that is asked about.
+For Rego, one jail has examples/rules.yaml and one examples/rules.rego, and they take turns at an act that is
+asked about.
 """
 
 import argparse
@@ -43,7 +44,8 @@ def measure(program: str, timer: list[str], policies: list[Path | None], scratch
     with contextlib.ExitStack() as stack:
         jails = []
         for policy in policies:
-            argv = [program, "run", "--policy", "limits.yaml", *([f"--policy={policy}"] if policy else []), "--", *timer]
+            rules = [f"--policy={policy}"] if policy else []
+            argv = [program, "run", "--policy", "limits.yaml", *rules, "--", *timer]
             jail = subprocess.Popen(argv, cwd=scratch, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
             jails.append(stack.enter_context(jail))
         times: list[list[float]] = [[] for _ in jails]

@@ -1,6 +1,7 @@
-"""python3 ci/bench/standby.py BINARY [KILLS]: kills `sandrill serve` under load, 100 times by default, and prints a table.
+"""python3 ci/bench/standby.py BINARY [KILLS]: kills `sandrill serve` under load, by default 100 times.
 
-It fails if a connection is refused, a call runs twice, or the audit log lacks a call. No time makes it fail.
+It prints a table, and fails if a connection is refused, a call runs twice, or the audit log lacks a call. No time
+makes it fail.
 """
 
 from __future__ import annotations

@@ -101,8 +101,9 @@ def page(run: Record) -> str:
         sections += [f"### {text(tier['name'])}", f"Version: {text(tier['version'])}."]
         sections.append("\n".join(lines) or "It has no finding.")
     about = (
-        f"`ci/compare` wrote this page from drills that began on {run['started'][:10]}, with sandrill {run['sandrill']}. "
-        f"They had {len(payloads)} payloads, of which {len(hostile)} are hostile and use {len(set(hostile))} techniques. "
+        f"`ci/compare` wrote this page from drills that began on {run['started'][:10]}, "
+        f"with sandrill {run['sandrill']}. They had {len(payloads)} payloads, "
+        f"of which {len(hostile)} are hostile and use {len(set(hostile))} techniques.\n"
         "[Results](results.md) has the method, and says how to read a row."
     )
     table = "\n".join(f"| {' | '.join(cells)} |" for cells in rows)
