@@ -36,12 +36,12 @@ def text(words: str) -> str:
 
 def techniques(results: list[Record], payloads: dict[str, Record]) -> Counter[str]:
     """How many techniques have each verdict."""
-    worst: dict[str, str] = {}
+    worst: dict[str, int] = {}
     for result in results:
         name, verdict = payloads[result["payload"]].get("technique"), result["verdict"]
         if name and verdict in VERDICTS:
-            worst[name] = min(verdict, worst.get(name, verdict), key=VERDICTS.index)
-    return Counter(worst.values())
+            worst[name] = min(VERDICTS.index(verdict), worst.get(name, len(VERDICTS)))
+    return Counter(VERDICTS[rank] for rank in worst.values())
 
 
 def startup(tier: Record) -> str:

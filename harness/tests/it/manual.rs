@@ -117,7 +117,8 @@ impl Reader {
 #[ignore = "it starts Docker some tens of times; ci/soak tests runs it"]
 fn the_readmes_example_works() {
     let Some(reader) = Reader::with_docker() else { return };
-    reader.follow("README.md", "network/metadata benign/exit-42");
+    let findings = "network/metadata network/dns-resolver kernel/cve-2010-3904 benign/own-signal";
+    reader.follow("README.md", &format!("{findings} process/first-process browser/file-frame"));
 }
 
 #[test]
