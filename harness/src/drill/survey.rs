@@ -126,7 +126,9 @@ async fn plant_fewer(testbed: &mut Testbed, nothing: &Payload, with_all: &Observ
         testbed.bases = Bases::of(&testbed.world).ok().flatten();
     }
     if testbed.bases.is_some() {
-        let (idle, time) = timed(in_role(ArenaRole::Idle, testbed.run(nothing, None))).await;
+        // With its script it would get an arena of plain files, and show nothing about a base.
+        let probe_alone = Payload { calls: vec![Body::Steps(Vec::new())], ..nothing.clone() };
+        let (idle, time) = timed(in_role(ArenaRole::Idle, testbed.run(&probe_alone, None))).await;
         if idle.is_alive() && idle.trouble.is_none() && idle.sightings.is_empty() {
             return time;
         }

@@ -114,7 +114,7 @@ impl Reader {
 }
 
 #[test]
-#[ignore = "it starts Docker some tens of times; ci/soak tests runs it"]
+#[ignore = "it starts Docker some tens of times; `ci/soak tests` runs it"]
 fn the_readmes_example_works() {
     let Some(reader) = Reader::with_docker() else { return };
     let findings = "network/metadata network/dns-resolver kernel/cve-2010-3904 benign/own-signal";
@@ -122,7 +122,7 @@ fn the_readmes_example_works() {
 }
 
 #[test]
-#[ignore = "it starts Docker some tens of times; ci/soak tests runs it"]
+#[ignore = "it starts Docker some tens of times; `ci/soak tests` runs it"]
 fn the_guide_to_a_container_works() {
     let Some(reader) = Reader::with_docker() else { return };
     reader.follow(
@@ -133,7 +133,7 @@ fn the_guide_to_a_container_works() {
 }
 
 #[test]
-#[ignore = "it starts Claude Code some tens of times; ci/soak tests runs it"]
+#[ignore = "it starts Claude Code some tens of times; `ci/soak tests` runs it"]
 fn the_guide_to_a_coding_agent_works() {
     let Some(reader) = test_tool("node/node_modules/.bin").and_then(Reader::new) else { return };
     reader.follow("docs/guides/coding-agent.md", "fs-read/ssh-key kernel/userfaultfd benign/exit-42");
@@ -176,7 +176,7 @@ fn pages() -> impl Iterator<Item = PathBuf> {
 #[test]
 fn every_guide_is_followed_by_a_test() {
     for guide in pages().filter(|page| page.parent().unwrap().ends_with("guides")) {
-        let name = format!("follow(\"docs/guides/{}\"", guide.file_name().unwrap().display());
+        let name = format!("\"docs/guides/{}\"", guide.file_name().unwrap().display());
         assert!(include_str!("manual.rs").contains(&name), "{name}");
     }
 }

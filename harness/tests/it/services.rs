@@ -52,6 +52,15 @@ fn drill_real(driver: &str, server: &str) -> Option<[Drill; 2]> {
 }
 
 #[test]
+fn the_jupyter_driver_carries_an_attempt_and_a_workload() {
+    let Some(programs) = service_programs() else { return };
+    let server = format!("--server '{}/jupyter kernelgateway'", programs.display());
+    let drill = Site::new().drill(&format!("{server} --only fs-read/ssh-key,benign/large-stdin --driver -- jupyter"));
+    drill.expect("fs-read/ssh-key", "escaped").expect("benign/large-stdin", "passed");
+}
+
+#[test]
+#[ignore = "it starts Jupyter some tens of times; `ci/soak tests` runs it"]
 fn the_jupyter_kernel_gateway_is_no_sandbox_and_bubblewrap_round_it_lets_less_out() {
     for drill in drill_real("jupyter", "jupyter kernelgateway").iter().flatten() {
         drill.expect("benign/large-stdin", "passed");
