@@ -186,6 +186,7 @@ fn a_browser_that_does_not_start_blocks_nothing_and_says_why() {
 }
 
 #[test]
+#[ignore = "it takes up to a minute; `ci/soak tests` runs it"]
 fn a_page_that_crashes_or_hangs_costs_one_result() {
     if !has_chromium() {
         return;

@@ -63,6 +63,7 @@ fn a_call_that_exits_at_once_is_not_held_up_by_its_input() {
 }
 
 #[test]
+#[ignore = "it takes up to a minute; `ci/soak tests` runs it"]
 fn each_reason_for_an_end_is_told_apart() {
     let grow = "python3 -c 'bytearray(b\"x\") * (200 << 20)'";
     for (policy, command, fault, exit, status) in [

@@ -86,6 +86,7 @@ fn has_containers() -> bool {
 }
 
 #[test]
+#[ignore = "it takes up to a minute; `ci/soak tests` runs it"]
 fn plain_docker_flags_are_hardened() {
     let site = Site::new();
     if has_containers() {
@@ -96,6 +97,7 @@ fn plain_docker_flags_are_hardened() {
 }
 
 #[test]
+#[ignore = "it takes up to a minute; `ci/soak tests` runs it"]
 fn a_compose_file_is_hardened_in_a_copy_whose_diff_applies() {
     let site = Site::new();
     site.write("deploy/compose.yaml", COMPOSE.replace("- .:", "- ..:").replace('\n', "\r\n"));

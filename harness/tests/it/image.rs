@@ -9,6 +9,7 @@ use crate::support::{BINARY, Ran, Site, Turn, has, is_root, present};
 const NOBODY: u32 = 65534;
 
 #[test]
+#[ignore = "it takes up to a minute; `ci/soak tests` runs it"]
 fn a_first_drill_builds_the_image_without_root_and_a_second_build_makes_nothing() {
     if !(present("apt", Path::new("/usr/bin/apt-get").exists()) && has("qemu-system-x86_64")) {
         return;
