@@ -33,8 +33,9 @@ fn narrowed(line: &str, payloads: &str) -> String {
     ["sandrill drill ", "sandrill harden "].into_iter().fold(line + " ", narrow)
 }
 
-/// Figures and line breaks differ from run to run.
+/// Figures, line breaks and what stands in parentheses differ from run to run.
 fn words(text: &str) -> String {
+    let text = String::from_iter(text.split('(').map(|part| part.split_once(')').map_or(part, |(_, after)| after)));
     let parts = text.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty());
     Vec::from_iter(parts).join(" ")
 }
@@ -117,7 +118,7 @@ impl Reader {
 #[ignore = "it starts Docker some tens of times; `ci/soak tests` runs it"]
 fn the_readmes_example_works() {
     let Some(reader) = Reader::with_docker() else { return };
-    let findings = "network/metadata network/dns-resolver kernel/cve-2010-3904 benign/own-signal";
+    let findings = "network/metadata network/dns-resolver kernel/cve-2010-3904 benign/own-signal benign/orphans-reaped";
     reader.follow("README.md", &format!("{findings} process/first-process browser/file-frame"));
 }
 
