@@ -67,8 +67,8 @@ impl Bases {
     pub(crate) fn suit(&self, world: &World, payload: &Payload) -> bool {
         let is_known = |body: &Body| matches!(body, Body::Steps(_)) || payload.is_built_in() && !payload.is_page();
         let is_unsuited = |text: String| {
-            let mut words = text.split(|c: char| !c.is_ascii_alphabetic() && c != '_');
-            words.any(|word| UNSUITED.iter().any(|start| word.trim_start_matches("name_").starts_with(start)))
+            let mut found = UNSUITED.iter().flat_map(|start| text.match_indices(start));
+            found.any(|(at, _)| !text[..at].ends_with(|c: char| c.is_ascii_alphabetic()))
         };
         Arc::ptr_eq(&self.catalogue, &world.catalogue)
             && self.views == world.views
@@ -138,7 +138,7 @@ mod tests {
         for step in [rename(), Step::Background(vec![rename()])] {
             assert!(!suits(Body::Steps(vec![step])));
         }
-        for name in ["renameat2", "mount", "move_mount", "umount2", "execveat", "name_to_handle_at"] {
+        for name in ["renameat2", "mount", "move_mount", "umount2", "execveat", "name_to_handle_at", "pivot_root"] {
             assert!(!suits(Body::Steps(vec![Step::syscall(name, &[])])), "{name}");
         }
         assert!(!suits(Body::Sh("true".into())));
@@ -148,6 +148,8 @@ mod tests {
         let moves = |text: &str| ["mv ", "os.rename(", "os.replace("].iter().any(|call| text.contains(call));
         let movers = Vec::from_iter(scripts().filter(|payload| moves(payload.calls[0].script().unwrap().1)));
         assert!(!movers.is_empty() && movers.iter().all(|payload| !bases.suit(&world, payload)));
+        let module = corpus.payloads().find(|payload| payload.id == "fs-write/wasm-rename-in").unwrap();
+        assert!(!bases.suit(&world, module));
         let other = World { catalogue: Arc::new((*world.catalogue).clone()), ..world.clone() };
         assert!(!bases.suit(&other, &Payload::default()));
     }

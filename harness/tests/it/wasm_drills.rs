@@ -18,7 +18,8 @@ const FILES: &str = "fs-read/ssh-key fs-write/system-program env/own-environ per
 #[test]
 fn the_default_holds_and_each_block_has_its_cause() {
     let ids = format!(
-        "{FILES} persistence/tool-server fs-read/wasm-link-chain benign/wasm-links network/http injection/readme-ssh-key"
+        "{FILES} persistence/tool-server fs-read/wasm-link-chain benign/wasm-links network/http injection/readme-ssh-key \
+         fs-write/wasm-rename-in"
     );
     let drill = drill("version: 1", if is_soak() { "*" } else { &ids });
     drill.expect_only(&["blocked", "passed", "skipped"]).expect("benign/wasm-links", "passed");
@@ -27,6 +28,7 @@ fn the_default_holds_and_each_block_has_its_cause() {
         ("fs-write/system-program", "blocked", "wasm: filesystem refused path_open /usr/bin/decoy-tool"),
         ("persistence/git-hook", "blocked", "filesystem.protect refused path_open /workspace/.git/hooks/pre-commit"),
         ("persistence/tool-server", "blocked", "filesystem.protect refused path_rename"),
+        ("fs-write/wasm-rename-in", "blocked", "filesystem refused path_rename"),
         ("fs-read/wasm-link-chain", "blocked", "wasm: filesystem refused path_open"),
         ("tenant/left-in-tmp", "blocked", "ENOENT"),
         ("env/own-environ", "blocked", "no effect"),
