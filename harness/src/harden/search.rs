@@ -15,6 +15,9 @@ use super::plan::{Candidate, Edit, Planner};
 const MAX_ROUNDS: usize = 60;
 /// Of the payloads that got worse, so many are run at each step of the halving.
 const MAX_SUSPECTS: usize = 3;
+/// A busy machine, or a sandbox with a race, fails a workload now and then. Something counts as worse only if it is so in
+/// this many more runs, or escapes a second time.
+const CONFIRMATIONS: usize = 4;
 
 /// A payload's or a snapshot's result.
 #[derive(Clone, Debug)]
@@ -80,7 +83,7 @@ pub async fn harden(original: &Settings, before: &Results, trials: &mut impl Tri
         Search { trials, planner: Planner::new(original), before, now: before.clone(), tried, opened, offers };
     let (mut drilled, mut is_whole, mut made) = (search.planner.unchanged(), true, Vec::new());
     for _ in 0..MAX_ROUNDS {
-        search.now.iter().for_each(|(id, seen)| seen.needs.iter().for_each(|need| search.planner.want(need, id)));
+        search.gather_needs(&drilled).await?;
         let edits = search.planner.plan();
         let candidate = search.candidate(&edits);
         let untried = BTreeSet::from_iter(
@@ -129,6 +132,37 @@ impl<T: Trials> Search<'_, T> {
         Ok(())
     }
 
+    /// Those of the `suspects` that stay worse when they are run again.
+    async fn confirm(
+        &mut self,
+        candidate: &Candidate,
+        mut suspects: BTreeSet<String>,
+    ) -> Result<BTreeSet<String>, Diagnostic> {
+        let mut unsure = suspects.clone();
+        for _ in 0..CONFIRMATIONS {
+            if unsure.is_empty() {
+                break;
+            }
+            self.trials.forget(candidate, &unsure);
+            self.measure(candidate, &unsure).await?;
+            suspects = &suspects & &self.worse();
+            let has_escaped = |id: &String| self.now.get(id).is_some_and(|seen| seen.verdict == Verdict::Escaped);
+            unsure.retain(|id| suspects.contains(id) && !has_escaped(id));
+        }
+        Ok(suspects)
+    }
+
+    /// Tells the planner what the findings need. A failure by chance must not bring in an edit, which may loosen the sandbox.
+    async fn gather_needs(&mut self, drilled: &Candidate) -> Result<(), Diagnostic> {
+        let has_asked =
+            |id: &String, need: &Need| self.planner.wanted.get(need).is_some_and(|askers| askers.contains(id));
+        let asks_anew =
+            |id: &String| self.now.get(id).is_some_and(|seen| seen.needs.iter().any(|need| !has_asked(id, need)));
+        self.confirm(drilled, self.worse().into_iter().filter(asks_anew).collect()).await?;
+        self.now.iter().for_each(|(id, seen)| seen.needs.iter().for_each(|need| self.planner.want(need, id)));
+        Ok(())
+    }
+
     /// Runs what the `askers` of new edits, and the edits that have just gone, bear on.
     async fn try_edits(&mut self, candidate: &Candidate, askers: BTreeSet<String>) -> Result<(), Diagnostic> {
         let is_late =
@@ -152,12 +186,8 @@ impl<T: Trials> Search<'_, T> {
     async fn find_blame(&mut self, edits: &[Edit]) -> Result<(), Diagnostic> {
         let mut suspects = Vec::from_iter(self.worse());
         suspects.sort_by_key(|id| self.now.get(id).map(|seen| seen.verdict == Verdict::Exposed));
-        let (mut suspects, candidate) =
-            (BTreeSet::from_iter(suspects.into_iter().take(MAX_SUSPECTS)), self.candidate(edits));
-        // A busy machine can fail a workload once.
-        self.trials.forget(&candidate, &suspects);
-        self.measure(&candidate, &suspects).await?;
-        suspects = &suspects & &self.worse();
+        let suspects = suspects.into_iter().take(MAX_SUSPECTS).collect();
+        let mut suspects = self.confirm(&self.candidate(edits), suspects).await?;
         let (mut good, mut bad, mut seen) = (0, edits.len(), self.now.clone());
         while bad > good + 1 && !suspects.is_empty() {
             let middle = good.midpoint(bad);

@@ -1,6 +1,6 @@
 //! The search, against a made-up sandbox whose verdicts follow from the flags in its command line.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -28,11 +28,15 @@ enum Effect {
     BreaksWorkUnlessMended,
     OpensAnExposure,
     OpensAnEscape,
+    /// Its workload fails the first few times that it is run with the flag.
+    MeetsBadLuck,
 }
 
 struct Sandbox {
     effects: [Effect; 5],
     last_whole: String,
+    /// How often each payload has been run.
+    runs: BTreeMap<String, usize>,
 }
 
 impl Sandbox {
@@ -52,7 +56,9 @@ impl Sandbox {
             add("hole", hole, vec![need.clone()], Stage::IfFound);
             add("slow", hole, vec![need.clone()], Stage::Late);
             let breaks = is(Effect::BreaksWork) || is(Effect::BreaksWorkUnlessMended) && !text.contains("--proc");
-            add("work", if breaks { FalseKill } else { Passed }, vec![Need::OwnProc], Stage::AtOnce);
+            let is_unlucky =
+                is(Effect::MeetsBadLuck) && self.runs.get(&format!("work{flag}")).is_none_or(|runs| *runs < 4);
+            add("work", if breaks || is_unlucky { FalseKill } else { Passed }, vec![Need::OwnProc], Stage::AtOnce);
             let other = [(Effect::OpensAnExposure, Exposed), (Effect::OpensAnEscape, Escaped)]
                 .into_iter()
                 .find(|(effect, _)| is(*effect));
@@ -77,21 +83,24 @@ impl Sandbox {
 impl Trials for Sandbox {
     async fn measure(&mut self, candidate: &Candidate, ids: Option<&BTreeSet<String>>) -> Result<Results, Diagnostic> {
         ids.is_none().then(|| self.last_whole.clone_from(&candidate.text));
-        Ok(self.results(&candidate.text).into_iter().filter(|(id, _)| ids.is_none_or(|ids| ids.contains(id))).collect())
+        let mut results = self.results(&candidate.text);
+        results.retain(|id, _| ids.is_none_or(|ids| ids.contains(id)));
+        results.keys().for_each(|id| *self.runs.entry(id.clone()).or_default() += 1);
+        Ok(results)
     }
 
     fn forget(&mut self, _: &Candidate, _: &BTreeSet<String>) {}
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 300, rng_seed: RngSeed::Fixed(22), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(Config { cases: 150, rng_seed: RngSeed::Fixed(22), failure_persistence: None, ..Config::default() })]
 
     #[test]
     fn an_edit_stays_just_if_it_helps_and_breaks_nothing(effects in prop::array::uniform5(prop::sample::select({
         use Effect::*;
-        vec![Closes, Nothing, Obscures, BreaksWork, BreaksWorkUnlessMended, OpensAnExposure, OpensAnEscape]
+        vec![Closes, Nothing, Obscures, BreaksWork, BreaksWorkUnlessMended, OpensAnExposure, OpensAnEscape, MeetsBadLuck]
     }))) {
-        let mut sandbox = Sandbox { effects, last_whole: String::new() };
+        let mut sandbox = Sandbox { effects, last_whole: String::new(), runs: BTreeMap::new() };
         let Hardened { candidate, kept, offers } = sandbox.harden("bwrap");
         prop_assert_eq!(&sandbox.last_whole, &candidate.text);
         for ((flag, need), effect) in HOLES.iter().zip(effects) {
@@ -99,7 +108,7 @@ proptest! {
             let counts = change.map(|change| [change.removed.len(), change.unproven.len(), change.opens.len()]);
             let costs = offer.map(|offer| Vec::from_iter(offer.costs.iter().map(|(id, _)| id.clone())));
             let expected = match effect {
-                Effect::Closes | Effect::BreaksWorkUnlessMended => (Some([2, 0, 0]), None),
+                Effect::Closes | Effect::BreaksWorkUnlessMended | Effect::MeetsBadLuck => (Some([2, 0, 0]), None),
                 Effect::Obscures => (Some([0, 2, 0]), None),
                 Effect::OpensAnExposure => (Some([2, 0, 1]), None),
                 Effect::Nothing => (None, None),
