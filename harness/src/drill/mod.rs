@@ -3,6 +3,7 @@
 mod aliases;
 mod estimate;
 mod footprints;
+mod prepare;
 mod python_search;
 mod runner;
 mod survey;
@@ -11,7 +12,8 @@ mod vm;
 use std::sync::Arc;
 
 pub use estimate::estimate;
-pub use runner::{Controls, TierRunner, describe, testbed};
+pub use prepare::{describe, testbed};
+pub use runner::{Controls, TierRunner};
 use sandrill_api::Limit;
 use sandrill_payloads::{Payload, Success};
 use sandrill_reports::Outcome;
