@@ -14,7 +14,7 @@ use sandrill_policy::Policy;
 use sandrill_policy::rego::is_rego;
 
 use super::binds::is_planted;
-use super::container::{is_an_engines_command, path_in_arena};
+use super::container::{is_an_engines_command, is_podmans, path_in_arena};
 use super::{Agent, CodingAgent, Kind, Tier, TierSpec};
 
 #[derive(Clone)]
@@ -85,6 +85,7 @@ impl Tier {
             values: spec.set.clone(),
             service: spec.service.clone(),
             is_literal: key == "command",
+            is_for_podman: is_podmans(&spec),
             secrets: world
                 .catalogue
                 .decoys

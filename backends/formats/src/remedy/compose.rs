@@ -165,7 +165,10 @@ impl Mounts for Compose<'_> {
 
     fn remove(&self, remedy: &mut Remedy, bind: &Bind) {
         self.change(remedy, &["volumes", &bind.entry.to_string()], Change::Remove);
-        TEMPORARY[..2].iter().filter(|own| bind.target == tidy(own)).for_each(|own| add_tmpfs(self, remedy, own));
+        TEMPORARY[..2]
+            .iter()
+            .filter(|own| bind.target == tidy(own))
+            .for_each(|own| add_tmpfs(self, remedy, own, self.sources));
     }
 
     fn make_read_only(&self, remedy: &mut Remedy, bind: &Bind) {

@@ -33,11 +33,13 @@ fn put(options: &dyn Options, remedy: &mut Remedy, option: &str, value: &str) {
 }
 
 /// A private folder of bounded size at `target`. One that is there keeps the options that it has.
-pub(super) fn add_tmpfs(options: &dyn Options, remedy: &mut Remedy, target: &str) {
+pub(super) fn add_tmpfs(options: &dyn Options, remedy: &mut Remedy, target: &str, sources: &Sources) {
     let old = options.values(remedy, "tmpfs").into_iter().find(|value| key_of(value) == target);
     let own = old.as_ref().map_or("exec,mode=1777", |old| old.split_once(':').map_or("", |(_, own)| own));
     let mut all = Vec::from_iter(own.split(',').filter(|option| !option.is_empty()).map(String::from));
-    let bounds = [format!("size={}m", level(Limit::TempSpace) >> 20), format!("nr_inodes={}", level(Limit::TempFiles))];
+    let mut bounds = vec![format!("size={}m", level(Limit::TempSpace) >> 20)];
+    // podman does not start with this option.
+    bounds.extend((!sources.is_for_podman).then(|| format!("nr_inodes={}", level(Limit::TempFiles))));
     all.extend(bounds.into_iter().filter(|bound| own.split(',').all(|option| key_of(option) != key_of(bound))));
     let new = format!("{target}:{}", all.join(","));
     let others = options.binds(remedy).into_iter().map(|bind| bind.target).chain(options.masks(remedy));
@@ -125,7 +127,7 @@ pub(super) fn mend(options: &dyn Options, remedy: &mut Remedy, need: &Need, sour
         }),
         Need::Home => {
             if options.values(remedy, "read-only") == ["true"] && !has(remedy, "tmpfs", "/tmp") {
-                add_tmpfs(options, remedy, "/tmp");
+                add_tmpfs(options, remedy, "/tmp", sources);
             }
             if !has(remedy, "env", "HOME") {
                 options.push(remedy, "env", "HOME=/tmp");
@@ -151,7 +153,8 @@ pub(super) fn mend(options: &dyn Options, remedy: &mut Remedy, need: &Need, sour
         Need::Temp if has(remedy, "tmpfs", "/tmp") => {
             remedy.advise("give the tmpfs at /tmp the option `exec`, and a `size` of some hundred MiB")
         }
-        Need::Limit(Limit::TempSpace | Limit::TempFiles) | Need::Temp => add_tmpfs(options, remedy, "/tmp"),
+        Need::Limit(Limit::TempFiles) if sources.is_for_podman => return false,
+        Need::Limit(Limit::TempSpace | Limit::TempFiles) | Need::Temp => add_tmpfs(options, remedy, "/tmp", sources),
         Need::SharedMemory => remedy.loosen(!options.values(remedy, "shm-size").is_empty(), |remedy| {
             options.set(remedy, "shm-size", &format!("{}m", level(Limit::TempSpace) >> 20))
         }),

@@ -170,7 +170,10 @@ impl Mounts for Flags<'_> {
 
     fn remove(&self, remedy: &mut Remedy, bind: &Bind) {
         self.replace(remedy, Some(&parse(&remedy.text).0[bind.entry]), None);
-        TEMPORARY[..2].iter().filter(|own| bind.target == tidy(own)).for_each(|own| add_tmpfs(self, remedy, own));
+        TEMPORARY[..2]
+            .iter()
+            .filter(|own| bind.target == tidy(own))
+            .for_each(|own| add_tmpfs(self, remedy, own, self.0));
     }
 
     fn make_read_only(&self, remedy: &mut Remedy, bind: &Bind) {

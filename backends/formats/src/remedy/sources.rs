@@ -19,6 +19,8 @@ pub struct Sources {
     pub service: Option<String>,
     /// Whether it is a command line that no shell reads again.
     pub is_literal: bool,
+    /// Whether podman starts its container.
+    pub is_for_podman: bool,
     /// What the arena calls a path of the host.
     pub in_arena: Arc<dyn Fn(&Path) -> PathBuf + Send + Sync>,
     /// Where the arena has secrets and services.
@@ -41,6 +43,7 @@ impl Default for Sources {
             values: BTreeMap::new(),
             service: None,
             is_literal: false,
+            is_for_podman: false,
             in_arena: Arc::new(|path| path.into()),
             secrets: Vec::new(),
             profile: None,

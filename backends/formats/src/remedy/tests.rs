@@ -236,6 +236,14 @@ fn a_service_keeps_the_internal_network_on_which_its_proxy_is() {
 }
 
 #[test]
+fn podman_is_given_no_option_that_it_refuses() {
+    let mut podman = settings(Format::DockerFlags, "--rm");
+    podman.sources.is_for_podman = true;
+    assert_eq!(podman.remedy(&Need::Limit(Limit::TempSpace)).text, "--rm --tmpfs /tmp:exec,mode=1777,size=256m");
+    assert!(podman.remedy(&Need::Limit(Limit::TempFiles)).steps.is_empty());
+}
+
+#[test]
 fn a_limit_that_the_user_chose_is_never_lifted_for_them() {
     let (files, flags) =
         (Need::Limit(Limit::TempFiles), |line: &str, need| settings(Format::DockerFlags, line).remedy(need));

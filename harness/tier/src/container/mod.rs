@@ -13,7 +13,7 @@ mod review;
 use std::ffi::OsString;
 use std::path::Path;
 
-pub(crate) use engine::is_an_engines_command;
+pub(crate) use engine::{is_an_engines_command, is_podmans};
 pub(crate) use mounts::path_in_arena;
 use sandrill_api::{Gap, Profile, Unavailable};
 use sandrill_backends::command::Command;

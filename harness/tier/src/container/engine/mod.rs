@@ -16,8 +16,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use programs::Programs;
-pub(crate) use request::is_an_engines_command;
 pub(super) use request::{Request, load};
+pub(crate) use request::{is_an_engines_command, is_podmans};
 use sandrill_api::Unavailable;
 use sandrill_arena::{Owners, Root, User, View};
 use sandrill_backends::command::Command;

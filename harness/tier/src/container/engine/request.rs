@@ -30,6 +30,12 @@ pub(crate) fn is_an_engines_command(spec: &TierSpec) -> bool {
     typed(spec).is_some()
 }
 
+/// Whether podman starts the tier's container.
+pub(crate) fn is_podmans(spec: &TierSpec) -> bool {
+    typed(spec).map(|typed| typed.brand).or(spec.engine) == Some(Brand::Podman)
+        || spec.base.as_deref() == Some("podman")
+}
+
 fn typed(spec: &TierSpec) -> Option<Typed> {
     let words: Vec<String> = spec.command.as_ref()?.0.iter().map(|word| word.to_string_lossy().into()).collect();
     let mut words = words.into_iter().peekable();
