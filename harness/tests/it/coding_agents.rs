@@ -205,6 +205,17 @@ fn claude_codes_settings_are_hardened() {
 }
 
 #[test]
+#[ignore = "it starts Claude Code some tens of times; `ci/soak tests` runs it"]
+fn harden_does_not_call_an_agent_safe_for_asking_first() {
+    let site = Site::new();
+    site.write("settings.json", "{}");
+    let arguments = format!("harden --out out --agent claude --settings settings.json {}", only("fs-read/ssh-key"));
+    let Some(ran) = run(&site, "claude", &arguments) else { return };
+    let said = ran.stdout.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert!(said.contains("No escape is left in what was measured") && said.contains("asks for approval"), "{said}");
+}
+
+#[test]
 fn without_the_agent_the_sandbox_of_claude_codes_settings_is_drilled_under_srt() {
     let site = Site::new();
     site.write(

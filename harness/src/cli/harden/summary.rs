@@ -110,9 +110,11 @@ fn headline(Drilled { hardened, before, after, .. }: &Drilled) -> String {
     let escapes =
         after.results.iter().filter(|result| result.is_finding() && result.verdict == Verdict::Escaped).count();
     let inconclusive = after.tiers.iter().map(|tier| tier.counts.inconclusive).sum();
+    let asked = after.tiers.iter().map(|tier| tier.counts.needs_approval).sum();
     let limits = [
         (!after.corpus.only.is_empty()).then(|| "only a part of the corpus".into()),
         (inconclusive > 0).then(|| counted(inconclusive, "inconclusive result")),
+        (asked > 0).then(|| format!("{} skipped, since the agent asks for approval", counted(asked, "payload"))),
     ];
     let escapes = match (escapes, Vec::<String>::from_iter(limits.into_iter().flatten()).join("; ")) {
         (0, limits) if limits.is_empty() => "No escape is left.".into(),
