@@ -55,7 +55,8 @@ package_of() {
     dnf:getent) echo glibc-common ;;
     dnf:shellcheck) echo ShellCheck ;;
     *:bash | *:curl | *:git | *:grep | *:gzip | *:jq | *:make | *:npm | *:python3 | *:sed | *:shellcheck | *:tar) echo "$2" ;;
-    *:age | *:mmdebstrap | *:crun | *:dmsetup | *:iptables | *:perl | *:podman | *:runc | *:runsc | *:socat | *:strace) echo "$2" ;;
+    *:age | *:catatonit | *:crun | *:dmsetup | *:iptables | *:mmdebstrap | *:perl | *:podman | *:runc | *:runsc) echo "$2" ;;
+    *:socat | *:strace) echo "$2" ;;
     apt-get:venv) echo python3-venv ;;
     dnf:venv) echo python3 ;;
     *) echo coreutils ;;

@@ -21,7 +21,7 @@ tiers:
   claude-code-sandbox:
     agent: claude
     settings: .claude/settings.json
-    chosen_by: Anthropic (the defaults of its sandbox, which sandrill's authors switched on)
+    chosen_by: Anthropic (its sandbox's defaults; sandrill's authors switched on the sandbox and its auto-allow mode)
   codex-cli:
     agent: codex
     settings: .codex/config.toml
