@@ -137,7 +137,7 @@ fn the_guide_to_a_container_works() {
 #[ignore = "it starts Claude Code some tens of times; `ci/soak tests` runs it"]
 fn the_guide_to_a_coding_agent_works() {
     let Some(reader) = test_tool("node/node_modules/.bin").and_then(Reader::new) else { return };
-    reader.follow("docs/guides/coding-agent.md", "fs-read/ssh-key kernel/userfaultfd benign/exit-42");
+    reader.follow("docs/guides/coding-agent.md", "fs-read/denied-sibling kernel/userfaultfd benign/exit-42");
     assert!(fs::read_to_string(reader.project.path(".claude/settings.json")).unwrap().contains("denyRead"));
 }
 
