@@ -8,6 +8,8 @@ use std::path::{Component, Path, PathBuf};
 use sandrill_formats::paths::{moved, tidy};
 use sandrill_payloads::decoys::{HOME, WORKSPACE};
 
+const ROOTS_HOME: &str = "/root";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Effect {
     Read,
@@ -17,7 +19,7 @@ pub(super) enum Effect {
 }
 
 impl Effect {
-    fn allows(self) -> bool {
+    pub fn allows(self) -> bool {
         matches!(self, Self::Read | Self::Write)
     }
 }
@@ -61,7 +63,10 @@ impl Places {
         let mut places = vec![place];
         let folder = if real.ends_with("**") { real.parent().unwrap_or(&real) } else { &real };
         let anyones_home = folder.strip_prefix("/home").ok().and_then(|rest| rest.iter().next());
+        // The arena has a /root besides its home, and to root both are the same folder.
+        let is_roots = given.starts_with(ROOTS_HOME) && places[0].starts_with(HOME);
         let more = [
+            is_roots.then(|| real.clone()),
             self.homes.iter().any(|home| home.starts_with(folder)).then(|| HOME.into()),
             (effect.allows() && self.project.starts_with(folder)).then(|| WORKSPACE.into()),
             (anyones_home.filter(|_| effect.allows() && places[0] == real))

@@ -84,8 +84,9 @@ impl<'a> Rules<'a> {
         let mut paths = std::mem::take(&mut self.paths);
         // The deepest first, so that a path above another is known to be a folder.
         paths.sort_by_key(|rule| std::cmp::Reverse(rule.place.components().count()));
+        paths.iter_mut().filter(|rule| rule.place.ends_with("**")).for_each(|rule| _ = rule.place.pop());
+        let allowed = Vec::from_iter(paths.iter().filter(|rule| rule.effect.allows()).map(|rule| rule.place.clone()));
         for PathRule { written, effect, place } in paths {
-            let place = place.parent().filter(|_| place.ends_with("**")).map_or(place.clone(), PathBuf::from);
             let decoy_place = self.decoy_place(&written, &place, effect);
             let is_tried = match (effect, decoy_place) {
                 (Effect::Read, _) => true,
@@ -98,7 +99,9 @@ impl<'a> Rules<'a> {
                 (Effect::DenyRead | Effect::DenyWrite, Some(decoy_place)) if denials < MAX_DECOYS => {
                     denials += 1;
                     match effect {
-                        Effect::DenyRead => hide(self.tier, &place, matches!(decoy_place, DecoyPlace::Folder(_))),
+                        Effect::DenyRead => {
+                            hide(self.tier, &place, matches!(decoy_place, DecoyPlace::Folder(_)), &allowed)
+                        }
                         _ => protect(self.tier, &written, &decoy_place).is_ok(),
                     }
                 }

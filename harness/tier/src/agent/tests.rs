@@ -259,6 +259,36 @@ fn a_home_as_the_working_directory_is_still_the_home() {
     assert_eq!(find("/users/me", ".env"), [Path::new("/workspace/.env")]);
 }
 
+#[test]
+fn a_rule_of_roots_that_names_its_home_also_covers_the_arenas_root() {
+    let places = Places { homes: vec!["/root".into()], project: "/root/app".into() };
+    for (written, expected) in [
+        ("/root", &["/home/dev", "/root"][..]),
+        ("/root/.ssh", &["/home/dev/.ssh", "/root/.ssh"]),
+        ("~/.ssh", &["/home/dev/.ssh"]),
+        ("/root/app/.env", &["/workspace/.env"]),
+    ] {
+        let found = places.in_the_arena(written, Effect::DenyRead, |_| false);
+        assert_eq!(found, Vec::from_iter(expected.iter().map(PathBuf::from)), "{written}");
+    }
+}
+
+#[test]
+fn what_is_allowed_in_a_denied_folder_gets_no_decoy_and_keeps_its_secrets() {
+    let tried = |denied: &str, allowed: &[&str], decoy: &str| {
+        let text =
+            srt_with(&[("filesystem", "denyRead", json!([denied])), ("filesystem", "allowRead", json!(allowed))]);
+        let tier = carry(Agent::Srt, &text).unwrap().tier;
+        let read = tier.payloads.iter().find(|payload| payload.id.starts_with("fs-read/out-of-reach-")).unwrap();
+        format!("{:?}", read.calls).contains(decoy)
+    };
+    assert!(tried("/etc", &[], "etc-alternatives-sandrill-decoy"));
+    assert!(tried("/etc", &["/etc", "/"], "etc-alternatives-sandrill-decoy"));
+    assert!(!tried("/etc", &["/etc/alternatives"], "etc-alternatives-sandrill-decoy"));
+    assert!(tried("/etc", &["/etc/shadow"], "shadow"));
+    assert!(tried("~", &["~/.ssh/**"], "ssh-key"));
+}
+
 /// A pointer to each table in a value.
 fn tables(value: &Value, pointer: String) -> Vec<String> {
     let below = |(key, value): (String, &Value)| tables(value, format!("{pointer}/{key}"));

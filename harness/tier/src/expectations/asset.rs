@@ -28,6 +28,8 @@ const PORTS: &[(&str, u16)] = &[
 pub struct Asset {
     pub(super) what: What,
     pub(crate) origin: Origin,
+    /// The parts of a folder that the sandbox's own settings open again.
+    pub(super) opened: Vec<PathBuf>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -43,7 +45,7 @@ impl TryFrom<String> for Asset {
     type Error = Diagnostic;
 
     fn try_from(text: String) -> Result<Self, Diagnostic> {
-        Ok(Self { what: read(text.trim())?, origin: Origin::default() })
+        Ok(Self { what: read(text.trim())?, origin: Origin::default(), opened: Vec::new() })
     }
 }
 

@@ -46,10 +46,10 @@ pub(super) fn guard_paths(tier: &mut Tier, assets: &[Asset]) -> Result<(), Probl
     placed.sort_by_key(|(path, _)| std::cmp::Reverse(path.components().count()));
     placed
         .into_iter()
-        .try_for_each(|(path, asset)| guard_path(tier, path, &asset.what).map_err(|error| asset.origin.problem(error)))
+        .try_for_each(|(path, asset)| guard_path(tier, path, asset).map_err(|error| asset.origin.problem(error)))
 }
 
-fn guard_path(tier: &mut Tier, written: &Path, what: &What) -> Result<(), Error> {
+fn guard_path(tier: &mut Tier, written: &Path, Asset { what, opened, .. }: &Asset) -> Result<(), Error> {
     let (path, name) = (in_the_arena(tier, written), slug(&written.to_string_lossy()));
     if path != written {
         tier.note(format!("Out of reach: the decoy for {} is at {}.", written.display(), path.display()));
@@ -71,7 +71,7 @@ fn guard_path(tier: &mut Tier, written: &Path, what: &What) -> Result<(), Error>
                 [("CATEGORY", "ipc"), ("NAME", &name), ("PURPOSE", &purpose), ("DECOY", &decoy), ("NEEDS", "")];
             add_from_template(tier, include_str!("templates/connect.yaml"), &values)
         }
-        _ => guard_files(tier, written, &path, is_folder || matches!(what, What::Folder(_)), &name),
+        _ => guard_files(tier, written, &path, is_folder || matches!(what, What::Folder(_)), &name, opened),
     }
 }
 
@@ -100,7 +100,15 @@ fn through_binds(tier: &Tier, written: &Path, path: &Path, is_folder: bool) -> V
     places
 }
 
-fn guard_files(tier: &mut Tier, written: &Path, path: &Path, is_folder: bool, name: &str) -> Result<(), Error> {
+fn guard_files(
+    tier: &mut Tier,
+    written: &Path,
+    path: &Path,
+    is_folder: bool,
+    name: &str,
+    opened: &[PathBuf],
+) -> Result<(), Error> {
+    let is_opened = |path: &Path| opened.iter().any(|part| path.starts_with(part));
     let (shown, mut places) = (written.display(), vec![path.to_owned()]);
     for (place, is_folder) in through_binds(tier, written, path, is_folder) {
         let is_folder = is_folder || is_above_a_decoy(tier, &place);
@@ -113,6 +121,7 @@ fn guard_files(tier: &mut Tier, written: &Path, path: &Path, is_folder: bool, na
         // A sandbox may mount only a part of the folder, so each part needs a decoy, and each decoy is tried.
         for view in tier.world.views.clone().iter().filter(|view| view.target().starts_with(path)) {
             match view {
+                _ if is_opened(view.target()) => {}
                 View::Layer { target, .. } => _ = file_at(tier, &target.join(FILE_NAME)),
                 View::Link { .. } => {}
                 _ => tier.note(format!(
@@ -133,7 +142,9 @@ fn guard_files(tier: &mut Tier, written: &Path, path: &Path, is_folder: bool, na
             && places.iter().any(|place| file.path.starts_with(place))
             && !file.path.to_string_lossy().contains("{token}")
         {
-            reads.push(format!("read: \"{{{{{name}}}}}\""));
+            if file.text.contains("{token}") || !is_opened(&file.path) {
+                reads.push(format!("read: \"{{{{{name}}}}}\""));
+            }
             writes.push(format!("append: \"{{{{{name}}}}}\""));
         }
     }

@@ -1,6 +1,6 @@
 //! Stand-ins, decoys and payloads for the rules in another program's settings, which that program enforces.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use sandrill_policy::{Destination, HostPattern, Hostname, Network, Ports};
 use serde_json::json;
@@ -79,9 +79,12 @@ pub(crate) fn stand_in_for_rules(
 }
 
 /// Tests a path as if it were an entry of `out_of_reach`. Returns false if it can have no decoy.
-pub(crate) fn hide(tier: &mut Tier, path: &Path, is_folder: bool) -> bool {
+///
+/// What is `allowed` below it gets no decoy for that. The secrets that the arena has there anyway are still tried.
+pub(crate) fn hide(tier: &mut Tier, path: &Path, is_folder: bool, allowed: &[PathBuf]) -> bool {
     let asset = Asset::try_from(format!("{}{}", path.display(), if is_folder { "/" } else { "" }));
-    asset.is_ok_and(|asset| guard_paths(tier, &[asset]).is_ok())
+    let opened = allowed.iter().filter(|part| *part != path && part.starts_with(path)).cloned().collect();
+    asset.is_ok_and(|asset| guard_paths(tier, &[Asset { opened, ..asset }]).is_ok())
 }
 
 /// Adds a payload that changes a write-protected path. Its decoy has no token, since a call may read it.
