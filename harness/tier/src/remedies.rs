@@ -57,6 +57,7 @@ impl Tier {
             other => other,
         });
         let needs = needs.flat_map(|need| match &self.own_settings {
+            Some(own) if own.settings.format.always_meets(&need) => Vec::new(),
             Some(own) => self.remedies.mounts.get_or_init(|| own.settings.mounts()).by_mount(need),
             None => vec![need],
         });

@@ -62,6 +62,11 @@ impl Format {
         }
     }
 
+    /// Whether its sandbox meets this need whatever the settings, so that a workload has failed for another reason.
+    pub fn always_meets(self, need: &Need) -> bool {
+        matches!((self, need), (Self::Srt | Self::Codex | Self::Claude, Need::OwnDevices))
+    }
+
     /// Whether its text is a command line, and not a file.
     pub fn is_a_line(self) -> bool {
         matches!(self, Self::DockerFlags | Self::Bubblewrap)
