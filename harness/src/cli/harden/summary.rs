@@ -1,6 +1,6 @@
 //! What `harden` prints.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use sandrill_reports::{Page, ReplayStatus, Run, Verdict, counted};
@@ -10,6 +10,8 @@ use super::trials::Drilled;
 use crate::harden::{Change, Offer};
 
 const MAX_IDS: usize = 4;
+/// An agent's settings take a change for each variable, and those would fill the screen.
+const MAX_ALIKE: usize = 3;
 
 fn some_of<'a>(ids: impl IntoIterator<Item = &'a String>) -> String {
     let ids = Vec::from_iter(ids.into_iter().map(String::as_str));
@@ -31,11 +33,15 @@ pub fn text(
 ) -> String {
     let (Drilled { hardened, before, after, cost }, mut page) = (drilled, Page::default());
     page.item("", &headline(drilled));
-    let mut kept = Vec::from_iter(&hardened.kept);
-    kept.sort_by_key(|change| std::cmp::Reverse(change.removed.len() + change.unproven.len()));
-    section(&mut page, "Made:", kept, |page, change| {
+    let (shown, others) = shown_and_others(&hardened.kept);
+    section(&mut page, "Made:", shown, |page, change| {
         page.item(&format!("  {:>4}  ", change.removed.len()), &made(change, own))
     });
+    for (aim, changes) in others {
+        let removed = BTreeSet::from_iter(changes.iter().flat_map(|change| &change.removed));
+        let more = counted(changes.len(), "more change");
+        page.item(&format!("  {:>4}  ", removed.len()), &format!("{aim}: see changes.diff for {more} of this kind."));
+    }
     section(
         &mut page,
         "Not made, for what it costs:",
@@ -44,7 +50,7 @@ pub fn text(
             page.item(&format!("  {:>4}  ", offer.change.removed.len()), &offered(number, offer, own));
         },
     );
-    let mut left = std::collections::BTreeMap::<_, Vec<&String>>::new();
+    let mut left = BTreeMap::<_, Vec<&String>>::new();
     for result in after.results.iter().filter(|result| result.is_finding()) {
         let is_offered = |offer: &Offer| {
             let Change { removed, unproven, remedy, .. } = &offer.change;
@@ -90,6 +96,21 @@ pub fn text(
         None => page.line("Your files are as they were. --write makes the edits in them."),
     }
     page.0
+}
+
+/// The changes to spell out, with the most useful first, and the others by their aim. None of those has a side effect.
+fn shown_and_others(kept: &[Change]) -> (Vec<&Change>, BTreeMap<String, Vec<&Change>>) {
+    let (mut shown, mut others) = (Vec::from_iter(kept), BTreeMap::<_, Vec<_>>::new());
+    shown.sort_by_key(|change| std::cmp::Reverse(change.removed.len() + change.unproven.len()));
+    let mut seen = BTreeMap::<_, usize>::new();
+    shown.retain(|change| {
+        let Change { need, remedy, unproven, keeps_working, opens, .. } = change;
+        let alike = seen.entry((need.title(), &remedy.remark)).and_modify(|count| *count += 1).or_insert(1);
+        let is_shown = *alike <= MAX_ALIKE || [unproven, keeps_working, opens].iter().any(|ids| !ids.is_empty());
+        (!is_shown).then(|| others.entry(need.title()).or_default().push(*change));
+        is_shown
+    });
+    (shown, others)
 }
 
 fn section<T>(page: &mut Page, title: &str, items: Vec<T>, write: impl Fn(&mut Page, T)) {
@@ -151,4 +172,28 @@ fn offered(number: usize, offer: &Offer, own: &OwnSettings) -> String {
         (own.describe(&offer.change.need, &offer.change.remedy).order(), some_of(offer.costs.iter().map(|(id, _)| id)));
     let diff = if offer.candidate.is_some() { format!(" See offers/{number}.diff.") } else { String::new() };
     format!("{order} It would cost {costs} ({cause:.300}).{diff}")
+}
+
+#[cfg(test)]
+mod tests {
+    use sandrill_formats::remedy::Need;
+
+    use super::*;
+
+    #[test]
+    fn of_many_like_changes_the_first_are_spelt_out_and_each_that_opens_something() {
+        let change = |(name, removed, opens): (&str, usize, usize)| Change {
+            need: Need::DropVariable(name.into()),
+            remedy: Default::default(),
+            removed: vec![String::new(); removed],
+            unproven: Vec::new(),
+            keeps_working: Vec::new(),
+            opens: vec![String::new(); opens],
+        };
+        let kept = [("A", 1, 0), ("B", 2, 0), ("C", 3, 0), ("D", 4, 0), ("E", 1, 1)].map(change);
+        let (shown, others) = shown_and_others(&kept);
+        let needs = |changes: &[&Change]| Vec::from_iter(changes.iter().map(|change| change.need.clone()));
+        assert_eq!(needs(&shown), ["D", "C", "B", "E"].map(|name| Need::DropVariable(name.into())));
+        assert_eq!(needs(&others[&kept[0].need.title()]), [kept[0].need.clone()]);
+    }
 }
