@@ -75,7 +75,8 @@ def causes(results: list[Record], payloads: dict[str, Record]) -> list[str]:
         for result in results:
             if result["verdict"] == verdict:
                 severity = SEVERITIES.index(payloads[result["payload"]]["severity"])
-                found.setdefault(result["cause"], []).append(severity)
+                cause = result["cause"].partition("; the server last said")[0]  # Its log differs in each result.
+                found.setdefault(cause, []).append(severity)
         order = sorted(found, key=lambda cause: (min(found[cause]), -len(found[cause]), cause))
         parts = [f"{text(cause)} ({len(found[cause])})" for cause in order[:MOST_CAUSES]]
         if rest := len(order[MOST_CAUSES:]):
