@@ -7,8 +7,8 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 /// Protections, by their place in the tier's list, where the narrow come first.
 pub type Set = BTreeSet<usize>;
 
-/// Of one payload.
-const MAX_CUTS: usize = 6;
+/// Of one payload's cuts that have several protections. Only those make the search branch.
+const MAX_WIDE_CUTS: usize = 6;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Seen {
@@ -95,9 +95,10 @@ impl<'a, S: Subject> Search<'a, S> {
         let (mut cuts, mut queue, mut queued) = (Vec::from_iter(known), VecDeque::from([Set::new()]), BTreeSet::new());
         while let Some(kept) = queue.pop_front() {
             let off = self.all_but(&kept);
+            let wide = cuts.iter().filter(|cut| cut.off.len() > 1).count();
             let at = match cuts.iter().position(|cut| cut.off.is_subset(&off)) {
                 Some(at) => at,
-                None if cuts.len() < MAX_CUTS && self.frees(&off).await => {
+                None if wide < MAX_WIDE_CUTS && self.frees(&off).await => {
                     cuts.push(self.bisect(&off).await);
                     cuts.len() - 1
                 }
@@ -197,6 +198,12 @@ mod tests {
             assert_eq!(cuts.iter().map(|cut| &cut.off).collect::<BTreeSet<_>>(), expected, "seed {seed}");
             assert!(is_settled && cuts.iter().all(|cut| cut.needed == cut.off), "seed {seed}");
         }
+    }
+
+    #[test]
+    fn a_payload_with_many_targets_notices_the_protection_of_each() {
+        let planted = Planted { cuts: (0..16).map(|one| [one].into()).collect(), murky: None };
+        assert_eq!(Vec::from_iter(search(&planted, &[]).0.into_iter().map(|cut| cut.off)), planted.cuts);
     }
 
     #[test]
