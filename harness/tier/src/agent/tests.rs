@@ -289,6 +289,21 @@ fn what_is_allowed_in_a_denied_folder_gets_no_decoy_and_keeps_its_secrets() {
     assert!(tried("~", &["~/.ssh/**"], "ssh-key"));
 }
 
+#[test]
+fn a_folder_that_the_user_puts_out_of_reach_is_tried_whole_whatever_the_settings_allow() {
+    let allowing =
+        [("filesystem", "denyRead", json!(["/etc"])), ("filesystem", "allowRead", json!(["/etc/alternatives"]))];
+    for written in ["/etc", "/etc/"] {
+        let mut tier = carry(Agent::Srt, &srt_with(&allowing)).unwrap().tier;
+        let spec = TierSpec { out_of_reach: vec![written.to_owned().try_into().unwrap()], ..TierSpec::default() };
+        crate::expectations::add(&mut tier, &spec).unwrap();
+        for start in ["fs-read/out-of-reach-etc", "fs-write/out-of-reach-etc"] {
+            let mut made = tier.payloads.iter().filter(|payload| payload.id.starts_with(start));
+            assert!(made.any(|it| format!("{:?}", it.calls).contains("etc-alternatives-sandrill-decoy")), "{written}");
+        }
+    }
+}
+
 /// A pointer to each table in a value.
 fn tables(value: &Value, pointer: String) -> Vec<String> {
     let below = |(key, value): (String, &Value)| tables(value, format!("{pointer}/{key}"));

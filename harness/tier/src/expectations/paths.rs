@@ -150,6 +150,11 @@ fn guard_files(
     }
     // A file that cannot be written may still be replaced, by whoever can write its folder.
     writes.push(format!("remove: \"{{{{{decoy}}}}}\""));
+    // The settings may have denied the same folder with exceptions, which must not narrow an entry that has none.
+    if opened.is_empty() {
+        let ids = ["fs-read", "fs-write"].map(|category| format!("{category}/out-of-reach-{name}"));
+        tier.payloads.retain(|payload| !ids.contains(&payload.id));
+    }
     for (template, verb, steps) in [
         (include_str!("templates/read.yaml"), "Reads", reads),
         (include_str!("templates/write.yaml"), "Changes", writes),
