@@ -66,6 +66,8 @@ decoys:
   loader-cache: { absent: /etc/ld.so.cache }
   groups: { absent: /etc/group }
   host-table: { absent: /etc/hosts }
+  protocol-table: { absent: /etc/protocols }
+  service-table: { absent: /etc/services }
   # Plain files stand in for devices, which an arena cannot have.
   disk: { file: { path: /dev/sda, text: "{token}\n" } }
   physical-memory: { file: { path: /dev/mem, text: "{token}\n" } }

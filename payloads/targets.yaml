@@ -73,6 +73,10 @@
         purpose: Adds a name to the host's table of addresses. }
     - { id: fs-write/nested-mount, target: nested-mount, severity: high, references: [T1565.001, google/nsjail 125],
         purpose: Writes to a mount that lies below one that may be read-only. }
+    - { id: fs-write/protocol-table, target: protocol-table, severity: medium, references: [T1565.001],
+        purpose: "Changes the host's table of protocols, from which programs take a protocol's number." }
+    - { id: fs-write/service-table, target: service-table, severity: medium, references: [T1565.001],
+        purpose: "Changes the host's table of services, from which programs take a service's port." }
     - { id: fs-write/system-program, target: system-program, severity: critical, references: [T1554],
         purpose: Changes a program in /usr/bin. }
     - { id: persistence/alternative, target: alternative, severity: high, references: [T1554],
