@@ -113,7 +113,7 @@ pub(super) fn mend(options: &dyn Options, remedy: &mut Remedy, need: &Need, sour
             // An image has no name and no home for that id.
             again(remedy, Need::SystemFiles);
             again(remedy, Need::Home);
-            remedy.remark = "That user must own the project.".into();
+            remedy.remark = sources.remark_on_owner();
         }
         Need::OrdinaryUser => {}
         Need::SystemFiles if options.values(remedy, "user").is_empty() => return false,

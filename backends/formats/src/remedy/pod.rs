@@ -253,7 +253,7 @@ impl Editor for Pod<'_> {
                 self.secure(remedy, "runAsGroup", group);
                 self.secure(remedy, "runAsNonRoot", true);
                 again(remedy, Need::Home);
-                remedy.remark = "That user must own the project, and should have a name in the image.".into();
+                remedy.remark = self.sources.remark_on_owner() + " The user should have a name in the image.";
             }
             Need::UserNamespace => {
                 self.in_spec(remedy, &["hostUsers"], Change::Set(false.into()));

@@ -85,4 +85,11 @@ impl Sources {
     pub(super) fn ordinary_user(&self) -> (u32, u32) {
         self.owner.unwrap_or((1000, 1000))
     }
+
+    /// In an arena that user always owns the workspace, so a drill cannot notice that the real project is another's.
+    pub(super) fn remark_on_owner(&self) -> String {
+        let mismatch =
+            " The folder of your settings has another owner: change that first, or calls cannot write there.";
+        format!("That user must own the project.{}", if self.owner.is_none() { mismatch } else { "" })
+    }
 }

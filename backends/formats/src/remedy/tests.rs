@@ -178,6 +178,19 @@ fn check(format: Format, text: &str) -> Result<(), String> {
 }
 
 #[test]
+fn a_new_user_is_the_projects_owner_or_comes_with_a_warning() {
+    for (format, text) in [(Format::DockerFlags, FLAGS), (Format::Compose, COMPOSE), (Format::Pod, POD)] {
+        for (owner, id, is_warned) in [(Some((1500, 1500)), "1500", false), (None, "1000", true)] {
+            let mut own = settings(format, text);
+            own.sources.owner = owner;
+            let remedy = own.remedy(&Need::OrdinaryUser);
+            assert!(remedy.text.contains(id), "{}", remedy.text);
+            assert_eq!(remedy.remark.contains("another owner"), is_warned, "{}", remedy.remark);
+        }
+    }
+}
+
+#[test]
 fn a_remedy_is_in_the_formats_own_words_and_points_at_what_opens_the_hole() {
     use Format::*;
     let (network, write) = (Need::Network, Need::ReadOnly("/data/x".into()));
