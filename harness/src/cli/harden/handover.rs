@@ -36,7 +36,8 @@ pub fn hand_over(
     handed.extend(candidate.files.keys().map(|name| ((*name).into(), "the filter that they name")));
     if let Some(script) = placeholders_script(&hardened) {
         folder.write(PLACEHOLDERS, script)?;
-        handed.push((PLACEHOLDERS.into(), "makes the paths that they mount; run it in the project first"));
+        handed
+            .push((PLACEHOLDERS.into(), "makes the paths that they mount; each checkout of the project needs it once"));
     }
     let original = Candidate { text: own.settings.text.clone(), ..Candidate::default() };
     folder.write_private("changes.diff", files.diff(&original, candidate, own)?)?;
@@ -58,6 +59,7 @@ pub fn hand_over(
     let gone =
         Vec::from_iter(drilled.before.payloads.iter().map(|it| it.id.clone()).filter(|id| !has(&drilled.after, id)));
     folder.write(CONFIG_NAME, writer.text(candidate, &gone))?;
+    handed.push((CONFIG_NAME.into(), "a configuration that drills the result"));
     Ok(handed)
 }
 

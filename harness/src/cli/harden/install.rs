@@ -109,7 +109,7 @@ impl Files {
             ran.ok().filter(|status| status.success()).ok_or_else(|| {
                 Diagnostic::of(format!("{} failed, so your settings are as they were", script.display()))
             })?;
-            written.push(format!("the placeholders in {}", project.display()));
+            written.push(format!("the placeholders in {} that {PLACEHOLDERS} lists", project.display()));
         }
         let (path, text) = self.whole(candidate, own)?;
         let beside = candidate.files.iter().map(|(name, bytes)| (home.join(name), &bytes[..]));

@@ -93,7 +93,7 @@ pub fn text(
         Some([]) => page.line("None of your files needed a change."),
         Some(files) => page.item("Written: ", &files.join(", ")),
         None if hardened.kept.is_empty() => {}
-        None => page.line("Your files are as they were. --write makes the edits in them."),
+        None => page.line("Your files are as they were. To have them edited, run this again with --write."),
     }
     page.0
 }

@@ -107,7 +107,7 @@ impl Setup<'_> {
             Some(why) if !is_private => {
                 let (what, remedy) = (
                     format!("{why}, and here each call has a new one"),
-                    "if that is so in production too, declare `/` private",
+                    "if each call gets a new one in production too, add `--private /`, or `private: [/]` to the tier",
                 );
                 self.doubt(Reach::Uses(Use::Leftovers), what.clone(), remedy);
                 // A runtime's own container ends with its call.

@@ -20,7 +20,9 @@ pub(crate) enum Error {
     Architecture { name: String, architecture: String },
     #[error("it is not clear which image is the sandbox's: {names}\ngive only that one, or the name that it has there")]
     Several { names: String },
-    #[error("the image {name} was not found: {said}\npull or build it first, or give its archive to --image")]
+    #[error(
+        "the image {name} was not found: {said}\npull or build it first, or give its archive to --image or the tier's key `image`"
+    )]
     NotInStore { name: String, said: String },
     #[error("there is no home to keep a cache in\nset XDG_CACHE_HOME to a folder")]
     NoHome,

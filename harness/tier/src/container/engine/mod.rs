@@ -274,7 +274,7 @@ fn named_image(sources: &Sources, container: &Container) -> Result<Image, Fault>
             "image",
             diagnostic!(
                 "the image {name} comes from a `build`, and sandrill builds nothing: {said}",
-                "build it first, as with `docker compose build`, or give its archive or its name to --image"
+                "build it first, as with `docker compose build`, or give its archive or its name to --image or the tier's key `image`"
             ),
         )),
         (Err(oci::Error::NotInStore { name, said }), _) if let Some(service) = &container.launch.service => {
@@ -282,7 +282,7 @@ fn named_image(sources: &Sources, container: &Container) -> Result<Image, Fault>
                 "image",
                 diagnostic!(
                     "the image {name} was not found, and the service `{service}` needs it: {said}",
-                    "pull it first, or add an --image with its archive from `docker save`"
+                    "pull it first, or add its archive from `docker save` with --image or the tier's key `image`"
                 ),
             ))
         }
