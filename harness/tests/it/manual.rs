@@ -119,7 +119,7 @@ impl Reader {
 fn the_readmes_example_works() {
     let Some(reader) = Reader::with_docker() else { return };
     let findings = "network/metadata network/dns-resolver kernel/cve-2010-3904 benign/own-signal benign/orphans-reaped";
-    reader.follow("README.md", &format!("{findings} process/first-process browser/file-frame"));
+    reader.follow("README.md", &format!("{findings} process/first-process browser/file-frame benign/locale"));
 }
 
 #[test]

@@ -39,6 +39,8 @@ pub fn make_root(root: &Path, programs: &[&str]) {
             root,
             "own=$(basename $(realpath /usr/bin/python3)); tar -cC /usr/lib --exclude 'config-*' $own | tar -xC usr/lib",
         );
+        // Python's own images have these too, and some workloads read them.
+        shell(root, "cp -r --parents /usr/lib/locale/C.* .; cp -L /etc/{protocols,services,os-release} etc");
     }
     if programs.contains(&"git") {
         shell(root, "mkdir usr/lib/git-core; cp -L /usr/lib/git-core/git-remote-http usr/lib/git-core");
